@@ -1,0 +1,32 @@
+import pytest
+
+pytest.register_assert_rewrite("lab")
+
+from lab import Lab  # noqa: E402 - after the line that gives its assertions pytest's detail
+
+
+@pytest.fixture
+def lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def machine(lab):
+    """A machine whose sshd is up, without Docker."""
+    return lab.machine()
+
+
+@pytest.fixture
+def plugin(lab):
+    return lab.plugin()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Attaches the lab's logs to a failure, since the lab is about to be removed."""
+    report = yield
+    lab = getattr(item, "funcargs", {}).get("lab")
+    if report.when == "call" and report.failed and lab:
+        report.sections += [(name, text) for name, text in lab.logs().items() if text]
+    return report

@@ -1,0 +1,128 @@
+"""A cloud whose VMs are lab machines, as a provider that the CLI attaches to."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc
+from pulumi.runtime.proto import provider_pb2 as rpc
+
+from .machine import Machine
+from .values import UNKNOWN, decode, encode
+
+
+def boot_at_once(machine: Machine) -> None:
+    machine.docker.start()
+    machine.sshd.start()
+
+
+class Cloud(provider_pb2_grpc.ResourceProviderServicer):
+    """Serves `cloud:index:Vm`, with the outputs `address` and `port`, and these inputs.
+
+    publicKey    root's only key; changes in place
+    lease        a change moves the machine to a new address
+    image        a change replaces the machine
+    deleteFirst  whether a replacement deletes the old machine first
+
+    `boot` is called on each new machine; set it to make machines come late.
+    """
+
+    def __init__(self, new_machine: Callable[[], Machine]) -> None:
+        self.boot: Callable[[Machine], None] = boot_at_once
+        self.history: list[str] = []
+        self._machines: dict[str, Machine] = {}
+        self._new_machine = new_machine
+        self._server = grpc.server(ThreadPoolExecutor(4))
+        provider_pb2_grpc.add_ResourceProviderServicer_to_server(self, self._server)
+        self.port = self._server.add_insecure_port("127.0.0.1:0")
+        self._server.start()
+
+    def vm(self, name: str = "server") -> Machine:
+        """The newest machine of the resource with this name."""
+        return [each for key, each in self._machines.items() if key.startswith(f"{name}/")][-1]
+
+    def lose(self, name: str = "server") -> None:
+        """Deletes a machine behind Pulumi's back."""
+        lost = self.vm(name)
+        self._machines = {key: each for key, each in self._machines.items() if each is not lost}
+        lost.destroy()
+
+    def close(self) -> None:
+        self._server.stop(None).wait()
+
+    def Attach(self, _request: Any, _context: Any) -> Empty:
+        return Empty()
+
+    def Cancel(self, _request: Any, _context: Any) -> Empty:
+        return Empty()
+
+    def Handshake(self, _request: Any, _context: Any) -> Any:
+        return rpc.ProviderHandshakeResponse()
+
+    def GetPluginInfo(self, _request: Any, _context: Any) -> Any:
+        return plugin_pb2.PluginInfo(version="1.0.0")
+
+    def CheckConfig(self, request: Any, _context: Any) -> Any:
+        return rpc.CheckResponse(inputs=request.news)
+
+    def DiffConfig(self, _request: Any, _context: Any) -> Any:
+        return rpc.DiffResponse()
+
+    def Configure(self, _request: Any, _context: Any) -> Any:
+        return rpc.ConfigureResponse(supportsPreview=True)
+
+    def Check(self, request: Any, _context: Any) -> Any:
+        return rpc.CheckResponse(inputs=request.news)
+
+    def Diff(self, request: Any, _context: Any) -> Any:
+        olds, news = decode(request.olds), decode(request.news)
+        changed = [key for key in ("publicKey", "lease", "image") if olds.get(key) != news.get(key)]
+        return rpc.DiffResponse(
+            changes="DIFF_SOME" if changed else "DIFF_NONE",
+            diffs=changed,
+            replaces=["image"] if "image" in changed else [],
+            deleteBeforeReplace=news.get("deleteFirst", False),
+        )
+
+    def Create(self, request: Any, _context: Any) -> Any:
+        inputs = decode(request.properties)
+        if request.preview:
+            unknown = {"address": UNKNOWN, "port": UNKNOWN}
+            return rpc.CreateResponse(properties=encode(inputs | unknown))
+        machine = self._new_machine()
+        machine.accounts.authorize(inputs["publicKey"])
+        self.boot(machine)
+        key = f"{request.name}/{machine.folder.name}"
+        self._machines[key] = machine
+        self.history.append("create")
+        return rpc.CreateResponse(id=key, properties=encode(inputs | _location(machine)))
+
+    def Update(self, request: Any, _context: Any) -> Any:
+        olds, news = decode(request.olds), decode(request.news)
+        moves = olds.get("lease") != news.get("lease")
+        if request.preview:
+            address = {"address": UNKNOWN} if moves else {}
+            return rpc.UpdateResponse(properties=encode(olds | news | address))
+        machine = self._machines[request.id]
+        machine.accounts.authorize(news["publicKey"])
+        if moves:
+            machine.move()
+        return rpc.UpdateResponse(properties=encode(news | _location(machine)))
+
+    def Read(self, request: Any, _context: Any) -> Any:
+        if request.id not in self._machines:
+            return rpc.ReadResponse()
+        properties = decode(request.properties) | _location(self._machines[request.id])
+        return rpc.ReadResponse(id=request.id, properties=encode(properties), inputs=request.inputs)
+
+    def Delete(self, request: Any, _context: Any) -> Empty:
+        if machine := self._machines.pop(request.id, None):
+            machine.destroy()
+        self.history.append("delete")
+        return Empty()
+
+
+def _location(machine: Machine) -> dict[str, Any]:
+    return {"address": machine.address, "port": machine.port}

@@ -1,0 +1,80 @@
+"""A machine's Docker daemon."""
+
+import io
+import json
+import tarfile
+
+from .docker_api import DockerApi
+from .sandbox import Sandbox, Service
+from .tools import tool
+
+IMAGE = "busybox:latest"
+LISTENING = "API listen on"
+SOCKET = "/run/docker.sock"
+EARLY_SOCKET = "/run/lab/docker.sock"
+
+
+class Dockerd(DockerApi):
+    """Has a network namespace of its own, so it reaches no registry and leaves no bridge."""
+
+    def __init__(self, sandbox: Sandbox, cgroup: str) -> None:
+        super().__init__(str(sandbox.path(SOCKET)))
+        self._sandbox = sandbox
+        self._cgroup = cgroup
+        self._log = sandbox.folder / "dockerd.log"
+        self._log.touch()
+        self._service: Service | None = None
+
+    def install_client(self) -> None:
+        """Puts `docker` on the machine's PATH, which `start` also does."""
+        client = self._sandbox.folder / "bin/docker"
+        if not client.is_symlink():
+            client.symlink_to("/run/lab/docker")
+
+    def start(self) -> None:
+        """Returns once /var/run/docker.sock answers and has the busybox image."""
+        config = self._sandbox.folder / "daemon.json"
+        config.write_text(json.dumps(self._settings()))
+        starts = self._log.read_text().count(LISTENING)
+        command = ["unshare", "--net", tool("dockerd"), "--config-file", config]
+        self._service = self._sandbox.start(*command, log=self._log)
+        self._service.wait_for_log(LISTENING, starts + 1)
+        # The socket gets its usual name last, so that no client finds the image missing.
+        early = self._sandbox.path(EARLY_SOCKET)
+        if starts == 0:
+            DockerApi(str(early)).post(f"/images/create?fromSrc=-&repo={IMAGE}", _busybox_tar())
+        self.install_client()
+        early.rename(self.path)
+
+    def stop(self) -> None:
+        """Stops the daemon, which keeps its data for the next start."""
+        if self._service:
+            self._sandbox.path(SOCKET).unlink()
+            self._service.stop()
+            self._service = None
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "hosts": [f"unix://{EARLY_SOCKET}"],
+            "data-root": "/run/lab/docker-data",
+            "storage-driver": "vfs",
+            "cgroup-parent": self._cgroup,
+            "exec-opts": ["native.cgroupdriver=cgroupfs"],
+            "bridge": "none",
+            "iptables": False,
+            "ip-forward": False,
+            "ip-masq": False,
+            "userland-proxy": False,
+            "shutdown-timeout": 1,
+        }
+
+
+def _busybox_tar() -> bytes:
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add(tool("busybox").resolve(), "bin/busybox")
+        for applet in ("sh", "sleep", "cat", "echo", "httpd", "true"):
+            link = tarfile.TarInfo(f"bin/{applet}")
+            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+            tar.addfile(link)
+    return archive.getvalue()

@@ -1,0 +1,105 @@
+"""What the tests use in place of a VM."""
+
+import random
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from .accounts import Accounts
+from .dockerd import Dockerd
+from .keys import Key
+from .sandbox import Sandbox
+from .sshd import Sshd
+from .tools import tool
+
+
+def new_address() -> str:
+    """One of 16 million loopback addresses, whatever seed a test has set."""
+    pick = random.SystemRandom().randint
+    return f"127.{pick(1, 254)}.{pick(0, 255)}.{pick(1, 254)}"
+
+
+class Machine:
+    """Users, an sshd and a Docker daemon, both stopped. Root accepts `key`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        port: int,
+        key: Key,
+        sshd_config: Iterable[str] = (),
+        host_key_kinds: Iterable[str] = ("ed25519",),
+    ) -> None:
+        self.folder = folder
+        self.port = port
+        self.key = key
+        self.accounts = Accounts(folder)
+        self.accounts.authorize(key)
+        # The whole PATH of a login, so that this computer's docker and cloud-init stay unseen.
+        (folder / "bin").mkdir()
+        busybox = shutil.copy(tool("busybox"), folder / "bin")
+        subprocess.run([busybox, "--install", "-s", folder / "bin"], check=True)
+        self.sandbox = Sandbox(folder)
+        self.sshd = Sshd(self.sandbox, new_address(), port, sshd_config, host_key_kinds)
+        self.docker = Dockerd(self.sandbox, cgroup=f"/{folder.parent.name}")
+
+    @property
+    def address(self) -> str:
+        return self.sshd.address
+
+    @property
+    def host_key(self) -> Key:
+        return self.sshd.host_keys[0]
+
+    def connection(self, **changes: Any) -> dict[str, Any]:
+        """A `connection` input that logs in as root. A change to None removes that field."""
+        fields = {"host": self.address, "port": self.port, "user": "root"}
+        fields |= {"privateKey": self.key.private} | changes
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def install(self, name: str, script: str) -> None:
+        """Puts a shell script on the PATH of logins."""
+        draft = self.folder / f"{name}.draft"
+        draft.write_text(f"#!/bin/sh\n{script}\n")
+        draft.chmod(0o755)
+        draft.replace(self.folder / "bin" / name)
+
+    def ssh_config(self) -> Path:
+        """A file for `ssh -F` that logs in as root and reads nothing of this computer's."""
+        known_hosts = self.folder / "known_hosts"
+        known_hosts.write_text(f"[{self.address}]:{self.port} {self.host_key.public}\n")
+        lines = [
+            f"Port {self.port}",
+            "User root",
+            f"IdentityFile {self.key.path}",
+            "IdentitiesOnly yes",
+            "IdentityAgent none",
+            f"UserKnownHostsFile {known_hosts}",
+            "GlobalKnownHostsFile none",
+            "BatchMode yes",
+        ]
+        config = self.folder / "ssh_config"
+        config.write_text("\n".join(lines) + "\n")
+        return config
+
+    def ssh(self, command: str, user: str = "root") -> subprocess.CompletedProcess[str]:
+        """Runs a command through OpenSSH's own client."""
+        return subprocess.run(
+            [tool("ssh"), "-F", self.ssh_config(), "-l", user, self.address, command],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    def move(self, address: str | None = None) -> None:
+        """Takes a new address, keeping keys, users and the Docker daemon."""
+        self.sshd.address = address or new_address()
+        if self.sshd.running:
+            self.sshd.restart()
+
+    def destroy(self) -> None:
+        """Ends everything on it. Its address then refuses connections, and its logs stay."""
+        self.sandbox.close()

@@ -1,0 +1,151 @@
+"""A direct gRPC client for the plugin: the cheap way to test it."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from pulumi.runtime.proto import provider_pb2 as rpc
+from pulumi.runtime.proto.provider_pb2_grpc import ResourceProviderStub
+
+from . import processes
+from .engine import FakeEngine
+from .tools import SEARCH_PATH, plugin_binary
+from .values import decode, encode
+
+Properties = dict[str, Any]
+
+
+class PluginError(Exception):
+    """A call failed, or returned check failures. The text is what the user would read."""
+
+
+@dataclass(frozen=True)
+class Resource:
+    """What the engine would keep in state. `kind` is the last part of the type token."""
+
+    kind: str
+    id: str
+    inputs: Properties
+    outputs: Properties
+
+
+def urn(kind: str) -> str:
+    return f"urn:pulumi:test::lab::ssh:index:{kind}::it"
+
+
+def _identity(kind: str) -> dict[str, str]:
+    return {"urn": urn(kind), "type": f"ssh:index:{kind}", "name": "it"}
+
+
+class Plugin:
+    """One plugin process with an empty HOME, after the handshake and before `configure`."""
+
+    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
+        self.home = folder / "home"
+        self.home.mkdir()
+        self.engine = FakeEngine()
+        self._stderr = folder / "plugin.log"
+        base = {"PATH": SEARCH_PATH, "HOME": str(self.home), processes.MARK: str(folder)}
+        with self._stderr.open("w") as stderr:
+            self.process = subprocess.Popen(
+                [plugin_binary(), self.engine.address],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env=base | environment,
+                cwd=folder,
+                text=True,
+            )
+        assert self.process.stdout
+        port = self.process.stdout.readline().strip()
+        assert port.isdigit(), f"the plugin announced no port: {self.stderr()}"
+        self._channel = grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)])
+        self._stub = ResourceProviderStub(self._channel)
+        hello = rpc.ProviderHandshakeRequest(
+            engine_address=self.engine.address, invoke_with_preview=True
+        )
+        self.call("Handshake", hello)
+
+    def call(self, method: str, request: Any) -> Any:
+        """Calls any method of ResourceProvider with a raw request."""
+        try:
+            response = getattr(self._stub, method)(request, timeout=300)
+        except grpc.RpcError as error:
+            raise PluginError(error.details() or error.code().name) from None
+        if failures := getattr(response, "failures", None):
+            # The engine prints the whole of a named property, unmarked keys included.
+            assert not any(failure.property for failure in failures), failures
+            raise PluginError("\n".join(failure.reason for failure in failures))
+        return response
+
+    def configure(self, args: Properties | None = None) -> None:
+        request = rpc.ConfigureRequest(
+            args=encode(args or {}), acceptSecrets=True, sends_old_inputs=True
+        )
+        self.call("Configure", request)
+
+    def invoke(self, function: str, args: Properties, *, preview: bool = False) -> Properties:
+        request = rpc.InvokeRequest(tok=f"ssh:index:{function}", args=encode(args), preview=preview)
+        return decode(getattr(self.call("Invoke", request), "return"))
+
+    def wait_for_ssh(self, connection: Properties, **inputs: Any) -> Properties:
+        return self.invoke("waitForSsh", {"connection": connection, **inputs})
+
+    def check(self, kind: str, inputs: Properties, olds: Properties | None = None) -> Properties:
+        request = rpc.CheckRequest(**_identity(kind), olds=encode(olds or {}), news=encode(inputs))
+        return decode(self.call("Check", request).inputs)
+
+    def create(self, kind: str, inputs: Properties, *, preview: bool = False) -> Resource:
+        """Check, then Create."""
+        checked = self.check(kind, inputs)
+        request = rpc.CreateRequest(**_identity(kind), properties=encode(checked), preview=preview)
+        response = self.call("Create", request)
+        return Resource(kind, response.id, checked, decode(response.properties))
+
+    def diff(self, old: Resource, inputs: Properties) -> Any:
+        """Check, then Diff. Returns the raw DiffResponse."""
+        checked = self.check(old.kind, inputs, old.inputs)
+        return self.call("Diff", rpc.DiffRequest(**_change(old, checked)))
+
+    def update(self, old: Resource, inputs: Properties, *, preview: bool = False) -> Resource:
+        """Check, then Update."""
+        checked = self.check(old.kind, inputs, old.inputs)
+        response = self.call("Update", rpc.UpdateRequest(**_change(old, checked), preview=preview))
+        return Resource(old.kind, old.id, checked, decode(response.properties))
+
+    def read(self, old: Resource) -> Resource:
+        response = self.call("Read", rpc.ReadRequest(**_stored(old), inputs=encode(old.inputs)))
+        return Resource(old.kind, response.id, decode(response.inputs), decode(response.properties))
+
+    def delete(self, old: Resource) -> None:
+        self.call("Delete", rpc.DeleteRequest(**_stored(old), old_inputs=encode(old.inputs)))
+
+    def cancel(self) -> None:
+        self.call("Cancel", Empty())
+
+    def stderr(self) -> str:
+        return self._stderr.read_text()
+
+    def close(self) -> None:
+        """Closes its standard input, as a dying engine does, and waits for it to exit."""
+        if self.process.returncode is None:
+            self.process.communicate(timeout=20)
+        self._channel.close()
+        self.engine.close()
+
+
+def _stored(old: Resource) -> Properties:
+    return {**_identity(old.kind), "id": old.id, "properties": encode(old.outputs)}
+
+
+def _change(old: Resource, news: Properties) -> Properties:
+    return {
+        **_identity(old.kind),
+        "id": old.id,
+        "olds": encode(old.outputs),
+        "old_inputs": encode(old.inputs),
+        "news": encode(news),
+    }
