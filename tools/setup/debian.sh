@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Usage: debian.sh PROGRAM...
+# Offers each program: the machine's own, or else Debian's. Packages are unpacked, never installed,
+# since installing would start an SSH server and a Docker daemon on this machine.
+# shellcheck source=tools/setup/common.sh
+source "$(dirname "$0")/common.sh"
+take_turn debian
+
+DEBIAN=$TOOLS/debian
+TREE=$DEBIAN/root
+APT=(-o "Dir::State::Lists=$DEBIAN/lists" -o "Dir::Cache=$DEBIAN/cache" -o "APT::Sandbox::User=$(id -un)")
+
+package_of() {
+    case $1 in
+    sshd) echo openssh-server ;;
+    ssh | ssh-*) echo openssh-client ;;
+    dropbear*) echo dropbear-bin ;;
+    puttygen) echo putty-tools ;;
+    busybox) echo busybox-static ;;
+    containerd*) echo containerd ;;
+    dockerd) echo docker.io ;;
+    docker) if apt-cache "${APT[@]}" show docker-cli 2>/dev/null | grep '^Version' >/dev/null; then echo docker-cli; else echo docker.io; fi ;;
+    *) echo "$1" ;;
+    esac
+}
+
+suitable() {
+    local path
+    path=$(installed "$1") || return 1
+    # busybox becomes a container image, which holds no libraries.
+    if [[ $1 == busybox ]] && ldd "$path" &>/dev/null; then return 1; fi
+    echo "$path"
+}
+
+unpacked() {
+    local folder
+    for folder in usr/sbin usr/bin sbin bin; do
+        if [[ -x $TREE/$folder/$1 ]]; then
+            echo "$TREE/$folder/$1"
+            return
+        fi
+    done
+    return 1
+}
+
+unpack() {
+    local program archive packages libraries
+    installed apt-get >/dev/null || lack "$*. Install them; only on Debian and its relatives can they be fetched."
+    say "unpacking $* from Debian's packages"
+    mkdir -p "$DEBIAN"/{lists/partial,cache/archives/partial,downloads} "$TREE"
+    apt-get "${APT[@]}" -qq update
+    mapfile -t packages < <(for program; do package_of "$program"; done | sort -u)
+    mapfile -t libraries < <(apt-get "${APT[@]}" --simulate --no-install-recommends install "${packages[@]}" |
+        awk '$1 == "Inst" && $2 ~ /^lib/ && $3 !~ /^\[/ { print $2 }')
+    (cd "$DEBIAN/downloads" && apt-get "${APT[@]}" -qq download "${packages[@]}" "${libraries[@]}")
+    for archive in "$DEBIAN"/downloads/*.deb; do dpkg -x "$archive" "$TREE"; done
+    rm -r "$DEBIAN/downloads"
+}
+
+offer_unpacked() {
+    local path libraries options=""
+    path=$(unpacked "$1") || lack "$1, and Debian's package did not bring it."
+    if [[ $1 == sshd ]]; then
+        # OpenSSH 9.8 and later look for their other halves at a compiled-in path.
+        [[ -x $TREE/usr/lib/openssh/sshd-session ]] && options+=" -o 'SshdSessionPath=\"$TREE/usr/lib/openssh/sshd-session\"'"
+        [[ -x $TREE/usr/lib/openssh/sshd-auth ]] && options+=" -o 'SshdAuthPath=\"$TREE/usr/lib/openssh/sshd-auth\"'"
+    fi
+    if [[ $1 == dockerd ]]; then
+        wrap "$1" "PATH=\"$BIN:\$PATH\" exec \"$path\" \"\$@\""
+    elif [[ $1 == sshd || $(ldd "$path" 2>&1) == *"not found"* ]]; then
+        libraries=$(find "$TREE" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
+        wrap "$1" "LD_LIBRARY_PATH=\"$libraries\" exec \"$path\"$options \"\$@\""
+    else
+        offer "$path"
+    fi
+}
+
+missing=()
+for program; do
+    suitable "$program" >/dev/null || unpacked "$program" >/dev/null || missing+=("$program")
+done
+if ((${#missing[@]})); then unpack "${missing[@]}"; fi
+
+for program; do
+    if path=$(suitable "$program"); then offer "$path"; else offer_unpacked "$program"; fi
+done

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Usage: toolchain.sh node|go|rust
+# Offers the machine's own toolchain where it is new enough, or else conda-forge's.
+# shellcheck source=tools/setup/common.sh
+source "$(dirname "$0")/common.sh"
+take_turn "toolchain-$1"
+
+case $1 in
+node)
+    if node=$(installed node) && at_least 22.13 "$("$node" --version)" && npm=$(installed npm); then
+        folder=$(dirname "$npm")
+    else
+        from_conda nodejs 24.16.0 "Node.js 22.13 or later, with npm"
+        folder=$TOOLS/conda/nodejs/bin
+        node=$folder/node
+    fi
+    # The real program, since a version manager's shim fails under the tests' fresh HOME.
+    offer "$("$node" --print process.execPath)" node
+    offer "$folder/npm"
+    offer "$folder/npx"
+    ;;
+go)
+    # From 1.21 on, Go fetches the newer toolchain that a module asks for, unless told not to.
+    if ! { go=$(installed go) && version=$(cd "$ROOT/tools/docker-stand-in" && "$go" version) && at_least 1.26 "$version"; }; then
+        from_conda go-nocgo 1.26 "Go 1.26 or later"
+        go=$TOOLS/conda/go-nocgo/bin/go
+    fi
+    goroot=$(cd "$ROOT/tools/docker-stand-in" && "$go" env GOROOT)
+    offer "$goroot/bin/go"
+    if [[ -x $goroot/bin/gofmt ]]; then offer "$goroot/bin/gofmt"; else offer "$(dirname "$go")/gofmt"; fi
+    ;;
+rust)
+    installed cc >/dev/null || lack "a C compiler (Debian: build-essential)."
+    minimum=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/Cargo.toml")
+    minimum=${minimum:-1.95}
+    if ! { rustc=$(installed rustc) && at_least "$minimum" "$("$rustc" --version)" && cargo=$(installed cargo); }; then
+        from_conda rust 1.96.0 "Rust $minimum or later"
+        cargo=$TOOLS/conda/rust/bin/cargo
+    fi
+    wrap cargo "PATH=\"$(dirname "$cargo"):\$PATH\" exec \"$cargo\" \"\$@\""
+    ;;
+*)
+    say "unknown toolchain '$1': use node, go or rust"
+    exit 2
+    ;;
+esac

@@ -1,0 +1,48 @@
+# The programs that the demo and the tests run. A file in .tools/done marks each finished step;
+# delete it to repeat the step.
+
+DEMO_PROGRAMS := sshd ssh ssh-keygen socat busybox dockerd containerd containerd-shim-runc-v2 runc docker
+TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck
+
+.PHONY: tools demo-tools
+
+# The quick steps come first, so that a machine that lacks something hears of it at once.
+demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
+
+tools: demo-tools $(addprefix $(DONE)/,debian-test go-gensdk \
+	$(addprefix go-pulumi-language-,python python-exec go yaml))
+
+$(DONE):
+	@mkdir -p $@
+
+$(DONE)/debian-demo: tools/setup/debian.sh tools/tools.mk | $(DONE)
+	tools/setup/debian.sh $(DEMO_PROGRAMS)
+	@touch $@
+
+$(DONE)/debian-test: tools/setup/debian.sh tools/tools.mk | $(DONE)
+	tools/setup/debian.sh $(TEST_PROGRAMS)
+	@touch $@
+
+$(DONE)/toolchain-%: tools/setup/toolchain.sh | $(DONE)
+	tools/setup/toolchain.sh $*
+	@touch $@
+
+$(DONE)/venv: tools/requirements.txt | $(DONE)
+	tools/setup/venv.sh
+	@touch $@
+
+$(DONE)/node-modules: tools/node/package.json tools/node/package-lock.json | $(DONE)/toolchain-node
+	mkdir -p .tools/node
+	cp $^ .tools/node/
+	cd .tools/node && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+$(DONE)/go-%: tools/setup/go-program.sh | $(DONE)
+	tools/setup/go-program.sh $*
+	@touch $@
+
+$(addprefix $(DONE)/go-,pulumi gensdk pulumi-language-python-exec): tools/pulumi/go.mod
+$(addprefix $(DONE)/go-pulumi-language-,nodejs python go): tools/language-hosts/go.mod
+$(addprefix $(DONE)/go-pulumi-,resource-docker language-yaml): tools/docker-stand-in/go.mod
+$(DONE)/go-pulumi-resource-docker: tools/docker-stand-in/main.go | $(DONE)/go-pulumi
+$(DONE)/go-gensdk: tools/pulumi/gensdk/main.go
