@@ -22,6 +22,19 @@ def plugin(lab):
     return lab.plugin()
 
 
+@pytest.fixture
+def cloud(lab):
+    return lab.cloud()
+
+
+@pytest.fixture
+def stack(lab, cloud):
+    """A new stack of the lifecycle program, whose index.js describes the settings."""
+    stack = lab.stack("tests/programs/lifecycle", cloud)
+    stack.settings = {"vm": {"publicKey": lab.key.public}, "privateKey": lab.key.private}
+    return stack
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """Attaches the lab's logs to a failure, since the lab is about to be removed."""

@@ -6,6 +6,7 @@ import os
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 from .cloud import Cloud
+from .cloud_init import CloudInit
 from .keys import Key
 from .lab import Lab
 from .machine import Machine
@@ -18,6 +19,7 @@ from .waiting import in_background, wait_until
 __all__ = [
     "UNKNOWN",
     "Cloud",
+    "CloudInit",
     "Key",
     "Lab",
     "Machine",

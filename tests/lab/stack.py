@@ -35,6 +35,7 @@ class Stack:
             "PATH": SEARCH_PATH,
             "USER": "lab",
             "PULUMI_BACKEND_URL": f"file://{folder}/state",
+            "PULUMI_STACK": "test",
             "PULUMI_CONFIG_PASSPHRASE": "lab",
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
@@ -48,13 +49,17 @@ class Stack:
         self.run("stack", "init", "test")
 
     def start(
-        self, *args: str, environment: dict[str, str] | None = None, show: bool = False
+        self,
+        *args: str,
+        environment: dict[str, str] | None = None,
+        stdin: Path = Path(os.devnull),
+        show: bool = False,
     ) -> "Operation":
-        """Starts `pulumi ARGS`. With `show`, the display goes to our own standard output."""
+        """Starts `pulumi ARGS`. With `show`, it uses our own terminal."""
         draft = self.project / "settings.draft"
         draft.write_text(json.dumps(self.settings))
         draft.replace(self.project / "settings.json")
-        return Operation(self, list(args), environment or {}, show=show)
+        return Operation(self, list(args), environment or {}, stdin, show=show)
 
     def run(
         self, *args: str, environment: dict[str, str] | None = None, fails: bool = False
@@ -99,7 +104,7 @@ class Operation:
     """One run of the CLI, with a HOME and a TMPDIR of its own."""
 
     def __init__(
-        self, stack: Stack, args: list[str], environment: dict[str, str], *, show: bool
+        self, stack: Stack, args: list[str], environment: dict[str, str], stdin: Path, *, show: bool
     ) -> None:
         self._stack = stack
         self.folder = Path(tempfile.mkdtemp(prefix=f"{args[0]}-", dir=stack.folder))
@@ -110,13 +115,18 @@ class Operation:
             _install_plugins(home)
             args += ["--event-log", str(self.folder / "events.json")]
             args += [] if args[0] == "preview" else ["--yes"]
-        fresh = {"HOME": str(home), "TMPDIR": str(temporary), processes.MARK: str(self.folder)}
-        with (self.folder / "pulumi.log").open("w") as log:
+        fresh = {
+            "HOME": str(home),
+            "PULUMI_HOME": str(home / ".pulumi"),  # the CLI would ask passwd, not HOME
+            "TMPDIR": str(temporary),
+            processes.MARK: str(self.folder),
+        }
+        with (self.folder / "pulumi.log").open("w") as log, stdin.open() as source:
             self.process = subprocess.Popen(
                 [tool("pulumi"), *args],
                 cwd=stack.project,
                 env=stack.environment | fresh | environment,
-                stdin=None if show else subprocess.DEVNULL,
+                stdin=None if show else source,
                 stdout=None if show else log,
                 stderr=None if show else log,
                 start_new_session=not show,

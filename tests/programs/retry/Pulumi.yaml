@@ -1,0 +1,6 @@
+name: retry
+description: Catches a timeout of waitForSsh and calls it again
+runtime:
+  name: nodejs
+  options:
+    typescript: false
