@@ -9,7 +9,7 @@ work=$(mktemp -d "$node/sdk.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 
 cp -R sdk/nodejs/. "$work"
-"$node/node_modules/.bin/tsc" --project "$work" --outDir "$work/bin" --types node
+"$node/node_modules/.bin/tsc" --project "$work" --outDir "$work/bin"
 # The generator may leave a placeholder for the version, which the SDK uses to ask for its plugin.
 version=$(.tools/bin/node --print 'require("./schema.json").version')
 sed "s/\${VERSION}/$version/" "$work/package.json" >"$work/bin/package.json"
