@@ -20,19 +20,20 @@ node)
     offer "$folder/npx"
     ;;
 go)
-    # From 1.21 on, Go fetches the newer toolchain that a module asks for, unless told not to.
-    if ! { go=$(installed go) && version=$(cd "$ROOT/tools/docker-stand-in" && "$go" version) && at_least 1.26 "$version"; }; then
-        from_conda go-nocgo 1.26 "Go 1.26 or later"
+    # In this module Go fails, or fetches a newer toolchain by itself, if it is too old for Pulumi.
+    cd "$ROOT/tools/pulumi"
+    if ! { go=$(installed go) && "$go" list -m &>/dev/null; }; then
+        from_conda go-nocgo 1.26 "Go $(sed -n 's/^go //p' go.mod) or later"
         go=$TOOLS/conda/go-nocgo/bin/go
+        export GOTOOLCHAIN=auto
     fi
-    goroot=$(cd "$ROOT/tools/docker-stand-in" && "$go" env GOROOT)
+    goroot=$("$go" env GOROOT)
     offer "$goroot/bin/go"
     if [[ -x $goroot/bin/gofmt ]]; then offer "$goroot/bin/gofmt"; else offer "$(dirname "$go")/gofmt"; fi
     ;;
 rust)
     installed cc >/dev/null || lack "a C compiler (Debian: build-essential)."
     minimum=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/Cargo.toml")
-    minimum=${minimum:-1.95}
     if ! { rustc=$(installed rustc) && at_least "$minimum" "$("$rustc" --version)" && cargo=$(installed cargo); }; then
         from_conda rust 1.96.0 "Rust $minimum or later"
         cargo=$TOOLS/conda/rust/bin/cargo
