@@ -1,0 +1,21 @@
+//! Pulumi's wire protocol: the subset of its gRPC services that a provider needs, and property values.
+
+mod diff;
+mod engine;
+mod value;
+
+pub use diff::diff;
+pub use engine::{Engine, channel};
+pub use value::{Map, Value};
+
+/// Messages, clients and servers generated from `proto/`.
+#[allow(clippy::pedantic, clippy::all, clippy::unwrap_used)]
+pub mod proto {
+    tonic::include_proto!("pulumirpc");
+}
+
+/// The encoded `FileDescriptorSet` of `proto/`, which the tests compare with Pulumi's own.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The limit that Pulumi sets on its own gRPC messages.
+pub const MAX_MESSAGE_BYTES: usize = 400 * 1024 * 1024;
