@@ -1,0 +1,138 @@
+//! From a byte stream to a logged-in connection.
+
+use std::sync::Arc;
+
+use russh::{
+    AlgorithmKind, SshId,
+    client::{self, GexParams},
+    keys::Algorithm,
+};
+use tokio::io::BufReader;
+
+use super::{
+    algorithms, banner,
+    channels::Connection,
+    handler::{Handler, Shared, describe_error},
+    login,
+    wire::Wire,
+};
+use crate::{
+    Cause, Failure, Peer, Stage,
+    dialer::Attempt,
+    failure::printable,
+    route::Hop,
+    session::{Duplex, Session},
+    trust::Trust,
+};
+
+/// Enough to fill a 50 ms link at over 1 Gbit/s.
+const WINDOW_BYTES: u32 = 16 * 1024 * 1024;
+const BULK_READ_BYTES: usize = 256 * 1024;
+const SMALL_READ_BYTES: usize = 8 * 1024;
+
+/// Cuts a connection whose handshake failed or was abandoned; russh's task would otherwise live on.
+struct Unfinished(Option<Arc<Shared>>);
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if let Some(shared) = &self.0 {
+            shared.close("the handshake was abandoned");
+        }
+    }
+}
+
+/// `connect` opens the byte stream. It is called again if the host has to be asked for another type of key.
+pub async fn establish<F: Future<Output = Result<Box<dyn Duplex>, Failure>>>(
+    hop: &Hop,
+    attempt: &Attempt<'_>,
+    connect: impl Fn() -> F,
+) -> Result<Session, Failure> {
+    let trace = attempt.trace;
+    let (mut ruled_out, mut mismatch) = (Vec::new(), None);
+    loop {
+        let stream = connect().await?;
+        let trust = Trust::load(hop)?;
+        let shared = Arc::new(Shared::default());
+        let mut unfinished = Unfinished(Some(shared.clone()));
+
+        trace.enter(&hop.place, Stage::Banner);
+        let mut stream =
+            BufReader::with_capacity(if attempt.bulk { BULK_READ_BYTES } else { SMALL_READ_BYTES }, stream);
+        let version = banner::exchange(&mut stream, trace).await?;
+        let server_version = printable(&String::from_utf8_lossy(&version));
+
+        trace.enter(&hop.place, Stage::KeyExchange);
+        trace.heard("server version", &server_version);
+        let wire = Wire::new(stream, &version, shared.vitals.clone());
+        let exchanged = client::connect_stream(config(hop, &trust, &ruled_out), wire, Handler(shared.clone())).await;
+        let presented = shared.state().presented.clone();
+        let (mut handle, presented) = match (exchanged, presented) {
+            (Ok(handle), Some(presented)) => (handle, presented),
+            (exchanged, _) => {
+                let error = exchanged.err().unwrap_or(russh::Error::Kex);
+                return Err(mismatch.unwrap_or_else(|| failed_exchange(&error, &shared, &server_version)));
+            }
+        };
+
+        trace.enter(&hop.place, Stage::HostKey);
+        if let Err(failure) = trust.judge(&presented, trace) {
+            // A bare fingerprint does not say which of the host's keys it belongs to.
+            if !trust.preference().type_unknown {
+                return Err(failure);
+            }
+            ruled_out.push(presented.key.algorithm());
+            mismatch.get_or_insert(failure);
+            continue;
+        }
+
+        trace.enter(&hop.place, Stage::Login);
+        login::log_in(&mut handle, &shared, hop, attempt).await?;
+        unfinished.0 = None;
+        return Ok(Session {
+            transport: Box::new(Connection::start(handle, shared, !hop.is_target())),
+            place: hop.place.clone(),
+            peer: Peer { host: hop.host.clone(), port: hop.port, user: hop.user.clone(), server_version, presented },
+            via: Vec::new(),
+        });
+    }
+}
+
+fn config(hop: &Hop, trust: &Trust, ruled_out: &[Algorithm]) -> Arc<client::Config> {
+    Arc::new(client::Config {
+        client_id: SshId::Standard(banner::OUR_VERSION.into()),
+        window_size: WINDOW_BYTES,
+        preferred: algorithms::preferred(hop.legacy_algorithms, &trust.preference(), ruled_out),
+        gex: GexParams::new(2048, 3072, 8192).unwrap_or_default(),
+        ..client::Config::default()
+    })
+}
+
+fn failed_exchange(error: &russh::Error, shared: &Shared, server_version: &str) -> Failure {
+    let failure = if let russh::Error::NoCommonAlgo { kind, ours, theirs } = error {
+        let kind = match kind {
+            AlgorithmKind::Kex => "key exchange algorithm",
+            AlgorithmKind::Key => "host key algorithm",
+            AlgorithmKind::Cipher => "cipher",
+            AlgorithmKind::Compression => "compression method",
+            AlgorithmKind::Mac => "MAC",
+        };
+        let list = |names: &[String]| {
+            let is_algorithm = |name: &&str| !name.starts_with("ext-info-") && !name.starts_with("kex-strict-");
+            names.iter().map(String::as_str).filter(is_algorithm).collect::<Vec<_>>().join(", ")
+        };
+        Failure::new(Stage::KeyExchange, Cause::Fatal, format!("we have no {kind} in common"))
+            .quoting("server offers", &list(theirs))
+            .evidence(format!("we offer: {}", list(ours)))
+            .hint(if theirs.iter().any(|name| algorithms::is_legacy(name)) {
+                "set `legacyAlgorithms: true` to allow the server's older algorithms"
+            } else {
+                "turn on one of ours in the server's configuration, or set `client: \"openssh\"`"
+            })
+    } else {
+        let cause = shared.state().farewell.clone().unwrap_or_else(|| describe_error(error));
+        Failure::new(Stage::KeyExchange, Cause::Refused, "the key exchange was cut short")
+            .quoting("cause", &cause)
+            .hint("sshd may be restarting or still making its host keys; if this lasts, read its log on the host")
+    };
+    failure.evidence(format!("server version: {server_version}"))
+}

@@ -1,0 +1,195 @@
+//! What has arrived for one channel and has not been read yet.
+
+use std::{
+    collections::VecDeque,
+    io,
+    pin::Pin,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    task::{Context, Poll, Waker, ready},
+};
+
+use tokio::{
+    io::{AsyncBufRead, AsyncRead, ReadBuf},
+    sync::{Notify, watch},
+};
+
+use crate::{
+    session::{End, Ending, MAX_STDERR_BYTES},
+    sync::lock,
+};
+
+/// Every inbox may hold this much.
+const GUARANTEED_BYTES: usize = 64 * 1024;
+/// It may grow to this while all inboxes together are within their limit.
+const MAX_BYTES: usize = 4 * 1024 * 1024;
+const MAX_BYTES_IN_ALL: usize = 32 * 1024 * 1024;
+/// Packets are gathered into chunks, so that the reader can pass several on in one write.
+const SMALL_CHUNK: usize = 8 * 1024;
+const LARGE_CHUNK: usize = 124 * 1024;
+
+static BYTES_IN_ALL: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Default)]
+pub struct Inbox {
+    state: Mutex<State>,
+    /// Signalled when there may be room again.
+    pub drained: Notify,
+    /// The server's answer to our `exec` request.
+    pub accepted: watch::Sender<Option<bool>>,
+    ended: watch::Sender<Option<End>>,
+}
+
+#[derive(Default)]
+struct State {
+    chunks: VecDeque<Vec<u8>>,
+    bytes: usize,
+    eof: bool,
+    unlimited: bool,
+    reader: Option<Waker>,
+    stderr: Vec<u8>,
+    end: End,
+}
+
+impl State {
+    fn wake(&mut self) {
+        if let Some(reader) = self.reader.take() {
+            reader.wake();
+        }
+    }
+
+    fn pop(&mut self) -> Option<Vec<u8>> {
+        let chunk = self.chunks.pop_front()?;
+        self.bytes -= chunk.capacity();
+        BYTES_IN_ALL.fetch_sub(chunk.capacity(), Ordering::Relaxed);
+        Some(chunk)
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        BYTES_IN_ALL.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+impl Inbox {
+    /// Returns how much memory the inbox now holds.
+    pub fn push(&self, data: &[u8]) -> usize {
+        let mut state = lock(&self.state);
+        match state.chunks.back_mut() {
+            _ if data.is_empty() => {}
+            Some(last) if last.capacity() - last.len() >= data.len() => last.extend_from_slice(data),
+            _ => {
+                let size = if data.len() > SMALL_CHUNK { LARGE_CHUNK } else { SMALL_CHUNK };
+                let mut chunk = Vec::with_capacity(size.max(data.len()));
+                chunk.extend_from_slice(data);
+                state.bytes += chunk.capacity();
+                BYTES_IN_ALL.fetch_add(chunk.capacity(), Ordering::Relaxed);
+                state.chunks.push_back(chunk);
+            }
+        }
+        state.wake();
+        state.bytes
+    }
+
+    pub fn has_room(&self) -> bool {
+        let state = lock(&self.state);
+        state.bytes < GUARANTEED_BYTES
+            || state.unlimited
+            || (state.bytes < MAX_BYTES && BYTES_IN_ALL.load(Ordering::Relaxed) < MAX_BYTES_IN_ALL)
+            || self.has_ended()
+    }
+
+    pub fn lift_limit(&self) {
+        lock(&self.state).unlimited = true;
+    }
+
+    /// Keeps the end of stderr, where the cause of a failure usually is.
+    pub fn push_stderr(&self, data: &[u8]) {
+        let stderr = &mut lock(&self.state).stderr;
+        stderr.extend_from_slice(data);
+        stderr.drain(..stderr.len().saturating_sub(MAX_STDERR_BYTES));
+    }
+
+    pub fn record(&self, change: impl FnOnce(&mut End)) {
+        change(&mut lock(&self.state).end);
+    }
+
+    pub fn push_eof(&self) {
+        let mut state = lock(&self.state);
+        state.eof = true;
+        state.wake();
+    }
+
+    /// `lost` is why the stream was cut short, if it was.
+    pub fn finish(&self, lost: Option<&str>) {
+        if self.has_ended() {
+            return;
+        }
+        let mut state = lock(&self.state);
+        state.eof |= lost.is_none();
+        state.end.lost = lost.map(str::to_owned);
+        state.end.stderr = String::from_utf8_lossy(&state.stderr).into_owned();
+        state.wake();
+        self.ended.send_replace(Some(state.end.clone()));
+        self.drained.notify_one();
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.borrow().is_some()
+    }
+
+    pub fn ending(&self) -> Ending {
+        Ending(self.ended.subscribe())
+    }
+}
+
+/// Reads an inbox. `_guard` lives as long as the reader does.
+pub struct Reader<G> {
+    inbox: Arc<Inbox>,
+    chunk: Vec<u8>,
+    position: usize,
+    _guard: G,
+}
+
+impl<G> Reader<G> {
+    pub fn new(inbox: Arc<Inbox>, guard: G) -> Self {
+        Self { inbox, chunk: Vec::new(), position: 0, _guard: guard }
+    }
+}
+
+impl<G: Unpin> AsyncBufRead for Reader<G> {
+    fn poll_fill_buf(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<&[u8]>> {
+        let reader = self.get_mut();
+        if reader.position == reader.chunk.len() {
+            let mut state = lock(&reader.inbox.state);
+            (reader.chunk, reader.position) = (state.pop().unwrap_or_default(), 0);
+            if !reader.chunk.is_empty() {
+                reader.inbox.drained.notify_one();
+            } else if !state.eof {
+                if let Some(reason) = &state.end.lost {
+                    return Poll::Ready(Err(io::Error::new(io::ErrorKind::ConnectionAborted, reason.clone())));
+                }
+                state.reader = Some(cx.waker().clone());
+                return Poll::Pending;
+            }
+        }
+        Poll::Ready(Ok(&reader.chunk[reader.position..]))
+    }
+
+    fn consume(self: Pin<&mut Self>, count: usize) {
+        self.get_mut().position += count;
+    }
+}
+
+impl<G: Unpin> AsyncRead for Reader<G> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let available = ready!(self.as_mut().poll_fill_buf(cx))?;
+        let count = available.len().min(buf.remaining());
+        buf.put_slice(&available[..count]);
+        self.consume(count);
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,103 @@
+//! Reaching the Docker daemon on a host.
+
+use std::time::Duration;
+
+use tokio::{io::AsyncWriteExt, time::timeout};
+
+use super::http::{self, Reply};
+use crate::{
+    Cause, Failure, Stage,
+    session::{End, Request, Session, Stream},
+    shell,
+    spec::{DockerTarget, filled},
+};
+
+/// A socket-activated daemon accepts at once and answers only when it has started.
+const REPLY_PATIENCE: Duration = Duration::from_secs(20);
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default)]
+pub struct Daemon {
+    /// `docker.command`, with each word quoted.
+    command: Option<String>,
+}
+
+impl Daemon {
+    pub fn new(target: &DockerTarget) -> Result<Self, Failure> {
+        let command = filled(target.command.as_ref()).map(|command| {
+            let words = shlex::split(command).filter(|words| !words.is_empty());
+            let words = words.ok_or_else(|| Failure::input("docker.command", "has a quote that is not closed"))?;
+            Ok(words.iter().map(|word| shell::quote_path(word)).collect::<Vec<_>>().join(" "))
+        });
+        Ok(Self { command: command.transpose()? })
+    }
+
+    pub(crate) fn dial_stdio(&self) -> Request {
+        Request::Exec(format!("{} system dial-stdio", self.command.as_deref().unwrap_or("docker")))
+    }
+
+    /// Returns the daemon's API version.
+    pub(crate) async fn ping(&self, session: &Session) -> Result<String, Failure> {
+        let reply = self.get(session, session.open(&self.dial_stdio()).await?, "/_ping").await?;
+        Ok(reply.api_version.unwrap_or_default())
+    }
+
+    async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {
+        let not_ready = |summary: &str| Failure::new(Stage::Check, Cause::NotReady, summary).at(&session.place);
+        let read_the_log = "check `systemctl status docker` and the daemon's log on the host";
+        let exchange = async {
+            // A command that has failed already cannot be written to, and its ending says why.
+            let _ = stream.writer.write_all(format!("GET {path} HTTP/1.0\r\nHost: docker\r\n\r\n").as_bytes()).await;
+            http::read_reply(&mut stream.reader).await
+        };
+        match timeout(REPLY_PATIENCE, exchange).await {
+            Ok(Ok(reply)) if reply.status == 200 => Ok(reply),
+            Ok(Ok(reply)) => Err(not_ready(&format!("Docker answered with HTTP {}", reply.status))
+                .quoting("reply", &String::from_utf8_lossy(&reply.body))
+                .hint(read_the_log)),
+            Ok(Err(received)) if received.is_empty() => {
+                let _ = stream.writer.shutdown().await;
+                Err(self.explain(session, &timeout(EXIT_PATIENCE, stream.ending.wait()).await.unwrap_or_default()))
+            }
+            Ok(Err(received)) => Err(not_ready("something other than Docker answered")
+                .quoting("stdout", &String::from_utf8_lossy(&received))
+                .hint("check `user`, and that its shell start-up files print nothing when there is no terminal")),
+            Err(_) => Err(not_ready("Docker did not answer within 20 s").hint(read_the_log)),
+        }
+    }
+
+    /// Why dial-stdio ended without an answer.
+    pub(crate) fn explain(&self, session: &Session, end: &End) -> Failure {
+        if let Some(reason) = &end.lost {
+            return session.lost(reason);
+        }
+        let stderr = end.stderr.to_lowercase();
+        let user = &session.peer.user;
+        let (summary, hint) = if end.status == Some(127) || stderr.contains("command not found") {
+            (
+                "the Docker command was not found",
+                "install Docker, or set `docker.command` to its full path; a command run over SSH gets a shorter \
+                 PATH than a login shell"
+                    .to_owned(),
+            )
+        } else if stderr.contains("sudo:") {
+            (
+                "sudo would not run Docker",
+                format!("give {user} a NOPASSWD rule for Docker in sudoers, without `requiretty`"),
+            )
+        } else if stderr.contains("permission denied") {
+            (
+                "this user may not use Docker",
+                format!("add {user} to the `docker` group, or set `docker.command` to \"sudo -n docker\""),
+            )
+        } else {
+            ("Docker is not answering", "start the daemon: check `systemctl status docker` on the host".to_owned())
+        };
+        let command = if self.command.is_some() { "`docker.command`" } else { "`docker system dial-stdio`" };
+        let mut failure = Failure::new(Stage::Check, Cause::NotReady, summary);
+        if end.status.is_some() || end.signal.is_some() {
+            failure = failure.evidence(format!("{command} {}", end.describe()));
+        }
+        failure.quoting("stderr", &end.stderr).hint(hint).at(&session.place)
+    }
+}

@@ -1,0 +1,37 @@
+//! Building command lines in which users' text stays text.
+
+use std::borrow::Cow;
+
+/// One word for a POSIX shell. Plain words stay bare, so that Windows shells read them too.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+/// Like [`quote`], but a leading `~/` still means the home folder.
+pub fn quote_path(word: &str) -> Cow<'_, str> {
+    word.strip_prefix("~/").map_or_else(|| quote(word), |rest| format!("~/{}", quote(rest)).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+        #[test]
+        #[cfg(unix)]
+        fn a_real_shell_reads_the_word_back(word in r#"[ -~\n]{0,12}|\$\(id\)|`id`"#) {
+            let script = format!("printf '%s|' {}", quote(&word));
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{word}|"));
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The inputs as users write them. Doc comments on these types become the schema's descriptions.
+
+mod address;
+mod connection;
+mod secret;
+mod target;
+mod waiting;
+
+pub use address::Address;
+pub use connection::{Connection, HostKeyChecking, SshHost};
+pub use secret::Secret;
+pub use target::{DockerTarget, Targets};
+pub use waiting::{Until, Waiting};
+
+/// The text without stray spaces, unless it is blank.
+pub(crate) fn filled(text: Option<&String>) -> Option<&str> {
+    text.map(|text| text.trim()).filter(|text| !text.is_empty())
+}
+
+/// A number of seconds as a duration, capped where deadlines would overflow.
+pub fn seconds(value: f64) -> std::time::Duration {
+    std::time::Duration::try_from_secs_f64(value.min(1e9)).unwrap_or_default()
+}

@@ -1,0 +1,55 @@
+//! How long to wait, and for what.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::seconds;
+use crate::Failure;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    /// Seconds to wait for the host. Default: 600. 0 means one attempt.
+    #[schemars(range(min = 0))]
+    pub timeout_seconds: Option<f64>,
+    /// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login
+    /// is never retried within 6 seconds.
+    #[schemars(range(min = 0.01))]
+    pub poll_seconds: Option<f64>,
+    /// What must hold on the host, beyond a successful login.
+    pub until: Option<Until>,
+}
+
+/// Checks that must pass before a host counts as ready. They run in this order: cloud-init, Docker, command.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Until {
+    /// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an
+    /// installed cloud-init is running.
+    pub cloud_init: Option<bool>,
+    /// Wait until the Docker daemon answers this user.
+    pub docker: Option<bool>,
+    /// Wait until this shell command exits with status 0. It may run many times.
+    pub command: Option<String>,
+}
+
+impl Waiting {
+    pub fn timeout(&self) -> Duration {
+        self.timeout_seconds.map_or(DEFAULT_TIMEOUT, seconds)
+    }
+
+    pub fn poll(&self) -> Option<Duration> {
+        self.poll_seconds.map(seconds)
+    }
+
+    pub fn validate(&self) -> Result<(), Failure> {
+        match self.until.as_ref().and_then(|until| until.command.as_ref()) {
+            Some(command) if command.trim().is_empty() => Err(Failure::input("until.command", "is empty")),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! How far an attempt has come, readable while it runs.
+
+use std::{sync::Mutex, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::{Cause, Failure, Place, Stage, sync::lock};
+
+/// A stage that an attempt entered, and the time it spent there.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub place: Place,
+    pub stage: Stage,
+    pub took: Duration,
+}
+
+#[derive(Default)]
+pub struct Trace(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    entered: Vec<(Place, Stage, Instant)>,
+    doing: Option<String>,
+    /// When the attempt last moved on.
+    since: Option<Instant>,
+    heard: Option<(&'static str, String)>,
+    held_back: bool,
+    extra_connects: u32,
+    warnings: Vec<String>,
+}
+
+impl Trace {
+    pub fn enter(&self, place: &Place, stage: Stage) {
+        let mut state = lock(&self.0);
+        state.doing = None;
+        if state.entered.last().is_none_or(|(last_place, last, _)| last_place != place || *last < stage) {
+            (state.heard, state.since) = (None, Some(Instant::now()));
+            state.entered.push((place.clone(), stage, Instant::now()));
+        }
+    }
+
+    /// Names what a check is waiting on.
+    pub fn doing(&self, place: &Place, what: &str) {
+        self.enter(place, Stage::Check);
+        let mut state = lock(&self.0);
+        (state.doing, state.since) = (Some(what.to_owned()), Some(Instant::now()));
+    }
+
+    /// Keeps something that the other side said, as evidence in case this stage stalls.
+    pub fn heard(&self, label: &'static str, text: &str) {
+        lock(&self.0).heard = Some((label, text.to_owned()));
+    }
+
+    /// While true, the retry policy is what delays the attempt, not the host.
+    pub fn hold_back(&self, held_back: bool) {
+        let mut state = lock(&self.0);
+        (state.held_back, state.since) = (held_back, Some(Instant::now()));
+    }
+
+    pub fn is_held_back(&self) -> bool {
+        lock(&self.0).held_back
+    }
+
+    pub fn count_extra_connect(&self) {
+        lock(&self.0).extra_connects += 1;
+    }
+
+    pub fn take_extra_connects(&self) -> u32 {
+        std::mem::take(&mut lock(&self.0).extra_connects)
+    }
+
+    pub fn warn(&self, warning: String) {
+        lock(&self.0).warnings.push(warning);
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0).warnings)
+    }
+
+    pub fn steps(&self) -> Vec<Step> {
+        let state = lock(&self.0);
+        let ends = state.entered.iter().skip(1).map(|(_, _, at)| *at).chain([Instant::now()]);
+        let step = |((place, stage, at), end): (&(Place, Stage, Instant), Instant)| Step {
+            place: place.clone(),
+            stage: *stage,
+            took: end - *at,
+        };
+        state.entered.iter().zip(ends).map(step).collect()
+    }
+
+    /// How long the attempt has been in its present stage.
+    pub fn stalled_for(&self) -> Duration {
+        lock(&self.0).since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// What to report if the attempt is ended where it stands.
+    pub fn stalled(&self) -> Failure {
+        let state = lock(&self.0);
+        let Some((place, stage, _)) = state.entered.last() else {
+            return Failure::new(Stage::Connect, Cause::NoAnswer, "the time ran out before a connection was tried")
+                .hint("raise `timeoutSeconds`");
+        };
+        let slow = "if the host is only slow, raise `perDialTimeout`";
+        let (cause, summary, hint) = match stage {
+            Stage::Input | Stage::Resolve => {
+                (Cause::NoAnswer, "the name lookup did not finish".into(), "check this machine's DNS, or use the IP")
+            }
+            Stage::Connect => (Cause::NoAnswer, "nothing answered".into(), crate::carrier::FIREWALL_HINT),
+            Stage::Banner => (
+                Cause::Refused,
+                "the connection was accepted, but no SSH version line came".into(),
+                "check that `port` is sshd's and not a load balancer's; if the host is only slow, raise `perDialTimeout`",
+            ),
+            Stage::KeyExchange | Stage::HostKey => (
+                Cause::Refused,
+                "the server sent its version line and then stalled".into(),
+                "the host may be overloaded, or the path may drop large packets (MTU); if it is only slow, raise `perDialTimeout`",
+            ),
+            Stage::Login => (Cause::Rejected, "the login did not finish in time".into(), slow),
+            Stage::Session | Stage::Check => (
+                Cause::NotReady,
+                format!("{} has not finished", state.doing.as_deref().unwrap_or("the check")),
+                "raise `timeoutSeconds`, or use a check that ends by itself",
+            ),
+        };
+        let (label, heard) = state.heard.clone().unwrap_or_default();
+        Failure::new(*stage, cause, summary).quoting(label, &heard).hint(hint).at(place)
+    }
+}

@@ -1,0 +1,186 @@
+//! Deciding whether a host's key is the right one.
+
+use std::{collections::BTreeMap, io, path::Path};
+
+use russh::keys::{Algorithm, PublicKey};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cause, Failure, Stage,
+    failure::describe,
+    files, keys,
+    known_hosts::{HostKeys, Presented, Verdict},
+    route::Hop,
+    session::Session,
+    spec::{Address, HostKeyChecking},
+    trace::Trace,
+};
+
+const MAX_KNOWN_HOSTS_BYTES: usize = 16 * 1024 * 1024;
+
+/// The keys seen when a host became ready. This is stored state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Pins {
+    /// Follows the target to a new address.
+    pub target: Option<String>,
+    /// By the digest of `host:port`, since map keys cannot be secret in state.
+    pub jump_hosts: BTreeMap<String, String>,
+}
+
+impl Pins {
+    pub(crate) fn of(session: &Session) -> Self {
+        let jump_hosts = session.via.iter().map(|peer| (Self::jump_host_name(&peer.host, peer.port), peer.host_key()));
+        Self { target: Some(session.peer.host_key()), jump_hosts: jump_hosts.collect() }
+    }
+
+    pub fn jump_host_name(host: &str, port: u16) -> String {
+        crate::digest([Address::join(&host.to_lowercase(), port)])
+    }
+}
+
+/// Which host keys to ask the server for.
+pub struct KeyPreference {
+    pub types: Vec<Algorithm>,
+    pub certificates: bool,
+    /// We know a fingerprint, but not which type of key has it.
+    pub type_unknown: bool,
+}
+
+struct Source {
+    name: String,
+    keys: HostKeys,
+    /// False for the usual known_hosts files under `accept-new`: clouds reuse addresses, so those only warn.
+    binding: bool,
+}
+
+pub struct Trust<'a> {
+    hop: &'a Hop,
+    sources: Vec<Source>,
+    pinned: Option<PublicKey>,
+}
+
+impl<'a> Trust<'a> {
+    pub fn load(hop: &'a Hop) -> Result<Self, Failure> {
+        let rules = &hop.host_key_rules;
+        let mut sources = Vec::new();
+        if let Some(given) = &rules.given {
+            sources.push(Source { name: "`hostKey`".into(), keys: given.clone(), binding: true });
+        } else if rules.checking != HostKeyChecking::Off {
+            if let Some(path) = &rules.named_file {
+                sources.push(read_source(path, true).map_err(|error| {
+                    Failure::input("knownHostsPath", format!("names {}: {}", path.display(), describe(&error)))
+                })?);
+            } else {
+                let binding = rules.checking == HostKeyChecking::Strict;
+                sources.extend(rules.usual_files.iter().filter_map(|path| read_source(path, binding).ok()));
+            }
+        }
+        let pinned = rules.pinned.as_deref().map(PublicKey::from_openssh).transpose().map_err(|_| {
+            Failure::new(Stage::Input, Cause::Fatal, "the host key in state is not a public key")
+                .hint("change `triggers` to record it afresh")
+        })?;
+        Ok(Self { hop, sources, pinned })
+    }
+
+    /// The name and port to look up. As in OpenSSH, an alias stands for both.
+    fn name(&self) -> (&str, u16) {
+        self.hop.host_key_rules.alias.as_deref().map_or((&self.hop.host, self.hop.port), |alias| (alias, 22))
+    }
+
+    /// The pin is the authority only where nothing else is.
+    fn demanded_pin(&self) -> Option<&PublicKey> {
+        let rules = &self.hop.host_key_rules;
+        self.pinned.as_ref().filter(|_| rules.given.is_none() && rules.checking == HostKeyChecking::AcceptNew)
+    }
+
+    pub fn preference(&self) -> KeyPreference {
+        let (host, port) = self.name();
+        let known = || self.sources.iter().map(|source| &source.keys);
+        KeyPreference {
+            types: match self.demanded_pin() {
+                Some(pinned) => vec![pinned.algorithm()],
+                None => known().flat_map(|keys| keys.algorithms(host, port)).collect(),
+            },
+            certificates: known().any(|keys| keys.has_authority(host, port)),
+            type_unknown: known().any(HostKeys::has_bare_fingerprint),
+        }
+    }
+
+    pub fn judge(&self, shown: &Presented, trace: &Trace) -> Result<(), Failure> {
+        let (host, port) = self.name();
+        let refuse = |cause, summary: String| {
+            Failure::new(Stage::HostKey, cause, summary).evidence(format!("host showed: {}", label(&shown.key)))
+        };
+        let verdicts: Vec<_> =
+            self.sources.iter().map(|source| (source, source.keys.verify(host, port, shown))).collect();
+        for (source, verdict) in &verdicts {
+            if let Verdict::Revoked { line } = verdict {
+                return Err(refuse(Cause::Fatal, format!("the host key is revoked in {}, line {line}", source.name))
+                    .hint("give the host a new key, and find out why it still had this one"));
+            }
+        }
+        if let Some(pinned) = self.demanded_pin().filter(|pinned| pinned.key_data() != shown.key.key_data()) {
+            let mut failure = refuse(Cause::Fatal, "the host key is not the one recorded in state".into())
+                .evidence(format!("recorded: {}", label(pinned)))
+                .evidence("no credentials were sent")
+                .hint(
+                    "if the machine was rebuilt or replaced, change `triggers` (put the VM's id there) or set \
+                     `hostKey` to the new key; if not, another machine is answering at this address",
+                );
+            failure.pin_changed = true;
+            return Err(failure);
+        }
+        if verdicts.iter().any(|(_, verdict)| matches!(verdict, Verdict::Trusted)) {
+            return Ok(());
+        }
+
+        for (source, verdict) in verdicts {
+            let name = &source.name;
+            let details = match verdict {
+                Verdict::Mismatch { expected } => expected.iter().map(|key| format!("expected: {key}")).collect(),
+                Verdict::BadCertificate { reason } => vec![format!("its certificate was refused: {reason}")],
+                _ => continue,
+            };
+            if source.binding {
+                // On a first wait, cloud-init may still be about to install the expected key.
+                let cause = if self.pinned.is_some() { Cause::Fatal } else { Cause::Rejected };
+                let mut failure = refuse(cause, format!("the host key does not match {name}"));
+                failure.evidence.extend(details);
+                failure.pin_changed = self.pinned.as_ref().is_some_and(|pin| pin.key_data() != shown.key.key_data());
+                return Err(failure.evidence("no credentials were sent").hint(format!(
+                    "if the machine was rebuilt or replaced, put its new key in {name}; if not, another machine is \
+                     answering at this address"
+                )));
+            }
+            if self.pinned.is_none() {
+                trace.warn(format!(
+                    "{} showed {}, which differs from its entry in {name}. That is normal for a new machine at a \
+                     reused address, so the key was accepted. Set `hostKey` or `knownHostsPath` to demand a known one.",
+                    self.hop.place,
+                    label(&shown.key)
+                ));
+            }
+            return Ok(());
+        }
+
+        let rules = &self.hop.host_key_rules;
+        if rules.checking == HostKeyChecking::Strict || rules.given.is_some() {
+            let names: Vec<_> = self.sources.iter().map(|source| source.name.as_str()).collect();
+            let looked_in = if names.is_empty() { "no known_hosts file was found".into() } else { names.join(", ") };
+            return Err(refuse(Cause::Fatal, "the host is not a known one, and its key must be".into())
+                .evidence(format!("looked in: {looked_in}"))
+                .hint("set `hostKey`, add the host to known_hosts, or set `hostKeyChecking: \"accept-new\"`"));
+        }
+        Ok(())
+    }
+}
+
+fn read_source(path: &Path, binding: bool) -> io::Result<Source> {
+    let keys = HostKeys::from_known_hosts(&files::read(path, MAX_KNOWN_HOSTS_BYTES)?);
+    Ok(Source { name: path.display().to_string(), keys, binding })
+}
+
+fn label(key: &PublicKey) -> String {
+    format!("{} {}", key.algorithm(), keys::fingerprint(key))
+}

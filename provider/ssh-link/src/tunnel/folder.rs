@@ -1,0 +1,135 @@
+//! How several of our processes share one Unix address. Other versions rely on this, so it is frozen:
+//!
+//! - The folder is owner-only, and is changed only under an exclusive `flock` on the folder itself.
+//! - Each process binds its own `<pid>-<random>.sock` there. A socket that takes a connection is a live sibling.
+//! - The address is a symlink to one of them, replaced atomically. A newcomer points it at itself, a leaver points
+//!   it at a live sibling, and the last one removes the folder.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io::{self, ErrorKind},
+    os::unix::{
+        fs::{DirBuilderExt, MetadataExt, symlink},
+        net::UnixStream,
+    },
+    path::{Path, PathBuf},
+};
+
+use tokio::net::UnixListener;
+
+use super::address::SOCKET_NAME;
+
+pub struct Membership {
+    folder: PathBuf,
+    name: String,
+}
+
+impl Membership {
+    pub fn join(folder: PathBuf) -> io::Result<(Self, UnixListener)> {
+        let _lock = lock(&folder, true)?;
+        let address = folder.join(SOCKET_NAME);
+        if address.symlink_metadata().is_ok() && !fs::read_link(&address).is_ok_and(|name| is_member_name(&name)) {
+            return Err(io::Error::new(ErrorKind::AddrInUse, "something that we did not make is in its place"));
+        }
+        let member = Self { name: format!("{}-{:04x}.sock", std::process::id(), fastrand::u16(..)), folder };
+        let listener = UnixListener::bind(member.folder.join(&member.name))?;
+        member.point_at(Path::new(&member.name))?;
+        Ok((member, listener))
+    }
+
+    /// Returns whether a sibling carries on.
+    pub fn leave(&self) -> bool {
+        let Ok(_lock) = lock(&self.folder, false) else { return false };
+        let address = self.folder.join(SOCKET_NAME);
+        let sibling = self.live_sibling();
+        match &sibling {
+            Some(sibling) if fs::read_link(&address).is_ok_and(|name| name == Path::new(&self.name)) => {
+                let _ = self.point_at(sibling);
+            }
+            Some(_) => {}
+            None => drop(fs::remove_dir_all(&self.folder)),
+        }
+        let _ = fs::remove_file(self.folder.join(&self.name));
+        sibling.is_some()
+    }
+
+    pub fn live_sibling(&self) -> Option<PathBuf> {
+        let names = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
+        names
+            .filter(|name| is_member_name(name) && name != Path::new(&self.name))
+            .find(|name| UnixStream::connect(self.folder.join(name)).is_ok())
+    }
+
+    fn point_at(&self, name: &Path) -> io::Result<()> {
+        let fresh = self.folder.join("next");
+        let _ = fs::remove_file(&fresh);
+        symlink(name, &fresh)?;
+        fs::rename(fresh, self.folder.join(SOCKET_NAME))
+    }
+}
+
+fn is_member_name(name: &Path) -> bool {
+    let stem = name.to_str().and_then(|name| name.strip_suffix(".sock"));
+    stem.is_some_and(|stem| stem.contains('-') && stem.chars().all(|c| c.is_ascii_hexdigit() || c == '-'))
+}
+
+/// The lock lasts until the returned file is dropped.
+fn lock(folder: &Path, create: bool) -> io::Result<File> {
+    loop {
+        if create {
+            match DirBuilder::new().mode(0o700).create(folder) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+        }
+        match lock_if_still_there(folder) {
+            // The last member removed the folder while we waited.
+            Err(error) if create && error.kind() == ErrorKind::NotFound => {}
+            locked => return locked,
+        }
+    }
+}
+
+fn lock_if_still_there(folder: &Path) -> io::Result<File> {
+    let found = folder.symlink_metadata()?;
+    if !found.is_dir() || found.uid() != nix::unistd::geteuid().as_raw() {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "its folder belongs to another user, or is no folder"));
+    }
+    if found.mode().trailing_zeros() < 6 {
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "its folder is open to other users"));
+    }
+    let file = File::open(folder)?;
+    file.lock()?;
+    let (locked, now) = (file.metadata()?, folder.symlink_metadata()?);
+    let same = [&found, &now].iter().all(|other| other.ino() == locked.ino() && other.uid() == locked.uid());
+    if same && locked.nlink() > 0 { Ok(file) } else { Err(ErrorKind::NotFound.into()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_address_always_leads_to_a_live_member_and_the_last_one_tidies_up() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = parent.path().join("tunnel");
+        let points_at = || fs::read_link(folder.join(SOCKET_NAME)).unwrap();
+        let (first, _first_listener) = Membership::join(folder.clone()).unwrap();
+        let (_killed, _) = Membership::join(folder.clone()).unwrap();
+        let (third, _third_listener) = Membership::join(folder.clone()).unwrap();
+        assert_eq!(points_at(), Path::new(&third.name));
+        assert!(third.leave());
+        assert_eq!(points_at(), Path::new(&first.name));
+        assert!(!first.leave());
+        assert!(!folder.exists());
+    }
+
+    #[tokio::test]
+    async fn a_strangers_socket_is_not_adopted() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = parent.path().join("tunnel");
+        DirBuilder::new().mode(0o700).create(&folder).unwrap();
+        let _stranger = UnixListener::bind(folder.join(SOCKET_NAME)).unwrap();
+        assert_eq!(Membership::join(folder).err().unwrap().kind(), ErrorKind::AddrInUse);
+    }
+}

@@ -1,0 +1,120 @@
+//! A local address that leads, over SSH, to something on a host.
+
+mod address;
+mod docker_client;
+mod folder;
+mod listener;
+mod pipe;
+mod pool;
+mod redial;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
+use tokio_util::sync::CancellationToken;
+
+pub use self::address::LocalAddress;
+use self::{
+    listener::{Client, Listener},
+    pipe::Traffic,
+    pool::Pool,
+};
+use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection};
+
+/// The engine kills a plugin 5 s after asking it to stop.
+const DRAIN_LIMIT: Duration = Duration::from_secs(4);
+/// Long enough to serve a sibling's client that reached us just before we were cancelled.
+const SIBLING_GRACE: Duration = Duration::from_millis(1500);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+pub trait TunnelReporter: Reporter {
+    /// Clients could not be served. Returns the text that a Docker client may be shown.
+    fn gave_up(&self, failure: &Failure) -> String;
+    /// The host is now treated as an empty Docker daemon.
+    fn presumed_gone(&self, failure: &Failure);
+}
+
+pub struct Settings {
+    pub address: LocalAddress,
+    pub connection: Arc<Connection>,
+    pub pins: Pins,
+    pub target: Target,
+    /// How long a client is held while we dial.
+    pub reconnect: Duration,
+    pub poll: Option<Duration>,
+    /// If the host proves to be gone, act as an empty Docker daemon with this API version.
+    pub api_version_if_gone: Option<String>,
+}
+
+pub struct Tunnel {
+    listener: Arc<Listener>,
+    pool: Arc<Pool>,
+    traffic: Arc<Traffic>,
+    stop: CancellationToken,
+    accepting: tokio::task::JoinHandle<JoinSet<()>>,
+}
+
+impl Tunnel {
+    /// Binds the address and returns. SSH is dialled when the first client arrives.
+    pub fn open(settings: Settings, dialer: Arc<Dialer>, reporter: Arc<dyn TunnelReporter>) -> Result<Self, Failure> {
+        let listener = Arc::new(Listener::bind(&settings.address)?);
+        let pool = Pool::new(settings, dialer, reporter);
+        let (traffic, stop) = (Arc::<Traffic>::default(), CancellationToken::new());
+        let accepting = tokio::spawn(accept(listener.clone(), pool.clone(), traffic.clone(), stop.clone()));
+        Ok(Self { listener, pool, traffic, stop, accepting })
+    }
+
+    /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.
+    pub fn cancel(&self) {
+        let (pool, grace) =
+            (self.pool.clone(), if self.listener.has_sibling() { SIBLING_GRACE } else { Duration::ZERO });
+        tokio::spawn(async move {
+            sleep(grace).await;
+            pool.cancel();
+        });
+    }
+
+    pub async fn close(self) {
+        // Another operation's clients may have reached us while the address pointed here.
+        if self.listener.leave() {
+            let deadline = Instant::now() + DRAIN_LIMIT;
+            self.traffic.touch();
+            while !self.traffic.is_quiet() && Instant::now() < deadline {
+                sleep(Duration::from_millis(10)).await;
+            }
+        }
+        self.stop.cancel();
+        if let Ok(mut clients) = self.accepting.await {
+            clients.shutdown().await;
+        }
+        self.pool.close();
+    }
+}
+
+async fn accept(
+    listener: Arc<Listener>,
+    pool: Arc<Pool>,
+    traffic: Arc<Traffic>,
+    stop: CancellationToken,
+) -> JoinSet<()> {
+    let mut clients = JoinSet::new();
+    loop {
+        tokio::select! {
+            () = stop.cancelled() => return clients,
+            Some(_) = clients.join_next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok(client) => drop(clients.spawn(serve(client, pool.clone(), traffic.clone()))),
+                // Most likely out of descriptors, until a client leaves.
+                Err(_) => sleep(ACCEPT_RETRY).await,
+            },
+        }
+    }
+}
+
+async fn serve(mut client: Box<dyn Client>, pool: Arc<Pool>, traffic: Arc<Traffic>) {
+    let Target::Docker(daemon) = &pool.settings.target;
+    docker_client::serve(client.as_mut(), &pool, daemon, &traffic).await;
+}

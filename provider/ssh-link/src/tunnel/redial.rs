@@ -1,0 +1,64 @@
+//! Getting one more connection for a tunnel, or finding that its host is gone.
+
+use std::time::Duration;
+
+use super::{Settings, TunnelReporter};
+use crate::{
+    Cause, Dialer, Failure,
+    session::Session,
+    sync::lock,
+    wait::{Checks, Progress, Wait},
+};
+
+const GONE_AFTER: Duration = Duration::from_secs(10);
+
+pub enum Dialed {
+    Connected(Session),
+    Gone(Failure),
+    Failed(Failure),
+}
+
+pub struct Redial<'a> {
+    pub settings: &'a Settings,
+    pub dialer: &'a Dialer,
+    pub reporter: &'a dyn TunnelReporter,
+    pub checks: Checks,
+}
+
+impl Redial<'_> {
+    /// `answered` is whether the host has ever answered in this process. Such a host is never taken for gone.
+    pub async fn run(&self, mut timeout: Duration, answered: &mut bool) -> Dialed {
+        let progress = Progress::default();
+        if self.settings.api_version_if_gone.is_some() && !*answered {
+            let result = self.wait(timeout.min(GONE_AFTER), &progress, answered).await;
+            let only_silence = !lock(&progress.history).eventful;
+            match result {
+                Ok(session) => return Dialed::Connected(session),
+                Err(failure) if !*answered && (only_silence || (failure.pin_changed && failure.is_at_target())) => {
+                    return Dialed::Gone(failure);
+                }
+                Err(failure) if failure.cause == Cause::Fatal || timeout <= GONE_AFTER => {
+                    return Dialed::Failed(failure);
+                }
+                Err(_) => timeout = timeout.saturating_sub(GONE_AFTER),
+            }
+        }
+        self.wait(timeout, &progress, answered).await.map_or_else(Dialed::Failed, Dialed::Connected)
+    }
+
+    async fn wait(&self, timeout: Duration, progress: &Progress, answered: &mut bool) -> Result<Session, Failure> {
+        let wait = Wait {
+            dialer: self.dialer,
+            connection: self.settings.connection.clone(),
+            pins: self.settings.pins.clone(),
+            checks: self.checks.clone(),
+            timeout,
+            poll: self.settings.poll,
+            preview: false,
+            reporter: self.reporter,
+        };
+        let result = wait.session(progress, true).await;
+        *answered |= lock(&progress.history).target_answered;
+        result.map(|(session, _)| session)
+    }
+}

@@ -1,0 +1,66 @@
+//! The tally of a wait's attempts.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{Cause, Failure, Stage, trace::Trace};
+
+#[derive(Default)]
+pub struct History {
+    failures: BTreeMap<Stage, u32>,
+    successful: u32,
+    last: Option<Failure>,
+    /// The failure that came furthest, which may explain more than the last: a ban after rejected logins, say.
+    furthest: Option<Failure>,
+    /// Something other than the target's silence was seen.
+    pub eventful: bool,
+    /// The target got as far as a login.
+    pub target_answered: bool,
+}
+
+impl History {
+    pub fn record(&mut self, failure: &Failure, trace: &Trace) {
+        self.count(Stage::Connect, trace.take_extra_connects());
+        self.count(failure.stage, 1);
+        self.eventful |= !failure.is_silence();
+        self.target_answered |= failure.is_at_target() && failure.stage >= Stage::Login;
+        let rank = |failure: &Failure| (failure.is_at_target(), failure.stage);
+        if self.furthest.as_ref().is_none_or(|furthest| rank(furthest) <= rank(failure)) {
+            self.furthest = Some(failure.clone());
+        }
+        self.last = Some(failure.clone());
+    }
+
+    pub fn record_success(&mut self, trace: &Trace) {
+        self.count(Stage::Connect, trace.take_extra_connects());
+        self.successful += 1;
+        self.target_answered = true;
+    }
+
+    fn count(&mut self, stage: Stage, count: u32) {
+        if count > 0 {
+            *self.failures.entry(stage).or_default() += count;
+        }
+    }
+
+    pub fn last(&self) -> Option<&Failure> {
+        self.last.as_ref()
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.failures.values().sum::<u32>() + self.successful
+    }
+
+    /// Adds the tally to the failure that ended a wait.
+    pub fn sum_up(&self, mut failure: Failure, elapsed: Duration, timeout: Duration) -> Failure {
+        if timeout.is_zero() || (failure.cause == Cause::Fatal && self.attempts() <= 1) {
+            return failure;
+        }
+        let verb = if elapsed >= timeout { "timed out" } else { "gave up" };
+        failure.outcome = Some(format!("{verb} after {:.0} s", elapsed.as_secs_f64()));
+        if let Some(furthest) = self.furthest.as_ref().filter(|furthest| furthest.stage > failure.stage) {
+            failure.evidence.push(format!("earlier: {}", furthest.headline()));
+        }
+        let tally: Vec<_> = self.failures.iter().map(|(stage, count)| format!("{count} at {stage}")).collect();
+        failure.evidence(format!("failed attempts: {}", tally.join(", ")))
+    }
+}
