@@ -1,0 +1,69 @@
+//! `pulumi-resource-ssh`: the Pulumi provider, and the commands that come with it.
+
+mod context;
+mod inputs;
+mod log;
+mod resource;
+mod schema;
+mod serve;
+mod service;
+mod ssh_ready;
+mod tunnel;
+mod wait_for_ssh;
+mod waiting;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use clap::{Parser, Subcommand};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The Pulumi provider that waits for SSH and keeps tunnels open. Pulumi starts it by itself; the commands below are
+/// for you.
+#[derive(Parser)]
+#[command(version, arg_required_else_help = true, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    engine: serve::EngineArguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the package's Pulumi schema
+    Schema,
+    /// Print the descriptors of our protocol files, for the test that compares them with Pulumi's
+    #[command(hide = true)]
+    Descriptors,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let result = match arguments.command {
+        Some(Command::Schema) => writeln!(io::stdout(), "{:#}", schema::package()).map(|()| ExitCode::SUCCESS),
+        Some(Command::Descriptors) => io::stdout().write_all(pulumi_rpc::DESCRIPTORS).map(|()| ExitCode::SUCCESS),
+        None => run(serve::serve(arguments.engine)),
+    };
+    result.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// One thread serves everything: a byte then passes from socket to socket without waking another.
+fn run(task: impl Future<Output = io::Result<ExitCode>>) -> io::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let result = runtime.block_on(async {
+        let result = task.await;
+        ssh_link::cleanup::finish().await;
+        result
+    });
+    // A name lookup cannot be interrupted, and is not worth waiting for.
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    result
+}

@@ -1,0 +1,61 @@
+//! The `SshTunnel` component and its three children. docs/architecture.md says why it has this shape.
+//!
+//! The children's types, `tunnelV1` and everything in `stored` are in users' state: they are frozen.
+
+mod construct;
+pub mod provider;
+mod stored;
+pub mod target;
+mod trouble;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use ssh_link::{Failure, Target, spec::Targets};
+
+pub use self::construct::construct;
+use crate::{inputs::Validate, waiting::Common};
+
+pub const TYPE: &str = "ssh:index:SshTunnel";
+pub const ENDPOINT_TYPE: &str = "ssh:index:TunnelEndpoint";
+pub const AWAIT_LISTENER_TOKEN: &str = "ssh:index:awaitListener";
+const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
+
+/// A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+///
+/// Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens
+/// during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs {
+    #[serde(flatten)]
+    common: Common,
+    /// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+    #[allow(dead_code, reason = "compared as property values")]
+    triggers: Option<Vec<serde_json::Value>>,
+    /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+    #[schemars(range(min = 0))]
+    #[allow(dead_code, reason = "read from the stored configuration")]
+    reconnect_seconds: Option<f64>,
+    #[serde(flatten)]
+    targets: Targets,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outputs {
+    /// The local address as a URL, for the Docker provider's `host`.
+    docker_host: String,
+    /// The local IP address, or the path of the local socket.
+    local_host: String,
+    /// The local port, or 0 for a socket.
+    local_port: u16,
+    /// The host's public key, as one bare line.
+    host_key: String,
+}
+
+impl Validate for Inputs {
+    fn validate(&self) -> Result<(), Failure> {
+        self.common.validate()?;
+        Target::new(&self.targets).map(drop)
+    }
+}
