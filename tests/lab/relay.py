@@ -1,0 +1,98 @@
+"""The network between the plugin and a machine, with the ways in which it goes wrong."""
+
+import socket
+import time
+from typing import Any
+
+from .lab import Lab
+from .listener import Handler, Listener, reset, says, splice
+from .machine import Machine, new_address
+
+
+class Relay:
+    """Has an address of its own, and forwards to the machine's sshd until told otherwise.
+
+    `forward`, `refuse`, `drop`, `answer` and `limit` choose what new connections meet.
+    """
+
+    def __init__(self, lab: Lab, machine: Machine, address: str | None = None) -> None:
+        self.machine = machine
+        self.limited = 0
+        self._arrivals: list[float] = []
+        self._silenced: set[socket.socket] = set()
+        self._plugs: list[socket.socket] = []
+        port = 0 if address else machine.port
+        self._listener = Listener(address or new_address(), port, self._forward)
+        self.address = self._listener.address
+        self.port = self._listener.port
+        lab.callback(self.close)
+
+    def connection(self, **changes: Any) -> dict[str, Any]:
+        """The machine's `connection` input, by way of this relay."""
+        return self.machine.connection(**{"host": self.address, "port": self.port} | changes)
+
+    def connections(self) -> int:
+        """How many connections it has accepted. Refused and dropped ones never reach it."""
+        return self._listener.connections
+
+    def open_connections(self) -> int:
+        return len(self._listener.clients())
+
+    def forward(self) -> None:
+        self.answer(self._forward)
+
+    def answer(self, handler: Handler) -> None:
+        """Serves new connections by a handler, such as those in `listener`."""
+        self._unplug()
+        self._listener.handler = handler
+        self._listener.listen()
+
+    def refuse(self) -> None:
+        """Closes the port."""
+        self._unplug()
+        self._listener.stop_listening()
+
+    def drop(self) -> None:
+        """Leaves SYNs unanswered, as a firewall does: the kernel does so when a backlog is full."""
+        self.refuse()
+        full = self._listener.bind(backlog=0)
+        self._plugs = [full, socket.create_connection((self.address, self.port))]
+
+    def limit(self, connections: int = 6, seconds: float = 30) -> None:
+        """As `ufw limit`: turns away the sixth connection in 30 s, and counts those too.
+
+        It resets them, since a closed port could not count. `limited` says how many.
+        """
+
+        def handler(client: socket.socket) -> None:
+            now = time.monotonic()
+            self._arrivals.append(now)
+            if sum(now - at <= seconds for at in self._arrivals) < connections:
+                self._forward(client)
+            else:
+                self.limited += 1
+                reset(client)
+
+        self.answer(handler)
+
+    def cut(self) -> None:
+        """Ends every open connection."""
+        self._listener.cut()
+
+    def go_silent(self, *, new_ones_too: bool = False) -> None:
+        """Open connections stay open and never carry another byte, as when a NAT forgets them."""
+        if new_ones_too:
+            self.answer(says())
+        self._silenced |= self._listener.clients()
+
+    def close(self) -> None:
+        self._unplug()
+        self._listener.close()
+
+    def _forward(self, client: socket.socket) -> None:
+        upstream = socket.create_connection((self.machine.address, self.machine.port))
+        splice(client, upstream, lambda: client not in self._silenced)
+
+    def _unplug(self) -> None:
+        while self._plugs:
+            self._plugs.pop(0).close()
