@@ -18,8 +18,8 @@ def boot_slowly(host: Machine, up: Operation) -> None:
     """Brings up each part of the host only after the display has said that it is missing."""
     for complaint, remedy in [
         ("refused", host.sshd.start),
-        ("docker: not found", host.docker.start),
-        ("network backend not found", lambda: host.docker.create_network("backend")),
+        ("Docker command was not found", host.docker.start),
+        ("until.command", lambda: host.docker.create_network("backend")),
     ]:
         up.wait_for(complaint)
         time.sleep(PAUSE_SECONDS)

@@ -20,8 +20,9 @@ def test_the_demo_shows_each_wait_and_ends_clean():
     story = [
         "==> pulumi up",
         "refused",
-        "docker: not found",
-        "network backend not found",
+        "Docker command was not found",
+        "waiting for the network backend",
+        "until.command",
         r"web-\w+ +running +backend",
         "==> pulumi refresh",
         "==> pulumi destroy",

@@ -73,10 +73,30 @@ def test_another_machine_at_the_address_is_refused_until_triggers_change(lab, ho
 
     status, body = tunnel.docker.request("GET", "/info")
     assert status == 502
-    assert other.host_key.fingerprint in json.loads(body)["message"]
-    tunnel.plugin.engine.wait_for(host.host_key.fingerprint)
+    assert "host key" in json.loads(body)["message"]
+    for machine in (host, other):
+        tunnel.plugin.engine.wait_for(machine.host_key.fingerprint)
     assert "publickey" not in other.sshd.log(), "no credentials were sent"
 
     tunnel.update(triggers=["second"])
     assert tunnel.docker_host == docker_host
     assert tunnel.docker.daemon_id() == other.docker.daemon_id()
+
+
+def test_a_host_declared_gone_answers_as_an_empty_daemon_does(lab, host):
+    requests = [
+        ("GET", "/containers/json?all=1"),
+        ("GET", "/containers/web/json"),
+        ("GET", "/networks/backend"),
+        ("GET", "/volumes/data"),
+        ("DELETE", "/containers/web?force=1"),
+        ("DELETE", "/networks/backend"),
+        ("DELETE", "/volumes/data"),
+        ("DELETE", "/volumes/data?force=1"),
+    ]
+    real = {each: host.docker.request(*each)[0] for each in requests}
+    tunnel = lab.tunnel(host.connection(), reconnectSeconds=1)
+    host.destroy()
+    tunnel.reopen({"PULUMI_SSH_DELETE_UNREACHABLE": host.address})
+    assert {each: tunnel.docker.request(*each)[0] for each in requests} == real
+    assert tunnel.docker.request("POST", "/volumes/create", b"{}")[0] == 502

@@ -40,7 +40,7 @@ def test_ctrl_c_ends_a_wait_and_the_next_up_goes_on(stack, cloud):
     up = stack.start("up", "--skip-preview")
 
     def waiting():
-        return {each.get("urn") for each in up.events("diagnosticEvent") if "refused" in str(each)}
+        return {each.get("urn") for each in up.messages() if "refused" in str(each)}
 
     wait_until(lambda: len(waiting()) == 2, "SshReady and the tunnel to wait", timeout=180)
     pressed = time.monotonic()

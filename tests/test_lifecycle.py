@@ -13,7 +13,7 @@ def test_from_a_booting_host_to_destroy(stack, cloud):
 
     preview = stack.run("preview")
     assert preview.changes(CONTAINER) == {("create", "web")}
-    assert preview.events("diagnosticEvent") == [], "an unknown host is nothing to wait for"
+    assert preview.messages() == [], "an unknown host is nothing to wait for"
     assert cloud.history == []
 
     up = stack.start("up")
@@ -158,7 +158,7 @@ def test_destroy_after_the_vm_is_gone(stack, cloud):
 
     destroyed = stack.run("destroy", environment={"PULUMI_SSH_DELETE_UNREACHABLE": address})
     assert stack.resources() == []
-    messages = destroyed.events("diagnosticEvent")
+    messages = destroyed.messages()
     assert any(each["severity"] == "warning" and address in each["message"] for each in messages)
 
 

@@ -5,7 +5,7 @@ import pkgutil
 import subprocess
 
 import pytest
-from google.protobuf import descriptor_pb2, descriptor_pool
+from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, struct_pb2
 from lab.tools import REPOSITORY, plugin_binary
 from pulumi.runtime import proto
 
@@ -23,6 +23,8 @@ def ours():
     serialized = subprocess.check_output([plugin_binary(), "descriptors"])
     files = descriptor_pb2.FileDescriptorSet.FromString(serialized).file
     pool = descriptor_pool.DescriptorPool()
+    for well_known in (empty_pb2, struct_pb2):
+        pool.AddSerializedFile(well_known.DESCRIPTOR.serialized_pb)
     for file in files:
         pool.Add(file)
     return [pool.FindFileByName(file.name) for file in files if file.package == "pulumirpc"]

@@ -31,7 +31,7 @@ def test_every_call_logs_in_afresh(machine, plugin):
 def test_it_shows_why_it_waits_for_a_late_sshd(lab, plugin):
     machine = lab.machine(sshd=False)
     wait = in_background(lambda: plugin.wait_for_ssh(machine.connection()))
-    plugin.engine.wait_for("refused")
+    plugin.engine.wait_for("refused", "INFO")
     machine.sshd.start()
     assert wait.result()["attempts"] > 1
     assert all(each.ephemeral for each in plugin.engine.entries if each.severity == "INFO")
@@ -40,7 +40,7 @@ def test_it_shows_why_it_waits_for_a_late_sshd(lab, plugin):
 def test_a_key_that_comes_late_is_reported_and_tried_again(machine, plugin):
     machine.accounts.authorize()
     wait = in_background(lambda: plugin.wait_for_ssh(machine.connection()))
-    plugin.engine.wait_for("reject")
+    plugin.engine.wait_for("(login)", "INFO")
     machine.accounts.authorize(machine.key)
     assert wait.result()["ready"]
 

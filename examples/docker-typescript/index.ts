@@ -21,6 +21,7 @@ const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
 // The host's own boot script creates the network, some time after Docker starts.
 // The tunnel's outputs are unknown in a first preview, so that neither waits nor looks it up.
 const network = pulumi.all([connection, tunnel.hostKey]).apply(async ([connection, hostKey]) => {
+    await pulumi.log.info(`waiting for the network ${networkName}`, tunnel, undefined, true);
     await ssh.waitForSsh({
         connection: { ...connection, hostKey },
         until: { command: `docker network inspect ${quote(networkName)}` },

@@ -142,6 +142,10 @@ class Operation:
         whole_lines = file.read_text().split("\n")[:-1] if file.exists() else []
         return [event[kind] for event in map(json.loads, whole_lines) if kind in event]
 
+    def messages(self) -> list[dict[str, Any]]:
+        """The messages and status lines that the display shows, with `urn` and `severity`."""
+        return [each for each in self.events("diagnosticEvent") if each["severity"] != "debug"]
+
     def changes(self, type_prefix: str = "") -> set[tuple[str, str]]:
         """The (step, resource name) of every step that changes a resource of such a type."""
         steps = [event["metadata"] for event in self.events("resourcePreEvent")]
@@ -156,9 +160,7 @@ class Operation:
 
         def shown() -> bool:
             ended = self.process.poll() is not None
-            found = any(
-                text.lower() in each["message"].lower() for each in self.events("diagnosticEvent")
-            )
+            found = any(text.lower() in each["message"].lower() for each in self.messages())
             assert found or not ended, f"pulumi ended without showing {text!r}:\n{self.output}"
             return found
 
