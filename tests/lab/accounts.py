@@ -16,6 +16,7 @@ class Accounts:
         self._folder = folder
         self._ids: dict[str, int] = {}
         self._hashes: dict[str, str] = {}
+        self._expired: set[str] = set()
         self._docker_group: list[str] = []
         (folder / "etc").mkdir()
         (folder / "etc/shadow").touch(mode=0o600)
@@ -51,6 +52,16 @@ class Accounts:
             self._hashes[user] = subprocess.check_output(command, input=password, text=True).strip()
         self._write()
 
+    def need_no_password(self, user: str) -> None:
+        """A server that permits empty passwords then accepts the method `none`."""
+        self._hashes[user] = ""
+        self._write()
+
+    def expire_password(self, user: str) -> None:
+        """The next login must change it."""
+        self._expired.add(user)
+        self._write()
+
     def join_docker_group(self, user: str) -> None:
         """As on any machine, only later logins get the group."""
         self._docker_group.append(user)
@@ -61,7 +72,10 @@ class Accounts:
         files = {
             "passwd": [f"{user}:x:{n}:{n}::{self.home(user)}:/bin/sh" for user, n in users]
             + ["sshd:x:60998:65534::/run/sshd:/bin/false"],
-            "shadow": [f"{user}:{hashed}:19000::::::" for user, hashed in self._hashes.items()],
+            "shadow": [
+                f"{user}:{hashed}:{0 if user in self._expired else 19000}::::::"
+                for user, hashed in self._hashes.items()
+            ],
             "group": [f"{user}:x:{n}:" for user, n in users]
             + ["tty:x:5:", f"docker:x:60999:{','.join(self._docker_group)}"],
         }

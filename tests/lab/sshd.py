@@ -1,17 +1,33 @@
 """A machine's OpenSSH server."""
 
-from collections.abc import Iterable
+import contextlib
+import functools
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
 
 from . import processes
 from .keys import Key
 from .sandbox import Sandbox, Service
 from .tools import tool
+from .waiting import wait_until
 
 LISTENING = "Server listening on"
 
 
+@functools.cache
+def _without_penalties() -> list[str]:
+    """From 9.8 on, the failed logins of one test would shut out the next on a shared machine."""
+    said = subprocess.run([tool("sshd"), "-V"], capture_output=True, text=True, check=False).stderr
+    version = tuple(map(int, re.findall(r"OpenSSH_(\d+)\.(\d+)", said)[0]))
+    return ["PerSourcePenalties no"] if version >= (9, 8) else []
+
+
 class Sshd:
     """Changes to `config`, `host_keys` and `address` take effect at the next start."""
+
+    WRONG_PASSWORD = r"Failed (?:password|keyboard-interactive/pam) for"
+    LOGIN_BEGUN = r"Accepted |Failed |Postponed |authenticating user|[Ii]nvalid user"
 
     def __init__(
         self,
@@ -35,6 +51,10 @@ class Sshd:
     def running(self) -> bool:
         return self._service is not None
 
+    @property
+    def known_hosts_name(self) -> str:
+        return f"[{self.address}]:{self.port}"
+
     def start(self) -> None:
         """Returns once it listens, having made no connection that a test might count."""
         folder = self._sandbox.folder
@@ -50,6 +70,7 @@ class Sshd:
             "PermitRootLogin yes",
             "KbdInteractiveAuthentication no",
             "PermitUserRC no",
+            *_without_penalties(),
         ]
         (folder / "sshd_config").write_text("\n".join(lines) + "\n")
         starts = self.log().count(LISTENING)
@@ -79,6 +100,23 @@ class Sshd:
         return sum(
             line.startswith("Accepted ") and " for " in line for line in self.log().splitlines()
         )
+
+    def wrong_passwords(self) -> int:
+        """How many it has turned down, by either method. It first waits for clients to leave."""
+        return len(re.findall(self.WRONG_PASSWORD, self._settled_log()))
+
+    @contextlib.contextmanager
+    def expecting_no_credentials(self) -> Iterator[None]:
+        """Asserts that a client connects during the block and leaves before it names a user."""
+        start, connections = len(self._settled_log()), self.connections()
+        yield
+        said = self._settled_log()[start:]
+        assert self.connections() > connections
+        assert not re.search(self.LOGIN_BEGUN, said), said
+
+    def _settled_log(self) -> str:
+        wait_until(lambda: not self.session_processes(), "the server's clients to leave")
+        return self.log()
 
     def session_processes(self) -> list[list[str]]:
         """The command lines of everything that runs on behalf of clients."""
