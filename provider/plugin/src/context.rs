@@ -51,6 +51,7 @@ impl Context {
         if let Some(tunnel) = self.tunnel.lock().await.take() {
             tunnel.close().await;
         }
+        self.dialer.close();
         self.log.flush().await;
     }
 }

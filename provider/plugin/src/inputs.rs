@@ -36,7 +36,13 @@ impl Problems {
 
 impl From<Problems> for Status {
     fn from(problems: Problems) -> Self {
-        Self::invalid_argument(problems.0.join("\n"))
+        Self::invalid_argument(problems.to_string())
+    }
+}
+
+impl std::fmt::Display for Problems {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.join("\n"))
     }
 }
 

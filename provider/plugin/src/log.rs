@@ -98,6 +98,9 @@ impl Secrets {
             Value::String(text) if name.ends_with("assword") && (text.len() < 8 || text == "password") => {}
             Value::String(text) if secret && text.trim().len() >= 3 => {
                 self.0.push(text.trim().to_owned());
+                if let Some(password) = password_in_url(text).filter(|password| password.len() >= 8) {
+                    self.0.push(password.to_owned());
+                }
                 if let Some(address) = Address::parse(text).ok().filter(|_| name == "host") {
                     self.0.extend([Some(address.host), address.user].into_iter().flatten());
                 }
@@ -119,6 +122,10 @@ impl Secrets {
             redacted + rest
         })
     }
+}
+
+fn password_in_url(text: &str) -> Option<&str> {
+    Some(text.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1)
 }
 
 #[cfg(test)]

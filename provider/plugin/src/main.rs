@@ -3,6 +3,7 @@
 mod context;
 mod inputs;
 mod log;
+mod probe;
 mod resource;
 mod schema;
 mod serve;
@@ -35,6 +36,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Probe(Box<probe::Arguments>),
     /// Print the package's Pulumi schema
     Schema,
     /// Print the descriptors of our protocol files, for the test that compares them with Pulumi's
@@ -45,6 +47,7 @@ enum Command {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.command {
+        Some(Command::Probe(arguments)) => run(probe::probe(*arguments)),
         Some(Command::Schema) => writeln!(io::stdout(), "{:#}", schema::package()).map(|()| ExitCode::SUCCESS),
         Some(Command::Descriptors) => io::stdout().write_all(pulumi_rpc::DESCRIPTORS).map(|()| ExitCode::SUCCESS),
         None => run(serve::serve(arguments.engine)),

@@ -3,7 +3,7 @@
 use pulumi_rpc::{Value, proto::InvokeResponse};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use ssh_link::{Dialer, Failure, Reporter, Stage, wait::Wait};
+use ssh_link::{Failure, Reporter, Stage, wait::Wait};
 use tonic::Status;
 
 use crate::{
@@ -21,7 +21,7 @@ pub const TOKEN: &str = "ssh:index:waitForSsh";
 #[derive(Deserialize, JsonSchema)]
 pub struct Inputs {
     #[serde(flatten)]
-    common: Common,
+    pub common: Common,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,7 +62,8 @@ pub async fn invoke(context: &Context, arguments: Value, preview: bool) -> Resul
     };
     let Some(Inputs { common }) = checked.known else { return Ok(InvokeResponse::default()) };
     let voice = context.log.voice("", &checked.value);
-    let outcome = context.unless_cancelled(Wait { preview, ..common.wait(context, &voice, None) }.run()).await?;
+    let wait = Wait { preview, ..common.wait(context, &voice, None) };
+    let outcome = context.unless_cancelled(wait.run()).await?;
 
     let (ready, (host, port, user)) = match outcome.result {
         Ok(ready) => {
@@ -74,7 +75,7 @@ pub async fn invoke(context: &Context, arguments: Value, preview: bool) -> Resul
                 "the host is not ready, so in this preview waitForSsh returns `ready: false`: {failure}"
             ));
             context.log.flush().await;
-            (None, Dialer::destination(&common.connection).map_err(|failure| voice.failure(&failure))?)
+            (None, context.dialer.destination(&wait.connection).await.map_err(|failure| voice.failure(&failure))?)
         }
         Err(failure) => return Err(voice.failure(&failure)),
     };

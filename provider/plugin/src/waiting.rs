@@ -81,5 +81,14 @@ fn surviving_pins(change: &Change, stored: &Value) -> Result<Pins, Status> {
     if change.changes(|inputs| inputs["connection"]["hostKey"].clone()) {
         pins.target = None;
     }
+    if change.changes(jump_host_keys) {
+        pins.jump_hosts.clear();
+    }
     Ok(pins)
+}
+
+fn jump_host_keys(inputs: &Json) -> Json {
+    let connection = &inputs["connection"];
+    let hops = connection["jumpHosts"].as_array().into_iter().flatten().chain([&connection["proxy"]]);
+    hops.filter_map(|hop| hop.get("hostKey").cloned()).collect()
 }

@@ -1,5 +1,6 @@
 //! SSH with no Pulumi in it: connections, waiting for a host, tunnels, and the diagnosis of what fails.
 
+mod banner;
 mod builtin;
 mod carrier;
 pub mod cleanup;
@@ -11,11 +12,16 @@ mod failure;
 mod files;
 mod keys;
 mod known_hosts;
+mod login_advice;
+#[cfg(unix)]
+mod openssh;
+mod process;
 mod retry;
 mod route;
 mod session;
 mod shell;
 pub mod spec;
+mod ssh_config;
 mod sync;
 mod target;
 mod trace;

@@ -12,7 +12,7 @@ use tokio::{
     sync::watch,
 };
 
-use crate::{Cause, Failure, Place, Stage, keys, known_hosts::Presented};
+use crate::{Cause, Failure, Place, Stage, keys, known_hosts::Presented, route::Hop};
 
 /// How much of a command's stdout is kept. The rest is read and dropped.
 pub const MAX_STDOUT_BYTES: u64 = 64 * 1024;
@@ -74,6 +74,11 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn new(transport: Box<dyn Transport>, hop: &Hop, server_version: String, presented: Presented) -> Self {
+        let peer = Peer { host: hop.host.clone(), port: hop.port, user: hop.user.clone(), server_version, presented };
+        Self { transport, place: hop.place.clone(), peer, via: Vec::new() }
+    }
+
     /// Runs `command` to its end with nothing on its stdin.
     pub async fn run(&self, command: &str) -> Result<(String, End), Failure> {
         let mut stream = self.open(&Request::Exec(command.to_owned())).await?;

@@ -39,6 +39,11 @@ impl Trace {
         }
     }
 
+    /// The attempt waits for its turn at `place`.
+    pub fn queue(&self, place: &Place) {
+        self.enter(place, Stage::Input);
+    }
+
     /// Names what a check is waiting on.
     pub fn doing(&self, place: &Place, what: &str) {
         self.enter(place, Stage::Check);
@@ -85,7 +90,7 @@ impl Trace {
             stage: *stage,
             took: end - *at,
         };
-        state.entered.iter().zip(ends).map(step).collect()
+        state.entered.iter().zip(ends).map(step).filter(|step| step.stage != Stage::Input).collect()
     }
 
     /// How long the attempt has been in its present stage.
@@ -102,7 +107,12 @@ impl Trace {
         };
         let slow = "if the host is only slow, raise `perDialTimeout`";
         let (cause, summary, hint) = match stage {
-            Stage::Input | Stage::Resolve => {
+            Stage::Input => (
+                Cause::NoAnswer,
+                "an earlier attempt on this host is not over yet".into(),
+                "raise `timeoutSeconds`: all waits on one host share a pace, so that it does not lock us out",
+            ),
+            Stage::Resolve => {
                 (Cause::NoAnswer, "the name lookup did not finish".into(), "check this machine's DNS, or use the IP")
             }
             Stage::Connect => (Cause::NoAnswer, "nothing answered".into(), crate::carrier::FIREWALL_HINT),
@@ -124,6 +134,9 @@ impl Trace {
             ),
         };
         let (label, heard) = state.heard.clone().unwrap_or_default();
-        Failure::new(*stage, cause, summary).quoting(label, &heard).hint(hint).at(place)
+        Failure::new(if *stage == Stage::Input { Stage::Connect } else { *stage }, cause, summary)
+            .quoting(label, &heard)
+            .hint(hint)
+            .at(place)
     }
 }

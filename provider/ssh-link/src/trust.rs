@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io, path::Path};
 
-use russh::keys::{Algorithm, PublicKey};
+use russh::keys::{Algorithm, EcdsaCurve, HashAlg, PublicKey};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -39,13 +39,14 @@ impl Pins {
     }
 }
 
-/// Which host keys to ask the server for.
-pub struct KeyPreference {
-    pub types: Vec<Algorithm>,
-    pub certificates: bool,
-    /// We know a fingerprint, but not which type of key has it.
-    pub type_unknown: bool,
-}
+const HOST_KEY_ALGORITHMS: [Algorithm; 6] = [
+    Algorithm::Ed25519,
+    Algorithm::Ecdsa { curve: EcdsaCurve::NistP256 },
+    Algorithm::Ecdsa { curve: EcdsaCurve::NistP384 },
+    Algorithm::Ecdsa { curve: EcdsaCurve::NistP521 },
+    Algorithm::Rsa { hash: Some(HashAlg::Sha512) },
+    Algorithm::Rsa { hash: Some(HashAlg::Sha256) },
+];
 
 struct Source {
     name: String,
@@ -58,6 +59,8 @@ pub struct Trust<'a> {
     hop: &'a Hop,
     sources: Vec<Source>,
     pinned: Option<PublicKey>,
+    /// The types of the keys that the host has shown and that we turned down.
+    ruled_out: Vec<Algorithm>,
 }
 
 impl<'a> Trust<'a> {
@@ -80,7 +83,7 @@ impl<'a> Trust<'a> {
             Failure::new(Stage::Input, Cause::Fatal, "the host key in state is not a public key")
                 .hint("change `triggers` to record it afresh")
         })?;
-        Ok(Self { hop, sources, pinned })
+        Ok(Self { hop, sources, pinned, ruled_out: Vec::new() })
     }
 
     /// The name and port to look up. As in OpenSSH, an alias stands for both.
@@ -94,20 +97,38 @@ impl<'a> Trust<'a> {
         self.pinned.as_ref().filter(|_| rules.given.is_none() && rules.checking == HostKeyChecking::AcceptNew)
     }
 
-    pub fn preference(&self) -> KeyPreference {
+    /// The host key algorithms to offer, those of the keys that we know first.
+    pub fn algorithms(&self) -> Vec<Algorithm> {
         let (host, port) = self.name();
-        let known = || self.sources.iter().map(|source| &source.keys);
-        KeyPreference {
-            types: match self.demanded_pin() {
-                Some(pinned) => vec![pinned.algorithm()],
-                None => known().flat_map(|keys| keys.algorithms(host, port)).collect(),
-            },
-            certificates: known().any(|keys| keys.has_authority(host, port)),
-            type_unknown: known().any(HostKeys::has_bare_fingerprint),
-        }
+        let known: Vec<_> = match self.demanded_pin() {
+            Some(pinned) => vec![pinned.algorithm()],
+            None => self.sources.iter().flat_map(|source| source.keys.algorithms(host, port)).collect(),
+        };
+        let among = |types: &[Algorithm], ours: &Algorithm| {
+            types.iter().any(|other| other == ours || (other.clone().is_rsa() && ours.clone().is_rsa()))
+        };
+        let mut algorithms = HOST_KEY_ALGORITHMS.to_vec();
+        algorithms.extend(self.hop.legacy_algorithms.then_some(Algorithm::Rsa { hash: None }));
+        algorithms.retain(|ours| !among(&self.ruled_out, ours));
+        algorithms.sort_by_key(|ours| !among(&known, ours));
+        algorithms
     }
 
-    pub fn judge(&self, shown: &Presented, trace: &Trace) -> Result<(), Failure> {
+    pub fn takes_certificates(&self) -> bool {
+        let (host, port) = self.name();
+        self.sources.iter().any(|source| source.keys.has_authority(host, port))
+    }
+
+    /// A bare fingerprint does not say which of the host's keys it belongs to, so each type has to be asked for.
+    pub fn may_match_another_type(&self) -> bool {
+        self.sources.iter().any(|source| source.keys.has_bare_fingerprint()) && !self.algorithms().is_empty()
+    }
+
+    pub fn judge(&mut self, shown: &Presented, trace: &Trace) -> Result<(), Failure> {
+        self.verdict(shown, trace).inspect_err(|_| self.ruled_out.push(shown.key.algorithm()))
+    }
+
+    fn verdict(&self, shown: &Presented, trace: &Trace) -> Result<(), Failure> {
         let (host, port) = self.name();
         let refuse = |cause, summary: String| {
             Failure::new(Stage::HostKey, cause, summary).evidence(format!("host showed: {}", label(&shown.key)))

@@ -7,9 +7,23 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
- * How to reach and log in to a host.
+ * How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+ *
+ * With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
  */
 export interface Connection {
+    /**
+     * The SSH agent's socket, or its named pipe on Windows. If that is gone, `SSH_AUTH_SOCK` is used.
+     */
+    agentSocketPath?: string;
+    /**
+     * An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
+     */
+    certificate?: string;
+    /**
+     * The SSH client to use. Default: `builtin`.
+     */
+    client?: string | enums.SshClient;
     /**
      * Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
      */
@@ -27,6 +41,22 @@ export interface Connection {
      */
     hostKeyChecking?: string | enums.HostKeyChecking;
     /**
+     * A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+     */
+    jumpHosts?: inputs.JumpHost[];
+    /**
+     * A known_hosts file to obey. It is never written.
+     */
+    knownHostsPath?: string;
+    /**
+     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     */
+    legacyAlgorithms?: boolean;
+    /**
+     * The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
+     */
+    password?: string;
+    /**
      * Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
      */
     perDialTimeout?: number;
@@ -43,15 +73,49 @@ export interface Connection {
      */
     privateKeyPassword?: string;
     /**
+     * The path of a private key file. A certificate beside it, named `<path>-cert.pub`, is used too.
+     */
+    privateKeyPath?: string;
+    /**
+     * One bastion to go through, as in pulumi-command.
+     */
+    proxy?: inputs.JumpHost;
+    /**
+     * A command through which to reach the outermost hop, as `ProxyCommand` in ssh_config, with `%h`, `%p`, `%r` and `%n`.
+     */
+    proxyCommand?: string;
+    /**
+     * A proxy through which to reach the outermost hop: `socks5://` or `http://` (CONNECT), with or without `user:password@`.
+     */
+    proxyUrl?: string;
+    /**
+     * The ssh_config file to read, or `none`. Fields set here win over it. Default: `~/.ssh/config` and the system's file, where they exist.
+     */
+    sshConfigPath?: string;
+    /**
      * The user to log in as. Default: from ssh_config, then `root`.
      */
     user?: string;
 }
 
 /**
- * How to reach and log in to a host.
+ * How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+ *
+ * With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
  */
 export interface ConnectionArgs {
+    /**
+     * The SSH agent's socket, or its named pipe on Windows. If that is gone, `SSH_AUTH_SOCK` is used.
+     */
+    agentSocketPath?: pulumi.Input<string | undefined>;
+    /**
+     * An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
+     */
+    certificate?: pulumi.Input<string | undefined>;
+    /**
+     * The SSH client to use. Default: `builtin`.
+     */
+    client?: pulumi.Input<string | enums.SshClient | undefined>;
     /**
      * Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
      */
@@ -69,6 +133,22 @@ export interface ConnectionArgs {
      */
     hostKeyChecking?: pulumi.Input<string | enums.HostKeyChecking | undefined>;
     /**
+     * A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+     */
+    jumpHosts?: pulumi.Input<pulumi.Input<inputs.JumpHostArgs>[] | undefined>;
+    /**
+     * A known_hosts file to obey. It is never written.
+     */
+    knownHostsPath?: pulumi.Input<string | undefined>;
+    /**
+     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     */
+    legacyAlgorithms?: pulumi.Input<boolean | undefined>;
+    /**
+     * The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
      * Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
      */
     perDialTimeout?: pulumi.Input<number | undefined>;
@@ -85,6 +165,26 @@ export interface ConnectionArgs {
      */
     privateKeyPassword?: pulumi.Input<string | undefined>;
     /**
+     * The path of a private key file. A certificate beside it, named `<path>-cert.pub`, is used too.
+     */
+    privateKeyPath?: pulumi.Input<string | undefined>;
+    /**
+     * One bastion to go through, as in pulumi-command.
+     */
+    proxy?: pulumi.Input<inputs.JumpHostArgs | undefined>;
+    /**
+     * A command through which to reach the outermost hop, as `ProxyCommand` in ssh_config, with `%h`, `%p`, `%r` and `%n`.
+     */
+    proxyCommand?: pulumi.Input<string | undefined>;
+    /**
+     * A proxy through which to reach the outermost hop: `socks5://` or `http://` (CONNECT), with or without `user:password@`.
+     */
+    proxyUrl?: pulumi.Input<string | undefined>;
+    /**
+     * The ssh_config file to read, or `none`. Fields set here win over it. Default: `~/.ssh/config` and the system's file, where they exist.
+     */
+    sshConfigPath?: pulumi.Input<string | undefined>;
+    /**
      * The user to log in as. Default: from ssh_config, then `root`.
      */
     user?: pulumi.Input<string | undefined>;
@@ -98,6 +198,154 @@ export interface DockerTargetArgs {
      * The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Setting it always means `system dial-stdio`. Default: `docker`.
      */
     command?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A bastion on the way to the host, with its own credentials and host key.
+ */
+export interface JumpHost {
+    /**
+     * The SSH agent's socket, or its named pipe on Windows. If that is gone, `SSH_AUTH_SOCK` is used.
+     */
+    agentSocketPath?: string;
+    /**
+     * An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
+     */
+    certificate?: string;
+    /**
+     * Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
+     */
+    dialErrorLimit?: number;
+    /**
+     * A name, an IPv4 or IPv6 address, or an ssh_config alias. `host:port`, `user@host`, `ssh://user@host:port` and `10.0.0.5/24` work too.
+     */
+    host: string;
+    /**
+     * The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
+     */
+    hostKey?: string;
+    /**
+     * How the host's key is checked. Default: `accept-new`.
+     */
+    hostKeyChecking?: string | enums.HostKeyChecking;
+    /**
+     * A known_hosts file to obey. It is never written.
+     */
+    knownHostsPath?: string;
+    /**
+     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     */
+    legacyAlgorithms?: boolean;
+    /**
+     * The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
+     */
+    password?: string;
+    /**
+     * Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
+     */
+    perDialTimeout?: number;
+    /**
+     * The SSH port. Default: from ssh_config, then 22.
+     */
+    port?: number;
+    /**
+     * The text of a private key, in OpenSSH, PEM (PKCS#1, SEC1, PKCS#8) or PuTTY format.
+     */
+    privateKey?: string;
+    /**
+     * The passphrase of an encrypted private key.
+     */
+    privateKeyPassword?: string;
+    /**
+     * The path of a private key file. A certificate beside it, named `<path>-cert.pub`, is used too.
+     */
+    privateKeyPath?: string;
+    /**
+     * A command through which to reach the outermost hop, as `ProxyCommand` in ssh_config, with `%h`, `%p`, `%r` and `%n`.
+     */
+    proxyCommand?: string;
+    /**
+     * A proxy through which to reach the outermost hop: `socks5://` or `http://` (CONNECT), with or without `user:password@`.
+     */
+    proxyUrl?: string;
+    /**
+     * The user to log in as. Default: from ssh_config, then `root`.
+     */
+    user?: string;
+}
+
+/**
+ * A bastion on the way to the host, with its own credentials and host key.
+ */
+export interface JumpHostArgs {
+    /**
+     * The SSH agent's socket, or its named pipe on Windows. If that is gone, `SSH_AUTH_SOCK` is used.
+     */
+    agentSocketPath?: pulumi.Input<string | undefined>;
+    /**
+     * An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
+     */
+    certificate?: pulumi.Input<string | undefined>;
+    /**
+     * Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
+     */
+    dialErrorLimit?: pulumi.Input<number | undefined>;
+    /**
+     * A name, an IPv4 or IPv6 address, or an ssh_config alias. `host:port`, `user@host`, `ssh://user@host:port` and `10.0.0.5/24` work too.
+     */
+    host: pulumi.Input<string>;
+    /**
+     * The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
+     */
+    hostKey?: pulumi.Input<string | undefined>;
+    /**
+     * How the host's key is checked. Default: `accept-new`.
+     */
+    hostKeyChecking?: pulumi.Input<string | enums.HostKeyChecking | undefined>;
+    /**
+     * A known_hosts file to obey. It is never written.
+     */
+    knownHostsPath?: pulumi.Input<string | undefined>;
+    /**
+     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     */
+    legacyAlgorithms?: pulumi.Input<boolean | undefined>;
+    /**
+     * The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
+     */
+    password?: pulumi.Input<string | undefined>;
+    /**
+     * Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
+     */
+    perDialTimeout?: pulumi.Input<number | undefined>;
+    /**
+     * The SSH port. Default: from ssh_config, then 22.
+     */
+    port?: pulumi.Input<number | undefined>;
+    /**
+     * The text of a private key, in OpenSSH, PEM (PKCS#1, SEC1, PKCS#8) or PuTTY format.
+     */
+    privateKey?: pulumi.Input<string | undefined>;
+    /**
+     * The passphrase of an encrypted private key.
+     */
+    privateKeyPassword?: pulumi.Input<string | undefined>;
+    /**
+     * The path of a private key file. A certificate beside it, named `<path>-cert.pub`, is used too.
+     */
+    privateKeyPath?: pulumi.Input<string | undefined>;
+    /**
+     * A command through which to reach the outermost hop, as `ProxyCommand` in ssh_config, with `%h`, `%p`, `%r` and `%n`.
+     */
+    proxyCommand?: pulumi.Input<string | undefined>;
+    /**
+     * A proxy through which to reach the outermost hop: `socks5://` or `http://` (CONNECT), with or without `user:password@`.
+     */
+    proxyUrl?: pulumi.Input<string | undefined>;
+    /**
+     * The user to log in as. Default: from ssh_config, then `root`.
+     */
+    user?: pulumi.Input<string | undefined>;
 }
 
 /**

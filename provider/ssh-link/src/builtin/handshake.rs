@@ -5,21 +5,21 @@ use std::sync::Arc;
 use russh::{
     AlgorithmKind, SshId,
     client::{self, GexParams},
-    keys::Algorithm,
 };
 use tokio::io::BufReader;
 
 use super::{
-    algorithms, banner,
+    algorithms,
     channels::Connection,
     handler::{Handler, Shared, describe_error},
     login,
     wire::Wire,
 };
 use crate::{
-    Cause, Failure, Peer, Stage,
+    Cause, Failure, Stage, banner,
     dialer::Attempt,
     failure::printable,
+    retry::PasswordBudget,
     route::Hop,
     session::{Duplex, Session},
     trust::Trust,
@@ -41,67 +41,46 @@ impl Drop for Unfinished {
     }
 }
 
-/// `connect` opens the byte stream. It is called again if the host has to be asked for another type of key.
-pub async fn establish<F: Future<Output = Result<Box<dyn Duplex>, Failure>>>(
+pub async fn establish(
+    stream: Box<dyn Duplex>,
     hop: &Hop,
+    trust: &mut Trust<'_>,
+    passwords: &PasswordBudget,
     attempt: &Attempt<'_>,
-    connect: impl Fn() -> F,
 ) -> Result<Session, Failure> {
     let trace = attempt.trace;
-    let (mut ruled_out, mut mismatch) = (Vec::new(), None);
-    loop {
-        let stream = connect().await?;
-        let trust = Trust::load(hop)?;
-        let shared = Arc::new(Shared::default());
-        let mut unfinished = Unfinished(Some(shared.clone()));
+    let shared = Arc::new(Shared::default());
+    let mut unfinished = Unfinished(Some(shared.clone()));
 
-        trace.enter(&hop.place, Stage::Banner);
-        let mut stream =
-            BufReader::with_capacity(if attempt.bulk { BULK_READ_BYTES } else { SMALL_READ_BYTES }, stream);
-        let version = banner::exchange(&mut stream, trace).await?;
-        let server_version = printable(&String::from_utf8_lossy(&version));
+    trace.enter(&hop.place, Stage::Banner);
+    let mut stream = BufReader::with_capacity(if attempt.bulk { BULK_READ_BYTES } else { SMALL_READ_BYTES }, stream);
+    let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), trace).await?;
+    let server_version = printable(&String::from_utf8_lossy(&version));
 
-        trace.enter(&hop.place, Stage::KeyExchange);
-        trace.heard("server version", &server_version);
-        let wire = Wire::new(stream, &version, shared.vitals.clone());
-        let exchanged = client::connect_stream(config(hop, &trust, &ruled_out), wire, Handler(shared.clone())).await;
-        let presented = shared.state().presented.clone();
-        let (mut handle, presented) = match (exchanged, presented) {
-            (Ok(handle), Some(presented)) => (handle, presented),
-            (exchanged, _) => {
-                let error = exchanged.err().unwrap_or(russh::Error::Kex);
-                return Err(mismatch.unwrap_or_else(|| failed_exchange(&error, &shared, &server_version)));
-            }
-        };
+    trace.enter(&hop.place, Stage::KeyExchange);
+    trace.heard("server version", &server_version);
+    let wire = Wire::new(stream, &version, shared.vitals.clone());
+    let exchanged = client::connect_stream(config(hop, trust), wire, Handler(shared.clone())).await;
+    let failed = |error| failed_exchange(&error, &shared, &server_version);
+    let mut handle = exchanged.map_err(failed)?;
+    let presented = shared.state().presented.clone();
+    let presented = presented.ok_or_else(|| failed(russh::Error::Kex))?;
 
-        trace.enter(&hop.place, Stage::HostKey);
-        if let Err(failure) = trust.judge(&presented, trace) {
-            // A bare fingerprint does not say which of the host's keys it belongs to.
-            if !trust.preference().type_unknown {
-                return Err(failure);
-            }
-            ruled_out.push(presented.key.algorithm());
-            mismatch.get_or_insert(failure);
-            continue;
-        }
+    trace.enter(&hop.place, Stage::HostKey);
+    trust.judge(&presented, trace)?;
 
-        trace.enter(&hop.place, Stage::Login);
-        login::log_in(&mut handle, &shared, hop, attempt).await?;
-        unfinished.0 = None;
-        return Ok(Session {
-            transport: Box::new(Connection::start(handle, shared, !hop.is_target())),
-            place: hop.place.clone(),
-            peer: Peer { host: hop.host.clone(), port: hop.port, user: hop.user.clone(), server_version, presented },
-            via: Vec::new(),
-        });
-    }
+    trace.enter(&hop.place, Stage::Login);
+    login::log_in(&mut handle, &shared, hop, passwords, attempt.preview).await?;
+    unfinished.0 = None;
+    let transport = Connection::start(handle, shared, !hop.is_target());
+    Ok(Session::new(Box::new(transport), hop, server_version, presented))
 }
 
-fn config(hop: &Hop, trust: &Trust, ruled_out: &[Algorithm]) -> Arc<client::Config> {
+fn config(hop: &Hop, trust: &Trust) -> Arc<client::Config> {
     Arc::new(client::Config {
         client_id: SshId::Standard(banner::OUR_VERSION.into()),
         window_size: WINDOW_BYTES,
-        preferred: algorithms::preferred(hop.legacy_algorithms, &trust.preference(), ruled_out),
+        preferred: algorithms::preferred(hop.legacy_algorithms, trust),
         gex: GexParams::new(2048, 3072, 8192).unwrap_or_default(),
         ..client::Config::default()
     })

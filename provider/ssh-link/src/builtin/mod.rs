@@ -1,7 +1,6 @@
 //! The built-in client, on russh.
 
 mod algorithms;
-mod banner;
 mod channels;
 mod handler;
 mod handshake;
@@ -9,4 +8,5 @@ mod inbox;
 mod login;
 mod wire;
 
+pub use algorithms::is_legacy;
 pub use handshake::establish;

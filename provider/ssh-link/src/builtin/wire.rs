@@ -17,8 +17,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::banner::OUR_VERSION;
-use crate::{session::Duplex, sync::lock};
+use crate::{banner::OUR_VERSION, session::Duplex, sync::lock};
 
 pub struct Vitals {
     last_heard: Mutex<Instant>,

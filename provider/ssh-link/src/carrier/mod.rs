@@ -1,19 +1,77 @@
 //! The byte stream under an SSH connection.
 
+mod command;
+mod proxy;
 mod tcp;
 
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
-use crate::{Failure, retry::HEDGE_AFTER, route::Hop, session::Duplex, trace::Trace};
+pub use self::{command::ProxyCommand, proxy::ProxyUrl};
+use crate::{
+    Cause, Failure, Stage,
+    dialer::Attempt,
+    retry::HEDGE_AFTER,
+    route::Hop,
+    session::{Duplex, OpenError, Request, Session},
+    trace::Trace,
+};
 
 pub const FIREWALL_HINT: &str =
     "check that the host is running, and that its firewall or security group lets this machine reach the SSH port";
 
-pub async fn connect(hop: &Hop, poll: Option<Duration>, trace: &Trace) -> Result<Box<dyn Duplex>, Failure> {
-    let stream = hedged(poll, trace, || tcp::connect(&hop.host, hop.port, &hop.place, trace)).await?;
-    Ok(Box::new(stream))
+/// How the outermost hop is reached.
+#[derive(Clone, Default)]
+pub enum Carrier {
+    #[default]
+    Direct,
+    Proxy(ProxyUrl),
+    Command(ProxyCommand),
+}
+
+/// Reaches `hop` through the jump host `via`, or else by its own carrier.
+pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt<'_>) -> Result<Box<dyn Duplex>, Failure> {
+    let trace = attempt.trace;
+    let connect = || async {
+        Ok::<Box<dyn Duplex>, Failure>(match (via, &hop.carrier) {
+            (Some(jump_host), _) => Box::new(through(jump_host, hop, trace).await?),
+            (None, Carrier::Direct) => {
+                Box::new(tcp::connect(&hop.host, hop.port, hop.family, &hop.place, trace).await?)
+            }
+            (None, Carrier::Proxy(proxy)) => Box::new(proxy.connect(hop, trace).await?),
+            (None, Carrier::Command(command)) => Box::new(command.spawn()?),
+        })
+    };
+    hedged(attempt.poll, trace, connect).await
+}
+
+async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<impl Duplex + use<>, Failure> {
+    trace.enter(&hop.place, Stage::Connect);
+    let request = Request::Tcp { host: hop.host.clone(), port: hop.port };
+    jump_host.transport.open(&request).await.map_err(|error| match &error {
+        OpenError::Refused(said) => {
+            let failure = if said.to_lowercase().contains("refused") {
+                refused()
+            } else {
+                Failure::new(Stage::Connect, Cause::NoAnswer, "the jump host could not reach it")
+                    .hint("check that the host is running, and that the jump host can resolve and reach this address")
+            };
+            failure.quoting(&format!("{} says", jump_host.place), said)
+        }
+        OpenError::Forbidden(_) => jump_host.explain(&request, &error),
+        OpenError::Lost(_) => {
+            let mut failure = jump_host.explain(&request, &error);
+            failure.cause = Cause::Refused;
+            failure
+        }
+    })
+}
+
+fn refused() -> Failure {
+    Failure::new(Stage::Connect, Cause::Refused, "connection refused").hint(
+        "nothing listens on that port, or a firewall rejects us: check `port`, and that sshd is installed and started",
+    )
 }
 
 /// Starts `connect` again every second until one of them has an answer, because TCP's own retries back off to

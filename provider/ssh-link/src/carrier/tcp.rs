@@ -9,17 +9,31 @@ use std::{
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::net::{TcpStream, lookup_host};
 
-use super::FIREWALL_HINT;
-use crate::{Cause, Failure, Place, Stage, failure::describe, trace::Trace};
+use super::{FIREWALL_HINT, refused};
+use crate::{Cause, Failure, Place, Stage, failure::describe, ssh_config::AddressFamily, trace::Trace};
 
 /// The head start that each address has on the next.
 const STAGGER: Duration = Duration::from_millis(200);
 
-pub async fn connect(host: &str, port: u16, place: &Place, trace: &Trace) -> Result<TcpStream, Failure> {
+pub async fn connect(
+    host: &str,
+    port: u16,
+    family: AddressFamily,
+    place: &Place,
+    trace: &Trace,
+) -> Result<TcpStream, Failure> {
     trace.enter(place, Stage::Resolve);
     let addresses: Vec<SocketAddr> = match host.parse::<IpAddr>() {
         Ok(ip) => vec![(ip, port).into()],
-        Err(_) => lookup_host((host, port)).await.map_err(|error| not_found(host, &error).at(place))?.collect(),
+        Err(_) => lookup_host((host, port))
+            .await
+            .map_err(|error| not_found(host, &error).at(place))?
+            .filter(|address| match family {
+                AddressFamily::Any => true,
+                AddressFamily::Ipv4 => address.is_ipv4(),
+                AddressFamily::Ipv6 => address.is_ipv6(),
+            })
+            .collect(),
     };
 
     trace.enter(place, Stage::Connect);
@@ -58,13 +72,16 @@ fn not_found(host: &str, error: &io::Error) -> Failure {
 
 fn unreachable(host: &str, errors: &[(SocketAddr, io::Error)]) -> Failure {
     let mut failure = if errors.iter().any(was_refused) {
-        Failure::new(Stage::Connect, Cause::Refused, "connection refused").hint(
-            "nothing listens on that port, or a firewall rejects us: check `port`, and that sshd is installed and started",
-        )
+        refused()
     } else {
-        let reason = errors.first().map_or_else(|| "the name has no address".to_owned(), |(_, error)| describe(error));
+        let reason = errors.first().map_or_else(
+            || "the name has no address of the kind that `AddressFamily` asks for".to_owned(),
+            |(_, error)| describe(error),
+        );
         let failure = Failure::new(Stage::Connect, Cause::NoAnswer, reason).hint(FIREWALL_HINT);
-        if errors.iter().all(|(address, error)| address.is_ipv6() && error.kind() == ErrorKind::NetworkUnreachable) {
+        if !errors.is_empty()
+            && errors.iter().all(|(address, error)| address.is_ipv6() && error.kind() == ErrorKind::NetworkUnreachable)
+        {
             failure.hint("this machine has no IPv6 route, as on many CI runners: use the host's IPv4 address")
         } else {
             failure

@@ -12,6 +12,7 @@ pub fn answer(request: &RequestLine, api_version: &str) -> Vec<u8> {
     let (kind, rest) = path.trim_matches('/').split_once('/').unwrap_or((path.trim_matches('/'), ""));
     let name = rest.split('/').next().unwrap_or_default();
     let reads = matches!(request.method, "GET" | "HEAD");
+    let is_forced = request.query.split('&').any(|pair| matches!(pair, "force=1" | "force=true"));
     let missing = match (kind, rest) {
         ("_ping", _) => return ok(if request.method == "HEAD" { "" } else { "OK" }),
         ("version", _) => return ok(&json!({ "ApiVersion": api_version, "MinAPIVersion": "1.12" }).to_string()),
@@ -26,6 +27,7 @@ pub fn answer(request: &RequestLine, api_version: &str) -> Vec<u8> {
         (_, "" | "create" | "load" | "pull") if !reads => None,
         ("containers", _) => Some(format!("No such container: {name}")),
         ("images", _) => Some(format!("No such image: {}", rest.trim_end_matches("/json"))),
+        ("volumes", _) if request.method == "DELETE" && is_forced => return http::reply("204 No Content", None, ""),
         ("volumes", _) => Some(format!("get {name}: no such volume")),
         ("networks" | "services" | "secrets" | "configs" | "tasks" | "nodes", _) => {
             Some(format!("{} {name} not found", kind.trim_end_matches('s')))

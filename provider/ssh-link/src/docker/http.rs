@@ -9,17 +9,19 @@ pub struct RequestLine<'a> {
     pub method: &'a str,
     /// Without the API version and the query.
     pub path: &'a str,
+    pub query: &'a str,
 }
 
 impl<'a> RequestLine<'a> {
     /// Recognises bytes that begin a request.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let mut words = bytes[..bytes.len().min(2048)].split(|byte| b" ?\r\n".contains(byte));
+        let mut words = bytes[..bytes.len().min(2048)].split(|byte| b" \r\n".contains(byte));
         let method = words.next().filter(|word| matches!(*word, b"GET" | b"HEAD" | b"POST" | b"PUT" | b"DELETE"))?;
         let path = std::str::from_utf8(words.next()?).ok().filter(|path| path.starts_with('/'))?;
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
         let versioned = path.strip_prefix("/v").filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
         let path = versioned.map_or(path, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        Some(Self { method: std::str::from_utf8(method).ok()?, path })
+        Some(Self { method: std::str::from_utf8(method).ok()?, path, query })
     }
 
     /// The Docker provider drops a network from state on any error here, but keeps it when it times out by itself.

@@ -17,8 +17,8 @@ const WHILE_REFUSED: Duration = Duration::from_millis(220);
 const MAX_JITTER: Duration = Duration::from_millis(60);
 /// `ufw limit` refuses just like a closed port while it has seen 6 connections in this window.
 const LIMITER_WINDOW: Duration = Duration::from_secs(30);
-/// Five connections to a window.
-const UNDER_LIMITER: Duration = Duration::from_millis(6500);
+/// Four connections to a window, which leaves room for the tunnel's own after the wait.
+const UNDER_LIMITER: Duration = Duration::from_secs(8);
 /// iptables' `recent` module can count a refused connection twice. Three to a window get through that too.
 const UNDER_STRICT_LIMITER: Duration = Duration::from_millis(10_500);
 const STRICT_LIMITER_AFTER: Duration = Duration::from_secs(75);

@@ -4,14 +4,40 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Address, Secret, address, filled};
-use crate::{Failure, keys, known_hosts::HostKeys};
+use crate::{Failure, carrier::ProxyUrl, keys, known_hosts::HostKeys};
 
-/// How to reach and log in to a host.
+/// How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+///
+/// With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication.
+/// Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Connection {
     #[serde(flatten)]
     pub target: SshHost,
+    /// One bastion to go through, as in pulumi-command.
+    pub proxy: Option<SshHost>,
+    /// A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and
+    /// `perDialTimeout` from the connection unless they set their own.
+    pub jump_hosts: Option<Vec<SshHost>>,
+    /// The ssh_config file to read, or `none`. Fields set here win over it. Default: `~/.ssh/config` and the system's
+    /// file, where they exist.
+    pub ssh_config_path: Option<String>,
+    /// The SSH client to use. Default: `builtin`.
+    pub client: Option<Client>,
+}
+
+/// The SSH client that makes the connection.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "SshClient")]
+pub enum Client {
+    /// The client inside the plugin. It needs no `ssh` program.
+    #[default]
+    Builtin,
+    /// The system's `ssh`, 8.5 or later, for FIDO keys, GSSAPI, `Match exec` and the rest. Not on Windows, and not with
+    /// `password`.
+    Openssh,
 }
 
 /// A bastion on the way to the host, with its own credentials and host key.
@@ -33,11 +59,35 @@ pub struct SshHost {
     /// The passphrase of an encrypted private key.
     #[schemars(extend("credential" = true))]
     pub private_key_password: Option<Secret>,
+    /// The path of a private key file. A certificate beside it, named `<path>-cert.pub`, is used too.
+    #[schemars(extend("credential" = true))]
+    pub private_key_path: Option<String>,
+    /// An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
+    #[schemars(extend("credential" = true))]
+    pub certificate: Option<String>,
+    /// The SSH agent's socket, or its named pipe on Windows. If that is gone, `SSH_AUTH_SOCK` is used.
+    #[schemars(extend("credential" = true))]
+    pub agent_socket_path: Option<String>,
+    /// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
+    #[schemars(extend("credential" = true))]
+    pub password: Option<Secret>,
     /// The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line,
     /// or a `@cert-authority` line. The host must match one of them.
     pub host_key: Option<String>,
     /// How the host's key is checked. Default: `accept-new`.
     pub host_key_checking: Option<HostKeyChecking>,
+    /// A known_hosts file to obey. It is never written.
+    pub known_hosts_path: Option<String>,
+    /// A proxy through which to reach the outermost hop: `socks5://` or `http://` (CONNECT), with or without
+    /// `user:password@`.
+    #[schemars(extend("credential" = true))]
+    pub proxy_url: Option<Secret>,
+    /// A command through which to reach the outermost hop, as `ProxyCommand` in ssh_config, with `%h`, `%p`, `%r` and
+    /// `%n`.
+    #[schemars(extend("credential" = true))]
+    pub proxy_command: Option<Secret>,
+    /// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+    pub legacy_algorithms: Option<bool>,
     /// Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
     #[schemars(range(min = 0), extend("credential" = true))]
     pub per_dial_timeout: Option<f64>,
@@ -61,7 +111,43 @@ pub enum HostKeyChecking {
 impl Connection {
     /// Finds the mistakes that need no file and no network to find.
     pub fn validate(&self) -> Result<(), Failure> {
-        self.target.validate("connection")
+        let jump_hosts = self.given_jump_hosts();
+        if self.proxy.is_some() && jump_hosts.len() > 1 {
+            return Err(Failure::input("connection.proxy", "and `connection.jumpHosts` are both set")
+                .hint("put every bastion in `jumpHosts`, outermost first"));
+        }
+        let mut carriers = Vec::new();
+        let hosts =
+            jump_hosts.iter().map(|(field, host)| (field.as_str(), *host)).chain([("connection", &self.target)]);
+        for (index, (field, host)) in hosts.enumerate() {
+            host.validate(field, self.client.unwrap_or_default())?;
+            for (name, value) in [("proxyUrl", &host.proxy_url), ("proxyCommand", &host.proxy_command)] {
+                if value.as_ref().and_then(Secret::filled).is_none() {
+                    continue;
+                }
+                if index > 0 && index < jump_hosts.len() {
+                    return Err(Failure::input(
+                        &format!("{field}.{name}"),
+                        "is set, but that hop is reached through a jump host",
+                    )
+                    .hint("set it on the connection or on the first jump host"));
+                }
+                carriers.push(format!("{field}.{name}"));
+            }
+        }
+        match carriers.as_slice() {
+            [first, second, ..] => {
+                Err(Failure::input(first, format!("and `{second}` are both set")).hint("keep one of them"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The bastions in the inputs, outermost first, each with its path there.
+    pub(crate) fn given_jump_hosts(&self) -> Vec<(String, &SshHost)> {
+        let chain = self.jump_hosts.iter().flatten().enumerate();
+        let chain = chain.map(|(index, host)| (format!("connection.jumpHosts[{index}]"), host));
+        self.proxy.iter().map(|host| ("connection.proxy".to_owned(), host)).chain(chain).collect()
     }
 }
 
@@ -101,13 +187,31 @@ impl SshHost {
         })
     }
 
-    fn validate(&self, field: &str) -> Result<(), Failure> {
+    pub(crate) fn password(&self) -> Option<&Secret> {
+        self.password.as_ref().filter(|password| !password.expose().is_empty())
+    }
+
+    pub(crate) fn proxy(&self, field: &str) -> Result<Option<ProxyUrl>, Failure> {
+        self.proxy_url.as_ref().and_then(Secret::filled).map(ProxyUrl::parse).transpose().map_err(|problem| {
+            Failure::input(&format!("{field}.proxyUrl"), problem)
+                .hint("write it as socks5://host:port or http://host:port, with any user:password@ before the host")
+        })
+    }
+
+    fn validate(&self, field: &str, client: Client) -> Result<(), Failure> {
         self.address(field)?;
         self.given_host_keys(field)?;
-        if let Some(key) = &self.private_key {
-            keys::check_private_key(key.expose(), self.passphrase().is_some())
-                .map_err(|error| Failure::input(&format!("{field}.privateKey"), &error).hint(error.hint()))?;
+        self.proxy(field)?;
+        if client == Client::Openssh && self.password().is_some() {
+            return Err(Failure::input(&format!("{field}.password"), "cannot be used with `client: \"openssh\"`")
+                .hint("remove `client` to use the built-in one, which takes passwords"));
         }
-        Ok(())
+        let checked =
+            self.private_key.as_ref().map(|key| keys::check_private_key(key.expose(), self.passphrase().is_some()));
+        match checked {
+            Some(Err(keys::KeyError::SecurityKey)) if client == Client::Openssh => Ok(()),
+            Some(Err(error)) => Err(Failure::input(&format!("{field}.privateKey"), &error).hint(error.hint())),
+            _ => Ok(()),
+        }
     }
 }

@@ -7,7 +7,8 @@ mod target;
 mod waiting;
 
 pub use address::Address;
-pub use connection::{Connection, HostKeyChecking, SshHost};
+pub(crate) use address::check_host;
+pub use connection::{Client, Connection, HostKeyChecking, SshHost};
 pub use secret::Secret;
 pub use target::{DockerTarget, Targets};
 pub use waiting::{Until, Waiting};

@@ -14,6 +14,11 @@ impl Secret {
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }
+
+    /// The text without stray spaces, unless it is blank.
+    pub(crate) fn filled(&self) -> Option<&str> {
+        Some(self.expose().trim()).filter(|text| !text.is_empty())
+    }
 }
 
 impl From<String> for Secret {

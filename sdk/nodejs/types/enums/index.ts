@@ -21,3 +21,19 @@ export const HostKeyChecking = {
  * How a host's key is checked.
  */
 export type HostKeyChecking = (typeof HostKeyChecking)[keyof typeof HostKeyChecking];
+
+export const SshClient = {
+    /**
+     * The client inside the plugin. It needs no `ssh` program.
+     */
+    Builtin: "builtin",
+    /**
+     * The system's `ssh`, 8.5 or later, for FIDO keys, GSSAPI, `Match exec` and the rest. Not on Windows, and not with `password`.
+     */
+    Openssh: "openssh",
+} as const;
+
+/**
+ * The SSH client that makes the connection.
+ */
+export type SshClient = (typeof SshClient)[keyof typeof SshClient];

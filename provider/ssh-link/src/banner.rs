@@ -9,13 +9,14 @@ pub const OUR_VERSION: &str = concat!("SSH-2.0-pulumi_ssh_", env!("CARGO_PKG_VER
 const MAX_PREAMBLE_BYTES: u64 = 64 * 1024;
 const WRONG_SERVICE_HINT: &str = "check `port`: another service seems to listen there";
 
-/// Returns the server's version line, without its line ending.
+/// Sends `ours`, a whole line. Returns the server's version line, without its line ending.
 pub async fn exchange(
     stream: &mut (impl AsyncBufRead + AsyncWrite + Unpin),
+    ours: &str,
     trace: &Trace,
 ) -> Result<Vec<u8>, Failure> {
     // If this fails, the read below still gets the server's last words.
-    let _ = stream.write_all(format!("{OUR_VERSION}\r\n").as_bytes()).await;
+    let _ = stream.write_all(ours.as_bytes()).await;
     let _ = stream.flush().await;
 
     let mut limited = stream.take(MAX_PREAMBLE_BYTES);
@@ -48,7 +49,11 @@ pub async fn exchange(
             Ok(_) if start == 0 => trace.heard("received", &String::from_utf8_lossy(line)),
             Ok(_) => {}
             Err(error) if error.kind() == std::io::ErrorKind::ConnectionReset => break closed("reset"),
-            Err(error) => break closed("lost").quoting("cause", &describe(&error)),
+            // A proxy command has its own account of why it ended.
+            Err(error) => match error.downcast::<Failure>() {
+                Ok(failure) => break failure,
+                Err(error) => break closed("lost").quoting("cause", &describe(&error)),
+            },
         }
     };
     Err(failure.quoting("received", &String::from_utf8_lossy(&received)))

@@ -1,0 +1,172 @@
+//! Reaching a host through a proxy command's stdin and stdout.
+
+use std::{
+    io,
+    pin::Pin,
+    process::Stdio,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    process::{Child, ChildStdin, ChildStdout, Command},
+    task::JoinHandle,
+    time::timeout,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Cause, Failure, Place, Stage,
+    failure::describe,
+    process::{Group, read_tail},
+    shell,
+    spec::Secret,
+};
+
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct ProxyCommand(Secret);
+
+impl ProxyCommand {
+    /// Fills in `tokens`, such as `('h', host)`. The error completes a sentence about the command.
+    pub fn new(template: &str, tokens: &[(char, &str)]) -> Result<Self, String> {
+        let (mut command, mut open_quote, mut characters) = (String::new(), None, template.chars());
+        while let Some(character) = characters.next() {
+            match (character, open_quote) {
+                ('%', _) => {
+                    let token = characters.next().unwrap_or(' ');
+                    let found = tokens.iter().chain(&[('%', "%")]).find(|(name, _)| *name == token);
+                    let (_, value) = found.ok_or("has a `%` that is not one of %h, %p, %r, %n, %k and %%")?;
+                    let quoted = shell::quote(value);
+                    // Inside quotes the text is likely to be read by a second shell, for which we cannot quote.
+                    if value.starts_with('-') || (quoted != *value && (open_quote.is_some() || cfg!(windows))) {
+                        return Err(format!(
+                            "cannot safely take this value for %{token}: it would not stay plain text"
+                        ));
+                    }
+                    command.push_str(&quoted);
+                    continue;
+                }
+                ('\'' | '"', None) => open_quote = Some(character),
+                (_, Some(quote)) if character == quote => open_quote = None,
+                ('\\', None | Some('"')) if characters.as_str().starts_with(['\'', '"', '\\']) => {
+                    command.push('\\');
+                    command.extend(characters.next());
+                    continue;
+                }
+                _ => {}
+            }
+            command.push(character);
+        }
+        Ok(Self(command.into()))
+    }
+
+    pub fn digest(&self) -> String {
+        crate::digest([self.0.expose()])
+    }
+
+    pub fn spawn(&self) -> Result<Pipes, Failure> {
+        let mut command = self.shell();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let cannot_start = |error: io::Error| {
+            failure(Cause::Fatal, format!("it could not be started: {}", describe(&error))).hint("check the command")
+        };
+        let (mut child, group) = Group::spawn(&mut command).map_err(cannot_start)?;
+        let pipes = child.stdin.take().zip(child.stdout.take());
+        let (stdin, stdout) = pipes.ok_or_else(|| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
+        let stderr = child.stderr.take().map(|stderr| tokio::spawn(read_tail(stderr)));
+        let ending = AbortOnDropHandle::new(tokio::spawn(explain_ending(child, stderr)));
+        Ok(Pipes { stdin, stdout, ending: Some(ending), _group: group })
+    }
+
+    /// The command may hold a secret, so the shell gets it from the environment and not as an argument.
+    #[cfg(unix)]
+    fn shell(&self) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", "set -- \"$PULUMI_SSH_PROXY_COMMAND\"; unset PULUMI_SSH_PROXY_COMMAND; eval \"$1\""]);
+        command.env("PULUMI_SSH_PROXY_COMMAND", self.0.expose());
+        command
+    }
+
+    #[cfg(windows)]
+    fn shell(&self) -> Command {
+        let mut command = Command::new("cmd.exe");
+        command.raw_arg("/d /s /c \"%PULUMI_SSH_PROXY_COMMAND%\"").env("PULUMI_SSH_PROXY_COMMAND", self.0.expose());
+        command
+    }
+}
+
+fn failure(cause: Cause, summary: String) -> Failure {
+    Failure::new(Stage::Connect, cause, summary).at(&Place::OnTheWay("the proxy command".into()))
+}
+
+async fn explain_ending(mut child: Child, stderr: Option<JoinHandle<String>>) -> Failure {
+    let status = child.wait().await.ok().and_then(|status| status.code());
+    let stderr = match stderr {
+        Some(stderr) => timeout(EXIT_PATIENCE, stderr).await.ok().and_then(Result::ok).unwrap_or_default(),
+        None => String::new(),
+    };
+    let (cause, hint) = match status {
+        Some(126 | 127) => (Cause::Fatal, "install the program that it runs, or give its full path"),
+        _ => (Cause::Refused, "run the command by hand: it should print the host's SSH version line"),
+    };
+    let summary = status.map_or_else(|| "it was killed".to_owned(), |status| format!("it exited with status {status}"));
+    failure(cause, summary).quoting("stderr", &stderr).hint(hint)
+}
+
+/// The end of its output is an error that holds the command's [`Failure`].
+pub struct Pipes {
+    stdin: ChildStdin,
+    stdout: ChildStdout,
+    ending: Option<AbortOnDropHandle<Failure>>,
+    _group: Group,
+}
+
+impl AsyncRead for Pipes {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let room = buf.remaining();
+        ready!(Pin::new(&mut self.stdout).poll_read(cx, buf))?;
+        let Some(ending) = self.ending.as_mut().filter(|_| room > 0 && buf.remaining() == room) else {
+            return Poll::Ready(Ok(()));
+        };
+        let failure = ready!(Pin::new(ending).poll(cx));
+        self.ending = None;
+        Poll::Ready(failure.map_or(Ok(()), |failure| Err(io::Error::other(failure))))
+    }
+}
+
+impl AsyncWrite for Pipes {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stdin).poll_write(cx, buf)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stdin).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stdin).poll_shutdown(cx)
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn expand(template: &str, user: &str) -> Result<String, String> {
+        ProxyCommand::new(template, &[('h', "vm"), ('r', user)]).map(|command| command.0.expose().to_owned())
+    }
+
+    #[test]
+    fn values_stay_text_or_are_refused() {
+        assert_eq!(expand("nc %h 100%% \"%h\"", "").unwrap(), "nc vm 100% \"vm\"");
+        assert_eq!(expand(r#"x "a" \" %r"#, "$(id) b").unwrap(), r#"x "a" \" '$(id) b'"#);
+        for (template, user) in
+            [("sh -c \"x %r\"", "$(id)"), ("x '%r'", "a'b"), ("x %r", "-oX"), ("x %z", ""), ("x %", "")]
+        {
+            assert!(expand(template, user).is_err(), "{template}");
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The credentials of one hop: those given, or else those that `ssh` would find.
+
+pub mod agent;
+mod key_cache;
+
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use russh::keys::{Certificate, PrivateKey, PublicKey};
+
+pub use self::key_cache::KeyCache;
+use crate::{
+    Failure,
+    failure::describe,
+    files,
+    keys::{self, KeyError},
+    spec::{Client, Secret, SshHost, filled},
+    ssh_config::{Agent, Settings},
+};
+
+const DEFAULT_KEY_FILES: [&str; 5] = ["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"];
+
+pub struct Key {
+    /// The field or file that it came from.
+    pub source: String,
+    /// `None` for a key that only the agent, or `ssh`, can sign with.
+    pub private: Option<Arc<PrivateKey>>,
+    pub public: Option<PublicKey>,
+    /// Kept where we cannot use the key ourselves, for `client: "openssh"`.
+    pub text: Option<Secret>,
+    /// It is one of `~/.ssh/id_*`, and so comes after the agent's keys.
+    pub is_default: bool,
+}
+
+#[derive(Default)]
+#[allow(clippy::struct_excessive_bools)]
+pub struct Credentials {
+    pub keys: Vec<Key>,
+    /// Each with the field or file that it came from.
+    pub certificates: Vec<(String, Certificate)>,
+    /// The sockets to try, in order. The first that answers is the agent.
+    pub agents: Vec<agent::Location>,
+    /// Whether the agent's keys count even if they are not among `keys`.
+    pub any_agent_key: bool,
+    /// The inputs name a key or an agent.
+    pub has_given_key: bool,
+    pub password: Option<Secret>,
+    pub no_public_key: bool,
+    pub no_password: bool,
+    pub no_keyboard_interactive: bool,
+    /// Which files were read and what came of it, as evidence.
+    pub notes: Vec<String>,
+    /// A problem that is the likely cause if the login fails, but that another credential may get round.
+    pub suspect: Option<Failure>,
+}
+
+impl Credentials {
+    pub fn load(
+        spec: &SshHost,
+        field: &str,
+        settings: &Settings,
+        client: Client,
+        cache: &KeyCache,
+    ) -> Result<Self, Failure> {
+        let (key_path, agent_path) = (filled(spec.private_key_path.as_ref()), filled(spec.agent_socket_path.as_ref()));
+        let names_a_key = spec.private_key.is_some() || key_path.is_some();
+        let mut loader = Loader { spec, cache, client, credentials: Self::default() };
+        let credentials = &mut loader.credentials;
+        credentials.has_given_key = names_a_key || agent_path.is_some();
+        credentials.any_agent_key = agent_path.is_some() || !(names_a_key || settings.identities_only);
+        credentials.password = spec.password().cloned();
+        // Explicit fields win over ssh_config.
+        credentials.no_public_key = settings.no_public_key && !credentials.has_given_key;
+        let no_way_for_password = settings.no_password && settings.no_keyboard_interactive;
+        credentials.no_password = settings.no_password && !no_way_for_password;
+        credentials.no_keyboard_interactive = settings.no_keyboard_interactive && !no_way_for_password;
+        credentials.agents.extend(agent_path.map(|path| agent::Location::Path(files::expand_home(path))));
+        match &settings.identity_agent {
+            Some(Agent::Disabled) if agent_path.is_none() => {}
+            Some(Agent::Socket(path)) if agent_path.is_none() => {
+                credentials.agents.push(agent::Location::Path(path.clone()))
+            }
+            _ => credentials.agents.extend(agent::usual()),
+        }
+
+        if let Some(key) = &spec.private_key {
+            let refuse = |error: KeyError| Failure::input(&format!("{field}.privateKey"), &error).hint(error.hint());
+            loader.add_given_key("`privateKey`".into(), key.expose(), None, refuse)?;
+        }
+        if let Some(path) = key_path {
+            loader.add_given_key_file(&format!("{field}.privateKeyPath"), path)?;
+        }
+        if let Some(certificate) = filled(spec.certificate.as_ref()) {
+            loader.add_given_certificate(&format!("{field}.certificate"), certificate)?;
+        }
+        if client == Client::Builtin {
+            settings.certificate_files.iter().for_each(|path| loader.add_certificate_file(path));
+            if !loader.credentials.has_given_key {
+                loader.add_usual_keys(settings);
+            }
+        }
+        Ok(loader.credentials)
+    }
+
+    /// Equal for two hops that would log in with the same things.
+    pub fn digest(&self) -> String {
+        let keys = self.keys.iter().map(|key| key.public.as_ref().map_or_else(|| key.source.clone(), keys::bare));
+        let certificates = self.certificates.iter().filter_map(|(_, certificate)| certificate.to_openssh().ok());
+        let rest = [format!("{:?}", self.agents), self.password.as_ref().map_or("", Secret::expose).to_owned()];
+        crate::digest(keys.chain(certificates).chain(rest))
+    }
+}
+
+struct Loader<'a> {
+    spec: &'a SshHost,
+    cache: &'a KeyCache,
+    client: Client,
+    credentials: Credentials,
+}
+
+impl Loader<'_> {
+    /// A key that we cannot sign with is added too, since the agent may hold it.
+    fn add_key(&mut self, source: String, text: &str, path: Option<&Path>, is_default: bool) -> Result<(), KeyError> {
+        let loaded = self.cache.load(text, self.spec.passphrase());
+        let beside = || keys::public_half(&files::read(&with_suffix(path?, ".pub"), keys::MAX_KEY_BYTES).ok()?);
+        self.credentials.keys.push(Key {
+            source,
+            public: loaded
+                .as_ref()
+                .map(|key| key.public_key().clone())
+                .ok()
+                .or_else(|| keys::public_half(text))
+                .or_else(beside),
+            private: loaded.clone().ok(),
+            text: loaded.is_err().then(|| text.to_owned().into()),
+            is_default,
+        });
+        if let Some(path) = path {
+            let stem = if path.extension().is_some_and(|end| end == "pub") { &path.with_extension("") } else { path };
+            self.add_certificate_file(&with_suffix(stem, "-cert.pub"));
+        }
+        loaded.map(drop)
+    }
+
+    fn add_given_key(
+        &mut self,
+        source: String,
+        text: &str,
+        path: Option<&Path>,
+        refuse: impl Fn(KeyError) -> Failure,
+    ) -> Result<(), Failure> {
+        match self.add_key(source, text, path, false) {
+            Ok(()) => Ok(()),
+            Err(KeyError::SecurityKey) if self.client == Client::Openssh => Ok(()),
+            Err(error @ (KeyError::PassphraseMissing | KeyError::IsPublicKey | KeyError::SecurityKey))
+                if path.is_some() && !self.credentials.agents.is_empty() =>
+            {
+                self.credentials.suspect = Some(refuse(error));
+                Ok(())
+            }
+            Err(error) => Err(refuse(error)),
+        }
+    }
+
+    fn add_given_key_file(&mut self, field: &str, path: &str) -> Result<(), Failure> {
+        if path.contains('\n') || path.contains("PRIVATE KEY") || path.len() > 1024 {
+            return Err(Failure::input(field, "holds a key and not a path").hint("put the key's text in `privateKey`"));
+        }
+        let path = files::expand_home(path);
+        let text = read_given(field, &path)?;
+        let refuse = |error: KeyError| {
+            Failure::input(field, format!("names {}, which {error}", path.display())).hint(error.hint())
+        };
+        self.add_given_key(path.display().to_string(), &text, Some(&path), refuse)
+    }
+
+    fn add_given_certificate(&mut self, field: &str, given: &str) -> Result<(), Failure> {
+        let refuse = |error: KeyError| Failure::input(field, &error).hint(error.hint());
+        let is_path =
+            !given.contains('\n') && !given.contains(" AAAA") && !given.contains("-----") && given.len() < 256;
+        let text = if is_path { read_given(field, &files::expand_home(given))? } else { given.to_owned() };
+        let certificate = keys::load_user_certificate(&text).map_err(refuse)?;
+        // One that is not valid yet may only show that our clock is behind.
+        if let Err(error @ KeyError::Expired { .. }) = keys::check_validity(&certificate, SystemTime::now()) {
+            return Err(refuse(error));
+        }
+        self.credentials.certificates.push(("`certificate`".into(), certificate));
+        Ok(())
+    }
+
+    fn add_certificate_file(&mut self, path: &Path) {
+        let source = path.display().to_string();
+        match files::read(path, keys::MAX_KEY_BYTES).map(|text| keys::load_user_certificate(&text)) {
+            Ok(Ok(certificate)) => self.credentials.certificates.push((source, certificate)),
+            Ok(Err(error)) => self.credentials.notes.push(format!("{source} {error}")),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => self.credentials.notes.push(format!("{source}: {}", describe(&error))),
+        }
+    }
+
+    fn add_usual_keys(&mut self, settings: &Settings) {
+        let list =
+            |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+        let config = if settings.files_read.is_empty() { "none".into() } else { list(&settings.files_read) };
+        self.credentials.notes.push(format!("ssh_config files read: {config}"));
+
+        let use_defaults = settings.identity_files.is_empty() && !settings.no_default_identities;
+        let defaults = DEFAULT_KEY_FILES.map(|name| files::home().join(".ssh").join(name));
+        let mut absent = Vec::new();
+        for path in if use_defaults { &defaults[..] } else { &settings.identity_files } {
+            let source = path.display().to_string();
+            let public_only = || files::read(&with_suffix(path, ".pub"), keys::MAX_KEY_BYTES).ok();
+            match files::read(path, keys::MAX_KEY_BYTES).or_else(|error| public_only().ok_or(error)) {
+                Ok(text) => {
+                    if let Err(error) = self.add_key(source.clone(), &text, Some(path), use_defaults) {
+                        self.credentials.notes.push(format!("{source} {error} ({})", error.hint()));
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => absent.push(path.clone()),
+                Err(error) => self.credentials.notes.push(format!("{source}: {}", describe(&error))),
+            }
+        }
+        if !absent.is_empty() {
+            self.credentials.notes.push(format!("key files not found: {}", list(&absent)));
+        }
+    }
+}
+
+fn read_given(field: &str, path: &Path) -> Result<String, Failure> {
+    files::read(path, keys::MAX_KEY_BYTES).map_err(|error| {
+        Failure::input(field, format!("names {}, which cannot be read: {}", path.display(), describe(&error)))
+            .hint("the file must be there on every machine that runs this stack; a relative path starts at the project")
+    })
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}

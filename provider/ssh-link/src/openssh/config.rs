@@ -1,0 +1,48 @@
+//! Asking `ssh` what its configuration says about a host.
+
+use std::{
+    ffi::OsString,
+    process::{Command, Stdio},
+};
+
+use super::cannot_run;
+use crate::{
+    Cause, Failure, Stage,
+    route::config_error,
+    ssh_config::{self, Query, Settings, Source},
+};
+
+pub fn config_arguments(source: &Source) -> Vec<OsString> {
+    match source {
+        Source::Default => Vec::new(),
+        Source::File(path) => vec!["-F".into(), path.into()],
+        Source::None => vec!["-F".into(), "none".into()],
+    }
+}
+
+pub fn settings(source: &Source, query: &Query) -> Result<Settings, Failure> {
+    let dump = |user: Option<&str>| {
+        let mut command = Command::new("ssh");
+        command.arg("-G").args(config_arguments(source)).args(user.into_iter().flat_map(|user| ["-l", user]));
+        command.args(query.port.into_iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
+        let output =
+            command.args(["--", query.host]).stdin(Stdio::null()).output().map_err(|error| cannot_run(&error))?;
+        if !output.status.success() {
+            return Err(Failure::new(
+                Stage::Input,
+                Cause::Fatal,
+                "`ssh` does not accept this host, user or configuration",
+            )
+            .quoting("ssh says", &String::from_utf8_lossy(&output.stderr))
+            .hint(format!("run `ssh -G {}` and correct what it names", query.host)));
+        }
+        ssh_config::from_dump(&String::from_utf8_lossy(&output.stdout), query).map_err(config_error)
+    };
+    let settings = dump(query.user)?;
+    // Where nothing names a user, `ssh` says the local one, and our default differs.
+    let is_named = || ssh_config::resolve(source, query).is_ok_and(|ours| ours.user == settings.user);
+    if query.user.is_none() && settings.user == ssh_config::local_user() && !is_named() {
+        return dump(Some(query.default_user));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,150 @@
+//! A connection's inputs and the user's ssh_config, resolved into the hops to dial. This is done at every dial.
+
+mod hop;
+
+pub use self::hop::Hop;
+use crate::{
+    Cause, Failure, Pins, Stage,
+    carrier::{Carrier, ProxyCommand},
+    credentials::KeyCache,
+    files,
+    spec::{Address, Client, Connection, Secret, SshHost, filled},
+    ssh_config::{self, Proxy, Query, Settings, Source},
+};
+
+const MAX_JUMP_HOSTS: usize = 16;
+
+pub struct Route {
+    /// Outermost first.
+    pub jump_hosts: Vec<Hop>,
+    pub target: Hop,
+}
+
+/// One host with what ssh_config says about it.
+struct Stop {
+    /// Its path in the inputs, or `None` if it comes from `ProxyJump`.
+    field: Option<String>,
+    spec: SshHost,
+    /// The name as typed, before `HostName`.
+    alias: String,
+    settings: Settings,
+}
+
+struct Resolver<'a> {
+    connection: &'a Connection,
+    source: Source,
+    client: Client,
+    pins: &'a Pins,
+    keys: &'a KeyCache,
+}
+
+impl Route {
+    /// Reads files and may decrypt keys, so keep it off the async thread.
+    pub fn resolve(connection: &Connection, pins: &Pins, keys: &KeyCache) -> Result<Self, Failure> {
+        let source = match filled(connection.ssh_config_path.as_ref()) {
+            None => Source::Default,
+            Some(path) if path.eq_ignore_ascii_case("none") => Source::None,
+            Some(path) => Source::File(files::expand_home(path)),
+        };
+        let resolver = Resolver { connection, source, client: connection.client.unwrap_or_default(), pins, keys };
+
+        let target = resolver.stop(Some("connection".into()), connection.target.clone())?;
+        let given = connection.given_jump_hosts().into_iter();
+        let mut stops: Vec<_> =
+            given.map(|(field, host)| resolver.stop(Some(field), host.clone())).collect::<Result<_, _>>()?;
+        let carrier = resolver.complete(&mut stops, &target)?;
+
+        let jump_hosts = stops.into_iter().map(|stop| Hop::new(stop, false, &resolver)).collect::<Result<_, _>>()?;
+        let mut route = Self { jump_hosts, target: Hop::new(target, true, &resolver)? };
+        route.jump_hosts.first_mut().unwrap_or(&mut route.target).carrier = carrier;
+        Ok(route)
+    }
+}
+
+impl Resolver<'_> {
+    fn stop(&self, field: Option<String>, spec: SshHost) -> Result<Stop, Failure> {
+        let address = match &field {
+            Some(field) => spec.address(field)?,
+            None => {
+                Address::parse(&spec.host).map_err(|problem| config_problem(format!("a `ProxyJump` host {problem}")))?
+            }
+        };
+        // A `ProxyJump` host is logged in to as `ssh` would.
+        let default_user = if field.is_some() { "root".to_owned() } else { ssh_config::local_user() };
+        let query = Query {
+            host: &address.host,
+            user: address.user.as_deref(),
+            port: address.port,
+            default_user: &default_user,
+        };
+        let settings = match self.client {
+            Client::Builtin => ssh_config::resolve(&self.source, &query).map_err(config_error)?,
+            #[cfg(unix)]
+            Client::Openssh => crate::openssh::settings(&self.source, &query)?,
+            #[cfg(not(unix))]
+            Client::Openssh => {
+                return Err(Failure::input("connection.client", "is \"openssh\", which does not work on Windows")
+                    .hint("remove `client`: the built-in one reads ssh_config and uses the agent too"));
+            }
+        };
+        crate::spec::check_host(&settings.host_name)
+            .map_err(|problem| config_problem(format!("the `HostName` for {} {problem}", address.host)))?;
+        Ok(Stop { field, spec, alias: address.host, settings })
+    }
+
+    /// Adds the jump hosts that ssh_config puts before the outermost one, and finds how that is reached.
+    fn complete(&self, jump_hosts: &mut Vec<Stop>, target: &Stop) -> Result<Carrier, Failure> {
+        loop {
+            let outermost = jump_hosts.first().unwrap_or(target);
+            for Stop { field, spec, .. } in [outermost, target] {
+                let field = field.as_deref().unwrap_or_default();
+                if let Some(proxy) = spec.proxy(field)? {
+                    return Ok(Carrier::Proxy(proxy));
+                }
+                if let Some(command) = spec.proxy_command.as_ref().and_then(Secret::filled) {
+                    return command_carrier(command, outermost)
+                        .map_err(|problem| Failure::input(&format!("{field}.proxyCommand"), problem));
+                }
+            }
+            let earlier = match &outermost.settings.proxy {
+                None => return Ok(Carrier::Direct),
+                Some(Proxy::Command(command)) => {
+                    return command_carrier(command, outermost).map_err(|problem| {
+                        config_problem(format!("the `ProxyCommand` for {} {problem}", outermost.alias))
+                    });
+                }
+                Some(Proxy::Jump(hosts)) if jump_hosts.len() + hosts.len() > MAX_JUMP_HOSTS || hosts.is_empty() => {
+                    return Err(config_problem(
+                        "`ProxyJump` goes round in a loop, or through more than 16 hosts".into(),
+                    ));
+                }
+                Some(Proxy::Jump(hosts)) => {
+                    let stop = |host: &String| self.stop(None, SshHost { host: host.clone(), ..SshHost::default() });
+                    hosts.iter().map(stop).collect::<Result<Vec<_>, _>>()?
+                }
+            };
+            jump_hosts.splice(..0, earlier);
+        }
+    }
+}
+
+fn command_carrier(template: &str, stop: &Stop) -> Result<Carrier, String> {
+    if template.eq_ignore_ascii_case("none") {
+        return Ok(Carrier::Direct);
+    }
+    let Settings { host_name, port, user, host_key_alias, .. } = &stop.settings;
+    let (port, key_alias) = (port.to_string(), host_key_alias.as_ref().unwrap_or(&stop.alias));
+    let tokens = [('h', host_name.as_str()), ('p', &port), ('r', user), ('n', &stop.alias), ('k', key_alias)];
+    ProxyCommand::new(template, &tokens).map(Carrier::Command)
+}
+
+pub fn config_error(error: ssh_config::Error) -> Failure {
+    Failure::new(Stage::Input, Cause::Fatal, error.summary).hint(error.hint)
+}
+
+fn config_problem(problem: String) -> Failure {
+    config_error(ssh_config::Error {
+        summary: format!("in ssh_config, {problem}"),
+        hint: "correct the file, or set `sshConfigPath: \"none\"` to read none".into(),
+    })
+}
