@@ -18,6 +18,9 @@ use crate::{Cause, Failure, Place, Stage, keys, known_hosts::Presented, route::H
 pub const MAX_STDOUT_BYTES: u64 = 64 * 1024;
 pub const MAX_STDERR_BYTES: usize = 8 * 1024;
 
+pub const SLOT_RETRIES: u32 = 6;
+const SLOT_LAG: std::time::Duration = std::time::Duration::from_millis(25);
+
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
@@ -95,7 +98,20 @@ impl Session {
     }
 
     pub async fn open(&self, request: &Request) -> Result<Stream, Failure> {
-        self.transport.open(request).await.map_err(|error| self.explain(request, &error))
+        self.open_patiently(request, SLOT_RETRIES).await.map_err(|error| self.explain(request, &error))
+    }
+
+    /// sshd frees a command's slot a little after its close, so a refusal is tried again, each time more slowly.
+    pub async fn open_patiently(&self, request: &Request, retries: u32) -> Result<Stream, OpenError> {
+        for retry in 0..retries {
+            match self.transport.open(request).await {
+                Err(OpenError::Refused(_)) if matches!(request, Request::Exec(_)) => {
+                    tokio::time::sleep(SLOT_LAG * 2u32.pow(retry)).await;
+                }
+                opened => return opened,
+            }
+        }
+        self.transport.open(request).await
     }
 
     pub fn lost(&self, reason: &str) -> Failure {

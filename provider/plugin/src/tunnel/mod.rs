@@ -10,7 +10,7 @@ mod trouble;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use ssh_link::{Failure, Target, spec::Targets};
+use ssh_link::{Failure, Target, spec::Targets, tunnel::LocalAddress};
 
 pub use self::construct::construct;
 use crate::{inputs::Validate, waiting::Common};
@@ -32,6 +32,9 @@ pub struct Inputs {
     /// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
     #[allow(dead_code, reason = "compared as property values")]
     triggers: Option<Vec<serde_json::Value>>,
+    /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+    #[schemars(range(min = 1, max = 65535))]
+    local_port: Option<u16>,
     /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
     #[schemars(range(min = 0))]
     #[allow(dead_code, reason = "read from the stored configuration")]
@@ -56,6 +59,6 @@ pub struct Outputs {
 impl Validate for Inputs {
     fn validate(&self) -> Result<(), Failure> {
         self.common.validate()?;
-        Target::new(&self.targets).map(drop)
+        LocalAddress::check_inputs(&Target::new(&self.targets)?, self.local_port)
     }
 }

@@ -33,7 +33,8 @@ pub async fn apply(context: &Context, change: Change) -> Result<Value, Status> {
     }
 
     let earlier: Option<LocalAddress> = serde_json::from_value(before.field("address").to_json()).ok();
-    let address = LocalAddress::choose(earlier.as_ref()).map_err(|failure| voice.failure(&failure))?;
+    let address =
+        LocalAddress::choose(&target, inputs.local_port, earlier).map_err(|failure| voice.failure(&failure))?;
     let mut state = inputs::encode(&Outputs {
         docker_host: address.url(),
         local_host: address.host(),

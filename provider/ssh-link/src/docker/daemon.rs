@@ -12,6 +12,7 @@ use crate::{
     spec::{DockerTarget, filled},
 };
 
+const USUAL_SOCKET: &str = "/var/run/docker.sock";
 /// A socket-activated daemon accepts at once and answers only when it has started.
 const REPLY_PATIENCE: Duration = Duration::from_secs(20);
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
@@ -20,6 +21,7 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Daemon {
     /// `docker.command`, with each word quoted.
     command: Option<String>,
+    socket_path: Option<String>,
 }
 
 impl Daemon {
@@ -29,17 +31,68 @@ impl Daemon {
             let words = words.ok_or_else(|| Failure::input("docker.command", "has a quote that is not closed"))?;
             Ok(words.iter().map(|word| shell::quote_path(word)).collect::<Vec<_>>().join(" "))
         });
-        Ok(Self { command: command.transpose()? })
+        let socket_path = filled(target.socket_path.as_ref()).map(|path| path.trim_start_matches("unix://").to_owned());
+        if socket_path.as_ref().is_some_and(|path| !path.starts_with('/')) {
+            return Err(Failure::input("docker.socketPath", "must be an absolute path on the host"));
+        }
+        Ok(Self { command: command.transpose()?, socket_path })
     }
 
     pub(crate) fn dial_stdio(&self) -> Request {
-        Request::Exec(format!("{} system dial-stdio", self.command.as_deref().unwrap_or("docker")))
+        let host = self.socket_path.as_ref().map(|path| format!(" -H {}", shell::quote(&format!("unix://{path}"))));
+        Request::Exec(format!(
+            "{}{} system dial-stdio",
+            self.command.as_deref().unwrap_or("docker"),
+            host.unwrap_or_default()
+        ))
     }
 
-    /// Returns the daemon's API version.
-    pub(crate) async fn ping(&self, session: &Session) -> Result<String, Failure> {
-        let reply = self.get(session, session.open(&self.dial_stdio()).await?, "/_ping").await?;
-        Ok(reply.api_version.unwrap_or_default())
+    /// Returns the daemon's API version, and the way by which it answered.
+    pub(crate) async fn ping(&self, session: &Session) -> Result<(String, Request), Failure> {
+        let named_socket = self.socket_path.clone().filter(|_| self.command.is_none()).map(Request::Socket);
+        let mut note = None;
+        if let Some(request) = named_socket {
+            match session.open(&request).await {
+                Ok(stream) => {
+                    return Ok((self.get(session, stream, "/_ping").await?.api_version.unwrap_or_default(), request));
+                }
+                Err(failure) => note = Some(format!("before that: {}", failure.summary)),
+            }
+        }
+        let request = self.dial_stdio();
+        let reply = self.get(session, session.open(&request).await?, "/_ping").await.map_err(|mut failure| {
+            failure.evidence.extend(note);
+            failure
+        })?;
+        Ok((reply.api_version.unwrap_or_default(), request))
+    }
+
+    /// A socket that sshd will forward and that leads to the very daemon that dial-stdio reaches. A context,
+    /// `DOCKER_HOST`, rootless mode or a forced command can all make that another one than the usual.
+    pub(crate) async fn find_direct_path(&self, session: &Session) -> Option<Request> {
+        if self.command.is_some() || self.socket_path.is_some() {
+            return None;
+        }
+        let identity = async |request: &Request| {
+            let reply = self.get(session, session.open(request).await.ok()?, "/info").await.ok()?;
+            let info: serde_json::Value = serde_json::from_slice(&reply.body).ok()?;
+            // Two daemons on one host can share an ID, but not a data folder.
+            ["ID", "DockerRootDir", "Name"]
+                .iter()
+                .map(|name| info[name].as_str().map(str::to_owned))
+                .collect::<Option<Vec<_>>>()
+        };
+        let usual = Request::Socket(USUAL_SOCKET.into());
+        let (wanted, at_usual) = (self.dial_stdio(), identity(&usual));
+        let (wanted, at_usual) = tokio::join!(identity(&wanted), at_usual);
+        if at_usual.as_ref() == Some(wanted.as_ref()?) {
+            return Some(usual);
+        }
+        let ask = session.run("docker context inspect --format '{{.Endpoints.docker.Host}}'");
+        let (endpoint, _) = timeout(REPLY_PATIENCE, ask).await.ok()?.ok()?;
+        let other =
+            Request::Socket(endpoint.trim().strip_prefix("unix://").filter(|path| *path != USUAL_SOCKET)?.into());
+        (identity(&other).await == wanted).then_some(other)
     }
 
     async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {

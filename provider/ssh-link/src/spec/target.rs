@@ -6,8 +6,14 @@ use serde::Deserialize;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Targets {
-    /// Tunnel to the host's Docker daemon. This is the default target.
+    /// Tunnel to the host's Docker daemon. This is the default target; set at most one.
     pub docker: Option<DockerTarget>,
+    /// Tunnel to a TCP port that the host can reach.
+    pub tcp: Option<TcpTarget>,
+    /// Tunnel to a Unix socket on the host.
+    pub socket: Option<SocketTarget>,
+    /// Tunnel to the stdin and stdout of a command on the host.
+    pub stdio: Option<StdioTarget>,
 }
 
 /// The Docker daemon on the host.
@@ -17,4 +23,31 @@ pub struct DockerTarget {
     /// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell
     /// would, and nothing is expanded. Setting it always means `system dial-stdio`. Default: `docker`.
     pub command: Option<String>,
+    /// The daemon's socket on the host. It is forwarded directly, which needs no Docker command there; where sshd
+    /// forbids that, the command is pointed at it. Default: whichever daemon the command talks to.
+    pub socket_path: Option<String>,
+}
+
+/// A TCP port that the host can reach.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct TcpTarget {
+    /// The name or address, as seen from the SSH host. Default: `localhost`.
+    pub host: Option<String>,
+    /// The port.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: u16,
+}
+
+/// A Unix socket on the host.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct SocketTarget {
+    /// The socket's path.
+    pub path: String,
+}
+
+/// A command on the host that speaks on its stdin and stdout.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct StdioTarget {
+    /// A shell command. It runs once for each connection, and once when the tunnel is created or changed.
+    pub command: String,
 }

@@ -32,8 +32,8 @@ pub async fn serve(client: &mut dyn Client, pool: &Arc<Pool>, daemon: &Daemon, t
         let reply = match pool.open().await {
             // A client that gave up while it was held no longer wants its request carried out.
             Ok(_) if has_hung_up(client).await => return,
-            Ok(mut lease) => match pipe(client, &mut lease.stream, &opening, &talk).await {
-                Finish::Done | Finish::ClientLeft => return,
+            Ok(mut lease) => match pipe(client, &mut lease, &opening, &talk).await {
+                Finish::Done | Finish::ClientLeft | Finish::Failed(_) => return,
                 Finish::Cut(end) if talk.turn().unanswered => {
                     pool.doubt_docker();
                     Some(http::bad_gateway(&pool.report_cut(&daemon.explain(lease.session(), &end))))

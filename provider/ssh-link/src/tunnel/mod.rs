@@ -4,7 +4,9 @@ mod address;
 mod docker_client;
 mod folder;
 mod listener;
+mod member;
 mod pipe;
+mod plain_client;
 mod pool;
 mod redial;
 
@@ -18,11 +20,12 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::address::LocalAddress;
 use self::{
+    folder::Membership,
     listener::{Client, Listener},
     pipe::Traffic,
     pool::Pool,
 };
-use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection};
+use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection, target::Kind};
 
 /// The engine kills a plugin 5 s after asking it to stop.
 const DRAIN_LIMIT: Duration = Duration::from_secs(4);
@@ -50,7 +53,7 @@ pub struct Settings {
 }
 
 pub struct Tunnel {
-    listener: Arc<Listener>,
+    membership: Membership,
     pool: Arc<Pool>,
     traffic: Arc<Traffic>,
     stop: CancellationToken,
@@ -60,17 +63,17 @@ pub struct Tunnel {
 impl Tunnel {
     /// Binds the address and returns. SSH is dialled when the first client arrives.
     pub fn open(settings: Settings, dialer: Arc<Dialer>, reporter: Arc<dyn TunnelReporter>) -> Result<Self, Failure> {
-        let listener = Arc::new(Listener::bind(&settings.address)?);
+        let (listener, membership) = Listener::bind(&settings.address)?;
         let pool = Pool::new(settings, dialer, reporter);
         let (traffic, stop) = (Arc::<Traffic>::default(), CancellationToken::new());
-        let accepting = tokio::spawn(accept(listener.clone(), pool.clone(), traffic.clone(), stop.clone()));
-        Ok(Self { listener, pool, traffic, stop, accepting })
+        let accepting = tokio::spawn(accept(listener, pool.clone(), traffic.clone(), stop.clone()));
+        Ok(Self { membership, pool, traffic, stop, accepting })
     }
 
     /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.
     pub fn cancel(&self) {
         let (pool, grace) =
-            (self.pool.clone(), if self.listener.has_sibling() { SIBLING_GRACE } else { Duration::ZERO });
+            (self.pool.clone(), if self.membership.live_sibling().is_some() { SIBLING_GRACE } else { Duration::ZERO });
         tokio::spawn(async move {
             sleep(grace).await;
             pool.cancel();
@@ -78,43 +81,47 @@ impl Tunnel {
     }
 
     pub async fn close(self) {
-        // Another operation's clients may have reached us while the address pointed here.
-        if self.listener.leave() {
-            let deadline = Instant::now() + DRAIN_LIMIT;
-            self.traffic.touch();
-            while !self.traffic.is_quiet() && Instant::now() < deadline {
-                sleep(Duration::from_millis(10)).await;
-            }
-        }
+        let has_sibling = self.membership.leave();
         self.stop.cancel();
-        if let Ok(mut clients) = self.accepting.await {
-            clients.shutdown().await;
+        let Ok(mut clients) = self.accepting.await else { return };
+        // Another operation's clients may have reached us while the address led here.
+        let deadline = Instant::now() + DRAIN_LIMIT;
+        self.traffic.touch();
+        while has_sibling && !clients.is_empty() && !self.traffic.is_quiet() && Instant::now() < deadline {
+            sleep(Duration::from_millis(10)).await;
         }
+        clients.shutdown().await;
         self.pool.close();
     }
 }
 
-async fn accept(
-    listener: Arc<Listener>,
-    pool: Arc<Pool>,
-    traffic: Arc<Traffic>,
-    stop: CancellationToken,
-) -> JoinSet<()> {
+/// Returns the clients that are still being served.
+async fn accept(listener: Listener, pool: Arc<Pool>, traffic: Arc<Traffic>, stop: CancellationToken) -> JoinSet<()> {
     let mut clients = JoinSet::new();
+    let stopped = async {
+        stop.cancelled().await;
+        // One more look at the sockets, for a client that connected just now.
+        sleep(Duration::from_millis(1)).await;
+    };
+    tokio::pin!(stopped);
     loop {
         tokio::select! {
-            () = stop.cancelled() => return clients,
+            biased;
             Some(_) = clients.join_next() => {}
             accepted = listener.accept() => match accepted {
                 Ok(client) => drop(clients.spawn(serve(client, pool.clone(), traffic.clone()))),
+                Err(_) if stop.is_cancelled() => return clients,
                 // Most likely out of descriptors, until a client leaves.
                 Err(_) => sleep(ACCEPT_RETRY).await,
             },
+            () = &mut stopped => return clients,
         }
     }
 }
 
 async fn serve(mut client: Box<dyn Client>, pool: Arc<Pool>, traffic: Arc<Traffic>) {
-    let Target::Docker(daemon) = &pool.settings.target;
-    docker_client::serve(client.as_mut(), &pool, daemon, &traffic).await;
+    match &pool.settings.target.0 {
+        Kind::Docker(daemon) => docker_client::serve(client.as_mut(), &pool, daemon, &traffic).await,
+        Kind::Plain(_) => plain_client::serve(client.as_mut(), &pool, &traffic).await,
+    }
 }

@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::listener::Client;
+use super::{listener::Client, member::Lease};
 use crate::{
     docker::http::RequestLine,
     session::{End, Stream},
@@ -26,6 +26,8 @@ const QUIET_AFTER: Duration = Duration::from_millis(100);
 const HANG_UP_POLL: Duration = Duration::from_secs(1);
 /// A command's exit status can arrive after its output has ended.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+/// A command that only closed its stdout delays its half-close by this much.
+const EXIT_GLANCE: Duration = Duration::from_millis(250);
 
 /// Whether any client of a tunnel is in the middle of something.
 #[derive(Default)]
@@ -100,14 +102,17 @@ pub enum Finish {
     /// Both sides said all they had to.
     Done,
     ClientLeft,
-    /// The stream was lost, or ended with a Docker request unanswered. The client has not been told.
+    /// The command's output was delivered whole, but it exited with an error.
+    Failed(End),
+    /// The stream was lost, its command was killed, or it ended with a Docker request unanswered. The client has not been told.
     Cut(End),
 }
 
 /// `opening` is what the client has sent already.
-pub async fn pipe(client: &mut dyn Client, stream: &mut Stream, opening: &[u8], talk: &Conversation<'_>) -> Finish {
+pub async fn pipe(client: &mut dyn Client, lease: &mut Lease, opening: &[u8], talk: &Conversation<'_>) -> Finish {
     let (mut from_client, mut to_client) = tokio::io::split(client);
-    let Stream { reader, writer, ending } = stream;
+    let runs_command = lease.runs_command;
+    let Stream { reader, writer, ending } = &mut lease.stream;
     let (mut closed, mut cut) = (ending.clone(), ending.clone());
     let client_finished = tokio::sync::Notify::new();
 
@@ -140,7 +145,7 @@ pub async fn pipe(client: &mut dyn Client, stream: &mut Stream, opening: &[u8], 
     };
 
     let download = async {
-        let mut half_closed = false;
+        let (mut half_closed, mut spoke) = (false, false);
         loop {
             let bytes = tokio::select! {
                 biased;
@@ -156,6 +161,7 @@ pub async fn pipe(client: &mut dyn Client, stream: &mut Stream, opening: &[u8], 
                 Ok([]) | Err(_) => return Finish::Cut(timeout(EXIT_PATIENCE, ending.wait()).await.unwrap_or_default()),
                 Ok(bytes) => {
                     talk.server_replied();
+                    spoke = true;
                     let count = bytes.len();
                     tokio::select! {
                         biased;
@@ -170,8 +176,14 @@ pub async fn pipe(client: &mut dyn Client, stream: &mut Stream, opening: &[u8], 
                 }
             }
         }
-        let _ = to_client.shutdown().await;
-        Finish::Done
+        let end = if runs_command { timeout(EXIT_GLANCE, ending.wait()).await.ok() } else { None };
+        match end.filter(|end| !end.succeeded()) {
+            Some(end) if end.status.is_none() || !spoke => Finish::Cut(end),
+            failed => {
+                let _ = to_client.shutdown().await;
+                failed.map_or(Finish::Done, Finish::Failed)
+            }
+        }
     };
 
     tokio::pin!(upload, download);

@@ -1,27 +1,27 @@
 //! A tunnel's SSH connections: which one a new stream goes on, and when another is dialled.
 
 use std::{
-    sync::{
-        Arc, Mutex, Weak,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
 use tokio::{
     sync::watch,
-    task::AbortHandle,
     time::{Instant, sleep, timeout},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Settings, TunnelReporter,
+    member::{Lease, Member, Seat},
     redial::{Dialed, Redial},
 };
 use crate::{
-    Cause, Dialer, Failure, Stage, Target,
-    session::{OpenError, Request, Session, Stream},
+    Cause, Dialer, Failure, Stage,
+    docker::Daemon,
+    session::{OpenError, Request},
     sync::lock,
+    target::Kind,
     wait::Checks,
 };
 
@@ -30,10 +30,8 @@ const MAX_CONNECTIONS: usize = 32;
 const CLOSE_SPARES_AFTER: Duration = Duration::from_secs(30);
 /// How often a waiting client looks again, for changes that nothing announces.
 const RECHECK: Duration = Duration::from_millis(100);
-/// sshd frees a session slot a little after the close, so one refusal does not prove the connection full.
-const SLOT_LAG: Duration = Duration::from_millis(30);
-/// What we learned about `MaxSessions` may have been that lag, so it is forgotten.
-const FORGET_LIMIT_AFTER: Duration = Duration::from_secs(10);
+/// A connection that is lost as soon as it is made must not be dialled in a tight loop.
+const AFTER_REPEATED_LOSS: Duration = Duration::from_secs(1);
 /// The least time for which a client waits for a place on connections that work.
 const MIN_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -45,56 +43,14 @@ pub enum Refusal {
     Failed(String),
 }
 
-struct Member {
-    session: Session,
-    streams: AtomicUsize,
-    /// The number of streams at which the server refused another command, and when.
-    full_at: Mutex<Option<(usize, Instant)>>,
-    last_used: Mutex<Instant>,
-}
-
-impl Member {
-    fn can_take(&self, request: &Request) -> bool {
-        let full = matches!(request, Request::Exec(_))
-            && lock(&self.full_at).is_some_and(|(limit, at)| {
-                self.streams.load(Ordering::Relaxed) >= limit && at.elapsed() < FORGET_LIMIT_AFTER
-            });
-        !full && !self.session.transport.is_congested()
-    }
-}
-
-/// A place on one connection.
-struct Seat {
-    member: Arc<Member>,
-    changed: watch::Sender<()>,
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.member.streams.fetch_sub(1, Ordering::Relaxed);
-        *lock(&self.member.last_used) = Instant::now();
-        self.changed.send_replace(());
-    }
-}
-
-pub struct Lease {
-    pub stream: Stream,
-    seat: Seat,
-}
-
-impl Lease {
-    pub fn session(&self) -> &Session {
-        &self.seat.member.session
-    }
-}
-
 #[derive(Default)]
 #[allow(clippy::struct_excessive_bools)]
 struct State {
     members: Vec<Arc<Member>>,
-    /// Docker has answered since the last sign of trouble.
-    target_is_up: bool,
-    dialing: Option<AbortHandle>,
+    /// The way to the target. For Docker, `None` from any sign of trouble until it has answered a ping again.
+    request: Option<Request>,
+    dialing: Option<AbortOnDropHandle<()>>,
+    seeking_direct_path: Option<AbortOnDropHandle<()>>,
     /// Why the last dial gave up, and when.
     failed: Option<(Failure, Instant)>,
     host_answered: bool,
@@ -125,38 +81,50 @@ impl Pool {
     pub async fn open(self: &Arc<Self>) -> Result<Lease, Refusal> {
         let arrived = Instant::now();
         let mut changed = self.changed.subscribe();
+        let mut setbacks = 0;
         loop {
-            let request = self.request();
-            match self.find_seat(&request, arrived)? {
-                Some(seat) => {
-                    if let Some(stream) = self.open_on(&seat, &request).await? {
-                        let mut state = lock(&self.state);
-                        (state.has_served, state.reported) = (true, None);
-                        return Ok(Lease { stream, seat });
-                    }
+            let Some((seat, request)) = self.find_seat(arrived)? else {
+                let _ = timeout(RECHECK, changed.changed()).await;
+                continue;
+            };
+            let error = match seat.open(&request).await {
+                Some(Ok(stream)) => {
+                    let mut state = lock(&self.state);
+                    (state.has_served, state.reported) = (true, None);
+                    return Ok(Lease { stream, runs_command: matches!(request, Request::Exec(_)), seat });
                 }
-                None => drop(timeout(RECHECK, changed.changed()).await),
+                Some(Err(error)) => error,
+                None => continue,
+            };
+            let docker_may_be_restarting = self.settings.target.is_docker() && matches!(request, Request::Socket(_));
+            let worth_holding = docker_may_be_restarting || matches!(error, OpenError::Lost(_));
+            if !worth_holding || (setbacks > 0 && arrived.elapsed() > self.settings.reconnect) {
+                return Err(self.refuse(&mut lock(&self.state), &seat.session().explain(&request, &error)));
             }
+            self.doubt_docker();
+            drop(seat);
+            sleep(AFTER_REPEATED_LOSS * setbacks).await;
+            setbacks += 1;
         }
     }
 
-    fn request(&self) -> Request {
-        let Target::Docker(daemon) = &self.settings.target;
-        daemon.dial_stdio()
-    }
-
     /// `None` means wait: a dial is under way, or the pool is full.
-    fn find_seat(self: &Arc<Self>, request: &Request, arrived: Instant) -> Result<Option<Seat>, Refusal> {
+    fn find_seat(self: &Arc<Self>, arrived: Instant) -> Result<Option<(Seat, Request)>, Refusal> {
         let mut state = lock(&self.state);
         if let Some(api_version) = self.settings.api_version_if_gone.clone().filter(|_| state.gone) {
             return Err(Refusal::Gone { api_version });
         }
         state.members.retain(|member| !member.session.transport.is_closed());
-        // The host may have rebooted, and sshd comes up before Docker does.
-        state.target_is_up &= !state.members.is_empty();
-        if let Some(member) = state.members.iter().find(|member| state.target_is_up && member.can_take(request)) {
-            member.streams.fetch_add(1, Ordering::Relaxed);
-            return Ok(Some(Seat { member: member.clone(), changed: self.changed.clone() }));
+        match &self.settings.target.0 {
+            Kind::Plain(request) if state.request.is_none() => state.request = Some(request.clone()),
+            // The host may have rebooted, and sshd comes up before Docker does.
+            Kind::Docker(_) if state.members.is_empty() => state.request = None,
+            _ => {}
+        }
+        if let Some(request) = &state.request
+            && let Some(member) = state.members.iter().find(|member| member.can_take(request))
+        {
+            return Ok(Some((member.seat(&self.changed), request.clone())));
         }
 
         if state.cancelled && !state.has_served {
@@ -169,13 +137,13 @@ impl Pool {
             return Err(self.refuse(&mut state, &failure));
         }
         if state.dialing.is_none() {
-            if !state.target_is_up {
-                state.members.retain(|member| member.streams.load(Ordering::Relaxed) > 0);
+            if state.request.is_none() {
+                state.members.retain(|member| member.idle_for().is_none());
             }
             if state.members.len() < MAX_CONNECTIONS {
                 // Once a tunnel that never worked has had its full wait, later clients get one attempt each.
                 let timeout = if state.failed.is_some() && !state.has_served { Duration::ZERO } else { left };
-                state.dialing = Some(tokio::spawn(self.clone().dial(timeout)).abort_handle());
+                state.dialing = Some(AbortOnDropHandle::new(tokio::spawn(self.clone().dial(timeout))));
             } else if left.is_zero() && arrived.elapsed() > MIN_PATIENCE {
                 let failure = Failure::new(Stage::Session, Cause::NotReady, "all 32 SSH connections are full")
                     .hint("raise `MaxSessions` in sshd_config, or lower Pulumi's `--parallel`");
@@ -185,67 +153,32 @@ impl Pool {
         Ok(None)
     }
 
-    /// `None` means try again, perhaps on another connection.
-    async fn open_on(&self, seat: &Seat, request: &Request) -> Result<Option<Stream>, Refusal> {
-        let member = &seat.member;
-        let transport = &member.session.transport;
-        let open = async {
-            match transport.open(request).await {
-                Err(OpenError::Refused(_)) if matches!(request, Request::Exec(_)) => {
-                    sleep(SLOT_LAG).await;
-                    transport.open(request).await
-                }
-                opened => opened,
-            }
-        };
-        let congested = async {
-            while !transport.is_congested() {
-                sleep(RECHECK).await;
-            }
-        };
-        let opened = tokio::select! {
-            biased;
-            opened = open => opened,
-            () = congested => return Ok(None),
-        };
-        let others = member.streams.load(Ordering::Relaxed) - 1;
-        match opened {
-            Ok(stream) => Ok(Some(stream)),
-            Err(OpenError::Lost(_)) => Ok(None),
-            Err(_) if matches!(request, Request::Exec(_)) && others > 0 => {
-                let mut full_at = lock(&member.full_at);
-                let known = full_at.filter(|(_, at)| at.elapsed() < FORGET_LIMIT_AFTER);
-                *full_at = Some((known.map_or(others, |(limit, _)| limit.min(others)), Instant::now()));
-                Ok(None)
-            }
-            Err(error) => Err(self.refuse(&mut lock(&self.state), &member.session.explain(request, &error))),
-        }
-    }
-
     async fn dial(self: Arc<Self>, timeout: Duration) {
-        let (target_is_up, mut answered) = {
+        let (in_doubt, mut answered) = {
             let state = lock(&self.state);
-            (state.target_is_up, state.host_answered)
+            (state.request.is_none(), state.host_answered)
         };
-        let checks = match &self.settings.target {
-            Target::Docker(daemon) if !target_is_up => Checks::docker(daemon),
-            Target::Docker(_) => Checks::default(),
+        let to_ping = match &self.settings.target.0 {
+            Kind::Docker(daemon) if in_doubt => Some(daemon),
+            _ => None,
         };
+        let checks = to_ping.map(Checks::docker).unwrap_or_default();
         let redial = Redial { settings: &self.settings, dialer: &self.dialer, reporter: &*self.reporter, checks };
         let dialed = redial.run(timeout, &mut answered).await;
 
         let mut state = lock(&self.state);
         (state.dialing, state.host_answered) = (None, answered);
         match dialed {
-            Dialed::Connected(session) => {
+            Dialed::Connected(connected) => {
+                let (session, findings) = *connected;
+                let member = Member::new(session);
+                if let Some(daemon) = to_ping {
+                    state.request = findings.docker_request;
+                    let seek = self.clone().seek_direct_path(daemon.clone(), member.seat(&self.changed));
+                    state.seeking_direct_path = Some(AbortOnDropHandle::new(tokio::spawn(seek)));
+                }
                 state.failed = None;
-                state.target_is_up |= !target_is_up;
-                state.members.push(Arc::new(Member {
-                    session,
-                    streams: AtomicUsize::new(0),
-                    full_at: Mutex::default(),
-                    last_used: Mutex::new(Instant::now()),
-                }));
+                state.members.push(member);
             }
             Dialed::Gone(failure) => {
                 state.gone = true;
@@ -254,6 +187,16 @@ impl Pool {
             Dialed::Failed(failure) => state.failed = Some((failure, Instant::now())),
         }
         self.changed.send_replace(());
+    }
+
+    /// Clients are served by dial-stdio meanwhile, so none waits for the proof.
+    async fn seek_direct_path(self: Arc<Self>, daemon: Daemon, seat: Seat) {
+        if let Some(direct) = daemon.find_direct_path(seat.session()).await
+            && let Some(request) = &mut lock(&self.state).request
+        {
+            *request = direct;
+            self.reporter.debug("forwarding Docker's socket directly");
+        }
     }
 
     fn refuse(&self, state: &mut State, failure: &Failure) -> Refusal {
@@ -270,7 +213,9 @@ impl Pool {
 
     /// Holds the next clients until Docker has answered a ping again.
     pub fn doubt_docker(&self) {
-        lock(&self.state).target_is_up = false;
+        if self.settings.target.is_docker() {
+            lock(&self.state).request = None;
+        }
     }
 
     pub fn cancel(&self) {
@@ -281,9 +226,7 @@ impl Pool {
     pub fn close(&self) {
         let mut state = lock(&self.state);
         state.members.clear();
-        if let Some(dialing) = state.dialing.take() {
-            dialing.abort();
-        }
+        (state.dialing, state.seeking_direct_path) = (None, None);
     }
 }
 
@@ -299,9 +242,7 @@ async fn close_spares(pool: Weak<Pool>) {
         let Some(pool) = pool.upgrade() else { return };
         let mut is_first = true;
         lock(&pool.state).members.retain(|member| {
-            std::mem::take(&mut is_first)
-                || member.streams.load(Ordering::Relaxed) > 0
-                || lock(&member.last_used).elapsed() < CLOSE_SPARES_AFTER
+            std::mem::take(&mut is_first) || member.idle_for().is_none_or(|idle| idle < CLOSE_SPARES_AFTER)
         });
     }
 }

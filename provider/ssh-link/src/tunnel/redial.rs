@@ -7,13 +7,13 @@ use crate::{
     Cause, Dialer, Failure,
     session::Session,
     sync::lock,
-    wait::{Checks, Progress, Wait},
+    wait::{Checks, Findings, Progress, Wait},
 };
 
 const GONE_AFTER: Duration = Duration::from_secs(10);
 
 pub enum Dialed {
-    Connected(Session),
+    Connected(Box<(Session, Findings)>),
     Gone(Failure),
     Failed(Failure),
 }
@@ -46,7 +46,12 @@ impl Redial<'_> {
         self.wait(timeout, &progress, answered).await.map_or_else(Dialed::Failed, Dialed::Connected)
     }
 
-    async fn wait(&self, timeout: Duration, progress: &Progress, answered: &mut bool) -> Result<Session, Failure> {
+    async fn wait(
+        &self,
+        timeout: Duration,
+        progress: &Progress,
+        answered: &mut bool,
+    ) -> Result<Box<(Session, Findings)>, Failure> {
         let wait = Wait {
             dialer: self.dialer,
             connection: self.settings.connection.clone(),
@@ -59,6 +64,6 @@ impl Redial<'_> {
         };
         let result = wait.session(progress, true).await;
         *answered |= lock(&progress.history).target_answered;
-        result.map(|(session, _)| session)
+        result.map(Box::new)
     }
 }

@@ -1,6 +1,13 @@
 //! What must hold on a host beyond the login.
 
-use crate::{Cause, Failure, Stage, Target, docker::Daemon, session::Session, spec::Until, trace::Trace};
+use crate::{
+    Cause, Failure, Stage, Target,
+    docker::Daemon,
+    session::{Request, Session},
+    spec::Until,
+    target::{self, Kind},
+    trace::Trace,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum CloudInit {
@@ -16,6 +23,7 @@ pub struct Checks {
     cloud_init: CloudInit,
     docker: Option<Daemon>,
     command: Option<String>,
+    plain_target: Option<Request>,
 }
 
 /// What the checks learned.
@@ -24,13 +32,19 @@ pub struct Findings {
     /// Of `until.command`.
     pub stdout: Option<String>,
     pub docker_api_version: Option<String>,
+    /// The way by which Docker answered.
+    pub(crate) docker_request: Option<Request>,
 }
 
 impl Checks {
     /// A tunnel's `target` has to answer as well.
     pub fn new(until: Option<&Until>, target: Option<&Target>) -> Self {
         let until = until.cloned().unwrap_or_default();
-        let daemon = target.map(|Target::Docker(daemon)| daemon.clone());
+        let (daemon, plain_target) = match target.map(|target| target.0.clone()) {
+            Some(Kind::Docker(daemon)) => (Some(daemon), None),
+            Some(Kind::Plain(request)) => (None, Some(request)),
+            None => (None, None),
+        };
         Self {
             cloud_init: match until.cloud_init {
                 Some(true) => CloudInit::Done,
@@ -40,6 +54,7 @@ impl Checks {
             },
             docker: daemon.or_else(|| (until.docker == Some(true)).then(Daemon::default)),
             command: until.command,
+            plain_target,
         }
     }
 
@@ -55,7 +70,8 @@ impl Checks {
         }
         if let Some(daemon) = &self.docker {
             trace.doing(&session.place, "the ping to Docker");
-            findings.docker_api_version = Some(daemon.ping(session).await?);
+            let (api_version, request) = daemon.ping(session).await?;
+            (findings.docker_api_version, findings.docker_request) = (Some(api_version), Some(request));
         }
         if let Some(command) = &self.command {
             trace.doing(&session.place, "`until.command`");
@@ -68,6 +84,10 @@ impl Checks {
                     ));
             }
             findings.stdout = Some(stdout);
+        }
+        if let Some(request) = &self.plain_target {
+            trace.doing(&session.place, "the connection to the tunnel's target");
+            target::check(session, request).await?;
         }
         Ok(findings)
     }
