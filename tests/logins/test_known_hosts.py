@@ -1,0 +1,161 @@
+"""known_hosts files: read as OpenSSH reads them, and never written."""
+
+import subprocess
+
+import pytest
+from lab import PluginError
+from lab.authority import Authority
+from lab.tools import tool
+
+# The file, and whether strict checking admits the host. The host has a certificate from `ca`.
+FILES = {
+    "host-and-port": ("{name} {key}", True),
+    "another-port": ("[{host}]:1 {key}", False),
+    "another-host": ("[127.0.0.1]:{port} {key}", False),
+    "without-the-port": ("{host} {key}", True),
+    "hashed": ("{name} {key}", True),
+    "hashed-wrong-key": ("{name} {other}", False),
+    "list": ("web.example,{name} {key}", True),
+    "wildcards": ("[12?.*]:{port} {key}", True),
+    "negated": ("[127.*]:{port},!{name} {key}", False),
+    "wrong-key": ("{name} {other}", False),
+    "old-and-new-key": ("{name} {other}\n{name} {key}", True),
+    "untidy": ("# hosts\r\n\r\nrubbish\r\n  {name}\t{key} web\r", True),
+    "revoked": ("{name} {key}\n@revoked * {key}", False),
+    "another-revoked": ("@revoked * {other}\n{name} {key}", True),
+    "authority": ("@cert-authority [127.*]:{port} {ca}", True),
+    "authority-for-others": ("@cert-authority *.example {ca}", False),
+    "authority-revoked": ("@cert-authority * {ca}\n@revoked * {ca}", False),
+    "authority-unmarked": ("* {ca}", False),
+    "empty": ("", False),
+}
+
+
+@pytest.fixture(scope="module")
+def authority(lab):
+    return Authority(lab.new_key())
+
+
+@pytest.fixture(scope="module")
+def stranger(lab):
+    return lab.new_key()
+
+
+@pytest.fixture(scope="module")
+def machine(lab, authority):
+    machine = lab.machine(sshd=False)
+    certificate = authority.sign_host(machine.host_key, machine.address)
+    machine.sshd.config = [f"HostCertificate {certificate}"]
+    machine.sshd.start()
+    return machine
+
+
+def entry(machine, key):
+    return f"{machine.sshd.known_hosts_name} {key.public}"
+
+
+def ssh_admits(machine, known_hosts):
+    options = [
+        f"UserKnownHostsFile={known_hosts}",
+        "StrictHostKeyChecking=yes",
+        "UpdateHostKeys=no",
+    ]
+    command = [tool("ssh"), "-F", machine.ssh_config(), *(f"-o{each}" for each in options)]
+    done = subprocess.run([*command, "-n", machine.address, "true"], capture_output=True)
+    return done.returncode == 0
+
+
+@pytest.mark.parametrize("case", FILES)
+def test_strict_checking_decides_as_ssh_does(builtin, openssh, machine, authority, stranger, case):
+    template, admitted = FILES[case]
+    names = {"name": machine.sshd.known_hosts_name, "host": machine.address, "port": machine.port}
+    keys = {"key": machine.host_key.public, "other": stranger.public, "ca": authority.key.public}
+    path = builtin.write("fleet", template.format(**names, **keys))
+    if case.startswith("hashed"):
+        subprocess.run([tool("ssh-keygen"), "-H", "-f", path], check=True, capture_output=True)
+        assert path.read_text().startswith("|1|")
+    assert ssh_admits(machine, path) == admitted
+
+    trust = {"hostKeyChecking": "strict", "knownHostsPath": str(path)}
+    for client in (builtin, openssh):
+        if admitted:
+            assert client.whoami(machine, **trust) == "root"
+        else:
+            with machine.sshd.expecting_no_credentials():
+                assert "(host key)" in client.error(machine, **trust)
+
+
+@pytest.mark.parametrize("chosen_by", ["input", "ssh_config"])
+def test_strict_checking_needs_a_known_key(client, server, chosen_by):
+    strict = {"hostKeyChecking": "strict"} if chosen_by == "input" else {}
+    if chosen_by == "ssh_config":
+        client.configure("StrictHostKeyChecking yes")
+    with server.sshd.expecting_no_credentials():
+        error = client.final_error(server, **strict)
+    assert server.host_key.fingerprint in error and "`hostKey`" in error
+    client.write("known_hosts", entry(server, server.host_key))
+    assert client.whoami(server, **strict) == "root"
+
+
+def test_the_input_wins_over_strict_host_key_checking(client, machine):
+    client.configure("StrictHostKeyChecking yes")
+    assert client.whoami(machine, hostKeyChecking="accept-new") == "root"
+
+
+def test_ssh_config_can_name_the_files(client, machine):
+    path = client.write("second file", entry(machine, machine.host_key))
+    client.configure(f'UserKnownHostsFile {client.home}/absent "{path}"')
+    assert client.whoami(machine, hostKeyChecking="strict") == "root"
+
+
+def test_a_reused_address_only_warns(client, machine, stranger):
+    path = client.write("known_hosts", entry(machine, stranger))
+    assert client.whoami(machine) == "root"
+    assert str(path) in client.warnings and machine.host_key.fingerprint in client.warnings
+    assert "(host key)" in client.error(machine, hostKeyChecking="strict")
+
+
+def test_there_is_no_warning_without_a_contradiction(client, machine, stranger):
+    for line, checking in [
+        (f"web.example {stranger.public}", "accept-new"),
+        (entry(machine, machine.host_key), "accept-new"),
+        (entry(machine, stranger), "off"),
+    ]:
+        client.write("known_hosts", line)
+        assert client.whoami(machine, hostKeyChecking=checking) == "root"
+        assert client.warnings == ""
+
+
+def test_accept_new_obeys_a_named_file(client, machine, stranger):
+    path = client.write("fleet", f"web.example {stranger.public}")
+    assert client.whoami(machine, knownHostsPath="~/.ssh/fleet") == "root"
+    client.write("fleet", entry(machine, stranger))
+    with machine.sshd.expecting_no_credentials():
+        error = client.error(machine, knownHostsPath="~/.ssh/fleet")
+    for expected in (str(path), stranger.fingerprint, machine.host_key.fingerprint, "hint:"):
+        assert expected in error
+
+
+def test_a_revoked_key_fails_at_once_under_accept_new(client, machine):
+    client.write("known_hosts", f"@revoked * {machine.host_key.public}")
+    with machine.sshd.expecting_no_credentials():
+        assert "revoked" in client.final_error(machine).lower()
+
+
+def test_a_named_file_must_exist(client, machine):
+    with pytest.raises(PluginError, match=r"knownHostsPath.*absent"):
+        client.attempt(machine.connection(knownHostsPath=f"{client.home}/absent"))
+
+
+def test_no_file_is_ever_written(lab, client):
+    def files():
+        return {path: path.read_bytes() for path in client.home.rglob("*") if path.is_file()}
+
+    # With these settings ssh would add a new host, and the second key of a known one.
+    machine = lab.machine(host_key_kinds=["ed25519", "ecdsa"])
+    client.configure("StrictHostKeyChecking accept-new", "UpdateHostKeys yes")
+    empty, known = client.write("empty"), client.write("known", entry(machine, machine.host_key))
+    before = files()
+    for path in (None, str(empty), str(known)):
+        assert client.whoami(machine, knownHostsPath=path) == "root"
+    assert files() == before
