@@ -13,6 +13,7 @@ CARGO := $(BIN)/cargo
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 SDK_LANGUAGES := nodejs
+PYTEST_ARGS ?= -n 6
 
 include tools/tools.mk
 

@@ -42,7 +42,7 @@ export class SshTunnel extends pulumi.ComponentResource {
     /**
      * The local port, or 0 for a socket.
      */
-    declare public /*out*/ readonly localPort: pulumi.Output<number>;
+    declare public readonly localPort: pulumi.Output<number>;
 
     /**
      * Create a SshTunnel resource with the given unique name, arguments, and options.
@@ -60,15 +60,18 @@ export class SshTunnel extends pulumi.ComponentResource {
             }
             resourceInputs["connection"] = args?.connection;
             resourceInputs["docker"] = args?.docker;
+            resourceInputs["localPort"] = args?.localPort;
             resourceInputs["pollSeconds"] = args?.pollSeconds;
             resourceInputs["reconnectSeconds"] = args?.reconnectSeconds;
+            resourceInputs["socket"] = args?.socket;
+            resourceInputs["stdio"] = args?.stdio;
+            resourceInputs["tcp"] = args?.tcp;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["triggers"] = args?.triggers;
             resourceInputs["until"] = args?.until;
             resourceInputs["dockerHost"] = undefined /*out*/;
             resourceInputs["hostKey"] = undefined /*out*/;
             resourceInputs["localHost"] = undefined /*out*/;
-            resourceInputs["localPort"] = undefined /*out*/;
         } else {
             resourceInputs["dockerHost"] = undefined /*out*/;
             resourceInputs["hostKey"] = undefined /*out*/;
@@ -89,9 +92,13 @@ export interface SshTunnelArgs {
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
-     * Tunnel to the host's Docker daemon. This is the default target.
+     * Tunnel to the host's Docker daemon. This is the default target; set at most one.
      */
     docker?: pulumi.Input<inputs.DockerTargetArgs | undefined>;
+    /**
+     * The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+     */
+    localPort?: pulumi.Input<number | undefined>;
     /**
      * A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
      */
@@ -100,6 +107,18 @@ export interface SshTunnelArgs {
      * Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
      */
     reconnectSeconds?: pulumi.Input<number | undefined>;
+    /**
+     * Tunnel to a Unix socket on the host.
+     */
+    socket?: pulumi.Input<inputs.SocketTargetArgs | undefined>;
+    /**
+     * Tunnel to the stdin and stdout of a command on the host.
+     */
+    stdio?: pulumi.Input<inputs.StdioTargetArgs | undefined>;
+    /**
+     * Tunnel to a TCP port that the host can reach.
+     */
+    tcp?: pulumi.Input<inputs.TcpTargetArgs | undefined>;
     /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      */

@@ -15,6 +15,11 @@ use crate::{
 pub trait Validate: DeserializeOwned + JsonSchema {
     /// The rules that a type alone cannot state.
     fn validate(&self) -> Result<(), Failure>;
+
+    /// The rules that an unknown input, which looks absent, could break by mistake.
+    fn validate_when_known(&self) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
 pub struct Checked<T> {
@@ -56,8 +61,12 @@ pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
     // What is known is checked now, so that a bad key fails the first preview and not the `up` after it.
     let inputs: T = serde_json::from_value(with_stand_ins(&value, &shape))
         .map_err(|_| Problems(vec!["a number in the inputs is too large".into()]))?;
-    inputs.validate().map_err(|failure| Problems(vec![Secrets::of(&value).redact(&failure.to_string())]))?;
-    Ok(Checked { known: (!value.has_unknowns()).then_some(inputs), value })
+    let known = !value.has_unknowns();
+    inputs
+        .validate()
+        .and_then(|()| if known { inputs.validate_when_known() } else { Ok(()) })
+        .map_err(|failure| Problems(vec![Secrets::of(&value).redact(&failure.to_string())]))?;
+    Ok(Checked { known: known.then_some(inputs), value })
 }
 
 /// Outputs as a property value, with the fields marked that the schema calls secret.

@@ -24,7 +24,7 @@ impl Log {
             while let Some(entry) = entries.recv().await {
                 match entry {
                     Entry::Message { severity, urn, text, ephemeral } => {
-                        engine.log(severity, &urn, text, ephemeral).await
+                        engine.log(severity, &urn, text, ephemeral).await;
                     }
                     Entry::Flush(done) => drop(done),
                 }

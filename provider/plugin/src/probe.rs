@@ -46,7 +46,7 @@ pub struct Arguments {
     host: String,
     /// The SSH port
     #[arg(short, long)]
-    port: Option<f64>,
+    port: Option<u32>,
     /// The user to log in as
     #[arg(short = 'l', long)]
     user: Option<String>,
@@ -87,10 +87,10 @@ pub struct Arguments {
     #[arg(long)]
     legacy_algorithms: bool,
     /// The limit for one attempt [default: 15]
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = finite)]
     per_dial_timeout: Option<f64>,
     /// Keep trying for this long; 0 is one attempt
-    #[arg(short, long, value_name = "SECONDS", default_value_t = 0.0)]
+    #[arg(short, long, value_name = "SECONDS", default_value_t = 0.0, value_parser = finite)]
     timeout_seconds: f64,
     /// Also check that cloud-init has finished
     #[arg(long)]
@@ -104,6 +104,10 @@ pub struct Arguments {
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
+}
+
+fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("it must be a number of seconds")
 }
 
 impl Arguments {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::keys;
+use crate::{Failure, failure::describe, keys};
 
 pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
@@ -39,7 +39,13 @@ pub fn read(path: &Path, limit: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} KiB", limit / 1024)));
+        let limit = if limit >= 1 << 20 { format!("{} MiB", limit >> 20) } else { format!("{} KiB", limit >> 10) };
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {limit}")));
     }
     Ok(keys::decode_text(&bytes))
+}
+
+pub fn unreadable(field: &str, path: &Path, error: &io::Error) -> Failure {
+    Failure::input(field, format!("names {}, which cannot be read: {}", path.display(), describe(error)))
+        .hint("the file must be there on every machine that runs this stack; a relative path starts at the project")
 }

@@ -21,9 +21,27 @@ pub fn from_server_words(words: &str) -> Option<Failure> {
     }
 }
 
-pub fn keys_rejected(user: &str) -> Failure {
-    rejected("the server accepted none of our keys").hint(format!(
-        "check that `user` is right for this image (root, ubuntu, ec2-user…), and that the key is in the \
-         authorized_keys of {user}"
-    ))
+/// `offered` names the methods that the server takes next.
+pub fn from_methods(user: &str, offered: &str, keys_tried: usize, partly_accepted: bool) -> Failure {
+    let way_in = if offered.contains("publickey") {
+        "set `privateKey` or `privateKeyPath`, or add the key to the agent"
+    } else if offered.contains("password") || offered.contains("keyboard-interactive") {
+        "set `password`, which needs the built-in client"
+    } else {
+        "set `client: \"openssh\"`, which knows more ways to log in"
+    };
+    if partly_accepted {
+        rejected("the server accepted one credential and requires another (`AuthenticationMethods`)").hint(way_in)
+    } else if keys_tried == 0 {
+        rejected("we have no credential of a kind that the server takes").hint(way_in)
+    } else {
+        rejected("the server accepted none of our keys").hint(format!(
+            "check that `user` is right for this image (root, ubuntu, ec2-user…), and that the key is in the \
+             authorized_keys of {user}"
+        ))
+    }
+}
+
+pub fn principals(certificate: &russh::keys::Certificate) -> String {
+    format!("the certificate is for: {}", certificate.valid_principals().join(", "))
 }

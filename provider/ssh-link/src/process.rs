@@ -1,13 +1,15 @@
 //! Local helper programs, and ending them.
 
-use std::io;
+use std::{io, sync::Mutex};
 
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::{Child, Command},
 };
 
-use crate::session::MAX_STDERR_BYTES;
+use crate::sync::lock;
+
+const MAX_STDERR_BYTES: usize = 8 * 1024;
 
 /// Ends a program and everything that it started, when dropped.
 pub struct Group {
@@ -38,11 +40,26 @@ impl Drop for Group {
     }
 }
 
-/// Reads to the end, and keeps the last part.
-pub async fn read_tail(mut stream: impl AsyncRead + Unpin) -> String {
-    let mut tail = Vec::new();
-    while stream.read_buf(&mut tail).await.is_ok_and(|count| count > 0) {
-        tail.drain(..tail.len().saturating_sub(MAX_STDERR_BYTES));
+/// The last part of a program's stderr, where the cause of a failure usually is.
+#[derive(Default)]
+pub struct Tail(Mutex<Vec<u8>>);
+
+impl Tail {
+    pub fn push(&self, data: &[u8]) {
+        let mut kept = lock(&self.0);
+        kept.extend_from_slice(data);
+        let excess = kept.len().saturating_sub(MAX_STDERR_BYTES);
+        kept.drain(..excess);
     }
-    String::from_utf8_lossy(&tail).into_owned()
+
+    pub async fn follow(&self, mut stream: impl AsyncRead + Unpin) {
+        let mut buffer = vec![0; 2048];
+        while let Ok(count @ 1..) = stream.read(&mut buffer).await {
+            self.push(&buffer[..count]);
+        }
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.0)).into_owned()
+    }
 }

@@ -16,7 +16,6 @@ use crate::{Cause, Failure, Place, Stage, keys, known_hosts::Presented, route::H
 
 /// How much of a command's stdout is kept. The rest is read and dropped.
 pub const MAX_STDOUT_BYTES: u64 = 64 * 1024;
-pub const MAX_STDERR_BYTES: usize = 8 * 1024;
 
 pub const SLOT_RETRIES: u32 = 6;
 const SLOT_LAG: std::time::Duration = std::time::Duration::from_millis(25);

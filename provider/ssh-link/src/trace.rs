@@ -1,10 +1,13 @@
 //! How far an attempt has come, readable while it runs.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
-use crate::{Cause, Failure, Place, Stage, sync::lock};
+use crate::{Cause, Failure, Place, Stage, failure::printable, process::Tail, sync::lock};
 
 /// A stage that an attempt entered, and the time it spent there.
 #[derive(Clone, Debug)]
@@ -24,6 +27,9 @@ struct State {
     /// When the attempt last moved on.
     since: Option<Instant>,
     heard: Option<(&'static str, String)>,
+    /// The jump host or proxy that is making the connection for us.
+    middleman: Option<Place>,
+    proxy_command_stderr: Option<Arc<Tail>>,
     held_back: bool,
     extra_connects: u32,
     warnings: Vec<String>,
@@ -31,24 +37,34 @@ struct State {
 
 impl Trace {
     pub fn enter(&self, place: &Place, stage: Stage) {
-        let mut state = lock(&self.0);
-        state.doing = None;
-        if state.entered.last().is_none_or(|(last_place, last, _)| last_place != place || *last < stage) {
-            (state.heard, state.since) = (None, Some(Instant::now()));
-            state.entered.push((place.clone(), stage, Instant::now()));
+        let mut trace = lock(&self.0);
+        trace.doing = None;
+        if trace.entered.last().is_none_or(|(last_place, last, _)| last_place != place || *last < stage) {
+            (trace.heard, trace.since) = (None, Some(Instant::now()));
+            trace.entered.push((place.clone(), stage, Instant::now()));
         }
     }
 
     /// The attempt waits for its turn at `place`.
     pub fn queue(&self, place: &Place) {
         self.enter(place, Stage::Input);
+        let mut trace = lock(&self.0);
+        (trace.middleman, trace.proxy_command_stderr) = (None, None);
+    }
+
+    pub fn through(&self, middleman: &Place) {
+        lock(&self.0).middleman = Some(middleman.clone());
+    }
+
+    pub fn through_proxy_command(&self, stderr: Arc<Tail>) {
+        lock(&self.0).proxy_command_stderr = Some(stderr);
     }
 
     /// Names what a check is waiting on.
     pub fn doing(&self, place: &Place, what: &str) {
         self.enter(place, Stage::Check);
-        let mut state = lock(&self.0);
-        (state.doing, state.since) = (Some(what.to_owned()), Some(Instant::now()));
+        let mut trace = lock(&self.0);
+        (trace.doing, trace.since) = (Some(what.to_owned()), Some(Instant::now()));
     }
 
     /// Keeps something that the other side said, as evidence in case this stage stalls.
@@ -58,8 +74,8 @@ impl Trace {
 
     /// While true, the retry policy is what delays the attempt, not the host.
     pub fn hold_back(&self, held_back: bool) {
-        let mut state = lock(&self.0);
-        (state.held_back, state.since) = (held_back, Some(Instant::now()));
+        let mut trace = lock(&self.0);
+        (trace.held_back, trace.since) = (held_back, Some(Instant::now()));
     }
 
     pub fn is_held_back(&self) -> bool {
@@ -83,14 +99,14 @@ impl Trace {
     }
 
     pub fn steps(&self) -> Vec<Step> {
-        let state = lock(&self.0);
-        let ends = state.entered.iter().skip(1).map(|(_, _, at)| *at).chain([Instant::now()]);
+        let trace = lock(&self.0);
+        let ends = trace.entered.iter().skip(1).map(|(_, _, at)| *at).chain([Instant::now()]);
         let step = |((place, stage, at), end): (&(Place, Stage, Instant), Instant)| Step {
             place: place.clone(),
             stage: *stage,
             took: end - *at,
         };
-        state.entered.iter().zip(ends).map(step).filter(|step| step.stage != Stage::Input).collect()
+        trace.entered.iter().zip(ends).map(step).filter(|step| step.stage != Stage::Input).collect()
     }
 
     /// How long the attempt has been in its present stage.
@@ -100,11 +116,31 @@ impl Trace {
 
     /// What to report if the attempt is ended where it stands.
     pub fn stalled(&self) -> Failure {
-        let state = lock(&self.0);
-        let Some((place, stage, _)) = state.entered.last() else {
+        let trace = lock(&self.0);
+        let Some((place, stage, _)) = trace.entered.last() else {
             return Failure::new(Stage::Connect, Cause::NoAnswer, "the time ran out before a connection was tried")
                 .hint("raise `timeoutSeconds`");
         };
+        match (stage, &trace.middleman, &trace.proxy_command_stderr) {
+            (Stage::Connect, Some(middleman), _) => {
+                return Failure::new(*stage, Cause::NoAnswer, "nothing answered")
+                    .evidence(format!("dialled by: {middleman}"))
+                    .hint(format!(
+                        "check that the host is running, and that its firewall lets {middleman} reach the SSH port"
+                    ))
+                    .at(place);
+            }
+            // Tools such as cloudflared ask for a login on stderr, and wait.
+            (Stage::Banner, _, Some(stderr)) => {
+                let (stderr, summary) = (stderr.text(), "the proxy command gave no SSH version line");
+                let last_words = stderr.trim().lines().last().map(|line| format!(", and says: {}", printable(line)));
+                return Failure::new(*stage, Cause::Refused, format!("{summary}{}", last_words.unwrap_or_default()))
+                    .quoting("stderr", &stderr)
+                    .hint("run the command by hand: it may want you to sign in first. If it is only slow, raise `perDialTimeout`")
+                    .at(place);
+            }
+            _ => {}
+        }
         let slow = "if the host is only slow, raise `perDialTimeout`";
         let (cause, summary, hint) = match stage {
             Stage::Input => (
@@ -129,11 +165,11 @@ impl Trace {
             Stage::Login => (Cause::Rejected, "the login did not finish in time".into(), slow),
             Stage::Session | Stage::Check => (
                 Cause::NotReady,
-                format!("{} has not finished", state.doing.as_deref().unwrap_or("the check")),
+                format!("{} has not finished", trace.doing.as_deref().unwrap_or("the check")),
                 "raise `timeoutSeconds`, or use a check that ends by itself",
             ),
         };
-        let (label, heard) = state.heard.clone().unwrap_or_default();
+        let (label, heard) = trace.heard.clone().unwrap_or_default();
         Failure::new(if *stage == Stage::Input { Stage::Connect } else { *stage }, cause, summary)
             .quoting(label, &heard)
             .hint(hint)

@@ -6,9 +6,7 @@ use russh::keys::{Algorithm, EcdsaCurve, HashAlg, PublicKey};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cause, Failure, Stage,
-    failure::describe,
-    files, keys,
+    Cause, Failure, Stage, files, keys,
     known_hosts::{HostKeys, Presented, Verdict},
     route::Hop,
     session::Session,
@@ -71,9 +69,10 @@ impl<'a> Trust<'a> {
             sources.push(Source { name: "`hostKey`".into(), keys: given.clone(), binding: true });
         } else if rules.checking != HostKeyChecking::Off {
             if let Some(path) = &rules.named_file {
-                sources.push(read_source(path, true).map_err(|error| {
-                    Failure::input("knownHostsPath", format!("names {}: {}", path.display(), describe(&error)))
-                })?);
+                sources.push(
+                    read_source(path, true)
+                        .map_err(|error| files::unreadable("connection.knownHostsPath", path, &error))?,
+                );
             } else {
                 let binding = rules.checking == HostKeyChecking::Strict;
                 sources.extend(rules.usual_files.iter().filter_map(|path| read_source(path, binding).ok()));
@@ -187,8 +186,9 @@ impl<'a> Trust<'a> {
 
         let rules = &self.hop.host_key_rules;
         if rules.checking == HostKeyChecking::Strict || rules.given.is_some() {
-            let names: Vec<_> = self.sources.iter().map(|source| source.name.as_str()).collect();
-            let looked_in = if names.is_empty() { "no known_hosts file was found".into() } else { names.join(", ") };
+            let paths = rules.named_file.as_ref().map_or(&rules.usual_files[..], std::slice::from_ref);
+            let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+            let looked_in = if names.is_empty() { "no file, as ssh_config says".into() } else { names.join(", ") };
             return Err(refuse(Cause::Fatal, "the host is not a known one, and its key must be".into())
                 .evidence(format!("looked in: {looked_in}"))
                 .hint("set `hostKey`, add the host to known_hosts, or set `hostKeyChecking: \"accept-new\"`"));

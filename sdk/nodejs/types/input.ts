@@ -198,6 +198,10 @@ export interface DockerTargetArgs {
      * The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Setting it always means `system dial-stdio`. Default: `docker`.
      */
     command?: pulumi.Input<string | undefined>;
+    /**
+     * The daemon's socket on the host. It is forwarded directly, which needs no Docker command there; where sshd forbids that, the command is pointed at it. Default: whichever daemon the command talks to.
+     */
+    socketPath?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -346,6 +350,40 @@ export interface JumpHostArgs {
      * The user to log in as. Default: from ssh_config, then `root`.
      */
     user?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A Unix socket on the host.
+ */
+export interface SocketTargetArgs {
+    /**
+     * The socket's path.
+     */
+    path: pulumi.Input<string>;
+}
+
+/**
+ * A command on the host that speaks on its stdin and stdout.
+ */
+export interface StdioTargetArgs {
+    /**
+     * A shell command. It runs once for each connection, and once when the tunnel is created or changed.
+     */
+    command: pulumi.Input<string>;
+}
+
+/**
+ * A TCP port that the host can reach.
+ */
+export interface TcpTargetArgs {
+    /**
+     * The name or address, as seen from the SSH host. Default: `localhost`.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
+     * The port.
+     */
+    port: pulumi.Input<number>;
 }
 
 /**

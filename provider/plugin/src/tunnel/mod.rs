@@ -59,6 +59,10 @@ pub struct Outputs {
 impl Validate for Inputs {
     fn validate(&self) -> Result<(), Failure> {
         self.common.validate()?;
+        Target::new(&self.targets).map(drop)
+    }
+
+    fn validate_when_known(&self) -> Result<(), Failure> {
         LocalAddress::check_inputs(&Target::new(&self.targets)?, self.local_port)
     }
 }

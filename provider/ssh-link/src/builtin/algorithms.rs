@@ -55,3 +55,11 @@ pub fn is_legacy(name: &str) -> bool {
         || LEGACY_MACS.iter().any(|old| old.as_ref() == name)
         || name == "ssh-rsa"
 }
+
+/// The names for a message, without the markers of protocol extensions.
+pub fn list_algorithms<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    names
+        .filter(|name| !name.starts_with("ext-info-") && !name.starts_with("kex-strict-"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -169,7 +169,7 @@ impl client::Handler for Handler {
     }
 
     async fn extended_data(&mut self, id: ChannelId, _: u32, data: &[u8], _: &mut Session) -> Result<(), Self::Error> {
-        self.deliver(id, |inbox| inbox.push_stderr(data)).await
+        self.deliver(id, |inbox| inbox.stderr.push(data)).await
     }
 
     async fn channel_success(&mut self, id: ChannelId, _: &mut Session) -> Result<(), Self::Error> {

@@ -95,10 +95,7 @@ fn failed_exchange(error: &russh::Error, shared: &Shared, server_version: &str) 
             AlgorithmKind::Compression => "compression method",
             AlgorithmKind::Mac => "MAC",
         };
-        let list = |names: &[String]| {
-            let is_algorithm = |name: &&str| !name.starts_with("ext-info-") && !name.starts_with("kex-strict-");
-            names.iter().map(String::as_str).filter(is_algorithm).collect::<Vec<_>>().join(", ")
-        };
+        let list = |names: &[String]| algorithms::list_algorithms(names.iter().map(String::as_str));
         Failure::new(Stage::KeyExchange, Cause::Fatal, format!("we have no {kind} in common"))
             .quoting("server offers", &list(theirs))
             .evidence(format!("we offer: {}", list(ours)))

@@ -17,7 +17,8 @@ use tokio::{
 };
 
 use crate::{
-    session::{End, Ending, MAX_STDERR_BYTES},
+    process::Tail,
+    session::{End, Ending},
     sync::lock,
 };
 
@@ -39,6 +40,7 @@ pub struct Inbox {
     pub drained: Notify,
     /// The server's answer to our `exec` request.
     pub accepted: watch::Sender<Option<bool>>,
+    pub stderr: Tail,
     ended: watch::Sender<Option<End>>,
 }
 
@@ -49,7 +51,6 @@ struct State {
     eof: bool,
     unlimited: bool,
     reader: Option<Waker>,
-    stderr: Vec<u8>,
     end: End,
 }
 
@@ -106,13 +107,6 @@ impl Inbox {
         lock(&self.state).unlimited = true;
     }
 
-    /// Keeps the end of stderr, where the cause of a failure usually is.
-    pub fn push_stderr(&self, data: &[u8]) {
-        let stderr = &mut lock(&self.state).stderr;
-        stderr.extend_from_slice(data);
-        stderr.drain(..stderr.len().saturating_sub(MAX_STDERR_BYTES));
-    }
-
     pub fn record(&self, change: impl FnOnce(&mut End)) {
         change(&mut lock(&self.state).end);
     }
@@ -131,7 +125,7 @@ impl Inbox {
         let mut state = lock(&self.state);
         state.eof |= lost.is_none();
         state.end.lost = lost.map(str::to_owned);
-        state.end.stderr = String::from_utf8_lossy(&state.stderr).into_owned();
+        state.end.stderr = self.stderr.text();
         state.wake();
         self.ended.send_replace(Some(state.end.clone()));
         self.drained.notify_one();

@@ -8,5 +8,5 @@ mod inbox;
 mod login;
 mod wire;
 
-pub use algorithms::is_legacy;
+pub use algorithms::{is_legacy, list_algorithms};
 pub use handshake::establish;

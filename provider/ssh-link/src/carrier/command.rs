@@ -2,16 +2,16 @@
 
 use std::{
     io,
-    pin::Pin,
+    pin::{Pin, pin},
     process::Stdio,
+    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
-    process::{Child, ChildStdin, ChildStdout, Command},
-    task::JoinHandle,
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -19,9 +19,11 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     Cause, Failure, Place, Stage,
     failure::describe,
-    process::{Group, read_tail},
+    process::{Group, Tail},
+    route::Hop,
     shell,
     spec::Secret,
+    trace::Trace,
 };
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
@@ -67,17 +69,22 @@ impl ProxyCommand {
         crate::digest([self.0.expose()])
     }
 
-    pub fn spawn(&self) -> Result<Pipes, Failure> {
+    pub fn spawn(&self, hop: &Hop, trace: &Trace) -> Result<Pipes, Failure> {
+        let place = Place::OnTheWay(format!("the proxy command for {}", hop.place));
         let mut command = self.shell();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let cannot_start = |error: io::Error| {
-            failure(Cause::Fatal, format!("it could not be started: {}", describe(&error))).hint("check the command")
+            let summary = format!("it could not be started: {}", describe(&error));
+            Failure::new(Stage::Connect, Cause::Fatal, summary).hint("check the command").at(&place)
         };
         let (mut child, group) = Group::spawn(&mut command).map_err(cannot_start)?;
-        let pipes = child.stdin.take().zip(child.stdout.take());
-        let (stdin, stdout) = pipes.ok_or_else(|| cannot_start(io::ErrorKind::BrokenPipe.into()))?;
-        let stderr = child.stderr.take().map(|stderr| tokio::spawn(read_tail(stderr)));
-        let ending = AbortOnDropHandle::new(tokio::spawn(explain_ending(child, stderr)));
+        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(cannot_start(io::ErrorKind::BrokenPipe.into()));
+        };
+        let tail = Arc::<Tail>::default();
+        trace.through_proxy_command(tail.clone());
+        let ending = AbortOnDropHandle::new(tokio::spawn(explain_ending(child, stderr, tail, place)));
         Ok(Pipes { stdin, stdout, ending: Some(ending), _group: group })
     }
 
@@ -98,22 +105,26 @@ impl ProxyCommand {
     }
 }
 
-fn failure(cause: Cause, summary: String) -> Failure {
-    Failure::new(Stage::Connect, cause, summary).at(&Place::OnTheWay("the proxy command".into()))
-}
-
-async fn explain_ending(mut child: Child, stderr: Option<JoinHandle<String>>) -> Failure {
-    let status = child.wait().await.ok().and_then(|status| status.code());
-    let stderr = match stderr {
-        Some(stderr) => timeout(EXIT_PATIENCE, stderr).await.ok().and_then(Result::ok).unwrap_or_default(),
-        None => String::new(),
+async fn explain_ending(mut child: Child, stderr: ChildStderr, tail: Arc<Tail>, place: Place) -> Failure {
+    let mut following = pin!(tail.follow(stderr));
+    let waited = tokio::select! {
+        () = &mut following => child.wait().await,
+        waited = child.wait() => {
+            // A process that it left behind may keep stderr open.
+            let _ = timeout(EXIT_PATIENCE, following).await;
+            waited
+        }
     };
+    let status = waited.ok().and_then(|status| status.code());
     let (cause, hint) = match status {
         Some(126 | 127) => (Cause::Fatal, "install the program that it runs, or give its full path"),
-        _ => (Cause::Refused, "run the command by hand: it should print the host's SSH version line"),
+        _ => (
+            Cause::Refused,
+            "run the `proxyCommand`, or ssh_config's `ProxyCommand`, by hand: it should print the host's SSH version line",
+        ),
     };
     let summary = status.map_or_else(|| "it was killed".to_owned(), |status| format!("it exited with status {status}"));
-    failure(cause, summary).quoting("stderr", &stderr).hint(hint)
+    Failure::new(Stage::Connect, cause, summary).quoting("stderr", &tail.text()).hint(hint).at(&place)
 }
 
 /// The end of its output is an error that holds the command's [`Failure`].

@@ -40,7 +40,7 @@ pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt<'_>) ->
                 Box::new(tcp::connect(&hop.host, hop.port, hop.family, &hop.place, trace).await?)
             }
             (None, Carrier::Proxy(proxy)) => Box::new(proxy.connect(hop, trace).await?),
-            (None, Carrier::Command(command)) => Box::new(command.spawn()?),
+            (None, Carrier::Command(command)) => Box::new(command.spawn(hop, trace)?),
         })
     };
     hedged(attempt.poll, trace, connect).await
@@ -48,6 +48,7 @@ pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt<'_>) ->
 
 async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<impl Duplex + use<>, Failure> {
     trace.enter(&hop.place, Stage::Connect);
+    trace.through(&jump_host.place);
     let request = Request::Tcp { host: hop.host.clone(), port: hop.port };
     jump_host.transport.open(&request).await.map_err(|error| match &error {
         OpenError::Refused(said) => {

@@ -188,6 +188,18 @@ impl Loader<'_> {
         if let Err(error @ KeyError::Expired { .. }) = keys::check_validity(&certificate, SystemTime::now()) {
             return Err(refuse(error));
         }
+        let given_keys: Vec<_> = self.credentials.keys.iter().filter_map(|key| key.public.as_ref()).collect();
+        if let Some(key) = given_keys.first().filter(|_| !self.credentials.any_agent_key)
+            && given_keys.iter().all(|key| key.key_data() != certificate.public_key())
+        {
+            return Err(Failure::input(field, "is for another key than the private key given")
+                .evidence(format!(
+                    "the certificate's key: {}",
+                    keys::fingerprint(&certificate.public_key().clone().into())
+                ))
+                .evidence(format!("the private key: {}", keys::fingerprint(key)))
+                .hint("have this key signed, or give the key that was"));
+        }
         self.credentials.certificates.push(("`certificate`".into(), certificate));
         Ok(())
     }
@@ -231,10 +243,7 @@ impl Loader<'_> {
 }
 
 fn read_given(field: &str, path: &Path) -> Result<String, Failure> {
-    files::read(path, keys::MAX_KEY_BYTES).map_err(|error| {
-        Failure::input(field, format!("names {}, which cannot be read: {}", path.display(), describe(&error)))
-            .hint("the file must be there on every machine that runs this stack; a relative path starts at the project")
-    })
+    files::read(path, keys::MAX_KEY_BYTES).map_err(|error| files::unreadable(field, path, &error))
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

@@ -7,8 +7,9 @@ use std::{
 
 use super::cannot_run;
 use crate::{
-    Cause, Failure, Stage,
+    Cause, Failure, Stage, files,
     route::config_error,
+    shell,
     ssh_config::{self, Query, Settings, Source},
 };
 
@@ -21,6 +22,11 @@ pub fn config_arguments(source: &Source) -> Vec<OsString> {
 }
 
 pub fn settings(source: &Source, query: &Query) -> Result<Settings, Failure> {
+    if let Source::File(path) = source {
+        // `ssh` would read an endless file for ever.
+        files::read(path, ssh_config::MAX_FILE_BYTES)
+            .map_err(|error| files::unreadable("connection.sshConfigPath", path, &error))?;
+    }
     let dump = |user: Option<&str>| {
         let mut command = Command::new("ssh");
         command.arg("-G").args(config_arguments(source)).args(user.into_iter().flat_map(|user| ["-l", user]));
@@ -28,13 +34,15 @@ pub fn settings(source: &Source, query: &Query) -> Result<Settings, Failure> {
         let output =
             command.args(["--", query.host]).stdin(Stdio::null()).output().map_err(|error| cannot_run(&error))?;
         if !output.status.success() {
+            let words = command.get_args().map(|word| shell::quote(&word.to_string_lossy()).into_owned());
+            let shown: Vec<_> = ["ssh".to_owned()].into_iter().chain(words).collect();
             return Err(Failure::new(
                 Stage::Input,
                 Cause::Fatal,
                 "`ssh` does not accept this host, user or configuration",
             )
             .quoting("ssh says", &String::from_utf8_lossy(&output.stderr))
-            .hint(format!("run `ssh -G {}` and correct what it names", query.host)));
+            .hint(format!("correct what it names, until this works: {}", shown.join(" "))));
         }
         ssh_config::from_dump(&String::from_utf8_lossy(&output.stdout), query).map_err(config_error)
     };

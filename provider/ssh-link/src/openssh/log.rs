@@ -7,7 +7,9 @@ use tokio::{
     process::ChildStderr,
 };
 
-use crate::{Cause, Failure, Stage, keys, login_advice, route::Hop, session::OpenError};
+use russh::keys::agent::AgentIdentity;
+
+use crate::{Cause, Failure, Stage, credentials::agent, keys, login_advice, route::Hop, session::OpenError};
 
 const MAX_LINE_BYTES: u64 = 16 * 1024;
 const MAX_KEPT_LINES: usize = 32;
@@ -19,7 +21,8 @@ pub struct Log {
     pub said: Vec<String>,
     offered: String,
     keys: Vec<String>,
-    agent: Option<String>,
+    config_files: Vec<String>,
+    absent_keys: Vec<String>,
     /// Our own and the server's key exchange proposals.
     proposals: Vec<String>,
 }
@@ -33,7 +36,8 @@ impl Log {
             said: Vec::new(),
             offered: String::new(),
             keys: Vec::new(),
-            agent: None,
+            config_files: Vec::new(),
+            absent_keys: Vec::new(),
             proposals: Vec::new(),
         }
     }
@@ -52,11 +56,12 @@ impl Log {
             lines.drain(..lines.len().saturating_sub(MAX_KEPT_LINES));
         };
         let Some(debug) = line.strip_prefix("debug1: ").or_else(|| line.strip_prefix("debug2: ")) else {
-            if !["OpenSSH_", "Authenticated ", super::workspace::HOST_KEY_MARK]
+            if !["OpenSSH_", "Authenticated to ", super::workspace::HOST_KEY_MARK]
                 .iter()
                 .any(|start| line.starts_with(start))
             {
-                keep(&mut self.said, &line);
+                // Behind our relay, `ssh` has no address to name.
+                keep(&mut self.said, &line.replace(" UNKNOWN port 65535", " the server"));
             }
             return Some(line);
         };
@@ -64,8 +69,14 @@ impl Log {
             self.offered = methods.replace(',', ", ");
         } else if let Some(key) = debug.strip_prefix("Offering public key: ") {
             keep(&mut self.keys, key);
-        } else if let Some((_, count)) = debug.split_once("agent returned ") {
-            self.agent = Some(count.to_owned());
+        } else if let Some(path) =
+            debug.strip_prefix("Reading configuration data ").filter(|path| !path.starts_with("/etc/"))
+        {
+            keep(&mut self.config_files, path);
+        } else if let Some(path) = debug.strip_prefix("identity file ").and_then(|rest| rest.strip_suffix(" type -1")) {
+            if !path.ends_with("-cert") {
+                keep(&mut self.absent_keys, path);
+            }
         } else if ["KEX algorithms: ", "host key algorithms: ", "ciphers ctos: ", "MACs ctos: "]
             .iter()
             .any(|start| debug.starts_with(start))
@@ -75,8 +86,8 @@ impl Log {
         Some(debug.to_owned())
     }
 
-    /// Why `ssh` ended before it was logged in. `stage` is how far it came.
-    pub fn failure(&self, stage: Stage, hop: &Hop) -> Failure {
+    /// Why `ssh` ended before it came to the login. `stage` is how far it came.
+    pub fn failure(&self, stage: Stage) -> Failure {
         let said = self.said.join("\n");
         if let Some((problem, theirs)) =
             said.split_once("no matching ").and_then(|(_, rest)| rest.split_once(" found. Their offer: "))
@@ -86,42 +97,68 @@ impl Log {
                 .find_map(|(kind, start)| problem.starts_with(kind).then_some(start));
             let ours = self.proposals.iter().find(|line| start.is_some_and(|start| line.starts_with(start)));
             let ours = ours.and_then(|line| line.split_once(": ")).map_or("", |(_, list)| list);
+            let list = |names: &str| crate::builtin::list_algorithms(names.trim().split(','));
             return Failure::new(Stage::KeyExchange, Cause::Fatal, format!("we have no {problem} in common"))
-                .quoting("server offers", &theirs.replace(',', ", "))
-                .quoting("we offer", &ours.replace(',', ", "))
+                .quoting("server offers", &list(theirs))
+                .quoting("we offer", &list(ours))
                 .hint("set `legacyAlgorithms: true`, or add one of the server's algorithms in ssh_config");
         }
         let failure = match stage {
             Stage::Input => Failure::new(Stage::Input, Cause::Fatal, "`ssh` ended before it connected")
                 .hint("`client: \"openssh\"` needs OpenSSH 8.5 or later"),
-            Stage::Login => self.login_failure(&said, hop),
             _ => Failure::new(Stage::KeyExchange, Cause::Refused, "the key exchange was cut short")
                 .hint("sshd may be restarting or still making its host keys; if this lasts, read its log on the host"),
         };
         failure.quoting("ssh says", &said)
     }
 
-    fn login_failure(&self, said: &str, hop: &Hop) -> Failure {
-        let credentials = &hop.credentials;
-        let expired = credentials.certificates.iter().find_map(|(source, certificate)| {
-            let error = keys::check_validity(certificate, SystemTime::now()).err()?;
-            let cause = if matches!(error, keys::KeyError::Expired { .. }) { Cause::Fatal } else { Cause::Rejected };
-            Some(Failure::new(Stage::Login, cause, format!("the certificate in {source} {error}")).hint(error.hint()))
+    pub async fn login_failure(&self, hop: &Hop) -> Failure {
+        let (credentials, said, mut notes) = (&hop.credentials, self.said.join("\n"), Vec::new());
+        let uses_agent = credentials.any_agent_key || !credentials.has_given_key || credentials.suspect.is_some();
+        let agent = if uses_agent { agent::find(&credentials.agents, &mut notes).await } else { None };
+        let in_agent = agent.iter().flat_map(|agent| &agent.identities).filter_map(|identity| match identity {
+            AgentIdentity::Certificate { certificate, .. } => Some(("the agent", certificate)),
+            AgentIdentity::PublicKey { .. } => None,
         });
-        let mut failure = login_advice::from_server_words(said)
+        let mut expired = None;
+        for (source, certificate) in
+            credentials.certificates.iter().map(|(source, one)| (source.as_str(), one)).chain(in_agent)
+        {
+            match keys::check_validity(certificate, SystemTime::now()) {
+                Err(error @ keys::KeyError::Expired { .. }) => {
+                    let failure = Failure::new(Stage::Login, Cause::Fatal, format!("the certificate {error}"));
+                    expired =
+                        Some(failure.evidence(format!("expired: the certificate in {source}")).hint(error.hint()));
+                }
+                Err(error) => notes.push(format!("the certificate in {source} {error}")),
+                Ok(()) => notes.push(login_advice::principals(certificate)),
+            }
+        }
+        let mut failure = login_advice::from_server_words(&said)
             .or(expired)
-            .or_else(|| credentials.suspect.clone().filter(|_| self.agent.is_none()))
-            .unwrap_or_else(|| login_advice::keys_rejected(&hop.user))
+            .or_else(|| credentials.suspect.clone().filter(|_| agent.is_none()))
+            .unwrap_or_else(|| {
+                login_advice::from_methods(
+                    &hop.user,
+                    &self.offered,
+                    self.keys.len(),
+                    said.contains("with partial success"),
+                )
+            })
             .quoting("server offers", &self.offered);
         for key in &self.keys {
             // The path of a key that we lent to `ssh` would mean nothing to the user.
             let lent = key.starts_with("/tmp/pulumi-ssh.").then(|| key.split_once(' ')).flatten();
-            failure = failure.quoting("offered", lent.map_or(key, |(_, rest)| rest));
+            failure = failure.quoting("offered", &lent.map_or(key.as_str(), |(_, rest)| rest).replace(" explicit", ""));
         }
-        if credentials.any_agent_key {
-            failure = failure.quoting("agent", self.agent.as_deref().unwrap_or("0 keys"));
+        failure.evidence.extend(notes);
+        if !credentials.has_given_key {
+            let files = if self.config_files.is_empty() { "none".into() } else { self.config_files.join(", ") };
+            failure = failure
+                .quoting("ssh_config files read", &files)
+                .quoting("key files not found", &self.absent_keys.join(", "));
         }
-        failure
+        failure.quoting("ssh says", &said)
     }
 }
 

@@ -84,7 +84,7 @@ pub async fn establish(
     let (mut from_ssh, mut its_version) = (BufReader::with_capacity(BUFFER_BYTES, from_ssh), String::new());
     tokio::select! {
         read = from_ssh.read_line(&mut its_version) => drop(read.map_err(local)?),
-        () = async { while log.next().await.is_some() {} } => return Err(log.failure(Stage::Input, hop)),
+        () = async { while log.next().await.is_some() {} } => return Err(log.failure(Stage::Input)),
     }
     let mut stream = BufReader::with_capacity(BUFFER_BYTES, stream);
     let version = banner::exchange(&mut stream, &its_version, trace).await?;
@@ -96,7 +96,7 @@ pub async fn establish(
     let closed = watch::Sender::new(None);
     let relay = AbortOnDropHandle::new(tokio::spawn(relay(stream, from_ssh, to_ssh, closed.clone())));
     let presented = loop {
-        let line = log.next().await.ok_or_else(|| log.failure(Stage::KeyExchange, hop))?;
+        let line = log.next().await.ok_or_else(|| log.failure(Stage::KeyExchange))?;
         if let Some(key) = line.strip_prefix(HOST_KEY_MARK) {
             break read_host_key(key)?;
         }
@@ -108,10 +108,13 @@ pub async fn establish(
     judged.write_all(b"\n").map_err(local)?;
 
     trace.enter(&hop.place, Stage::Login);
-    // The server's banner is in the same log and can say anything, so the socket is the proof.
-    while !(log.next().await.ok_or_else(|| log.failure(Stage::Login, hop))?.starts_with("Entering interactive session")
-        && workspace.path("control").exists())
-    {}
+    loop {
+        let Some(line) = log.next().await else { return Err(log.login_failure(hop).await) };
+        // The server's banner is in the same log and can say anything, so the socket is the proof.
+        if line.starts_with("Entering interactive session") && workspace.path("control").exists() {
+            break;
+        }
+    }
     workspace.forget_keys();
     let master = Master::start(workspace, watchdog, relay, log, closed);
     Ok(Session::new(Box::new(master), hop, server_version, presented))

@@ -25,7 +25,7 @@ use super::{
     workspace::Workspace,
 };
 use crate::{
-    process::read_tail,
+    process::Tail,
     session::{End, Ending, OpenError, Request, Stream, Transport},
 };
 
@@ -95,7 +95,8 @@ impl Master {
 
         let ((ended, ending), mut link) = (watch::channel(None), self.ending());
         let follow = tokio::spawn(async move {
-            let (waited, stderr) = tokio::join!(child.wait(), read_tail(stderr));
+            let tail = Tail::default();
+            let (waited, ()) = tokio::join!(child.wait(), tail.follow(stderr));
             let status = match waited {
                 Ok(status) => status.code().and_then(|code| u32::try_from(code).ok()),
                 Err(openssh::Error::Remote(error)) if error.kind() == io::ErrorKind::NotFound => Some(127),
@@ -105,7 +106,7 @@ impl Master {
                 Some(_) => None,
                 None => timeout(DEATH_LAG, link.wait()).await.ok().and_then(|end| end.lost),
             };
-            ended.send_replace(Some(End { status, signal: None, stderr, lost }));
+            ended.send_replace(Some(End { status, signal: None, stderr: tail.text(), lost }));
         });
         let writer = Box::new(Stdin(Some(stdin)));
         Ok(Stream { reader: self.reader(stdout, Some(AbortOnDropHandle::new(follow))), writer, ending: Ending(ending) })
@@ -139,7 +140,7 @@ impl Master {
         &self,
         inner: R,
         command: Option<AbortOnDropHandle<()>>,
-    ) -> Box<BufReader<Reader<R>>> {
+    ) -> Box<dyn tokio::io::AsyncBufRead + Send + Unpin> {
         Box::new(BufReader::with_capacity(BUFFER_BYTES, Reader { inner, master: self.0.clone(), _command: command }))
     }
 

@@ -28,6 +28,8 @@ pub struct Hop {
     pub dial_timeout: Duration,
     /// For `client: "openssh"`: the config that `ssh` reads, and the name that it looks up there.
     pub system_ssh: Option<(Source, String)>,
+    /// Its path in the inputs. Empty if it comes from `ProxyJump`.
+    pub field: String,
     /// What ssh_config asks for and we do not do.
     unhonoured: Vec<String>,
 }
@@ -85,6 +87,7 @@ impl Hop {
             },
             system_ssh: uses_system_ssh.then(|| (resolver.source.clone(), alias)),
             family: settings.address_family,
+            field,
             unhonoured: settings.unhonoured,
             host: settings.host_name,
             port: settings.port,
@@ -108,7 +111,16 @@ impl Hop {
 
     /// Adds what the user should know about any failure of this hop.
     pub fn annotate(&self, failure: Failure) -> Failure {
-        let failure = failure.at(&self.place);
+        let mut failure = failure.at(&self.place);
+        if !self.is_target()
+            && failure.place.as_ref() == Some(&self.place)
+            && failure.hints.iter().any(|hint| hint.contains('`'))
+        {
+            failure.hints.push(match self.field.as_str() {
+                "" => "this jump host comes from `ProxyJump`, so its settings go in ssh_config".into(),
+                field => format!("this jump host's settings go in `{field}`"),
+            });
+        }
         if self.unhonoured.is_empty() {
             return failure;
         }

@@ -65,9 +65,8 @@ impl Resolver<'_> {
     fn stop(&self, field: Option<String>, spec: SshHost) -> Result<Stop, Failure> {
         let address = match &field {
             Some(field) => spec.address(field)?,
-            None => {
-                Address::parse(&spec.host).map_err(|problem| config_problem(format!("a `ProxyJump` host {problem}")))?
-            }
+            None => Address::parse(&spec.host)
+                .map_err(|problem| config_problem(&format!("a `ProxyJump` host {problem}")))?,
         };
         // A `ProxyJump` host is logged in to as `ssh` would.
         let default_user = if field.is_some() { "root".to_owned() } else { ssh_config::local_user() };
@@ -88,7 +87,7 @@ impl Resolver<'_> {
             }
         };
         crate::spec::check_host(&settings.host_name)
-            .map_err(|problem| config_problem(format!("the `HostName` for {} {problem}", address.host)))?;
+            .map_err(|problem| config_problem(&format!("the `HostName` for {} {problem}", address.host)))?;
         Ok(Stop { field, spec, alias: address.host, settings })
     }
 
@@ -102,21 +101,22 @@ impl Resolver<'_> {
                     return Ok(Carrier::Proxy(proxy));
                 }
                 if let Some(command) = spec.proxy_command.as_ref().and_then(Secret::filled) {
-                    return command_carrier(command, outermost)
-                        .map_err(|problem| Failure::input(&format!("{field}.proxyCommand"), problem));
+                    return command_carrier(command, outermost).map_err(|problem| {
+                        Failure::input(&format!("{field}.proxyCommand"), problem).hint(
+                            "write the value into the command yourself, quoted as it needs; `%%` is a percent sign",
+                        )
+                    });
                 }
             }
             let earlier = match &outermost.settings.proxy {
                 None => return Ok(Carrier::Direct),
                 Some(Proxy::Command(command)) => {
                     return command_carrier(command, outermost).map_err(|problem| {
-                        config_problem(format!("the `ProxyCommand` for {} {problem}", outermost.alias))
+                        config_problem(&format!("the `ProxyCommand` for {} {problem}", outermost.alias))
                     });
                 }
                 Some(Proxy::Jump(hosts)) if jump_hosts.len() + hosts.len() > MAX_JUMP_HOSTS || hosts.is_empty() => {
-                    return Err(config_problem(
-                        "`ProxyJump` goes round in a loop, or through more than 16 hosts".into(),
-                    ));
+                    return Err(config_problem("`ProxyJump` goes round in a loop, or through more than 16 hosts"));
                 }
                 Some(Proxy::Jump(hosts)) => {
                     let stop = |host: &String| self.stop(None, SshHost { host: host.clone(), ..SshHost::default() });
@@ -142,7 +142,7 @@ pub fn config_error(error: ssh_config::Error) -> Failure {
     Failure::new(Stage::Input, Cause::Fatal, error.summary).hint(error.hint)
 }
 
-fn config_problem(problem: String) -> Failure {
+fn config_problem(problem: &str) -> Failure {
     config_error(ssh_config::Error {
         summary: format!("in ssh_config, {problem}"),
         hint: "correct the file, or set `sshConfigPath: \"none\"` to read none".into(),

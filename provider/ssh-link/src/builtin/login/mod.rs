@@ -18,6 +18,7 @@ use crate::{
     Failure,
     credentials::agent::{self, Agent},
     keys::{self, KeyError},
+    login_advice,
     retry::{PasswordBudget, Withheld},
     route::Hop,
 };
@@ -112,7 +113,13 @@ impl Login<'_> {
                     self.agent = agent::find(&credentials.agents, &mut self.report.notes).await;
                 }
                 let in_agent = self.agent.as_ref().map_or(&[][..], |agent| &agent.identities);
-                self.untried = Some(identities::in_order(credentials, in_agent).into_iter());
+                let identities = identities::in_order(credentials, in_agent);
+                for (source, certificate) in &credentials.certificates {
+                    if identities.iter().all(|identity| identity.certificate.as_ref() != Some(certificate)) {
+                        self.report.notes.push(format!("no key was found for the certificate in {source}"));
+                    }
+                }
+                self.untried = Some(identities.into_iter());
             }
             let Some(identity) = self.untried.as_mut().and_then(Iterator::next) else { break };
             let validity = identity.certificate.as_ref().map(|one| keys::check_validity(one, SystemTime::now()));
@@ -126,11 +133,9 @@ impl Login<'_> {
             }
             let answer = self.try_key(&identity).await;
             self.report.keys_tried += 1;
-            self.report.tried(identity.describe(), answer == Answer::Partly);
+            self.report.tried(&identity.describe(), answer == Answer::Partly);
             if let Some(certificate) = identity.certificate.as_ref().filter(|_| answer == Answer::No) {
-                self.report
-                    .notes
-                    .push(format!("the certificate is for: {}", certificate.valid_principals().join(", ")));
+                self.report.notes.push(login_advice::principals(certificate));
             }
             if answer != Answer::No {
                 return answer;
@@ -151,17 +156,17 @@ impl Login<'_> {
             }
             (None, Some(agent), certificate) => {
                 let signer = &mut agent::Signer(agent);
-                let signed = match certificate {
+                let outcome = match certificate {
                     Some(certificate) => {
                         self.handle.authenticate_certificate_with(user, certificate, hash, signer).await
                     }
                     None => self.handle.authenticate_publickey_with(user, identity.public.clone(), hash, signer).await,
                 };
-                if let Err(russh::AgentAuthError::Key(error)) = &signed {
+                if let Err(russh::AgentAuthError::Key(error)) = &outcome {
                     self.report.notes.push(format!("the agent would not sign with {}: {error}", identity.describe()));
                     return Answer::No;
                 }
-                signed.ok()
+                outcome.ok()
             }
             (None, None, _) => return Answer::No,
         };
@@ -214,7 +219,7 @@ impl Login<'_> {
             self.report.password = Some(if permit.is_spent() { Withheld::Spent } else { Withheld::NotYet });
         }
         if sent {
-            self.report.tried(format!("`password`, by {}", <&str>::from(&method)), answer == Answer::Partly);
+            self.report.tried(&format!("`password`, by {}", <&str>::from(&method)), answer == Answer::Partly);
         }
         answer
     }

@@ -22,7 +22,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn tried(&mut self, what: String, accepted: bool) {
+    pub fn tried(&mut self, what: &str, accepted: bool) {
         self.partly_accepted |= accepted;
         self.tried.push(if accepted { format!("accepted: {what}") } else { format!("rejected: {what}") });
     }
@@ -92,19 +92,11 @@ impl Report {
             return failure(Cause::Rejected, "the server ended the connection during the login")
                 .hint("it may still be booting; if this lasts, read sshd's log on the host");
         }
-        let way_in = if takes_keys {
-            "set `privateKey` or `privateKeyPath`, or add the key to the agent"
-        } else if self.offered.iter().any(|method| matches!(*method, "password" | "keyboard-interactive")) {
-            "set `password`, or turn on `PubkeyAuthentication` on the server"
+        let failure = login_advice::from_methods(user, &self.offered.join(", "), self.keys_tried, self.partly_accepted);
+        if credentials.password.is_some() && !self.partly_accepted {
+            failure.evidence("`password` is set, but the server takes none (`PasswordAuthentication no`)")
         } else {
-            "set `client: \"openssh\"`, which knows more ways to log in"
-        };
-        if self.partly_accepted {
-            failure(Cause::Rejected, "the server accepted one credential and requires another").hint(way_in)
-        } else if self.keys_tried == 0 {
-            failure(Cause::Rejected, "we have no credential of a kind that the server takes").hint(way_in)
-        } else {
-            login_advice::keys_rejected(user)
+            failure
         }
     }
 }
