@@ -57,7 +57,10 @@ def test_key_is_rejected(lab, workstation, target, pinned):
 
 
 def test_no_credentials_at_all(workstation, target, pinned):
-    pinned(workstation.failure(target.connection(privateKey=None)))
+    message = workstation.failure(target.connection(privateKey=None))
+    if workstation.client == "openssh":
+        message = re.sub(r"(key files not found:) .*id_ed25519.*", r"\1 <ssh's defaults>", message)
+    pinned(message)
 
 
 def test_ssh_config_needs_the_real_ssh(builtin, target, pinned):
