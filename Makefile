@@ -17,18 +17,26 @@ PYTEST_ARGS ?= -n 6
 
 include tools/tools.mk
 
-.PHONY: build test demo generate generate-sdk check-generated sdk
+.PHONY: build test demo bench generate generate-sdk check-generated sdk
 .PHONY: lint lint-rust lint-python lint-node lint-go lint-shell
 
 build: $(DONE)/toolchain-rust
 	$(CARGO) build --release --locked
 
-test: tools build sdk lint check-generated
+test: tools $(BIN)/bench-traffic build sdk lint check-generated
 	$(CARGO) test --release --locked
 	$(VENV)/pytest $(PYTEST_ARGS)
 
 demo: demo-tools build sdk
 	$(VENV)/python tests/demo.py
+
+# One row, for tuning: make bench BENCH_ARGS='--only down --rounds 3'
+bench: demo-tools $(BIN)/bench-traffic build sdk
+	@PYTHONPATH=tests $(VENV)/python -m bench $(BENCH_ARGS)
+
+$(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go
+	tools/setup/go-quick.sh ../tests/bench/traffic build -o $(CURDIR)/$@ .
+	@touch $@
 
 # Remakes schema.json from the Rust types, then the SDKs from it.
 generate: build
@@ -66,9 +74,10 @@ lint-node: sdk
 	$(NODE_MODULES)/.bin/tsc --noEmit --project tools/node/tsconfig.examples.json
 
 lint-go: $(DONE)/toolchain-go
-	unformatted=$$($(BIN)/gofmt -l tools); [[ -z $$unformatted ]] || { echo "needs gofmt: $$unformatted" >&2; exit 1; }
+	unformatted=$$($(BIN)/gofmt -l tools tests/bench); [[ -z $$unformatted ]] || { echo "needs gofmt: $$unformatted" >&2; exit 1; }
 	tools/setup/go-quick.sh pulumi vet ./...
 	tools/setup/go-quick.sh docker-stand-in vet ./...
+	tools/setup/go-quick.sh ../tests/bench/traffic vet ./...
 
 lint-shell: $(DONE)/debian-test
 	find .ci/run tools tests examples -name node_modules -prune -o \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 $(BIN)/shellcheck --external-sources

@@ -1,0 +1,1 @@
+"""`make bench`: the plugin beside `ssh://` and `ssh -L`, in one run against the same sshd."""

@@ -1,0 +1,98 @@
+"""How soon waitForSsh notices a server, and how it scales."""
+
+import random
+import statistics
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from lab import Machine, Plugin, in_background
+from lab.sshd import LISTENING
+
+from .report import Figure, Row, under
+from .rig import Rig, memory_mib, take_turns
+
+FEW, MANY = 50, 500
+MEMORY_LIMIT_MIB = 100
+
+
+def _ready_at(plugin: Plugin, connection: dict[str, Any]) -> float:
+    result = plugin.wait_for_ssh(connection, timeoutSeconds=120)
+    returned = time.perf_counter()
+    assert result["ready"], result
+    return returned
+
+
+def _start_sshd(machine: Machine) -> float:
+    """Returns when it began to listen, far more exactly than the lab's own wait would."""
+    starts = machine.sshd.log().count(LISTENING)
+    starting = in_background(machine.sshd.start)
+    while machine.sshd.log().count(LISTENING) == starts and not starting.done():
+        time.sleep(0.001)
+    listening = time.perf_counter()
+    starting.result()
+    return listening
+
+
+def after_listening(rig: Rig, rounds: int) -> list[Row]:
+    machine = rig.lab.machine(sshd=False)
+    connection = rig.route(machine).connection
+
+    def sample() -> float:
+        # A process remembers refusals, so each round has its own.
+        plugin = rig.lab.plugin()
+        ready = in_background(lambda: _ready_at(plugin, connection))
+        time.sleep(random.uniform(0.3, 2.3))
+        listening = _start_sshd(machine)
+        took = ready.result() - listening
+        plugin.close()
+        machine.sshd.stop()
+        return 1000 * took
+
+    samples = Figure([sample() for _ in range(rounds)], "ms")
+    measure = f"from sshd listening to `waitForSsh` returning, {rig.where}"
+    return [under(measure, samples, None if rig.rtt_ms else 500)]
+
+
+@dataclass(frozen=True)
+class Batch:
+    seconds: float
+    peak_mib: float
+    connections: int
+
+
+def many_at_once(rig: Rig, rounds: int) -> list[Row]:
+    # One sshd plays every host, so its limit for a single host must not apply.
+    machine = rig.lab.machine(sshd_config=[f"MaxStartups {4 * MANY}"])
+    hosts = [machine.connection(host=address) for address in rig.relay(machine, MANY)]
+
+    def sample(count: int) -> Batch:
+        plugin = rig.lab.plugin()
+        before = machine.sshd.connections()
+        start = time.perf_counter()
+        waits = [in_background(lambda host=host: _ready_at(plugin, host)) for host in hosts[:count]]
+        seconds = max(wait.result() for wait in waits) - start
+        peak_mib = memory_mib(plugin, "VmHWM")
+        plugin.close()
+        return Batch(seconds, peak_mib, machine.sshd.connections() - before)
+
+    sample(1)
+    few, many = take_turns(lambda: sample(FEW), lambda: sample(MANY), rounds, warm_up=False)
+    times = [Figure([batch.seconds for batch in each], "s") for each in (few, many)]
+    peaks = [Figure([batch.peak_mib for batch in each], "MiB") for each in (few, many)]
+    dials = [statistics.median_low(batch.connections for batch in each) for each in (few, many)]
+    note = (
+        f"{dials[1]} connections for {MANY} waits and {dials[0]} for {FEW}. "
+        "The times include the work of the one sshd that plays every host."
+    )
+    return [_growth("time", *times, note=note), _growth("peak memory", *peaks, MEMORY_LIMIT_MIB)]
+
+
+def _growth(what: str, few: Figure, many: Figure, limit: int | None = None, note: str = "") -> Row:
+    ratio = many.median / few.median
+    target, met = f"{MANY // FEW}x or less", ratio <= MANY / FEW
+    if limit:
+        target, met = f"{target}, under {limit} {many.unit}", met and many.median < limit
+    return Row(
+        f"{MANY} waits at once, {what}", many, f"{FEW} waits: {few}", ratio, target, met, note
+    )
