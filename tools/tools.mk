@@ -2,7 +2,7 @@
 # delete it to repeat the step.
 
 DEMO_PROGRAMS := sshd ssh ssh-keygen socat busybox dockerd containerd containerd-shim-runc-v2 runc docker
-TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck
+TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql
 
 .PHONY: tools demo-tools
 

@@ -10,6 +10,11 @@ DEBIAN=$TOOLS/debian
 TREE=$DEBIAN/root
 APT=(-o "Dir::State::Lists=$DEBIAN/lists" -o "Dir::Cache=$DEBIAN/cache" -o "APT::Sandbox::User=$(id -un)")
 
+# Debian keeps PostgreSQL's programs off the PATH, in a folder for each version.
+for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done
+
+versioned() { apt-cache "${APT[@]}" depends "$1" | awk -v name="$1" '$1 ~ /Depends/ && $2 ~ "^" name "-[0-9]+$" { print $2 }'; }
+
 package_of() {
     case $1 in
     sshd) echo openssh-server ;;
@@ -17,6 +22,8 @@ package_of() {
     dropbear*) echo dropbear-bin ;;
     puttygen) echo putty-tools ;;
     busybox) echo busybox-static ;;
+    postgres | initdb) versioned postgresql ;;
+    psql) versioned postgresql-client ;;
     containerd*) echo containerd ;;
     dockerd) echo docker.io ;;
     docker) if apt-cache "${APT[@]}" show docker-cli 2>/dev/null | grep '^Version' >/dev/null; then echo docker-cli; else echo docker.io; fi ;;
@@ -34,9 +41,9 @@ suitable() {
 
 unpacked() {
     local folder
-    for folder in usr/sbin usr/bin sbin bin; do
-        if [[ -x $TREE/$folder/$1 ]]; then
-            echo "$TREE/$folder/$1"
+    for folder in "$TREE"/{usr/sbin,usr/bin,sbin,bin,usr/lib/postgresql/*/bin}; do
+        if [[ -x $folder/$1 ]]; then
+            echo "$folder/$1"
             return
         fi
     done
@@ -67,7 +74,7 @@ offer_unpacked() {
     fi
     if [[ $1 == dockerd ]]; then
         wrap "$1" "PATH=\"$BIN:\$PATH\" exec \"$path\" \"\$@\""
-    elif [[ $1 == sshd || $(ldd "$path" 2>&1) == *"not found"* ]]; then
+    elif [[ $1 == sshd || $1 == initdb || $(ldd "$path" 2>&1) == *"not found"* ]]; then
         libraries=$(find "$TREE" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
         wrap "$1" "LD_LIBRARY_PATH=\"$libraries\" exec \"$path\"$options \"\$@\""
     else

@@ -1,0 +1,151 @@
+"""Links that are cut or go silent, and servers that restart."""
+
+import fcntl
+import http.client
+import json
+import select
+import termios
+
+import pytest
+from lab import in_background, wait_until
+from lab.relay import Relay
+from lab.streams import ask, connect, echoes, read_to_end, serves
+
+both_clients = pytest.mark.parametrize("client", ["builtin", "openssh"])
+DIRECT = "forwarding Docker's socket directly"
+
+
+@pytest.fixture
+def relay(lab, host):
+    return Relay(lab, host)
+
+
+@pytest.fixture
+def target(request, service, docker):
+    """Tunnel inputs, by the name that the test is parametrised with."""
+    ways_to_docker = {"direct": {}, "dial-stdio": {"docker": {"command": "docker"}}}
+    name = request.param
+    return ways_to_docker[name] if name in ways_to_docker else service.target(name)
+
+
+def over(*names):
+    return pytest.mark.parametrize("target", names, indirect=True)
+
+
+def warmed_up(tunnel):
+    assert serves(tunnel)
+    if not tunnel.inputs.keys() & {"docker", "tcp", "socket", "stdio"}:
+        tunnel.plugin.engine.wait_for(DIRECT)
+    return tunnel
+
+
+@both_clients
+@over("tcp", "stdio", "direct", "dial-stdio")
+def test_the_next_client_is_served_after_a_cut_and_a_restart(open_tunnel, host, relay, target):
+    tunnel = warmed_up(open_tunnel(relay.connection(), **target))
+    relay.cut()
+    assert serves(tunnel)
+    host.sshd.restart()
+    assert serves(tunnel)
+
+    relay.refuse()
+    relay.cut()
+    held = in_background(lambda: serves(tunnel))
+    tunnel.plugin.engine.wait_for("refused")
+    relay.forward()
+    assert held.result()
+
+
+@pytest.mark.parametrize(
+    ("client", "target"),
+    [("builtin", "tcp"), ("builtin", "direct"), ("openssh", "tcp")],
+    indirect=["target"],
+)
+def test_the_next_client_is_served_after_a_link_goes_silent(open_tunnel, relay, target):
+    tunnel = warmed_up(open_tunnel(relay.connection(), **target))
+    relay.go_silent()
+    assert serves(tunnel)
+
+
+@both_clients
+@over("tcp", "socket", "stdio")
+def test_a_stream_cut_midway_resets_its_client_and_logs_the_cause(open_tunnel, host, target):
+    tunnel = open_tunnel(**target)
+    with ask(tunnel, "echo") as stream:
+        assert echoes(stream)
+        host.sshd.restart()
+        with pytest.raises(ConnectionResetError):
+            read_to_end(stream)
+    tunnel.plugin.engine.wait_for("the connection was lost", "WARNING")
+    assert host.address in tunnel.plugin.engine.messages("WARNING")
+    assert serves(tunnel)
+
+
+@over("tcp")
+def test_a_client_held_in_vain_is_reset_and_the_cause_is_logged(open_tunnel, host, target):
+    tunnel = warmed_up(open_tunnel(**target, reconnectSeconds=1))
+    host.sshd.stop()
+    with connect(tunnel) as stream, pytest.raises(ConnectionResetError):
+        read_to_end(stream)
+    tunnel.plugin.engine.wait_for("refused", "ERROR")
+    host.sshd.start()
+    assert serves(tunnel)
+
+
+def send_get(stream, path):
+    stream.sendall(f"GET /v1.41{path} HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
+    wait_until(lambda: fcntl.ioctl(stream, termios.TIOCOUTQ, bytes(4)) == bytes(4), "it to be read")
+
+
+def reply(stream):
+    with http.client.HTTPResponse(stream) as response:
+        response.begin()
+        return response.status, response.read()
+
+
+def stays_silent(stream):
+    return select.select([stream], [], [], 1.5)[0] == []
+
+
+@over("direct")
+def test_a_held_network_read_is_never_answered_or_closed(open_tunnel, host, target):
+    tunnel = warmed_up(open_tunnel(**target, reconnectSeconds=1))
+    host.sshd.stop()
+    with connect(tunnel) as network, connect(tunnel) as volume:
+        send_get(network, "/networks/backend")
+        send_get(volume, "/volumes/data")
+        status, body = reply(volume)
+        assert status == 502
+        assert "refused" in json.loads(body)["message"]
+        assert stays_silent(network)
+
+
+@both_clients
+@over("direct", "dial-stdio")
+def test_a_cut_network_read_is_never_answered_or_closed(open_tunnel, relay, target):
+    tunnel = warmed_up(open_tunnel(relay.connection(), **target))
+    with connect(tunnel) as network, connect(tunnel) as volume:
+        for stream in (network, volume):
+            send_get(stream, "/_ping")
+            assert reply(stream) == (200, b"OK")
+        relay.go_silent()
+        send_get(network, "/networks/backend")
+        send_get(volume, "/volumes/data")
+        relay.cut()
+        assert reply(volume)[0] == 502
+        tunnel.plugin.engine.wait_for("the connection was lost", "WARNING")
+        assert serves(tunnel)
+        assert stays_silent(network)
+
+
+@over("direct", "dial-stdio")
+def test_clients_are_held_while_dockerd_restarts(open_tunnel, docker, target):
+    tunnel = warmed_up(open_tunnel(**target))
+    engine = tunnel.plugin.engine
+    docker.stop()
+    try:
+        held = [in_background(lambda: tunnel.docker.request("GET", "/_ping")) for _ in range(3)]
+        engine.wait_for("Docker is not answering")
+    finally:
+        docker.start()
+    assert [each.result() for each in held] == [(200, b"OK")] * 3
