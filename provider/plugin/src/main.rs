@@ -4,6 +4,7 @@ mod context;
 mod inputs;
 mod log;
 mod probe;
+mod release;
 mod resource;
 mod schema;
 mod serve;
@@ -21,7 +22,7 @@ use std::{
 
 use clap::{Parser, Subcommand};
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+use crate::release::VERSION;
 
 /// The Pulumi provider that waits for SSH and keeps tunnels open. Pulumi starts it by itself; the commands below are
 /// for you.

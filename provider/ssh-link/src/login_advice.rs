@@ -26,7 +26,7 @@ pub fn from_methods(user: &str, offered: &str, keys_tried: usize, partly_accepte
     let way_in = if offered.contains("publickey") {
         "set `privateKey` or `privateKeyPath`, or add the key to the agent"
     } else if offered.contains("password") || offered.contains("keyboard-interactive") {
-        "set `password`, which needs the built-in client"
+        "set `password` (not with `client: \"openssh\"`)"
     } else {
         "set `client: \"openssh\"`, which knows more ways to log in"
     };

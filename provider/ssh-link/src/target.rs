@@ -8,7 +8,7 @@ use crate::{
     Cause, Failure, Stage,
     docker::Daemon,
     session::{End, Request, Session},
-    spec::{Address, Targets, filled},
+    spec::{Address, Listen, Targets, filled},
 };
 
 /// A command that has neither spoken nor failed after this long is waiting for its client.
@@ -57,6 +57,14 @@ impl Target {
 
     pub fn is_docker(&self) -> bool {
         matches!(self.0, Kind::Docker(_))
+    }
+
+    /// `None` for every target but Docker.
+    pub(crate) fn listen(&self) -> Option<Listen> {
+        match &self.0 {
+            Kind::Docker(daemon) => Some(daemon.listen),
+            Kind::Plain(_) => None,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The Pulumi package schema, made from the Rust types.
 
+mod examples;
 mod shape;
 
 use std::collections::BTreeMap;
@@ -7,21 +8,23 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value as Json, json};
 
 pub use self::shape::{Field, Shape};
-use crate::{VERSION, ssh_ready, tunnel, wait_for_ssh};
+use crate::{VERSION, release, ssh_ready, tunnel, wait_for_ssh};
 
 pub fn package() -> Json {
     let mut types = Types::default();
     let (inputs, outputs) = (Shape::of::<wait_for_ssh::Inputs>(), Shape::of::<wait_for_ssh::Outputs>());
     let wait_for_ssh = json!({
-        "description": description(&inputs),
+        "description": examples::after(description(&inputs), examples::WAIT_FOR_SSH),
         "inputs": types.object(inputs.fields()),
         "outputs": types.object(outputs.fields()),
     });
-    let ssh_ready = types.resource(&Shape::of::<ssh_ready::Inputs>(), &Shape::of::<ssh_ready::Outputs>());
-    let mut ssh_tunnel = types.resource(&Shape::of::<tunnel::Inputs>(), &Shape::of::<tunnel::Outputs>());
+    let ssh_ready =
+        types.resource(&Shape::of::<ssh_ready::Inputs>(), &Shape::of::<ssh_ready::Outputs>(), examples::SSH_READY);
+    let mut ssh_tunnel =
+        types.resource(&Shape::of::<tunnel::Inputs>(), &Shape::of::<tunnel::Outputs>(), examples::SSH_TUNNEL);
     ssh_tunnel["isComponent"] = true.into();
 
-    json!({
+    let mut package = json!({
         "name": "ssh",
         "displayName": "SSH",
         "version": VERSION,
@@ -33,8 +36,29 @@ pub fn package() -> Json {
         "types": types.0,
         "resources": { ssh_ready::TYPE: ssh_ready, tunnel::TYPE: ssh_tunnel },
         "functions": { wait_for_ssh::TOKEN: wait_for_ssh },
-        "language": { "nodejs": { "packageName": "pulumi-ssh", "respectSchemaVersion": true } },
-    })
+        "language": {
+            "nodejs": { "packageName": "pulumi-ssh", "respectSchemaVersion": true },
+            "python": {
+                "packageName": "pulumi_ssh",
+                "respectSchemaVersion": true,
+                "pyproject": { "enabled": true },
+                "inputTypes": "classes-and-dicts",
+            },
+            "go": {
+                "importBasePath": format!("{}/ssh", release::go_module()),
+                "respectSchemaVersion": true,
+                "generateExtraInputTypes": true,
+            },
+        },
+    });
+    for (key, value) in
+        [("repository", release::repository_url()), ("pluginDownloadURL", release::plugin_download_url())]
+    {
+        if let Some(value) = value {
+            package[key] = value.into();
+        }
+    }
+    package
 }
 
 fn description(shape: &Shape) -> &str {
@@ -49,9 +73,9 @@ fn description(shape: &Shape) -> &str {
 struct Types(BTreeMap<String, Json>);
 
 impl Types {
-    fn resource(&mut self, inputs: &Shape, outputs: &Shape) -> Json {
+    fn resource(&mut self, inputs: &Shape, outputs: &Shape, example: examples::Sources) -> Json {
         let (mut resource, mut input_object) = (self.object(outputs.fields()), self.object(inputs.fields()));
-        resource["description"] = description(inputs).into();
+        resource["description"] = examples::after(description(inputs), example).into();
         resource["inputProperties"] = input_object["properties"].take();
         resource["requiredInputs"] = input_object["required"].take();
         resource

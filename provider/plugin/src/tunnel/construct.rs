@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use pulumi_rpc::{
-    MAX_MESSAGE_BYTES, Map, Value,
+    MAX_MESSAGE_BYTES, Value,
     proto::{
         self, ConstructRequest, ConstructResponse, RegisterResourceRequest, construct_response,
         register_resource_request::{CustomTimeouts, PropertyDependencies},
@@ -13,13 +13,15 @@ use pulumi_rpc::{
 use tonic::{Status, transport::Channel};
 
 use super::{AWAIT_LISTENER_TOKEN, ENDPOINT_TYPE, Inputs, Outputs, PROVIDER_TYPE, TYPE, stored, target};
-use crate::{VERSION, context::Context, inputs, schema::Shape};
+use crate::{VERSION, context::Context, inputs, release, schema::Shape};
 
 /// An older engine leaves a provider's old process running after an update, with its connections to the old VM.
 const CLI_VERSIONS: &str = ">=3.232.0";
 const UNKNOWN_ID: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// The endpoint's constant input, which carries its dependencies.
 const ANCHOR: &str = "anchor";
+/// The endpoint's input and output that holds the component's outputs.
+const OUTPUTS: &str = "outputs";
 
 pub async fn construct(context: &Context, mut request: ConstructRequest) -> Result<ConstructResponse, Status> {
     let inputs = inputs::check::<Inputs>(Value::from_wire(request.inputs.take()))?.value;
@@ -53,19 +55,15 @@ pub async fn construct(context: &Context, mut request: ConstructRequest) -> Resu
         .register(inputs)
         .await?;
 
-    let (mut outputs, mut state_dependencies) = (Map::new(), HashMap::new());
-    for field in Shape::of::<Outputs>().fields() {
-        let value = match endpoint.state.field(&field.name) {
-            Value::Null if !field.required && endpoint.is_known() => continue,
-            _ if endpoint.is_known() => endpoint.state.field(&field.name),
-            _ if request.dry_run => Value::Unknown,
-            _ => skipped_output(&field.name),
-        };
-        outputs.insert(field.name.clone(), value);
-        let urns = vec![endpoint.urn.clone()];
-        state_dependencies.insert(field.name.clone(), construct_response::PropertyDependencies { urns });
+    let fields = Shape::of::<Outputs>().fields().to_vec();
+    let state = match endpoint.state.field(OUTPUTS) {
+        known if is_known(&known) => known,
+        _ if request.dry_run => Value::object(fields.iter().map(|field| (field.name.as_str(), Value::Unknown))),
+        _ => Value::object(fields.iter().map(|field| (field.name.as_str(), skipped_output(&field.name)))),
     }
-    let state = Value::Object(outputs).into_wire();
+    .into_wire();
+    let on_endpoint = construct_response::PropertyDependencies { urns: vec![endpoint.urn] };
+    let state_dependencies = fields.into_iter().map(|field| (field.name, on_endpoint.clone())).collect();
     let outputs = proto::RegisterResourceOutputsRequest { urn: component.urn.clone(), outputs: state.clone() };
     monitor.0.register_resource_outputs(outputs).await?;
     Ok(ConstructResponse { urn: component.urn, state, state_dependencies })
@@ -104,12 +102,10 @@ impl Children<'_> {
             ..self.child(target::TYPE, inputs.clone(), &by_input.collect())
         };
         let target = self.monitor.register(target).await?;
-        let from_target = |name: &str| match target.state.field(name) {
-            _ if !target.is_known() => Value::Unknown,
-            value => value,
-        };
+        let recorded =
+            if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
 
-        let configuration = stored::configuration(from_target(stored::RECORDED_OUTPUT), &inputs);
+        let configuration = stored::configuration(recorded, &inputs);
         let is_configured = !configuration.has_unknowns();
         let on_target = HashMap::from([(stored::CONFIG_KEY.to_owned(), vec![target.urn.clone()])]);
         let provider = self.child(PROVIDER_TYPE, Value::object([(stored::CONFIG_KEY, configuration)]), &on_target);
@@ -123,22 +119,21 @@ impl Children<'_> {
         }
 
         // The outputs pass through the endpoint as its inputs, so that they are unknown while nothing listens.
-        let (mut passed_on, mut dependencies) = (Map::new(), HashMap::new());
-        for field in Shape::of::<Outputs>().fields() {
-            let value = if is_configured { from_target(&field.name) } else { Value::Unknown };
-            if value != Value::Null && (field.required || is_configured) {
-                passed_on.insert(field.name.clone(), value);
-                dependencies.insert(field.name.clone(), vec![target.urn.clone()]);
+        let outputs = match target.state {
+            Value::Object(mut outputs) if is_configured => {
+                outputs.remove(stored::RECORDED_OUTPUT);
+                Value::Object(outputs)
             }
-        }
+            _ => Value::Unknown,
+        };
         // A VM that is replaced delete-first makes the engine diff whatever has an input that depends on it. Through
-        // this one it loads the tunnel before it loads the Docker provider.
-        passed_on.insert(ANCHOR.into(), Value::Bool(true));
-        dependencies.insert(ANCHOR.into(), self.upstream.clone());
+        // the anchor it loads the tunnel before it loads the Docker provider.
+        let dependencies = HashMap::from([(OUTPUTS.into(), vec![target.urn]), (ANCHOR.into(), self.upstream.clone())]);
         let endpoint = RegisterResourceRequest {
             provider: reference,
             version: String::new(),
-            ..self.child(ENDPOINT_TYPE, Value::Object(passed_on), &dependencies)
+            plugin_download_url: String::new(),
+            ..self.child(ENDPOINT_TYPE, Value::object([(OUTPUTS, outputs), (ANCHOR, Value::Bool(true))]), &dependencies)
         };
         self.monitor.register(endpoint).await
     }
@@ -162,6 +157,7 @@ impl Children<'_> {
             dependencies: dependencies.values().flatten().cloned().collect::<BTreeSet<_>>().into_iter().collect(),
             property_dependencies: names.into_iter().map(of_input).collect(),
             version: VERSION.into(),
+            plugin_download_url: release::plugin_download_url().unwrap_or_default(),
             ..RegisterResourceRequest::default()
         }
     }
@@ -173,11 +169,9 @@ struct Registered {
     state: Value,
 }
 
-impl Registered {
-    /// False in a preview of a change, and for a child that the engine skipped.
-    fn is_known(&self) -> bool {
-        self.state.field("dockerHost").as_str().is_some()
-    }
+/// False in a preview of a change, and for a child that the engine skipped.
+fn is_known(outputs: &Value) -> bool {
+    outputs.field("dockerHost").as_str().is_some()
 }
 
 struct Monitor(ResourceMonitorClient<Channel>);

@@ -54,6 +54,15 @@ pub struct Outputs {
     local_port: u16,
     /// The host's public key, as one bare line.
     host_key: String,
+    /// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`.
+    #[schemars(extend("secret" = true))]
+    ca_material: Option<String>,
+    /// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`.
+    #[schemars(extend("secret" = true))]
+    cert_material: Option<String>,
+    /// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`.
+    #[schemars(extend("secret" = true))]
+    key_material: Option<String>,
 }
 
 impl Validate for Inputs {

@@ -3,7 +3,10 @@
 use std::{env, sync::Arc};
 
 use pulumi_rpc::Value;
-use ssh_link::{Reporter, tunnel::Tunnel};
+use ssh_link::{
+    Reporter,
+    tunnel::{LocalAddress, Tunnel},
+};
 use tonic::Status;
 
 use super::{
@@ -24,7 +27,7 @@ pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) 
     let settings =
         stored::settings(&configuration, trouble::is_listed_as_gone).map_err(|failure| voice.failure(&failure))?;
     if settings.target.is_docker() {
-        bypasses().for_each(|warning| voice.warn(&warning));
+        bypasses(&settings.address).for_each(|warning| voice.warn(&warning));
     }
     let secrets = voice.secrets.clone();
     let name = urn.and_then(|urn| urn.splitn(4, "::").nth(3)).unwrap_or("tunnel");
@@ -38,12 +41,14 @@ pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) 
 }
 
 /// Variables with which the Docker provider would not use the tunnel's address as it is.
-fn bypasses() -> impl Iterator<Item = String> {
+fn bypasses(address: &LocalAddress) -> impl Iterator<Item = String> {
+    let elsewhere = address.uses_tls() && env::var("DOCKER_HOST").is_ok_and(|host| host != address.url());
     [
         ("DOCKER_CONTEXT", "overrides the Docker provider's `host`, so it would not use the SSH tunnel"),
         ("DOCKER_CERT_PATH", "makes the Docker provider use those certificates, which the SSH tunnel does not take"),
     ]
     .into_iter()
+    .chain(elsewhere.then_some(("DOCKER_HOST", "overrides the `host` of a Docker provider that has certificates")))
     .filter(|(name, _)| env::var_os(name).is_some_and(|value| !value.is_empty()))
     .map(|(name, effect)| format!("{name} is set, and {effect}.\nhint: unset {name} for this command"))
 }

@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use ssh_link::{
     Failure, Pins, Target,
     spec::{Connection, Targets, seconds},
-    tunnel::{LocalAddress, Settings},
+    tunnel::{Certificates, LocalAddress, Settings},
     wait::Ready,
 };
 
@@ -22,18 +22,21 @@ pub const CONFIG_KEY: &str = "tunnelV1";
 pub const RECORDED_OUTPUT: &str = "tunnel";
 const DEFAULT_RECONNECT: Duration = Duration::from_secs(120);
 
-pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress) -> Value {
+pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificates: Option<&Certificates>) -> Value {
     let target: Map = Shape::of::<Targets>().fields().iter().filter_map(|field| present(inputs, &field.name)).collect();
     // The digest makes a change of `triggers` a change of configuration, which ends connections to the old machine.
     let digest = Value::String(ssh_link::digest([triggers(&inputs.to_json()).to_string()]));
-    Value::object([
+    let certificates =
+        certificates.map(|certificates| ("certificates", Value::from(json!(certificates)).into_secret()));
+    let fields = [
         ("address", json!(address).into()),
         ("connection", part(&inputs.field("connection"), &Shape::of::<Connection>(), false)),
         ("target", Value::Object(target)),
         ("hostKeys", json!(ready.pins).into()),
         ("dockerApiVersion", ready.findings.docker_api_version.as_deref().unwrap_or_default().into()),
         ("triggersDigest", digest.secret_if(inputs.field("triggers").has_secrets())),
-    ])
+    ];
+    Value::object(fields.into_iter().chain(certificates))
 }
 
 pub fn configuration(recorded: Value, inputs: &Value) -> Value {
@@ -93,6 +96,7 @@ fn merge(route: &mut Json, credentials: Json) {
 #[serde(rename_all = "camelCase")]
 struct Recorded {
     address: LocalAddress,
+    certificates: Option<Certificates>,
     connection: Connection,
     target: Targets,
     host_keys: Pins,
@@ -119,6 +123,7 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
         api_version_if_gone: (target.is_docker() && may_be_gone(&recorded.connection.target.host))
             .then_some(recorded.docker_api_version),
         address: recorded.address,
+        certificates: recorded.certificates,
         connection: Arc::new(recorded.connection),
         pins: recorded.host_keys,
         target,

@@ -1,7 +1,10 @@
 //! A tunnel's first child. It waits for the target, and records how it got there.
 
 use pulumi_rpc::Value;
-use ssh_link::{Reporter, Target, tunnel::LocalAddress};
+use ssh_link::{
+    Reporter, Target,
+    tunnel::{Certificates, LocalAddress},
+};
 use tonic::Status;
 
 use super::{Inputs, Outputs, stored};
@@ -34,13 +37,24 @@ pub async fn apply(context: &Context, change: Change) -> Result<Value, Status> {
 
     let earlier: Option<LocalAddress> = serde_json::from_value(before.field("address").to_json()).ok();
     let address =
-        LocalAddress::choose(&target, inputs.local_port, earlier).map_err(|failure| voice.failure(&failure))?;
+        LocalAddress::choose(&target, inputs.local_port, earlier.clone()).map_err(|failure| voice.failure(&failure))?;
+    let kept = serde_json::from_value(before.field("certificates").to_json())
+        .ok()
+        .filter(|_| earlier.as_ref() == Some(&address));
+    let certificates = address.uses_tls().then(|| kept.map_or_else(Certificates::generate, Ok));
+    let certificates = certificates.transpose().map_err(|failure| voice.failure(&failure))?;
+
+    let material = |pick: fn(&Certificates) -> &String| certificates.as_ref().map(pick).cloned();
     let mut state = inputs::encode(&Outputs {
         docker_host: address.url(),
         local_host: address.host(),
         local_port: address.port(),
         host_key,
+        ca_material: material(|certificates| &certificates.authority),
+        cert_material: material(|certificates| &certificates.client),
+        key_material: material(|certificates| &certificates.client_key),
     });
-    state.insert(stored::RECORDED_OUTPUT.into(), stored::record(&checked.value, &ready, &address));
+    let recorded = stored::record(&checked.value, &ready, &address, certificates.as_ref());
+    state.insert(stored::RECORDED_OUTPUT.into(), recorded);
     Ok(Value::Object(state))
 }

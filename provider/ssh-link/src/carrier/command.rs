@@ -44,9 +44,8 @@ impl ProxyCommand {
                     let quoted = shell::quote(value);
                     // Inside quotes the text is likely to be read by a second shell, for which we cannot quote.
                     if value.starts_with('-') || (quoted != *value && (open_quote.is_some() || cfg!(windows))) {
-                        return Err(format!(
-                            "cannot safely take this value for %{token}: it would not stay plain text"
-                        ));
+                        let what = if token == 'r' { "user" } else { "host" };
+                        return Err(format!("uses %{token}, and this {what} would not stay plain text there"));
                     }
                     command.push_str(&quoted);
                     continue;

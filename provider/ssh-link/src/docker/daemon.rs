@@ -9,7 +9,7 @@ use crate::{
     Cause, Failure, Stage,
     session::{End, Request, Session, Stream},
     shell,
-    spec::{DockerTarget, filled},
+    spec::{DockerTarget, Listen, filled},
 };
 
 const USUAL_SOCKET: &str = "/var/run/docker.sock";
@@ -22,6 +22,7 @@ pub struct Daemon {
     /// `docker.command`, with each word quoted.
     command: Option<String>,
     socket_path: Option<String>,
+    pub(crate) listen: Listen,
 }
 
 impl Daemon {
@@ -35,7 +36,7 @@ impl Daemon {
         if socket_path.as_ref().is_some_and(|path| !path.starts_with('/')) {
             return Err(Failure::input("docker.socketPath", "must be an absolute path on the host"));
         }
-        Ok(Self { command: command.transpose()?, socket_path })
+        Ok(Self { command: command.transpose()?, socket_path, listen: target.listen.unwrap_or_default() })
     }
 
     pub(crate) fn dial_stdio(&self) -> Request {

@@ -10,7 +10,7 @@ pub use address::Address;
 pub(crate) use address::check_host;
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
 pub use secret::Secret;
-pub use target::{DockerTarget, Targets};
+pub use target::{DockerTarget, Listen, Targets};
 pub use waiting::{Until, Waiting};
 
 /// The text without stray spaces, unless it is blank.

@@ -26,6 +26,21 @@ pub struct DockerTarget {
     /// The daemon's socket on the host. It is forwarded directly, which needs no Docker command there; where sshd
     /// forbids that, the command is pointed at it. Default: whichever daemon the command talks to.
     pub socket_path: Option<String>,
+    /// Where the tunnel listens on this machine. Changing it moves the address. Default: `socket`.
+    pub listen: Option<Listen>,
+}
+
+/// Where a Docker tunnel listens on this machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "DockerListen")]
+pub enum Listen {
+    /// An owner-only Unix socket, or named pipe on Windows.
+    #[default]
+    Socket,
+    /// 127.0.0.1 with mutual TLS, for a stack shared between Windows and Unix. Give the Docker provider the tunnel's
+    /// `caMaterial`, `certMaterial` and `keyMaterial` too.
+    Tcp,
 }
 
 /// A TCP port that the host can reach.

@@ -4,14 +4,13 @@ use std::{
     collections::BTreeSet,
     net::{Ipv4Addr, TcpListener},
     ops::Range,
-    path::PathBuf,
     sync::Mutex,
 };
 
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Failure, Stage, Target, digest::hex, sync::lock};
+use crate::{Cause, Failure, Stage, Target, digest::hex, spec::Listen, sync::lock};
 
 pub const SOCKET_NAME: &str = "docker.sock";
 /// Below every system's ephemeral range, where an outgoing connection could take the port between two runs.
@@ -28,7 +27,23 @@ pub struct LocalAddress {
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Kind {
     Unix,
-    Tcp { port: u16 },
+    /// A named pipe on Windows.
+    Pipe,
+    Tcp {
+        port: u16,
+    },
+    /// TCP with mutual TLS.
+    Tls {
+        port: u16,
+    },
+}
+
+impl Kind {
+    pub const NATIVE_SOCKET: Self = if cfg!(windows) { Self::Pipe } else { Self::Unix };
+
+    pub fn is_socket(self) -> bool {
+        matches!(self, Self::Unix | Self::Pipe)
+    }
 }
 
 /// The random name that all processes serving one tunnel share. It becomes part of a path, so it is checked.
@@ -47,7 +62,7 @@ impl TryFrom<String> for Id {
 
 impl LocalAddress {
     pub fn check_inputs(target: &Target, local_port: Option<u16>) -> Result<(), Failure> {
-        if target.is_docker() && local_port.is_some() {
+        if target.listen() == Some(Listen::Socket) && local_port.is_some() {
             return Err(Failure::input("localPort", "is set, but a Docker tunnel listens on a private socket")
                 .hint("remove it, or set `docker.listen: \"tcp\"`"));
         }
@@ -58,7 +73,16 @@ impl LocalAddress {
     pub fn choose(target: &Target, local_port: Option<u16>, earlier: Option<Self>) -> Result<Self, Failure> {
         let earlier_port = earlier.as_ref().map(Self::port).filter(|port| *port != 0);
         let port = || local_port.or(earlier_port).map_or_else(free_port, Ok);
-        let kind = if target.is_docker() { Kind::Unix } else { Kind::Tcp { port: port()? } };
+        let kind = match target.listen() {
+            // The other system's socket stays, and is an error here: the address must not move with whoever runs `up`.
+            Some(Listen::Socket) => earlier
+                .as_ref()
+                .map(|earlier| earlier.kind)
+                .filter(|kind| kind.is_socket())
+                .unwrap_or(Kind::NATIVE_SOCKET),
+            Some(Listen::Tcp) => Kind::Tls { port: port()? },
+            None => Kind::Tcp { port: port()? },
+        };
         if let Some(earlier) = earlier.filter(|earlier| earlier.kind == kind) {
             return Ok(earlier);
         }
@@ -70,27 +94,33 @@ impl LocalAddress {
     pub fn url(&self) -> String {
         match self.kind {
             Kind::Unix => format!("unix://{}", self.host()),
-            Kind::Tcp { port } => format!("tcp://{}:{port}", self.host()),
+            Kind::Pipe => format!("npipe:////./pipe/{}", self.name()),
+            Kind::Tcp { port } | Kind::Tls { port } => format!("tcp://{}:{port}", self.host()),
         }
     }
 
     /// The IP address, or the path of the socket.
     pub fn host(&self) -> String {
         match self.kind {
-            Kind::Unix => format!("/tmp/pulumi-ssh-{}/{SOCKET_NAME}", self.id.0),
-            Kind::Tcp { .. } => Ipv4Addr::LOCALHOST.to_string(),
+            Kind::Unix => format!("/tmp/{}/{SOCKET_NAME}", self.name()),
+            Kind::Pipe => format!(r"\\.\pipe\{}", self.name()),
+            Kind::Tcp { .. } | Kind::Tls { .. } => Ipv4Addr::LOCALHOST.to_string(),
         }
     }
 
     pub fn port(&self) -> u16 {
         match self.kind {
-            Kind::Unix => 0,
-            Kind::Tcp { port } => port,
+            Kind::Unix | Kind::Pipe => 0,
+            Kind::Tcp { port } | Kind::Tls { port } => port,
         }
     }
 
-    pub(super) fn folder(&self) -> PathBuf {
-        format!("/tmp/pulumi-ssh-{}", self.id.0).into()
+    pub fn uses_tls(&self) -> bool {
+        matches!(self.kind, Kind::Tls { .. })
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("pulumi-ssh-{}", self.id.0)
     }
 }
 

@@ -2,23 +2,27 @@
 
 use std::{
     io::{self, ErrorKind},
-    net::Ipv4Addr,
     time::Duration,
 };
 
-use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
+use tokio::net::TcpStream;
 
-use super::{LocalAddress, address::Kind, folder::Membership};
+use super::{
+    LocalAddress,
+    address::Kind,
+    sharing::{Door, Membership, Port},
+};
 use crate::{Cause, Failure, Stage, failure::describe, session::Duplex};
-
-const BACKLOG: u32 = 1024;
 
 pub trait Client: Duplex {
     /// Makes the coming close look like an error to the client, where the socket can signal one.
     fn abort(&self) {}
-}
 
-impl Client for UnixStream {}
+    /// Whether the client learns of a shutdown. If not, only a close tells it that the reply is over.
+    fn can_half_close(&self) -> bool {
+        true
+    }
+}
 
 impl Client for TcpStream {
     fn abort(&self) {
@@ -27,67 +31,75 @@ impl Client for TcpStream {
 }
 
 pub struct Listener {
-    /// For a TCP tunnel, this only shows siblings that we are alive.
-    socket: UnixListener,
-    port: Option<TcpListener>,
+    door: Door,
+    /// `None` where the address is a symlink to our door.
+    shared: Option<Shared>,
+}
+
+enum Shared {
+    Port(Port),
+    #[cfg(windows)]
+    Pipe(Door),
 }
 
 impl Listener {
     pub fn bind(address: &LocalAddress) -> Result<(Self, Membership), Failure> {
-        let cannot_listen = |error: &io::Error| {
-            Failure::new(Stage::Input, Cause::Fatal, format!("cannot listen on {}: {}", address.url(), describe(error)))
+        let cannot_listen =
+            |why: &str| Failure::new(Stage::Input, Cause::Fatal, format!("cannot listen on {}: {why}", address.url()));
+        if address.kind.is_socket() && address.kind != Kind::NATIVE_SOCKET {
+            let made_on = if address.kind == Kind::Pipe { "Windows" } else { "Linux or macOS" };
+            return Err(cannot_listen(&format!("this tunnel was made on {made_on}")).hint(
+                "to use one stack from both kinds of system, set `docker.listen: \"tcp\"` and run a plain `up`",
+            ));
+        }
+        let taken = |error: io::Error| {
+            let place =
+                if cfg!(unix) { format!("remove /tmp/{}", address.name()) } else { "end what holds that pipe".into() };
+            cannot_listen(&describe(&error)).hint(format!("once no other operation on this stack is running, {place}"))
         };
-        let (membership, socket) = Membership::join(address.folder()).map_err(|error| {
-            cannot_listen(&error).hint(format!(
-                "once no other operation on this stack is running, remove {}",
-                address.folder().display()
-            ))
-        })?;
-        let port = match address.kind {
-            Kind::Unix => None,
-            Kind::Tcp { port } => Some(share_port(port, &membership).map_err(|error| {
-                membership.leave();
-                cannot_listen(&error).hint(match error.kind() {
-                    ErrorKind::AddrInUse => {
-                        format!("stop what is using port {port}, or set `localPort` to another and run a plain `up`")
-                    }
-                    _ => "set `localPort` to a port above 1023 and run a plain `up`".into(),
-                })
-            })?),
+        let (membership, door) = Membership::join(&address.name()).map_err(taken)?;
+        let shared = match address.kind {
+            Kind::Tcp { port } | Kind::Tls { port } => {
+                Some(Shared::Port(Port::bind(port, &membership).map_err(|error| {
+                    membership.leave();
+                    cannot_listen(&describe(&error)).hint(match error.kind() {
+                        ErrorKind::AddrInUse => {
+                            format!(
+                                "stop what is using port {port}, or set `localPort` to another and run a plain `up`"
+                            )
+                        }
+                        _ => "set `localPort` to a port above 1023 and run a plain `up`".into(),
+                    })
+                })?))
+            }
+            #[cfg(windows)]
+            Kind::Pipe => Some(Shared::Pipe(Door::open(&address.name()).map_err(taken)?)),
+            _ => None,
         };
-        Ok((Self { socket, port }, membership))
+        Ok((Self { door, shared }, membership))
     }
 
-    pub async fn accept(&self) -> io::Result<Box<dyn Client>> {
-        let Some(port) = &self.port else { return Ok(Box::new(self.socket.accept().await?.0)) };
+    pub async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
+        let Some(shared) = &mut self.shared else { return self.door.accept().await };
         loop {
             tokio::select! {
-                accepted = port.accept() => {
-                    let (client, _) = accepted?;
-                    let _ = client.set_nodelay(true);
-                    return Ok(Box::new(client));
-                }
-                sibling = self.socket.accept() => drop(sibling?),
+                client = shared.accept() => return client,
+                sibling = self.door.accept() => drop(sibling?),
             }
         }
     }
 }
 
-/// Siblings share a port with `SO_REUSEPORT`. That would share it with a stranger too, so a plain bind comes first.
-fn share_port(port: u16, membership: &Membership) -> io::Result<TcpListener> {
-    let bind = |shared| {
-        let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(true)?;
-        socket.set_reuseport(shared)?;
-        socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
-        Ok::<_, io::Error>(socket)
-    };
-    let had_sibling = membership.live_sibling().is_some();
-    if let Err(error) = bind(false)
-        && !had_sibling
-        && membership.live_sibling().is_none()
-    {
-        return Err(error);
+impl Shared {
+    async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
+        match self {
+            Self::Port(port) => {
+                let client = port.accept().await?;
+                let _ = client.set_nodelay(true);
+                Ok(Box::new(client))
+            }
+            #[cfg(windows)]
+            Self::Pipe(pipe) => pipe.accept().await,
+        }
     }
-    bind(true)?.listen(BACKLOG)
 }

@@ -2,28 +2,30 @@
 
 mod address;
 mod docker_client;
-mod folder;
 mod listener;
 mod member;
 mod pipe;
 mod plain_client;
 mod pool;
 mod redial;
+mod sharing;
+mod tls;
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
     task::JoinSet,
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-pub use self::address::LocalAddress;
+pub use self::{address::LocalAddress, tls::Certificates};
 use self::{
-    folder::Membership,
     listener::{Client, Listener},
     pipe::Traffic,
     pool::Pool,
+    sharing::Membership,
 };
 use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection, target::Kind};
 
@@ -31,6 +33,7 @@ use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection, target::K
 const DRAIN_LIMIT: Duration = Duration::from_secs(4);
 /// Long enough to serve a sibling's client that reached us just before we were cancelled.
 const SIBLING_GRACE: Duration = Duration::from_millis(1500);
+const TLS_HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub trait TunnelReporter: Reporter {
@@ -42,6 +45,8 @@ pub trait TunnelReporter: Reporter {
 
 pub struct Settings {
     pub address: LocalAddress,
+    /// Required for an address that uses TLS.
+    pub certificates: Option<Certificates>,
     pub connection: Arc<Connection>,
     pub pins: Pins,
     pub target: Target,
@@ -63,10 +68,21 @@ pub struct Tunnel {
 impl Tunnel {
     /// Binds the address and returns. SSH is dialled when the first client arrives.
     pub fn open(settings: Settings, dialer: Arc<Dialer>, reporter: Arc<dyn TunnelReporter>) -> Result<Self, Failure> {
+        let tls = match &settings.certificates {
+            _ if !settings.address.uses_tls() => None,
+            Some(certificates) => Some(certificates.acceptor()?),
+            None => {
+                return Err(Failure::input("docker.listen", "is \"tcp\", but the certificates are missing from state"));
+            }
+        };
         let (listener, membership) = Listener::bind(&settings.address)?;
         let pool = Pool::new(settings, dialer, reporter);
         let (traffic, stop) = (Arc::<Traffic>::default(), CancellationToken::new());
-        let accepting = tokio::spawn(accept(listener, pool.clone(), traffic.clone(), stop.clone()));
+        let accepting = tokio::spawn(accept(
+            listener,
+            Arc::new(Service { pool: pool.clone(), traffic: traffic.clone(), tls }),
+            stop.clone(),
+        ));
         Ok(Self { membership, pool, traffic, stop, accepting })
     }
 
@@ -96,7 +112,7 @@ impl Tunnel {
 }
 
 /// Returns the clients that are still being served.
-async fn accept(listener: Listener, pool: Arc<Pool>, traffic: Arc<Traffic>, stop: CancellationToken) -> JoinSet<()> {
+async fn accept(mut listener: Listener, service: Arc<Service>, stop: CancellationToken) -> JoinSet<()> {
     let mut clients = JoinSet::new();
     let stopped = async {
         stop.cancelled().await;
@@ -109,7 +125,7 @@ async fn accept(listener: Listener, pool: Arc<Pool>, traffic: Arc<Traffic>, stop
             biased;
             Some(_) = clients.join_next() => {}
             accepted = listener.accept() => match accepted {
-                Ok(client) => drop(clients.spawn(serve(client, pool.clone(), traffic.clone()))),
+                Ok(client) => drop(clients.spawn(service.clone().serve(client))),
                 Err(_) if stop.is_cancelled() => return clients,
                 // Most likely out of descriptors, until a client leaves.
                 Err(_) => sleep(ACCEPT_RETRY).await,
@@ -119,9 +135,22 @@ async fn accept(listener: Listener, pool: Arc<Pool>, traffic: Arc<Traffic>, stop
     }
 }
 
-async fn serve(mut client: Box<dyn Client>, pool: Arc<Pool>, traffic: Arc<Traffic>) {
-    match &pool.settings.target.0 {
-        Kind::Docker(daemon) => docker_client::serve(client.as_mut(), &pool, daemon, &traffic).await,
-        Kind::Plain(_) => plain_client::serve(client.as_mut(), &pool, &traffic).await,
+struct Service {
+    pool: Arc<Pool>,
+    traffic: Arc<Traffic>,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Service {
+    async fn serve(self: Arc<Self>, mut client: Box<dyn Client>) {
+        if let Some(tls) = &self.tls {
+            // A client without the certificate gets a TLS alert, and never makes us dial.
+            let Ok(Ok(secured)) = timeout(TLS_HANDSHAKE_LIMIT, tls.accept(client)).await else { return };
+            client = Box::new(secured);
+        }
+        match &self.pool.settings.target.0 {
+            Kind::Docker(daemon) => docker_client::serve(client.as_mut(), &self.pool, daemon, &self.traffic).await,
+            Kind::Plain(_) => plain_client::serve(client.as_mut(), &self.pool, &self.traffic).await,
+        }
     }
 }

@@ -110,6 +110,7 @@ pub enum Finish {
 
 /// `opening` is what the client has sent already.
 pub async fn pipe(client: &mut dyn Client, lease: &mut Lease, opening: &[u8], talk: &Conversation<'_>) -> Finish {
+    let can_half_close = client.can_half_close();
     let (mut from_client, mut to_client) = tokio::io::split(client);
     let runs_command = lease.runs_command;
     let Stream { reader, writer, ending } = &mut lease.stream;
@@ -190,7 +191,7 @@ pub async fn pipe(client: &mut dyn Client, lease: &mut Lease, opening: &[u8], ta
     tokio::select! {
         biased;
         finish = &mut download => match finish {
-            Finish::Done if !upload.await => Finish::ClientLeft,
+            Finish::Done if can_half_close && !upload.await => Finish::ClientLeft,
             finish => finish,
         },
         client_is_there = &mut upload => if client_is_there { download.await } else { Finish::ClientLeft },

@@ -1,9 +1,10 @@
-//! How several of our processes share one Unix address. Other versions rely on this, so it is frozen:
+//! Sharing on Unix, through the folder `/tmp/pulumi-ssh-<id>`.
 //!
 //! - The folder is owner-only, and is changed only under an exclusive `flock` on the folder itself.
 //! - Each process binds its own `<pid>-<random>.sock` there. A socket that takes a connection is a live sibling.
 //! - The address is a symlink to one of them, replaced atomically. A newcomer points it at itself, a leaver points
 //!   it at a live sibling, and the last one removes the folder.
+//! - A TCP port is shared with `SO_REUSEPORT`, and only while the folder shows a live sibling.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -15,17 +16,61 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tokio::net::UnixListener;
+use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener};
 
-use super::address::SOCKET_NAME;
+use crate::tunnel::{address::SOCKET_NAME, listener::Client};
 
+const BACKLOG: u32 = 1024;
+
+impl Client for tokio::net::UnixStream {}
+
+pub struct Door(UnixListener);
+
+impl Door {
+    pub async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
+        Ok(Box::new(self.0.accept().await?.0))
+    }
+}
+
+pub struct Port(TcpListener);
+
+impl Port {
+    /// `SO_REUSEPORT` would share the port with a stranger too, so a plain bind comes first.
+    pub fn bind(number: u16, membership: &Membership) -> io::Result<Self> {
+        let bind = |shared| {
+            let socket = TcpSocket::new_v4()?;
+            socket.set_reuseaddr(true)?;
+            socket.set_reuseport(shared)?;
+            socket.bind((std::net::Ipv4Addr::LOCALHOST, number).into())?;
+            Ok::<_, io::Error>(socket)
+        };
+        let had_sibling = membership.live_sibling().is_some();
+        if let Err(error) = bind(false)
+            && !had_sibling
+            && membership.live_sibling().is_none()
+        {
+            return Err(error);
+        }
+        bind(true)?.listen(BACKLOG).map(Self)
+    }
+
+    pub async fn accept(&mut self) -> io::Result<TcpStream> {
+        Ok(self.0.accept().await?.0)
+    }
+}
+
+#[derive(Clone)]
 pub struct Membership {
     folder: PathBuf,
     name: String,
 }
 
 impl Membership {
-    pub fn join(folder: PathBuf) -> io::Result<(Self, UnixListener)> {
+    pub fn join(tunnel: &str) -> io::Result<(Self, Door)> {
+        Self::join_in(Path::new("/tmp").join(tunnel))
+    }
+
+    fn join_in(folder: PathBuf) -> io::Result<(Self, Door)> {
         let _lock = lock(&folder, true)?;
         let address = folder.join(SOCKET_NAME);
         if address.symlink_metadata().is_ok() && !fs::read_link(&address).is_ok_and(|name| is_member_name(&name)) {
@@ -34,7 +79,7 @@ impl Membership {
         let member = Self { name: format!("{}-{:04x}.sock", std::process::id(), fastrand::u16(..)), folder };
         let listener = UnixListener::bind(member.folder.join(&member.name))?;
         member.point_at(Path::new(&member.name))?;
-        Ok((member, listener))
+        Ok((member, Door(listener)))
     }
 
     /// Returns whether a sibling carries on.
@@ -114,9 +159,9 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("tunnel");
         let points_at = || fs::read_link(folder.join(SOCKET_NAME)).unwrap();
-        let (first, _first_listener) = Membership::join(folder.clone()).unwrap();
-        let (_killed, _) = Membership::join(folder.clone()).unwrap();
-        let (third, _third_listener) = Membership::join(folder.clone()).unwrap();
+        let (first, _first_listener) = Membership::join_in(folder.clone()).unwrap();
+        let (_killed, _) = Membership::join_in(folder.clone()).unwrap();
+        let (third, _third_listener) = Membership::join_in(folder.clone()).unwrap();
         assert_eq!(points_at(), Path::new(&third.name));
         assert!(third.leave());
         assert_eq!(points_at(), Path::new(&first.name));
@@ -130,6 +175,6 @@ mod tests {
         let folder = parent.path().join("tunnel");
         DirBuilder::new().mode(0o700).create(&folder).unwrap();
         let _stranger = UnixListener::bind(folder.join(SOCKET_NAME)).unwrap();
-        assert_eq!(Membership::join(folder).err().unwrap().kind(), ErrorKind::AddrInUse);
+        assert_eq!(Membership::join_in(folder).err().unwrap().kind(), ErrorKind::AddrInUse);
     }
 }

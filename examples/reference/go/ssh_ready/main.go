@@ -1,0 +1,21 @@
+package main
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"pulumi-ssh/sdk/go/ssh"
+)
+
+func main() {
+	pulumi.Run(func(ctx *pulumi.Context) error {
+		ready, err := ssh.NewSshReady(ctx, "vm", &ssh.SshReadyArgs{
+			Connection: ssh.ConnectionArgs{Host: pulumi.String("203.0.113.7")},
+			Until:      ssh.UntilArgs{Command: pulumi.String("test -e /run/ready")},
+		})
+		if err != nil {
+			return err
+		}
+		ctx.Export("hostKey", ready.HostKey)
+		return nil
+	})
+}

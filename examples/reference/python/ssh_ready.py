@@ -1,0 +1,6 @@
+import pulumi
+import pulumi_ssh as ssh
+
+connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
+ready = ssh.SshReady("vm", connection=connection, until={"command": "test -e /run/ready"})
+pulumi.export("hostKey", ready.host_key)

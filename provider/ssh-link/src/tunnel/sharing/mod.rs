@@ -1,0 +1,16 @@
+//! How several of our processes share one address: parallel previews, or an old and a new configuration in one run.
+//!
+//! Each process has a door of its own, which shows its siblings that it is alive. Other versions of the plugin rely on
+//! how this works, so it is frozen.
+
+#[cfg(windows)]
+mod owner;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub use unix::{Door, Membership, Port};
+#[cfg(windows)]
+pub use windows::{Door, Membership, Port};

@@ -1,0 +1,85 @@
+//! Mutual TLS for a Docker tunnel on TCP, where any local user could otherwise become root on the host.
+
+use std::{error::Error, sync::Arc};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
+use serde::{Deserialize, Serialize};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        RootCertStore, ServerConfig,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+        server::WebPkiClientVerifier,
+    },
+    server::TlsStream,
+};
+
+use super::listener::Client;
+use crate::{Cause, Failure, Stage};
+
+/// PEM texts, made once for an address and kept in state as a secret. The authority's key is thrown away, so these
+/// two certificates are the only ones that it ever signs. They do not expire.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Certificates {
+    pub authority: String,
+    pub client: String,
+    pub client_key: String,
+    server: String,
+    server_key: String,
+}
+
+impl Certificates {
+    pub fn generate() -> Result<Self, Failure> {
+        let generate = || {
+            let parameters = |name: &str, hosts: &[&str]| {
+                let mut parameters = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+                parameters.distinguished_name.push(DnType::CommonName, format!("pulumi-ssh tunnel {name}"));
+                Ok::<_, rcgen::Error>(parameters)
+            };
+            let mut authority = parameters("authority", &[])?;
+            authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+            authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+            let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+            let issue = |name, hosts, purpose| {
+                let (mut leaf, key) = (parameters(name, hosts)?, KeyPair::generate()?);
+                leaf.extended_key_usages = vec![purpose];
+                leaf.use_authority_key_identifier_extension = true;
+                Ok::<_, rcgen::Error>((leaf.signed_by(&key, &authority)?.pem(), key.serialize_pem()))
+            };
+            let (server, server_key) =
+                issue("server", &["127.0.0.1", "localhost"], ExtendedKeyUsagePurpose::ServerAuth)?;
+            let (client, client_key) = issue("client", &[], ExtendedKeyUsagePurpose::ClientAuth)?;
+            Ok::<_, rcgen::Error>(Self { authority: authority.pem(), client, client_key, server, server_key })
+        };
+        generate()
+            .map_err(|error| Failure::new(Stage::Input, Cause::Fatal, format!("cannot make certificates: {error}")))
+    }
+
+    pub(super) fn acceptor(&self) -> Result<TlsAcceptor, Failure> {
+        let configure = || {
+            let mut roots = RootCertStore::empty();
+            roots.add(CertificateDer::from_pem_slice(self.authority.as_bytes())?)?;
+            let chain = vec![CertificateDer::from_pem_slice(self.server.as_bytes())?];
+            let crypto = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
+            let config = ServerConfig::builder_with_provider(crypto.clone())
+                .with_safe_default_protocol_versions()?
+                .with_client_cert_verifier(WebPkiClientVerifier::builder_with_provider(roots.into(), crypto).build()?)
+                .with_single_cert(chain, PrivateKeyDer::from_pem_slice(self.server_key.as_bytes())?)?;
+            Ok::<_, Box<dyn Error>>(Arc::new(config).into())
+        };
+        configure().map_err(|_| {
+            Failure::new(Stage::Input, Cause::Fatal, "the tunnel's certificates in state are damaged")
+                .hint("change `localPort` and run a plain `up` to make new ones")
+        })
+    }
+}
+
+impl Client for TlsStream<Box<dyn Client>> {
+    fn abort(&self) {
+        self.get_ref().0.abort();
+    }
+}
