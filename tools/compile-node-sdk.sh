@@ -1,18 +1,16 @@
 #!/usr/bin/env bash
-# Compiles sdk/nodejs into .tools/node/node_modules/pulumi-ssh. It is a copy rather than a link,
-# so that it finds the same @pulumi/pulumi as the programs that use it.
+# Usage: compile-node-sdk.sh SOURCE DESTINATION
+# Compiles a generated Node.js SDK into a package folder, which it replaces.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+node=$(cd "$(dirname "$0")/.." && pwd)/.tools/node
 
-node=.tools/node
+# Below .tools/node, the compiler finds the pinned @pulumi/pulumi.
 work=$(mktemp -d "$node/sdk.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 
-cp -R sdk/nodejs/. "$work"
-"$node/node_modules/.bin/tsc" --project "$work" --outDir "$work/bin"
-# The generator may leave a placeholder for the version, which the SDK uses to ask for its plugin.
-version=$(.tools/bin/node --print 'require("./schema.json").version')
-sed "s/\${VERSION}/$version/" "$work/package.json" >"$work/bin/package.json"
+cp -R "$1/." "$work"
+"$node/node_modules/.bin/tsc" --project "$work" --outDir "$work/bin" --declarationMap false --sourceMap false
+cp "$work/package.json" "$work/README.md" "$work/bin/"
 
-rm -rf "$node/node_modules/pulumi-ssh"
-mv "$work/bin" "$node/node_modules/pulumi-ssh"
+rm -rf "$2"
+mv "$work/bin" "$2"

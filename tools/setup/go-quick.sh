@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: go-quick.sh MODULE build|vet ARGUMENT...
-# Runs Go in tools/MODULE with one set of compiler flags, so that all modules share compiled packages.
+# Runs Go in MODULE (absolute, or relative to tools/) with one set of compiler flags,
+# so that all modules share compiled packages.
 # shellcheck source=tools/setup/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -10,5 +11,6 @@ for packages in github.com/... cloud.google.com/... google.golang.org/api/...; d
     flags+=("-gcflags=$packages=-N -l -dwarf=false")
 done
 
-cd "$ROOT/tools/$1"
+cd "$ROOT/tools"
+cd "$1"
 GOGC=400 exec "$BIN/go" "$2" -buildvcs=false "${flags[@]}" "${@:3}"

@@ -78,6 +78,8 @@ func generate(language string, pkg *schema.Package) (map[string][]byte, error) {
 	case "python":
 		return python.GeneratePackage(tool, pkg, nil, nil)
 	case "go":
+		// Adds go.mod. In the schema, this setting would change the other languages' SDKs too.
+		pkg.SupportPack = true
 		return gogen.GeneratePackage(tool, pkg, nil)
 	default:
 		return nil, fmt.Errorf("unknown language %q: use nodejs, python or go", language)

@@ -1,0 +1,2 @@
+// Wait for SSH on a host that is still booting, and reach its Docker daemon or any port through a tunnel that also works during refresh and destroy.
+package ssh

@@ -1,0 +1,40 @@
+# Generating the SDKs, and compiling them for the tests and examples.
+
+SDK_LANGUAGES := nodejs python go
+sdk_sources = $(shell find sdk/$(1) -type f -not -path '*/__pycache__/*' 2>/dev/null)
+
+.PHONY: generate generate-sdk check-generated sdk $(addprefix sdk-,$(SDK_LANGUAGES))
+
+# Remakes schema.json from the Rust types, then the SDKs from it.
+generate: build
+	$(PLUGIN) schema > .tools/schema.json
+	mv .tools/schema.json schema.json
+	$(MAKE) --no-print-directory generate-sdk
+
+# Remakes the SDKs from schema.json as it stands, without cargo.
+generate-sdk: $(DONE)/go-gensdk
+	tools/generate-sdk.sh write $(SDK_LANGUAGES)
+
+check-generated: build $(DONE)/go-gensdk
+	$(PLUGIN) schema | diff -u schema.json - || { echo "schema.json is stale: run 'make generate'" >&2; exit 1; }
+	tools/generate-sdk.sh check $(SDK_LANGUAGES)
+
+sdk: $(addprefix sdk-,$(SDK_LANGUAGES))
+$(addprefix sdk-,$(SDK_LANGUAGES)): sdk-%: $(DONE)/sdk-%
+
+# A copy rather than a link, so that it finds the same @pulumi/pulumi as the programs that use it.
+$(DONE)/sdk-nodejs: $(DONE)/node-modules tools/compile-node-sdk.sh $(call sdk_sources,nodejs)
+	tools/compile-node-sdk.sh sdk/nodejs $(NODE_MODULES)/pulumi-ssh
+	@touch $@
+
+# Installed rather than put on the path, since it reads its version from the package's metadata.
+$(DONE)/sdk-python: $(DONE)/venv tools/build-wheel.sh $(call sdk_sources,python)
+	rm -rf .tools/wheel
+	tools/build-wheel.sh sdk/python .tools/wheel
+	$(VENV)/pip install --quiet --disable-pip-version-check --no-index --no-deps --force-reinstall .tools/wheel/*.whl
+	$(VENV)/python -c 'import pulumi_ssh'
+	@touch $@
+
+$(DONE)/sdk-go: tools/pulumi/go.mod $(call sdk_sources,go) | $(DONE)/toolchain-go
+	tools/go-with-sdk.sh sdk/go build ./...
+	@touch $@
