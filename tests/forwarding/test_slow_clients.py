@@ -9,7 +9,16 @@ import time
 
 import pytest
 from lab import in_background, wait_until
-from lab.streams import ask, echoes, peak_memory_mib, read, read_to_end, serves
+from lab.streams import (
+    abort,
+    ask,
+    commands_running,
+    echoes,
+    peak_memory_mib,
+    read,
+    read_to_end,
+    serves,
+)
 
 both_clients = pytest.mark.parametrize("client", ["builtin", "openssh"])
 CUT = "read nothing for 5 s"
@@ -110,3 +119,14 @@ def test_a_server_that_stops_reading_pushes_back_on_its_client_alone(open_tunnel
         assert echoes(neighbour)
         assert serves(tunnel)
     assert peak_memory_mib(tunnel) < 100
+
+
+def test_a_command_that_reads_nothing_ends_with_its_client(open_tunnel, host, service):
+    # sshd passes no signal to root's commands, and `ssh` sends none.
+    host.accounts.add("deploy", keys=[host.key])
+    tunnel = open_tunnel(host.connection(user="deploy"), **service.target("stdio"))
+    before = len(commands_running(host, "sleep"))
+    stream = ask(tunnel, "deaf")
+    wait_until(lambda: len(commands_running(host, "sleep")) > before, "the command to start")
+    abort(stream)
+    wait_until(lambda: len(commands_running(host, "sleep")) == before, "it to end", timeout=20)

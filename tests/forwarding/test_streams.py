@@ -36,15 +36,22 @@ def test_an_answer_that_follows_a_half_close_arrives_whole(open_tunnel, service,
     assert not tunnel.plugin.engine.messages("WARNING")
 
 
-def test_a_slow_reader_gets_the_last_bytes_of_a_command(open_tunnel, service):
+def test_slow_readers_get_the_last_bytes_of_their_commands(open_tunnel, service):
+    """A command's exit status can overtake the end of its output."""
     tunnel = open_tunnel(**service.target("stdio"))
-    size, received = 12 * MIB, 0
-    with ask(tunnel, "zeros") as stream:
-        stream.sendall(b"%d\n" % size)
-        while data := stream.recv(64 * 1024):
-            received += len(data)
-            time.sleep(0.002)
-    assert received == size
+    size = 12 * MIB
+
+    def read_slowly():
+        received = 0
+        with ask(tunnel, "zeros") as stream:
+            stream.sendall(b"%d\n" % size)
+            while data := stream.recv(64 * 1024):
+                received += len(data)
+                time.sleep(0.005)
+        return received
+
+    readers = [in_background(read_slowly) for _ in range(8)]
+    assert [each.result() for each in readers] == [size] * 8
 
 
 def echo_checksums(stream, seed, mebibytes):
