@@ -17,6 +17,7 @@ PYTEST_ARGS ?= -n 6
 include tools/tools.mk
 include tools/sdk.mk
 include tools/dist.mk
+include tools/cross.mk
 
 .PHONY: build test demo bench
 .PHONY: lint lint-rust lint-python lint-node lint-go lint-shell
@@ -24,7 +25,7 @@ include tools/dist.mk
 build: $(DONE)/toolchain-rust
 	$(CARGO) build --release --locked
 
-test: tools $(BIN)/bench-traffic build sdk lint check-generated dist cargo-install
+test: tools $(BIN)/bench-traffic build sdk lint check-generated check-cross dist cargo-install
 	$(CARGO) test --release --locked
 	$(VENV)/pytest $(PYTEST_ARGS)
 
@@ -39,15 +40,17 @@ $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go
 	tools/setup/go-quick.sh ../tests/bench/traffic build -o $(CURDIR)/$@ .
 	@touch $@
 
-lint: lint-rust lint-python lint-node lint-go lint-shell
+lint: lint-rust lint-python lint-node lint-go lint-shell lint-workflows
 
 lint-rust: $(DONE)/toolchain-rust
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
-lint-python: $(DONE)/venv
+# mypy takes one file at a time, since every Pulumi program is named __main__.
+lint-python: sdk-python
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
+	for file in $$(find tools examples -name '*.py' -not -path '*/node_modules/*' -not -path '*venv/*'); do $(VENV)/mypy --strict --no-error-summary $$file; done
 
 lint-node: sdk-nodejs
 	$(NODE_MODULES)/.bin/eslint --max-warnings 0 .

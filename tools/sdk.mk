@@ -11,13 +11,15 @@ generate: build
 	mv .tools/schema.json schema.json
 	$(MAKE) --no-print-directory generate-sdk
 
-# Remakes the SDKs from schema.json as it stands, without cargo.
-generate-sdk: $(DONE)/go-gensdk
+# Remakes the SDKs and docs/reference.md from schema.json as it stands, without cargo.
+generate-sdk: $(DONE)/go-gensdk $(DONE)/venv
 	tools/generate-sdk.sh write $(SDK_LANGUAGES)
+	$(VENV)/python tools/reference.py > docs/reference.md
 
-check-generated: build $(DONE)/go-gensdk
+check-generated: build $(DONE)/go-gensdk $(DONE)/venv
 	$(PLUGIN) schema | diff -u schema.json - || { echo "schema.json is stale: run 'make generate'" >&2; exit 1; }
 	tools/generate-sdk.sh check $(SDK_LANGUAGES)
+	$(VENV)/python tools/reference.py | diff -u docs/reference.md - || { echo "docs/reference.md is stale: run 'make generate'" >&2; exit 1; }
 
 sdk: $(addprefix sdk-,$(SDK_LANGUAGES))
 $(addprefix sdk-,$(SDK_LANGUAGES)): sdk-%: $(DONE)/sdk-%

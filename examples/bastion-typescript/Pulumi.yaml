@@ -1,0 +1,3 @@
+name: bastion-typescript
+description: Waits for several hosts behind one bastion
+runtime: nodejs

@@ -1,0 +1,3 @@
+name: docker-go
+description: Runs a container on a host that may still be booting
+runtime: go

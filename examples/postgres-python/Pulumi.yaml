@@ -1,0 +1,3 @@
+name: postgres-python
+description: Queries a PostgreSQL server that only an SSH host can reach
+runtime: python

@@ -1,0 +1,6 @@
+name: follow-server
+description: Uses the stack transformation in examples/recipes
+runtime:
+  name: nodejs
+  options:
+    typescript: false
