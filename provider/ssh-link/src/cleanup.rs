@@ -18,5 +18,5 @@ pub async fn finish() {
     // Aborted tasks are dropped, and so say their goodbyes, on the runtime's next turn.
     tokio::task::yield_now().await;
     GOODBYES.close();
-    let _ = tokio::time::timeout(Duration::from_millis(500), GOODBYES.wait()).await;
+    let _ = tokio::time::timeout(Duration::from_secs(1), GOODBYES.wait()).await;
 }

@@ -44,7 +44,7 @@ impl<T: Default> Shared<T> {
 pub struct Attempt<'a> {
     pub trace: &'a Trace,
     pub poll: Option<Duration>,
-    pub preview: bool,
+    pub password_only_once: bool,
     /// The connection will carry a tunnel, and is worth large buffers.
     pub bulk: bool,
 }
@@ -124,7 +124,10 @@ impl Dialer {
     ) -> Result<Session, Failure> {
         attempt.trace.queue(&hop.place);
         let pacer = self.pacers.get(server.to_owned());
-        let turn = pacer.turn(attempt.poll, attempt.trace).await.map_err(|failure| hop.annotate(failure))?;
+        let turn = pacer
+            .turn(format!("{}/{}", hop.user, hop.credentials.digest()), attempt.poll, attempt.trace)
+            .await
+            .map_err(|failure| hop.annotate(failure))?;
         let result = timeout(hop.dial_timeout, Box::pin(self.establish(hop, server, via, attempt))).await;
         let mut result = result.unwrap_or_else(|_| Err(attempt.trace.stalled()));
         if let Err(failure) = &mut result {

@@ -6,10 +6,14 @@ fn rejected(summary: &str) -> Failure {
     Failure::new(Stage::Login, Cause::Rejected, summary)
 }
 
+pub fn says_booting(words: &str) -> bool {
+    words.to_lowercase().contains("system is booting")
+}
+
 /// What the server's banner or disconnect reason gives away.
 pub fn from_server_words(words: &str) -> Option<Failure> {
     let words = words.to_lowercase();
-    if words.contains("system is booting") {
+    if says_booting(&words) {
         Some(rejected("the system is still booting").hint("raise `timeoutSeconds`; if this lasts, the boot is stuck"))
     } else if words.contains("too many authentication failures") {
         Some(rejected("the server stopped taking keys before one was accepted").hint(

@@ -20,7 +20,7 @@ pub struct Group {
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         #[cfg(unix)]
-        command.process_group(0);
+        detach(command);
         let child = command.kill_on_drop(cfg!(windows)).spawn()?;
         let group = Self {
             #[cfg(unix)]
@@ -28,6 +28,14 @@ impl Group {
         };
         Ok((child, group))
     }
+}
+
+/// Gives the program a process group of its own and no terminal, so that a prompt fails at once with its reason.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn detach(command: &mut Command) -> &mut Command {
+    // SAFETY: `setsid` may be called between fork and exec, and the closure does nothing else.
+    unsafe { command.pre_exec(|| nix::unistd::setsid().map(drop).map_err(io::Error::from)) }
 }
 
 #[cfg(unix)]

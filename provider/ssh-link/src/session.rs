@@ -3,7 +3,12 @@
 use std::{
     io,
     pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     task::{Context, Poll},
+    time::Duration,
 };
 
 use futures_util::future::BoxFuture;
@@ -12,13 +17,14 @@ use tokio::{
     sync::watch,
 };
 
-use crate::{Cause, Failure, Place, Stage, keys, known_hosts::Presented, route::Hop};
+use crate::{Cause, Failure, Place, Stage, cleanup, keys, known_hosts::Presented, route::Hop};
 
 /// How much of a command's stdout is kept. The rest is read and dropped.
 pub const MAX_STDOUT_BYTES: u64 = 64 * 1024;
 
 pub const SLOT_RETRIES: u32 = 6;
-const SLOT_LAG: std::time::Duration = std::time::Duration::from_millis(25);
+const SLOT_LAG: Duration = Duration::from_millis(25);
+const SWEEP_LIMIT: Duration = Duration::from_secs(2);
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -68,28 +74,62 @@ pub trait Transport: Send + Sync {
 }
 
 pub struct Session {
-    pub transport: Box<dyn Transport>,
+    pub transport: Arc<dyn Transport>,
     pub place: Place,
     pub peer: Peer,
     /// The jump hosts on the way, outermost first.
     pub via: Vec<Peer>,
+    /// A user's command may still be running on the host.
+    unfinished: AtomicBool,
+}
+
+/// Ends the commands of this connection alone, on Linux. sshd leaves a command running when its channel closes, and
+/// ignores a request to signal it for root.
+const SWEEP: &str = r#"for p in $(cat /proc/$PPID/task/*/children); do [ $p != $$ ] && [ -n "$SSH_CONNECTION" ] && tr '\0' '\n' </proc/$p/environ | grep -qxF "SSH_CONNECTION=$SSH_CONNECTION" && kill -TERM -$p; done 2>/dev/null"#;
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if self.unfinished.load(Ordering::Relaxed) && !self.transport.is_closed() {
+            let transport = self.transport.clone();
+            cleanup::spawn(async move {
+                let sweep = async {
+                    let mut stream = transport.open(&Request::Exec(SWEEP.into())).await.ok()?;
+                    Some(stream.ending.wait().await)
+                };
+                let _ = tokio::time::timeout(SWEEP_LIMIT, sweep).await;
+            });
+        }
+    }
 }
 
 impl Session {
     pub fn new(transport: Box<dyn Transport>, hop: &Hop, server_version: String, presented: Presented) -> Self {
         let peer = Peer { host: hop.host.clone(), port: hop.port, user: hop.user.clone(), server_version, presented };
-        Self { transport, place: hop.place.clone(), peer, via: Vec::new() }
+        Self {
+            transport: transport.into(),
+            place: hop.place.clone(),
+            peer,
+            via: Vec::new(),
+            unfinished: AtomicBool::new(false),
+        }
+    }
+
+    /// Call this before starting a user's command that may never end by itself.
+    pub fn sweep_on_close(&self) {
+        self.unfinished.store(true, Ordering::Relaxed);
     }
 
     /// Runs `command` to its end with nothing on its stdin.
     pub async fn run(&self, command: &str) -> Result<(String, End), Failure> {
         let mut stream = self.open(&Request::Exec(command.to_owned())).await?;
+        let others_unfinished = self.unfinished.swap(true, Ordering::Relaxed);
         let _ = stream.writer.shutdown().await;
         let mut stdout = Vec::new();
         // A lost connection shows in the ending, so read errors add nothing.
         let _ = (&mut stream.reader).take(MAX_STDOUT_BYTES).read_to_end(&mut stdout).await;
         let _ = tokio::io::copy_buf(&mut stream.reader, &mut tokio::io::sink()).await;
         let end = stream.ending.wait().await;
+        self.unfinished.store(others_unfinished, Ordering::Relaxed);
         match &end.lost {
             Some(reason) => Err(self.lost(reason)),
             None => Ok((String::from_utf8_lossy(&stdout).into_owned(), end)),

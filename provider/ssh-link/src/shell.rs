@@ -18,6 +18,7 @@ pub fn quote_path(word: &str) -> Cow<'_, str> {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -27,7 +28,6 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
 
         #[test]
-        #[cfg(unix)]
         fn a_real_shell_reads_the_word_back(word in r#"[ -~\n]{0,12}|\$\(id\)|`id`"#) {
             let script = format!("printf '%s|' {}", quote(&word));
             let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();

@@ -74,6 +74,7 @@ pub(crate) async fn check(session: &Session, request: &Request) -> Result<(), Fa
     if !matches!(request, Request::Exec(_)) {
         return Ok(());
     }
+    session.sweep_on_close();
     let failed_start = async {
         let spoke = stream.reader.fill_buf().await.is_ok_and(|bytes| !bytes.is_empty());
         if spoke { None } else { Some(stream.ending.wait().await).filter(|end| !end.succeeded()) }

@@ -24,6 +24,7 @@ pub struct Trace(Mutex<State>);
 struct State {
     entered: Vec<(Place, Stage, Instant)>,
     doing: Option<String>,
+    check: u8,
     /// When the attempt last moved on.
     since: Option<Instant>,
     heard: Option<(&'static str, String)>,
@@ -60,11 +61,17 @@ impl Trace {
         lock(&self.0).proxy_command_stderr = Some(stderr);
     }
 
-    /// Names what a check is waiting on.
-    pub fn doing(&self, place: &Place, what: &str) {
+    /// Names the check that is running, and its position among the checks, from 1.
+    pub fn doing(&self, place: &Place, position: u8, what: &str) {
         self.enter(place, Stage::Check);
         let mut trace = lock(&self.0);
+        trace.check = position;
         (trace.doing, trace.since) = (Some(what.to_owned()), Some(Instant::now()));
+    }
+
+    /// The position of the latest check, or 0 before the first.
+    pub fn check(&self) -> u8 {
+        lock(&self.0).check
     }
 
     /// Keeps something that the other side said, as evidence in case this stage stalls.

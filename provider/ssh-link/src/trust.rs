@@ -160,6 +160,9 @@ impl<'a> Trust<'a> {
             let details = match verdict {
                 Verdict::Mismatch { expected } => expected.iter().map(|key| format!("expected: {key}")).collect(),
                 Verdict::BadCertificate { reason } => vec![format!("its certificate was refused: {reason}")],
+                Verdict::Unknown if source.binding && source.keys.has_authority(host, port) => {
+                    vec!["expected: a certificate from the `@cert-authority` there".into()]
+                }
                 _ => continue,
             };
             if source.binding {

@@ -1,6 +1,6 @@
 //! From a byte stream to a logged-in connection.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use russh::{
     AlgorithmKind, SshId,
@@ -25,8 +25,11 @@ use crate::{
     trust::Trust,
 };
 
-/// Enough to fill a 50 ms link at over 1 Gbit/s.
-const WINDOW_BYTES: u32 = 16 * 1024 * 1024;
+/// sshd buffers up to a window of data, and a large buffer costs it more than it gains on a short link.
+const NEAR_WINDOW_BYTES: u32 = 2 * 1024 * 1024;
+const FAR_WINDOW_BYTES: u32 = 8 * 1024 * 1024;
+/// A host is far if the connect and the version lines, two round trips, took longer than this.
+const NEAR_WITHIN: Duration = Duration::from_millis(40);
 const BULK_READ_BYTES: usize = 256 * 1024;
 const SMALL_READ_BYTES: usize = 8 * 1024;
 
@@ -57,10 +60,13 @@ pub async fn establish(
     let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), trace).await?;
     let server_version = printable(&String::from_utf8_lossy(&version));
 
+    let steps = trace.steps().into_iter().filter(|step| step.place == hop.place && step.stage >= Stage::Connect);
+    let is_near = steps.map(|step| step.took).sum::<Duration>() < NEAR_WITHIN;
+
     trace.enter(&hop.place, Stage::KeyExchange);
     trace.heard("server version", &server_version);
     let wire = Wire::new(stream, &version, shared.vitals.clone());
-    let exchanged = client::connect_stream(config(hop, trust), wire, Handler(shared.clone())).await;
+    let exchanged = client::connect_stream(config(hop, trust, is_near), wire, Handler(shared.clone())).await;
     let failed = |error| failed_exchange(&error, &shared, &server_version);
     let mut handle = exchanged.map_err(failed)?;
     let presented = shared.state().presented.clone();
@@ -70,16 +76,20 @@ pub async fn establish(
     trust.judge(&presented, trace)?;
 
     trace.enter(&hop.place, Stage::Login);
-    login::log_in(&mut handle, &shared, hop, passwords, attempt.preview).await?;
+    login::log_in(&mut handle, &shared, hop, passwords, attempt.password_only_once).await?;
     unfinished.0 = None;
     let transport = Connection::start(handle, shared, !hop.is_target());
     Ok(Session::new(Box::new(transport), hop, server_version, presented))
 }
 
-fn config(hop: &Hop, trust: &Trust) -> Arc<client::Config> {
+fn config(hop: &Hop, trust: &Trust, is_near: bool) -> Arc<client::Config> {
     Arc::new(client::Config {
         client_id: SshId::Standard(banner::OUR_VERSION.into()),
-        window_size: WINDOW_BYTES,
+        window_size: std::env::var("XW").ok().and_then(|w| w.parse().ok()).unwrap_or(if is_near {
+            NEAR_WINDOW_BYTES
+        } else {
+            FAR_WINDOW_BYTES
+        }),
         preferred: algorithms::preferred(hop.legacy_algorithms, trust),
         gex: GexParams::new(2048, 3072, 8192).unwrap_or_default(),
         ..client::Config::default()

@@ -12,7 +12,7 @@ use std::{
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
-    time::timeout,
+    time::{Instant, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -26,6 +26,8 @@ use crate::{
     trace::Trace,
 };
 
+/// Each run may be a login to a bastion or a call to a cloud API, so it is not repeated as fast as a connect.
+const LEAST_RUN_INTERVAL: Duration = Duration::from_secs(1);
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -105,6 +107,7 @@ impl ProxyCommand {
 }
 
 async fn explain_ending(mut child: Child, stderr: ChildStderr, tail: Arc<Tail>, place: Place) -> Failure {
+    let started = Instant::now();
     let mut following = pin!(tail.follow(stderr));
     let waited = tokio::select! {
         () = &mut following => child.wait().await,
@@ -115,13 +118,19 @@ async fn explain_ending(mut child: Child, stderr: ChildStderr, tail: Arc<Tail>, 
         }
     };
     let status = waited.ok().and_then(|status| status.code());
+    let stderr = tail.text().to_lowercase();
+    let was_rejected = stderr.contains("permission denied") || stderr.contains("authentication fail");
     let (cause, hint) = match status {
         Some(126 | 127) => (Cause::Fatal, "install the program that it runs, or give its full path"),
+        _ if was_rejected => (Cause::Rejected, "check the credentials that the command itself logs in with"),
         _ => (
             Cause::Refused,
             "run the `proxyCommand`, or ssh_config's `ProxyCommand`, by hand: it should print the host's SSH version line",
         ),
     };
+    if cause == Cause::Refused {
+        sleep_until(started + LEAST_RUN_INTERVAL).await;
+    }
     let summary = status.map_or_else(|| "it was killed".to_owned(), |status| format!("it exited with status {status}"));
     Failure::new(Stage::Connect, cause, summary).quoting("stderr", &tail.text()).hint(hint).at(&place)
 }

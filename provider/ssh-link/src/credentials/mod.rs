@@ -243,7 +243,11 @@ impl Loader<'_> {
 }
 
 fn read_given(field: &str, path: &Path) -> Result<String, Failure> {
-    files::read(path, keys::MAX_KEY_BYTES).map_err(|error| files::unreadable(field, path, &error))
+    files::read(path, keys::MAX_KEY_BYTES).map_err(|error| {
+        let text = path.to_string_lossy();
+        let is_base64 = text.len() >= 60 && text.chars().all(|c| c.is_ascii_alphanumeric() || "+/= ".contains(c));
+        files::unreadable(field, if is_base64 { Path::new("something that looks like a key") } else { path }, &error)
+    })
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

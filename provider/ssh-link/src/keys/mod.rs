@@ -9,6 +9,7 @@ mod private;
 mod public;
 mod putty;
 #[cfg(test)]
+#[cfg(unix)]
 pub(crate) mod tests;
 mod text;
 

@@ -5,6 +5,7 @@ mod entry;
 mod input;
 mod pattern;
 #[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use russh::keys::ssh_key::{Algorithm, Certificate, HashAlg, PublicKey};

@@ -124,8 +124,10 @@ impl Log {
         for (source, certificate) in
             credentials.certificates.iter().map(|(source, one)| (source.as_str(), one)).chain(in_agent)
         {
+            let fingerprint = keys::fingerprint(&certificate.public_key().clone().into());
+            let no_other_key = self.keys.iter().all(|offered| offered.contains(&fingerprint));
             match keys::check_validity(certificate, SystemTime::now()) {
-                Err(error @ keys::KeyError::Expired { .. }) => {
+                Err(error @ keys::KeyError::Expired { .. }) if no_other_key => {
                     let failure = Failure::new(Stage::Login, Cause::Fatal, format!("the certificate {error}"));
                     expired =
                         Some(failure.evidence(format!("expired: the certificate in {source}")).hint(error.hint()));

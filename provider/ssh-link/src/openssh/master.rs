@@ -28,6 +28,7 @@ use crate::{
     failure::{describe, printable},
     keys,
     known_hosts::Presented,
+    process,
     route::Hop,
     session::{Duplex, End, Session},
     ssh_config::Source,
@@ -138,6 +139,7 @@ async fn spawn(workspace: &Workspace, hop: &Hop, config: &Source, alias: &str, t
     let mut command = Command::new("/bin/sh");
     if credentials.has_given_key {
         options.extend(["PubkeyAuthentication=yes".into(), "IdentityAgent=SSH_AUTH_SOCK".into()]);
+        options.push("PreferredAuthentications=publickey,gssapi-with-mic,hostbased".into());
         options.push(format!("IdentitiesOnly={}", if credentials.any_agent_key { "no" } else { "yes" }));
         let needs_agent = credentials.any_agent_key || credentials.suspect.is_some();
         match agent::find(if needs_agent { &credentials.agents } else { &[] }, &mut Vec::new()).await {
@@ -145,7 +147,7 @@ async fn spawn(workspace: &Workspace, hop: &Hop, config: &Source, alias: &str, t
             None => command.env_remove("SSH_AUTH_SOCK"),
         };
     }
-    command
+    process::detach(&mut command)
         .args(["-c", WATCHDOG, "pulumi-ssh"])
         .arg(workspace.path(""))
         .args(["-vv", "-N"])
@@ -156,7 +158,6 @@ async fn spawn(workspace: &Workspace, hop: &Hop, config: &Source, alias: &str, t
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
-        .process_group(0)
         .spawn()
 }
 

@@ -36,9 +36,9 @@ pub struct Permit<'a> {
 }
 
 impl PasswordBudget {
-    pub async fn permit(&self, password: &str, preview: bool) -> Result<Permit<'_>, Withheld> {
+    pub async fn permit(&self, password: &str, only_once: bool) -> Result<Permit<'_>, Withheld> {
         let (tries, digest) = (self.0.lock().await, crate::digest([password]));
-        let limit = if preview { 1 } else { PAUSES.len() };
+        let limit = if only_once { 1 } else { PAUSES.len() };
         match &tries.last {
             _ if tries.failed >= limit => Err(Withheld::Spent),
             Some((last, at)) if *last == digest && at.elapsed() < PAUSES[tries.failed] => Err(Withheld::NotYet),
@@ -60,6 +60,11 @@ impl Permit<'_> {
     pub fn spend(&mut self) {
         self.tries.failed += 1;
         self.tries.last = Some((self.digest.clone(), Instant::now()));
+    }
+
+    /// For an attempt that the server turned away without holding it against the account.
+    pub fn refund(&mut self) {
+        self.tries.failed = self.tries.failed.saturating_sub(1);
     }
 
     pub fn accepted(&mut self) {

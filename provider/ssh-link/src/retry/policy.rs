@@ -34,18 +34,19 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// `None` means at once. `poll` is the user's fixed cadence.
-    pub fn next_start(&self, poll: Option<Duration>) -> Option<Instant> {
+    /// `None` means at once. `poll` is the user's fixed cadence. A login that has never been rejected does not wait
+    /// for those that have.
+    pub fn next_start(&self, poll: Option<Duration>, was_rejected: bool) -> Option<Instant> {
         let paced = self.last_start.zip(self.last_cause).and_then(|(start, cause)| {
             let gap = match cause {
                 Cause::NoAnswer => poll.unwrap_or(HEDGE_AFTER),
                 Cause::Refused => poll.unwrap_or_else(|| self.gap_while_refused(start)),
-                Cause::Rejected => poll.unwrap_or_default().max(AFTER_REJECTION),
-                Cause::NotReady | Cause::Fatal => return None,
+                Cause::Rejected if was_rejected => poll.unwrap_or_default().max(AFTER_REJECTION),
+                Cause::Rejected | Cause::NotReady | Cause::Fatal => return None,
             };
             Some(start + gap)
         });
-        paced.max(self.rejected_at.map(|at| at + AFTER_REJECTION))
+        paced.max(self.rejected_at.filter(|_| was_rejected).map(|at| at + AFTER_REJECTION))
     }
 
     fn gap_while_refused(&self, start: Instant) -> Duration {
@@ -86,7 +87,7 @@ mod tests {
         let (zero, mut policy, mut random) = (Instant::now(), Policy::default(), fastrand::Rng::with_seed(5));
         let mut now = zero;
         let connect = |cause| {
-            now = policy.next_start(poll).map_or(now, |due| due.max(now));
+            now = policy.next_start(poll, true).map_or(now, |due| due.max(now));
             policy.started(now, random.f64());
             policy.ended(now, cause);
             (now - zero).as_secs_f64()

@@ -25,6 +25,9 @@ impl Address {
         if text.len() > MAX_LENGTH {
             return Err("is too long to be a host name or address".into());
         }
+        if text.starts_with("ssh ") {
+            return Err("is an `ssh` command; give only the host, or user@host".into());
+        }
         let (is_url, rest) = match text.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("ssh") => (true, rest.trim_end_matches('/')),
             Some(_) => return Err("is a URL, but not an ssh:// one".into()),

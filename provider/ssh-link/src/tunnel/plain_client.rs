@@ -15,6 +15,9 @@ pub async fn serve(client: &mut dyn Client, pool: &Arc<Pool>, traffic: &Traffic)
     talk.client_said(&[]);
     let Ok(mut lease) = pool.open().await else { return client.abort() };
     talk.server_replied();
+    if lease.runs_command {
+        lease.session().sweep_on_close();
+    }
     match pipe(client, &mut lease, &[], &talk).await {
         Finish::Done | Finish::ClientLeft => {}
         Finish::Failed(end) => drop(pool.report_cut(&target::explain(lease.session(), &end))),

@@ -64,6 +64,7 @@ impl Certificates {
             let mut roots = RootCertStore::empty();
             roots.add(CertificateDer::from_pem_slice(self.authority.as_bytes())?)?;
             let chain = vec![CertificateDer::from_pem_slice(self.server.as_bytes())?];
+            #[allow(deprecated, reason = "it lacks post-quantum key exchange, which loopback does not need")]
             let crypto = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
             let config = ServerConfig::builder_with_provider(crypto.clone())
                 .with_safe_default_protocol_versions()?

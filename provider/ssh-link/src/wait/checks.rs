@@ -65,16 +65,16 @@ impl Checks {
     pub(crate) async fn run(&self, session: &Session, trace: &Trace) -> Result<Findings, Failure> {
         let mut findings = Findings::default();
         if self.cloud_init != CloudInit::Ignore {
-            trace.doing(&session.place, "`cloud-init status`");
+            trace.doing(&session.place, 1, "`cloud-init status`");
             check_cloud_init(session, self.cloud_init).await?;
         }
         if let Some(daemon) = &self.docker {
-            trace.doing(&session.place, "the ping to Docker");
+            trace.doing(&session.place, 2, "the ping to Docker");
             let (api_version, request) = daemon.ping(session).await?;
             (findings.docker_api_version, findings.docker_request) = (Some(api_version), Some(request));
         }
         if let Some(command) = &self.command {
-            trace.doing(&session.place, "`until.command`");
+            trace.doing(&session.place, 3, "`until.command`");
             let (stdout, end) = session.run(command).await?;
             if !end.succeeded() {
                 return Err(Failure::new(Stage::Check, Cause::NotReady, format!("`until.command` {}", end.describe()))
@@ -86,7 +86,7 @@ impl Checks {
             findings.stdout = Some(stdout);
         }
         if let Some(request) = &self.plain_target {
-            trace.doing(&session.place, "the connection to the tunnel's target");
+            trace.doing(&session.place, 4, "the connection to the tunnel's target");
             target::check(session, request).await?;
         }
         Ok(findings)

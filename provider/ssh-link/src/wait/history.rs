@@ -9,6 +9,8 @@ pub struct History {
     failures: BTreeMap<Stage, u32>,
     successful: u32,
     last: Option<Failure>,
+    /// The position of the check at which `last` happened, or 0.
+    pub last_check: u8,
     /// The failure that came furthest, which may explain more than the last: a ban after rejected logins, say.
     furthest: Option<Failure>,
     /// Something other than the target's silence was seen.
@@ -27,7 +29,7 @@ impl History {
         if self.furthest.as_ref().is_none_or(|furthest| rank(furthest) <= rank(failure)) {
             self.furthest = Some(failure.clone());
         }
-        self.last = Some(failure.clone());
+        (self.last, self.last_check) = (Some(failure.clone()), trace.check());
     }
 
     pub fn record_success(&mut self, trace: &Trace) {

@@ -4,6 +4,7 @@ mod checks;
 mod history;
 
 use std::{
+    collections::HashSet,
     convert::Infallible,
     pin::pin,
     sync::{Arc, Mutex},
@@ -30,6 +31,7 @@ const STATUS_TICK: Duration = Duration::from_millis(200);
 const REPEAT_STATUS_AFTER: Duration = Duration::from_secs(5);
 /// An attempt that has been in one stage for this long says more than the failure before it.
 const STALLED_AFTER: Duration = Duration::from_millis(1500);
+const REPEAT_STALLED_AFTER: Duration = Duration::from_secs(30);
 
 pub struct Wait<'a> {
     pub dialer: &'a Dialer,
@@ -79,7 +81,10 @@ impl Progress {
     /// The running attempt's trouble, if it has stalled.
     fn stall(&self) -> Option<Failure> {
         let trace = self.trace();
-        (!trace.is_held_back() && trace.stalled_for() > STALLED_AFTER).then(|| trace.stalled())
+        // A slow check that is only being repeated says less than how it ended last time.
+        let is_repeat = (1..=lock(&self.history).last_check).contains(&trace.check());
+        let patience = if is_repeat { REPEAT_STALLED_AFTER } else { STALLED_AFTER };
+        (!trace.is_held_back() && trace.stalled_for() > patience).then(|| trace.stalled())
     }
 }
 
@@ -103,8 +108,9 @@ impl Wait<'_> {
             biased;
             ended = &mut attempts => ended,
             () = self.deadline(started, progress) => {
-                let (trace, mut history) = (progress.trace(), lock(&progress.history));
-                if let Some(stall) = progress.stall().or_else(|| history.last().is_none().then(|| trace.stalled())) {
+                let (trace, stall) = (progress.trace(), progress.stall());
+                let mut history = lock(&progress.history);
+                if let Some(stall) = stall.or_else(|| history.last().is_none().then(|| trace.stalled())) {
                     history.record(&stall, &trace);
                 }
                 Err(history.last().cloned().unwrap_or_else(|| trace.stalled()))
@@ -137,11 +143,17 @@ impl Wait<'_> {
     }
 
     async fn attempt_until_ready(&self, progress: &Progress, bulk: bool) -> Result<(Session, Findings), Failure> {
-        let mut first_rejection = None;
+        let (mut first_rejection, mut warned) = (None, HashSet::new());
         loop {
             let trace = progress.begin();
-            let attempt = Attempt { trace: &trace, poll: self.poll, preview: self.preview, bulk };
+            // A tunnel's password has worked before, and each tunnel is a process with a budget of its own.
+            let attempt = Attempt { trace: &trace, poll: self.poll, password_only_once: self.preview || bulk, bulk };
             let dialed = Box::pin(self.dialer.dial(&self.connection, &self.pins, &attempt)).await;
+            for warning in trace.take_warnings() {
+                if warned.insert(warning.clone()) {
+                    self.reporter.warn(&warning);
+                }
+            }
             let failure = match dialed {
                 Ok(session) => {
                     let logged_in = Instant::now();
@@ -149,7 +161,6 @@ impl Wait<'_> {
                     match Box::pin(self.check(&session, progress, &trace)).await {
                         Ok(findings) => {
                             lock(&progress.history).record_success(&trace);
-                            trace.take_warnings().iter().for_each(|warning| self.reporter.warn(warning));
                             return Ok((session, findings));
                         }
                         Err(failure) if failure.cause == Cause::Fatal || self.timeout.is_zero() => return Err(failure),

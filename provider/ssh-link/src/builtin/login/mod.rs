@@ -36,6 +36,7 @@ enum Answer {
 
 struct Login<'a> {
     handle: &'a mut Handle<Handler>,
+    shared: &'a Shared,
     hop: &'a Hop,
     /// The methods that the server takes next.
     methods: MethodSet,
@@ -50,11 +51,18 @@ pub async fn log_in(
     shared: &Shared,
     hop: &Hop,
     passwords: &PasswordBudget,
-    preview: bool,
+    only_once: bool,
 ) -> Result<(), Failure> {
     let first = handle.authenticate_none(&hop.user).await;
-    let mut login =
-        Login { handle, hop, methods: MethodSet::empty(), agent: None, untried: None, report: Report::default() };
+    let mut login = Login {
+        handle,
+        shared,
+        hop,
+        methods: MethodSet::empty(),
+        agent: None,
+        untried: None,
+        report: Report::default(),
+    };
     let mut answer = login.take(first.ok());
     for _ in 0..MAX_ROUNDS {
         if answer == Answer::In {
@@ -62,7 +70,7 @@ pub async fn log_in(
         }
         answer = login.try_keys().await;
         if answer == Answer::No {
-            answer = login.try_password(passwords, preview).await;
+            answer = login.try_password(passwords, only_once).await;
         }
         if answer == Answer::No {
             break;
@@ -125,14 +133,15 @@ impl Login<'_> {
             let validity = identity.certificate.as_ref().map(|one| keys::check_validity(one, SystemTime::now()));
             match validity {
                 Some(Err(error @ KeyError::Expired { .. })) => {
-                    self.report.expired = Some((identity.describe(), error));
+                    self.report.notes.push(format!("{} {error}", identity.describe()));
+                    self.report.expired = Some((identity.public.clone(), error));
                     continue;
                 }
                 Some(Err(error)) => self.report.notes.push(format!("{} {error}", identity.describe())),
                 _ => {}
             }
             let answer = self.try_key(&identity).await;
-            self.report.keys_tried += 1;
+            self.report.keys_tried.push(identity.public.clone());
             self.report.tried(&identity.describe(), answer == Answer::Partly);
             if let Some(certificate) = identity.certificate.as_ref().filter(|_| answer == Answer::No) {
                 self.report.notes.push(login_advice::principals(certificate));
@@ -188,12 +197,12 @@ impl Login<'_> {
         }
     }
 
-    async fn try_password(&mut self, budget: &PasswordBudget, preview: bool) -> Answer {
+    async fn try_password(&mut self, budget: &PasswordBudget, only_once: bool) -> Answer {
         let methods = self.password_methods();
         let Some(password) = self.hop.credentials.password.as_ref().filter(|_| !methods.is_empty()) else {
             return Answer::No;
         };
-        let mut permit = match budget.permit(password.expose(), preview).await {
+        let mut permit = match budget.permit(password.expose(), only_once).await {
             Ok(permit) => permit,
             Err(withheld) => {
                 self.report.password = Some(withheld);
@@ -202,6 +211,7 @@ impl Login<'_> {
         };
         // One method for each attempt, since the server counts each. Some offer both and honour only one.
         let (method, mut sent) = (methods[permit.failed_so_far() % methods.len()], false);
+        let said_before = self.server_words();
         let mut spend = || {
             permit.spend();
             sent = true;
@@ -215,6 +225,10 @@ impl Login<'_> {
         };
         if answer != Answer::No {
             permit.accepted();
+        } else if sent && login_advice::says_booting(&self.server_words()) && !login_advice::says_booting(&said_before)
+        {
+            // That is pam_nologin, which turns even the right password away and locks nothing.
+            permit.refund();
         } else if sent {
             self.report.password = Some(if permit.is_spent() { Withheld::Spent } else { Withheld::NotYet });
         }
@@ -222,6 +236,10 @@ impl Login<'_> {
             self.report.tried(&format!("`password`, by {}", <&str>::from(&method)), answer == Answer::Partly);
         }
         answer
+    }
+
+    fn server_words(&self) -> String {
+        format!("{}\n{}", self.shared.state().banner, self.report.instructions)
     }
 
     /// Gives the password once, and only to a prompt that asks for it.

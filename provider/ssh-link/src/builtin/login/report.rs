@@ -1,5 +1,7 @@
 //! Explaining a failed login.
 
+use russh::keys::PublicKey;
+
 use crate::{
     Cause, Failure, Stage, builtin::handler::State, failure::printable, keys::KeyError, login_advice, retry::Withheld,
     route::Hop,
@@ -10,14 +12,14 @@ pub struct Report {
     pub offered: Vec<&'static str>,
     tried: Vec<String>,
     partly_accepted: bool,
-    pub keys_tried: usize,
+    pub keys_tried: Vec<PublicKey>,
     pub notes: Vec<String>,
     /// Set when the password was rejected, now or earlier.
     pub password: Option<Withheld>,
     pub instructions: String,
     /// A prompt that is not for the password.
     pub unanswered: Option<String>,
-    pub expired: Option<(String, KeyError)>,
+    pub expired: Option<(PublicKey, KeyError)>,
     pub may_need_sha1: bool,
 }
 
@@ -35,7 +37,7 @@ impl Report {
         }
         failure.evidence.extend(self.tried);
         // Which files were read matters only if keys were wanted.
-        if hop.credentials.password.is_none() || self.keys_tried > 0 || self.password.is_none() {
+        if hop.credentials.password.is_none() || !self.keys_tried.is_empty() || self.password.is_none() {
             failure.evidence.extend(self.notes.iter().chain(&hop.credentials.notes).map(|note| printable(note)));
         }
         if self.may_need_sha1 {
@@ -53,7 +55,7 @@ impl Report {
         let takes_keys = self.offered.contains(&"publickey");
         // A key that is still on its way to the host is a reason to go on.
         let unless_a_key_may_come =
-            if self.keys_tried > 0 && !self.partly_accepted { Cause::Rejected } else { Cause::Fatal };
+            if !self.keys_tried.is_empty() && !self.partly_accepted { Cause::Rejected } else { Cause::Fatal };
         if let Some(failure) =
             login_advice::from_server_words(&format!("{}\n{}\n{farewell}", connection.banner, self.instructions))
         {
@@ -64,16 +66,17 @@ impl Report {
                 .quoting("prompt", prompt)
                 .hint("use a key for this account; if the password has expired, change it once by hand");
         }
-        if let Some((certificate, error)) = &self.expired {
-            return failure(Cause::Fatal, &format!("the certificate {error}"))
-                .evidence(format!("expired: {certificate}"))
-                .hint(error.hint());
+        // Yesterday's certificate for some other key is no reason to stop waiting for this one.
+        if let Some((key, error)) = &self.expired
+            && self.keys_tried.iter().all(|tried| tried.key_data() == key.key_data())
+        {
+            return failure(Cause::Fatal, &format!("the certificate {error}")).hint(error.hint());
         }
         if let Some(suspect) = credentials.suspect.as_ref().filter(|_| self.tried.is_empty() && takes_keys) {
             return suspect.clone();
         }
         if let Some(withheld) = self.password {
-            let summary = if self.keys_tried > 0 && !self.partly_accepted {
+            let summary = if !self.keys_tried.is_empty() && !self.partly_accepted {
                 "the key and the password were"
             } else {
                 "the password was"
@@ -92,7 +95,8 @@ impl Report {
             return failure(Cause::Rejected, "the server ended the connection during the login")
                 .hint("it may still be booting; if this lasts, read sshd's log on the host");
         }
-        let failure = login_advice::from_methods(user, &self.offered.join(", "), self.keys_tried, self.partly_accepted);
+        let failure =
+            login_advice::from_methods(user, &self.offered.join(", "), self.keys_tried.len(), self.partly_accepted);
         if credentials.password.is_some() && !self.partly_accepted {
             failure.evidence("`password` is set, but the server takes none (`PasswordAuthentication no`)")
         } else {

@@ -5,6 +5,8 @@
 
 #[cfg(windows)]
 mod owner;
+#[cfg(windows)]
+mod pipe_client;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

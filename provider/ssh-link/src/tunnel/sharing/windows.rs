@@ -15,18 +15,12 @@ use tokio::net::{
     windows::named_pipe::{NamedPipeServer, ServerOptions},
 };
 
-use super::owner::Owner;
+use super::{owner::Owner, pipe_client::PipeClient};
 use crate::tunnel::listener::Client;
 
 const PIPES: &str = r"\\.\pipe\";
 const BUFFER_BYTES: u32 = 256 * 1024;
 const TAKE_OVER_POLL: Duration = Duration::from_millis(10);
-
-impl Client for NamedPipeServer {
-    fn can_half_close(&self) -> bool {
-        false
-    }
-}
 
 pub struct Door {
     path: String,
@@ -55,7 +49,7 @@ impl Door {
     pub async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
         let connected = self.next.connect().await;
         let client = std::mem::replace(&mut self.next, self.owner.create_pipe(&options(), &self.path)?);
-        connected.map(|()| Box::new(client) as Box<dyn Client>)
+        connected.map(|()| Box::new(PipeClient(client)) as Box<dyn Client>)
     }
 }
 

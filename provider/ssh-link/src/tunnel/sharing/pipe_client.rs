@@ -1,0 +1,70 @@
+//! A client on a named pipe, made to behave like one on a Unix socket.
+#![allow(unsafe_code)]
+
+use std::{
+    io::{self, ErrorKind},
+    os::windows::io::AsRawHandle,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::windows::named_pipe::NamedPipeServer,
+};
+use windows_sys::{
+    Wdk::Storage::FileSystem::{
+        FILE_PIPE_CONNECTED_STATE, FILE_PIPE_LOCAL_INFORMATION, FilePipeLocalInformation, NtQueryInformationFile,
+    },
+    Win32::System::IO::IO_STATUS_BLOCK,
+};
+
+use crate::tunnel::listener::Client;
+
+pub struct PipeClient(pub NamedPipeServer);
+
+impl PipeClient {
+    /// Unlike a read, this sees a close behind bytes that we have not taken yet.
+    fn has_left(&self) -> bool {
+        let (mut status, mut pipe) = (IO_STATUS_BLOCK::default(), FILE_PIPE_LOCAL_INFORMATION::default());
+        let length = u32::try_from(size_of_val(&pipe)).unwrap_or_default();
+        // SAFETY: the handle is open, `pipe` is the structure for this query, and the query ends before the call does.
+        let outcome = unsafe {
+            let handle = self.0.as_raw_handle();
+            NtQueryInformationFile(handle, &raw mut status, (&raw mut pipe).cast(), length, FilePipeLocalInformation)
+        };
+        outcome == 0 && pipe.NamedPipeState != FILE_PIPE_CONNECTED_STATE
+    }
+}
+
+impl Client for PipeClient {
+    fn can_half_close(&self) -> bool {
+        false
+    }
+}
+
+impl AsyncRead for PipeClient {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for PipeClient {
+    /// An empty write only asks whether the client is there. A real one would end the client's read with no bytes,
+    /// which Docker's client takes for the end of the stream.
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        match bytes {
+            [] if self.has_left() => Poll::Ready(Err(ErrorKind::BrokenPipe.into())),
+            [] => Poll::Ready(Ok(0)),
+            _ => Pin::new(&mut self.0).poll_write(cx, bytes),
+        }
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(cx)
+    }
+}
