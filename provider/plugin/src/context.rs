@@ -22,7 +22,7 @@ pub struct Context {
 impl Context {
     pub fn new(engine: Engine) -> Self {
         Self {
-            log: Log::new(engine.clone()),
+            log: Log::new(Some(engine.clone())),
             engine,
             dialer: Arc::default(),
             tunnel: Mutex::default(),

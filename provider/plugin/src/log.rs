@@ -1,6 +1,9 @@
 //! Messages to the engine's display, in order and with secrets taken out.
 
-use std::time::Duration;
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
 
 use pulumi_rpc::{Engine, Value, proto::LogSeverity};
 use ssh_link::{Failure, Reporter, spec::Address};
@@ -18,15 +21,17 @@ enum Entry {
 pub struct Log(mpsc::UnboundedSender<Entry>);
 
 impl Log {
-    pub fn new(engine: Engine) -> Self {
+    /// Without an engine, messages go to stderr.
+    pub fn new(engine: Option<Engine>) -> Self {
         let (sender, mut entries) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             while let Some(entry) = entries.recv().await {
-                match entry {
-                    Entry::Message { severity, urn, text, ephemeral } => {
+                match (entry, &engine) {
+                    (Entry::Message { severity, urn, text, ephemeral }, Some(engine)) => {
                         engine.log(severity, &urn, text, ephemeral).await;
                     }
-                    Entry::Flush(done) => drop(done),
+                    (Entry::Message { severity, text, .. }, None) => print(severity, &text),
+                    (Entry::Flush(done), _) => drop(done),
                 }
             }
         });
@@ -43,6 +48,16 @@ impl Log {
     pub fn voice(&self, urn: &str, inputs: &Value) -> Voice {
         Voice { log: self.clone(), urn: urn.to_owned(), secrets: Secrets::of(inputs) }
     }
+}
+
+fn print(severity: LogSeverity, text: &str) {
+    let label = match severity {
+        LogSeverity::Debug => return,
+        LogSeverity::Info => "",
+        LogSeverity::Warning => "warning: ",
+        LogSeverity::Error => "error: ",
+    };
+    let _ = writeln!(io::stderr(), "{label}{text}");
 }
 
 pub struct Voice {

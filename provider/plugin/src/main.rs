@@ -1,6 +1,7 @@
 //! `pulumi-resource-ssh`: the Pulumi provider, and the commands that come with it.
 
 mod context;
+mod exec;
 mod inputs;
 mod log;
 mod probe;
@@ -38,6 +39,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Probe(Box<probe::Arguments>),
+    Exec(exec::Arguments),
     /// Print the package's Pulumi schema
     Schema,
     /// Print the descriptors of our protocol files, for the test that compares them with Pulumi's
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let result = match arguments.command {
         Some(Command::Probe(arguments)) => run(probe::probe(*arguments)),
+        Some(Command::Exec(arguments)) => run(exec::exec(arguments)),
         Some(Command::Schema) => writeln!(io::stdout(), "{:#}", schema::package()).map(|()| ExitCode::SUCCESS),
         Some(Command::Descriptors) => io::stdout().write_all(pulumi_rpc::DESCRIPTORS).map(|()| ExitCode::SUCCESS),
         None => run(serve::serve(arguments.engine)),

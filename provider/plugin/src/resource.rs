@@ -73,6 +73,10 @@ impl Change {
     }
 }
 
+pub fn name_in(urn: &str) -> &str {
+    urn.splitn(4, "::").nth(3).unwrap_or(urn)
+}
+
 pub fn unknown_token(token: &str) -> Status {
     Status::invalid_argument(format!(
         "`{token}` is unknown to version {} of the ssh plugin; is the SDK newer than the plugin?",

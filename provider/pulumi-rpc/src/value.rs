@@ -90,6 +90,23 @@ impl Value {
         prost_types::Value { kind: Some(kind) }
     }
 
+    /// A value from `pulumi stack export --show-secrets`. `None` if a secret in it is still encrypted.
+    pub fn from_export(json: &serde_json::Value) -> Option<Self> {
+        Some(match json {
+            serde_json::Value::Object(_) if json[SIGNATURE_KEY] == SECRET_SIGNATURE => {
+                Self::from_export(&serde_json::from_str(json["plaintext"].as_str()?).ok()?)?.into_secret()
+            }
+            serde_json::Value::Object(fields) => Self::Object(
+                fields
+                    .iter()
+                    .map(|(name, value)| Some((name.clone(), Self::from_export(value)?)))
+                    .collect::<Option<_>>()?,
+            ),
+            serde_json::Value::Array(items) => Self::List(items.iter().map(Self::from_export).collect::<Option<_>>()?),
+            plain => plain.clone().into(),
+        })
+    }
+
     /// Plain JSON: secrets lose their mark and unknowns become null.
     pub fn to_json(&self) -> serde_json::Value {
         match self {

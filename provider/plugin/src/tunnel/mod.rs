@@ -4,9 +4,9 @@
 
 mod construct;
 pub mod provider;
-mod stored;
+pub mod stored;
 pub mod target;
-mod trouble;
+pub mod trouble;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::{inputs::Validate, waiting::Common};
 pub const TYPE: &str = "ssh:index:SshTunnel";
 pub const ENDPOINT_TYPE: &str = "ssh:index:TunnelEndpoint";
 pub const AWAIT_LISTENER_TOKEN: &str = "ssh:index:awaitListener";
-const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
+pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
 
 /// A local address that leads to a host's Docker daemon, or to a port, socket or command there.
 ///

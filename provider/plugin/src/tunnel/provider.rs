@@ -13,7 +13,7 @@ use super::{
     stored::{self, CONFIG_KEY},
     trouble::{self, Trouble},
 };
-use crate::context::Context;
+use crate::{context::Context, resource::name_in};
 
 /// Binds the address and returns. It touches no network and parses no key: on some engines it races the Docker
 /// provider's first ping, and a failure here would end even operations that never use the tunnel.
@@ -30,7 +30,7 @@ pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) 
         bypasses(&settings.address).for_each(|warning| voice.warn(&warning));
     }
     let secrets = voice.secrets.clone();
-    let name = urn.and_then(|urn| urn.splitn(4, "::").nth(3)).unwrap_or("tunnel");
+    let name = urn.map_or("tunnel", name_in);
     let reporter = Arc::new(Trouble::new(voice, name, &settings));
     let tunnel = Tunnel::open(settings, context.dialer.clone(), reporter)
         .map_err(|failure| Status::failed_precondition(secrets.redact(&failure.to_string())))?;

@@ -129,5 +129,6 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
         target,
         reconnect: duration("reconnectSeconds").unwrap_or(DEFAULT_RECONNECT),
         poll: duration("pollSeconds"),
+        stands_in: false,
     })
 }

@@ -18,6 +18,8 @@ use crate::{failure::describe, known_hosts::Presented, sync::lock};
 
 /// How long a client that reads nothing may hold up the other streams of its connection.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
+/// The same for a stream that opened just before the stall, when it could not yet be steered to another connection.
+const NEWCOMER_STALL_LIMIT: Duration = Duration::from_millis(700);
 /// A shorter pause is ordinary back-pressure.
 const NOTICEABLE_STALL: Duration = Duration::from_millis(100);
 const STALL_MEMORY: Duration = Duration::from_secs(2);
@@ -52,6 +54,7 @@ impl State {
 
     pub fn is_held_up(&self) -> bool {
         self.stalled_since.is_some_and(|since| since.elapsed() > NOTICEABLE_STALL)
+            || self.inboxes.values().any(|inbox| inbox.is_backed_up())
             || self.last_noticeable_stall.is_some_and(|at| at.elapsed() < STALL_MEMORY)
     }
 }
@@ -78,10 +81,22 @@ impl Shared {
     async fn wait_for_room(&self, inbox: &Inbox) {
         let since = Instant::now();
         self.state().stalled_since = Some(since);
+        let just_before = since.checked_sub(NEWCOMER_STALL_LIMIT).unwrap_or(since);
         while !inbox.has_room() {
-            let stuck = timeout(STALL_LIMIT, inbox.drained.notified()).await.is_err();
-            if stuck && self.state().inboxes.values().filter(|open| !open.has_ended()).count() > 1 {
-                inbox.finish(Some("its client read nothing for 5 s, which held up other streams"));
+            if timeout(NOTICEABLE_STALL, inbox.drained.notified()).await.is_ok() {
+                continue;
+            }
+            let state = self.state();
+            let others =
+                state.inboxes.values().filter(|other| !other.has_ended() && !std::ptr::eq(other.as_ref(), inbox));
+            let limit = others
+                .map(|other| if other.is_newcomer(just_before) { NEWCOMER_STALL_LIMIT } else { STALL_LIMIT })
+                .min();
+            if limit.is_some_and(|limit| since.elapsed() >= limit) {
+                inbox.finish(Some(&format!(
+                    "its client read nothing for {:.0} s, which held up other streams",
+                    since.elapsed().as_secs_f64()
+                )));
             }
         }
         self.vitals.heard();

@@ -14,6 +14,7 @@ use std::{
 use tokio::{
     io::{AsyncBufRead, AsyncRead, ReadBuf},
     sync::{Notify, watch},
+    time::Instant,
 };
 
 use crate::{
@@ -33,8 +34,8 @@ const LARGE_CHUNK: usize = 124 * 1024;
 
 static BYTES_IN_ALL: AtomicUsize = AtomicUsize::new(0);
 
-#[derive(Default)]
 pub struct Inbox {
+    opened: Instant,
     state: Mutex<State>,
     /// Signalled when there may be room again.
     pub drained: Notify,
@@ -44,11 +45,25 @@ pub struct Inbox {
     ended: watch::Sender<Option<End>>,
 }
 
+impl Default for Inbox {
+    fn default() -> Self {
+        Self {
+            opened: Instant::now(),
+            state: Mutex::default(),
+            drained: Notify::new(),
+            accepted: watch::Sender::default(),
+            stderr: Tail::default(),
+            ended: watch::Sender::default(),
+        }
+    }
+}
+
 #[derive(Default)]
 struct State {
     chunks: VecDeque<Vec<u8>>,
     bytes: usize,
     eof: bool,
+    has_received: bool,
     unlimited: bool,
     reader: Option<Waker>,
     end: End,
@@ -91,6 +106,7 @@ impl Inbox {
                 state.chunks.push_back(chunk);
             }
         }
+        state.has_received = true;
         state.wake();
         state.bytes
     }
@@ -101,6 +117,17 @@ impl Inbox {
             || state.unlimited
             || (state.bytes < MAX_BYTES && BYTES_IN_ALL.load(Ordering::Relaxed) < MAX_BYTES_IN_ALL)
             || self.has_ended()
+    }
+
+    /// Its reader is far enough behind that the connection may be about to stall.
+    pub fn is_backed_up(&self) -> bool {
+        let state = lock(&self.state);
+        state.bytes > MAX_BYTES / 4 && !state.unlimited
+    }
+
+    /// It was opened after `since`, and is still waiting for its first byte.
+    pub fn is_newcomer(&self, since: Instant) -> bool {
+        self.opened > since && !lock(&self.state).has_received
     }
 
     pub fn lift_limit(&self) {

@@ -120,6 +120,11 @@ impl Daemon {
         }
     }
 
+    /// Whether dial-stdio says that it could not connect to the daemon.
+    pub(crate) fn was_never_reached(end: &End) -> bool {
+        end.status.is_some_and(|status| status != 0) && end.stderr.contains("failed to open the raw stream connection")
+    }
+
     /// Why dial-stdio ended without an answer.
     pub(crate) fn explain(&self, session: &Session, end: &End) -> Failure {
         if let Some(reason) = &end.lost {

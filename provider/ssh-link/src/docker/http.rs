@@ -30,6 +30,17 @@ impl<'a> RequestLine<'a> {
     }
 }
 
+/// Asks the daemon to close the connection after this request, unless the request takes the connection over.
+pub fn without_keep_alive(mut request: Vec<u8>) -> Vec<u8> {
+    let head = String::from_utf8_lossy(&request).split("\r\n\r\n").next().unwrap_or_default().to_lowercase();
+    let line_end = request.iter().position(|byte| *byte == b'\n');
+    if let Some(at) = line_end.filter(|_| RequestLine::parse(&request).is_some() && !head.contains("\nupgrade:")) {
+        let rest = request.split_off(at + 1);
+        request.extend([&b"Connection: close\r\n"[..], &rest].concat());
+    }
+    request
+}
+
 pub fn reply(status: &str, api_version: Option<&str>, body: &str) -> Vec<u8> {
     let version = api_version.map(|version| format!("Api-Version: {version}\r\n")).unwrap_or_default();
     format!(

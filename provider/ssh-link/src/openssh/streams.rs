@@ -15,7 +15,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, BufReader, ReadBuf},
     net::UnixStream,
     process::Child,
-    sync::{Mutex, mpsc, watch},
+    sync::{Mutex, mpsc, oneshot, watch},
     time::timeout,
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -94,9 +94,15 @@ impl Master {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return Err(self.lost()) };
 
         let ((ended, ending), mut link) = (watch::channel(None), self.ending());
+        let (reading, output_ended) = oneshot::channel();
         let follow = tokio::spawn(async move {
             let tail = Tail::default();
-            let (waited, ()) = tokio::join!(child.wait(), tail.follow(stderr));
+            // The exit status can come before the last output, and taking it makes the master drop what is left.
+            let exit = async {
+                let _ = output_ended.await;
+                child.wait().await
+            };
+            let (waited, ()) = tokio::join!(exit, tail.follow(stderr));
             let status = match waited {
                 Ok(status) => status.code().and_then(|code| u32::try_from(code).ok()),
                 Err(openssh::Error::Remote(error)) if error.kind() == io::ErrorKind::NotFound => Some(127),
@@ -109,7 +115,12 @@ impl Master {
             ended.send_replace(Some(End { status, signal: None, stderr: tail.text(), lost }));
         });
         let writer = Box::new(Stdin(Some(stdin)));
-        Ok(Stream { reader: self.reader(stdout, Some(AbortOnDropHandle::new(follow))), writer, ending: Ending(ending) })
+        Ok(Stream {
+            reader: self
+                .reader(stdout, Some(Command { reading: Some(reading), _follow: AbortOnDropHandle::new(follow) })),
+            writer,
+            ending: Ending(ending),
+        })
     }
 
     async fn forward(&self, request: &Request, target: Socket<'_>) -> Result<Stream, OpenError> {
@@ -139,9 +150,9 @@ impl Master {
     fn reader<R: AsyncRead + Send + Unpin + 'static>(
         &self,
         inner: R,
-        command: Option<AbortOnDropHandle<()>>,
+        command: Option<Command>,
     ) -> Box<dyn tokio::io::AsyncBufRead + Send + Unpin> {
-        Box::new(BufReader::with_capacity(BUFFER_BYTES, Reader { inner, master: self.0.clone(), _command: command }))
+        Box::new(BufReader::with_capacity(BUFFER_BYTES, Reader { inner, master: self.0.clone(), command }))
     }
 
     fn lost(&self) -> OpenError {
@@ -188,14 +199,26 @@ impl Transport for Master {
 struct Reader<R> {
     inner: R,
     master: Arc<Shared>,
-    _command: Option<AbortOnDropHandle<()>>,
+    command: Option<Command>,
+}
+
+struct Command {
+    /// Dropped when the output has ended.
+    reading: Option<oneshot::Sender<()>>,
+    _follow: AbortOnDropHandle<()>,
 }
 
 impl<R: AsyncRead + Unpin> AsyncRead for Reader<R> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buf.filled().len();
         ready!(Pin::new(&mut self.inner).poll_read(cx, buf))?;
-        let loss = if buf.filled().len() == before { self.master.loss() } else { None };
+        if buf.filled().len() > before {
+            return Poll::Ready(Ok(()));
+        }
+        if let Some(command) = &mut self.command {
+            command.reading = None;
+        }
+        let loss = self.master.loss();
         Poll::Ready(loss.map_or(Ok(()), |reason| Err(io::Error::new(io::ErrorKind::ConnectionAborted, reason))))
     }
 }

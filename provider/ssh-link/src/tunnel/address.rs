@@ -86,6 +86,15 @@ impl LocalAddress {
         if let Some(earlier) = earlier.filter(|earlier| earlier.kind == kind) {
             return Ok(earlier);
         }
+        Self::new(kind)
+    }
+
+    /// A new socket that is in no state.
+    pub fn private_socket() -> Result<Self, Failure> {
+        Self::new(Kind::NATIVE_SOCKET)
+    }
+
+    fn new(kind: Kind) -> Result<Self, Failure> {
         generate::<[u8; 6]>(&SystemRandom::new())
             .map(|random| Self { id: Id(hex(&random.expose())), kind })
             .map_err(|_| Failure::new(Stage::Input, Cause::Fatal, "the system gave no random numbers"))

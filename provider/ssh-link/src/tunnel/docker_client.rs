@@ -17,6 +17,7 @@ use crate::docker::{
     http::{self, RequestLine},
 };
 
+const MAX_DELIVERIES: u8 = 3;
 const MAX_REQUEST_LINE: usize = 16 * 1024;
 /// How long we keep reading a request that we have already answered, so that closing does not reset the client.
 const LINGER: Duration = Duration::from_secs(1);
@@ -24,9 +25,17 @@ const LINGER: Duration = Duration::from_secs(1);
 const HOLD_LIMIT: Duration = Duration::from_secs(600);
 
 pub async fn serve(client: &mut dyn Client, pool: &Arc<Pool>, daemon: &Daemon, traffic: &Traffic) {
-    let mut held = false;
+    let (mut held, mut undelivered, mut deliveries_left) = (false, None, MAX_DELIVERIES);
     // Each turn of the loop is a request that has no stream yet.
-    while let Some(opening) = read_request_line(client).await {
+    loop {
+        let opening = match undelivered.take() {
+            Some(opening) => opening,
+            None => match read_request_line(client).await {
+                Some(opening) if pool.settings.stands_in => http::without_keep_alive(opening),
+                Some(opening) => opening,
+                None => break,
+            },
+        };
         let talk = Conversation::new(traffic, true);
         talk.client_said(&opening);
         let reply = match pool.open().await {
@@ -36,6 +45,12 @@ pub async fn serve(client: &mut dyn Client, pool: &Arc<Pool>, daemon: &Daemon, t
                 Finish::Done | Finish::ClientLeft | Finish::Failed(_) => return,
                 Finish::Cut(end) if talk.turn().unanswered => {
                     pool.doubt_docker();
+                    deliveries_left = deliveries_left.saturating_sub(1);
+                    // No byte reached the daemon, so sending the request once it is back is no replay.
+                    if Daemon::was_never_reached(&end) && talk.turn().pieces == 1 && deliveries_left > 0 {
+                        undelivered = Some(opening);
+                        continue;
+                    }
                     Some(http::bad_gateway(&pool.report_cut(&daemon.explain(lease.session(), &end))))
                 }
                 Finish::Cut(end) => {

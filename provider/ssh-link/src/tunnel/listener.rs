@@ -36,6 +36,16 @@ pub struct Listener {
     shared: Option<Shared>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Entrance {
+    /// The address pointed at this process.
+    Own,
+    /// The system gave us the client, and might as well have given it to a sibling.
+    Shared,
+    /// A sibling, seeing whether we are alive or handing a client over.
+    Sibling,
+}
+
 enum Shared {
     Port(Port),
     #[cfg(windows)]
@@ -79,13 +89,11 @@ impl Listener {
         Ok((Self { door, shared }, membership))
     }
 
-    pub async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
-        let Some(shared) = &mut self.shared else { return self.door.accept().await };
-        loop {
-            tokio::select! {
-                client = shared.accept() => return client,
-                sibling = self.door.accept() => drop(sibling?),
-            }
+    pub async fn accept(&mut self) -> io::Result<(Box<dyn Client>, Entrance)> {
+        let Some(shared) = &mut self.shared else { return Ok((self.door.accept().await?, Entrance::Own)) };
+        tokio::select! {
+            client = shared.accept() => Ok((client?, Entrance::Shared)),
+            sibling = self.door.accept() => Ok((sibling?, Entrance::Sibling)),
         }
     }
 }

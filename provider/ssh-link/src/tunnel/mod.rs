@@ -8,33 +8,26 @@ mod pipe;
 mod plain_client;
 mod pool;
 mod redial;
+mod service;
 mod sharing;
 mod tls;
 
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    task::JoinSet,
-    time::{Instant, sleep, timeout},
+    task::{JoinHandle, JoinSet},
+    time::{Instant, sleep},
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{address::LocalAddress, tls::Certificates};
-use self::{
-    listener::{Client, Listener},
-    pipe::Traffic,
-    pool::Pool,
-    sharing::Membership,
-};
-use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection, target::Kind};
+use self::{listener::Listener, pipe::Traffic, pool::Pool, service::Service};
+use crate::{Dialer, Failure, Pins, Reporter, Target, spec::Connection};
 
 /// The engine kills a plugin 5 s after asking it to stop.
 const DRAIN_LIMIT: Duration = Duration::from_secs(4);
 /// Long enough to serve a sibling's client that reached us just before we were cancelled.
 const SIBLING_GRACE: Duration = Duration::from_millis(1500);
-const TLS_HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub trait TunnelReporter: Reporter {
     /// Clients could not be served. Returns the text that a Docker client may be shown.
@@ -43,6 +36,7 @@ pub trait TunnelReporter: Reporter {
     fn presumed_gone(&self, failure: &Failure);
 }
 
+#[derive(Clone)]
 pub struct Settings {
     pub address: LocalAddress,
     /// Required for an address that uses TLS.
@@ -55,14 +49,15 @@ pub struct Settings {
     pub poll: Option<Duration>,
     /// If the host proves to be gone, act as an empty Docker daemon with this API version.
     pub api_version_if_gone: Option<String>,
+    /// This process only stands in until an operation opens the tunnel, perhaps to a new machine. So it hands clients
+    /// over to any sibling, and keeps no Docker connection beyond one request.
+    pub stands_in: bool,
 }
 
 pub struct Tunnel {
-    membership: Membership,
-    pool: Arc<Pool>,
-    traffic: Arc<Traffic>,
+    service: Arc<Service>,
     stop: CancellationToken,
-    accepting: tokio::task::JoinHandle<JoinSet<()>>,
+    accepting: JoinHandle<JoinSet<()>>,
 }
 
 impl Tunnel {
@@ -77,19 +72,18 @@ impl Tunnel {
         };
         let (listener, membership) = Listener::bind(&settings.address)?;
         let pool = Pool::new(settings, dialer, reporter);
-        let (traffic, stop) = (Arc::<Traffic>::default(), CancellationToken::new());
-        let accepting = tokio::spawn(accept(
-            listener,
-            Arc::new(Service { pool: pool.clone(), traffic: traffic.clone(), tls }),
-            stop.clone(),
-        ));
-        Ok(Self { membership, pool, traffic, stop, accepting })
+        let service = Arc::new(Service { pool, traffic: Traffic::default(), tls, membership });
+        let stop = CancellationToken::new();
+        let accepting = tokio::spawn(service::accept(listener, service.clone(), stop.clone()));
+        Ok(Self { service, stop, accepting })
     }
 
     /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.
     pub fn cancel(&self) {
-        let (pool, grace) =
-            (self.pool.clone(), if self.membership.live_sibling().is_some() { SIBLING_GRACE } else { Duration::ZERO });
+        let (pool, grace) = (
+            self.service.pool.clone(),
+            if self.service.membership.live_sibling().is_some() { SIBLING_GRACE } else { Duration::ZERO },
+        );
         tokio::spawn(async move {
             sleep(grace).await;
             pool.cancel();
@@ -97,60 +91,16 @@ impl Tunnel {
     }
 
     pub async fn close(self) {
-        let has_sibling = self.membership.leave();
+        let has_sibling = self.service.membership.leave();
         self.stop.cancel();
         let Ok(mut clients) = self.accepting.await else { return };
         // Another operation's clients may have reached us while the address led here.
         let deadline = Instant::now() + DRAIN_LIMIT;
-        self.traffic.touch();
-        while has_sibling && !clients.is_empty() && !self.traffic.is_quiet() && Instant::now() < deadline {
+        self.service.traffic.touch();
+        while has_sibling && !clients.is_empty() && !self.service.traffic.is_quiet() && Instant::now() < deadline {
             sleep(Duration::from_millis(10)).await;
         }
         clients.shutdown().await;
-        self.pool.close();
-    }
-}
-
-/// Returns the clients that are still being served.
-async fn accept(mut listener: Listener, service: Arc<Service>, stop: CancellationToken) -> JoinSet<()> {
-    let mut clients = JoinSet::new();
-    let stopped = async {
-        stop.cancelled().await;
-        // One more look at the sockets, for a client that connected just now.
-        sleep(Duration::from_millis(1)).await;
-    };
-    tokio::pin!(stopped);
-    loop {
-        tokio::select! {
-            biased;
-            Some(_) = clients.join_next() => {}
-            accepted = listener.accept() => match accepted {
-                Ok(client) => drop(clients.spawn(service.clone().serve(client))),
-                Err(_) if stop.is_cancelled() => return clients,
-                // Most likely out of descriptors, until a client leaves.
-                Err(_) => sleep(ACCEPT_RETRY).await,
-            },
-            () = &mut stopped => return clients,
-        }
-    }
-}
-
-struct Service {
-    pool: Arc<Pool>,
-    traffic: Arc<Traffic>,
-    tls: Option<TlsAcceptor>,
-}
-
-impl Service {
-    async fn serve(self: Arc<Self>, mut client: Box<dyn Client>) {
-        if let Some(tls) = &self.tls {
-            // A client without the certificate gets a TLS alert, and never makes us dial.
-            let Ok(Ok(secured)) = timeout(TLS_HANDSHAKE_LIMIT, tls.accept(client)).await else { return };
-            client = Box::new(secured);
-        }
-        match &self.pool.settings.target.0 {
-            Kind::Docker(daemon) => docker_client::serve(client.as_mut(), &self.pool, daemon, &self.traffic).await,
-            Kind::Plain(_) => plain_client::serve(client.as_mut(), &self.pool, &self.traffic).await,
-        }
+        self.service.pool.close();
     }
 }

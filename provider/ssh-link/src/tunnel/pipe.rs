@@ -50,6 +50,8 @@ impl Traffic {
 #[derive(Clone, Copy, Default)]
 pub struct Turn {
     client_spoke_last: bool,
+    /// How many pieces the client has sent.
+    pub pieces: usize,
     /// A Docker request has been sent, and no byte of its reply has come.
     pub unanswered: bool,
     /// The latest Docker request reads a network.
@@ -74,6 +76,7 @@ impl<'a> Conversation<'a> {
 
     pub fn client_said(&self, bytes: &[u8]) {
         let mut turn = lock(&self.turn);
+        turn.pieces = turn.pieces.saturating_add(1);
         if !std::mem::replace(&mut turn.client_spoke_last, true) {
             self.traffic.awaiting_reply.fetch_add(1, Ordering::Relaxed);
             if let Some(request) = RequestLine::parse(bytes).filter(|_| self.is_docker) {

@@ -2,6 +2,9 @@
 //!
 //! Each process has a door of its own, which shows its siblings that it is alive. Other versions of the plugin rely on
 //! how this works, so it is frozen.
+//!
+//! Where the address is a port or a pipe, a process can hand a client over to a sibling: it connects to that one's
+//! door, sends the byte [`HAND_OVER`], and relays.
 
 #[cfg(windows)]
 mod owner;
@@ -16,3 +19,5 @@ mod windows;
 pub use unix::{Door, Membership, Port};
 #[cfg(windows)]
 pub use windows::{Door, Membership, Port};
+
+pub const HAND_OVER: u8 = b'H';

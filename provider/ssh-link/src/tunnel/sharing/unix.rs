@@ -59,7 +59,6 @@ impl Port {
     }
 }
 
-#[derive(Clone)]
 pub struct Membership {
     folder: PathBuf,
     name: String,
@@ -103,6 +102,10 @@ impl Membership {
         names
             .filter(|name| is_member_name(name) && name != Path::new(&self.name))
             .find(|name| UnixStream::connect(self.folder.join(name)).is_ok())
+    }
+
+    pub async fn call_sibling(&self) -> Option<tokio::net::UnixStream> {
+        tokio::net::UnixStream::connect(self.folder.join(self.live_sibling()?)).await.ok()
     }
 
     fn point_at(&self, name: &Path) -> io::Result<()> {

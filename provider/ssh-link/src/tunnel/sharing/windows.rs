@@ -59,7 +59,6 @@ fn options() -> ServerOptions {
     options
 }
 
-#[derive(Clone)]
 pub struct Membership {
     prefix: String,
     name: String,
@@ -75,6 +74,18 @@ impl Membership {
     /// Returns whether a sibling carries on. Our pipes vanish with their handles.
     pub fn leave(&self) -> bool {
         self.live_sibling().is_some()
+    }
+
+    pub async fn call_sibling(&self) -> Option<tokio::net::windows::named_pipe::NamedPipeClient> {
+        // Its door is busy for a moment after each caller.
+        for _ in 0..50 {
+            match tokio::net::windows::named_pipe::ClientOptions::new().open(format!("{PIPES}{}", self.live_sibling()?))
+            {
+                Ok(sibling) => return Some(sibling),
+                Err(_) => tokio::time::sleep(TAKE_OVER_POLL).await,
+            }
+        }
+        None
     }
 
     pub fn live_sibling(&self) -> Option<String> {
