@@ -1,5 +1,8 @@
 """The whole message for each kind of bad input."""
 
+import base64
+import re
+
 import pytest
 from lab import PluginError
 
@@ -8,6 +11,7 @@ MISTAKES = {
     "host-url": {"host": "https://vm.test"},
     "host-option": {"host": "-oProxyCommand=x"},
     "host-with-password": {"host": "root:hunter2@vm.test"},
+    "host-is-a-command": {"host": "ssh root@vm.test"},
     "port-clash": {"host": "vm.test:2222", "port": 22},
     "user-clash": {"host": "ubuntu@vm.test"},
     "unknown-field": {"usr": "root"},
@@ -63,3 +67,16 @@ def test_ssh_is_not_installed(lab, builtin, target, pinned):
     with pytest.raises(PluginError) as error:
         plugin.wait_for_ssh(builtin.using(target.connection(client="openssh")), timeoutSeconds=0)
     pinned(str(error.value))
+
+
+@pytest.mark.parametrize("form", ["encoded", "wrapped", "body"])
+def test_key_given_as_a_path_is_not_echoed(builtin, target, pinned, form):
+    key = target.key.private
+    text = {
+        "encoded": base64.b64encode(key.encode()).decode(),
+        "wrapped": base64.encodebytes(key.encode()).decode(),
+        "body": "".join(key.splitlines()[1:-1]),
+    }[form]
+    message = builtin.failure(target.connection(privateKey=None, privateKeyPath=text))
+    assert text[100:130] not in message
+    pinned(re.sub("No such file or directory|File name too long", "<reason>", message, flags=re.I))

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from lab import PluginError
+from lab import PluginError, in_background, wait_until
 from lab.authority import Authority
 from lab.tools import tool
 
@@ -159,3 +159,28 @@ def test_no_file_is_ever_written(lab, client):
     for path in (None, str(empty), str(known)):
         assert client.whoami(machine, knownHostsPath=path) == "root"
     assert files() == before
+
+
+def test_the_warning_comes_once_even_if_every_login_fails(client, machine, stranger):
+    path = client.write("known_hosts", entry(machine, stranger))
+    connection = client.connection(machine, privateKey=stranger.private)
+    before = machine.sshd.connections()
+    with client.plugin() as plugin:
+        wait = in_background(lambda: plugin.wait_for_ssh(connection, timeoutSeconds=120))
+        plugin.engine.wait_for(str(path), "WARNING")
+        wait_until(lambda: machine.sshd.connections() >= before + 2, "a second attempt")
+        wait_until(lambda: not machine.sshd.session_processes(), "that attempt to end")
+        plugin.cancel()
+        assert wait.exception()
+    warnings = [each for each in plugin.engine.entries if each.severity == "WARNING"]
+    assert sum(str(path) in each.message for each in warnings) == 1
+
+
+def test_an_authority_in_a_named_file_demands_a_certificate(lab, client, machine, authority):
+    trust = {"knownHostsPath": str(client.write("fleet", authority.known_hosts_line()))}
+    assert client.whoami(machine, **trust) == "root"
+    unsigned = lab.machine()
+    with unsigned.sshd.expecting_no_credentials():
+        assert "@cert-authority" in client.error(unsigned, **trust)
+    client.write("fleet", authority.known_hosts_line("*.example"))
+    assert client.whoami(unsigned, **trust) == "root"

@@ -156,3 +156,31 @@ def test_the_openssh_client_refuses_a_password_by_name(openssh, machine):
         openssh.attempt(machine.connection(**RIGHT))
     assert SECRET not in str(error.value)
     assert machine.sshd.connections() == before
+
+
+def test_a_password_that_a_booting_system_turns_away_costs_no_try(lab, builtin):
+    machine = lab.machine(sshd_config=["UsePAM yes"])
+    machine.accounts.add("deploy", password=SECRET)
+    nologin = machine.sandbox.path("/run/nologin")
+    nologin.write_text("System is booting up.\n")
+    pam = machine.folder / "etc/pam.d/sshd"
+    pam.write_text("account required pam_nologin.so file=/run/nologin\n" + pam.read_text())
+    once = {"connection": machine.connection(user="deploy", **RIGHT), "timeoutSeconds": 0}
+    # A preview has a single try to spend.
+    with builtin.plugin() as plugin:
+        assert not plugin.invoke("waitForSsh", once, preview=True)["ready"]
+        plugin.engine.wait_for("still booting")
+        nologin.unlink()
+        assert plugin.invoke("waitForSsh", once, preview=True)["ready"]
+
+
+def test_a_listening_tunnel_tries_a_password_once(lab):
+    machine = lab.machine(docker=True)
+    machine.accounts.set_password("root", SECRET)
+    # Long enough for the second try that a wait would make.
+    tunnel = lab.tunnel(machine.connection(**RIGHT), reconnectSeconds=14)
+    machine.accounts.set_password("root", "changed")
+    for _ in range(2):
+        status, body = tunnel.docker.request("GET", "/info")
+        assert status == 502 and b"password" in body
+    assert machine.sshd.wrong_passwords() == 1

@@ -1,6 +1,7 @@
 """User certificates, on a host that trusts an authority and none of the keys themselves."""
 
 import pytest
+from lab import in_background, wait_until
 from lab.authority import Authority
 
 PAST = "20200101000000:20200102030405"
@@ -110,3 +111,20 @@ def test_a_certificate_that_cannot_work_is_named_at_once(lab, client, machine, a
         error = client.final_error(machine, privateKey=key.private, certificate=certificate)
         assert "certificate`" in error
         assert not key.appears_in(error)
+
+
+def test_an_expired_certificate_for_another_key_does_not_end_the_wait(
+    lab, client, machine, authority, start_agent, key
+):
+    user, late = f"late-{client.name}", lab.new_key()
+    machine.accounts.add(user)
+    authority.sign_user(key, user, valid=PAST)
+    agent = start_agent(key, late)
+    connection = client.connection(
+        machine, user=user, privateKey=None, agentSocketPath=agent.socket
+    )
+    with client.plugin() as plugin:
+        wait = in_background(lambda: plugin.wait_for_ssh(connection, timeoutSeconds=60))
+        wait_until(lambda: wait.done() or "(login)" in plugin.engine.messages(), "a rejection")
+        machine.accounts.authorize(late, user=user)
+        assert wait.result()["attempts"] >= 2

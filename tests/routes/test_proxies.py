@@ -1,9 +1,13 @@
 """`proxyUrl`, `proxyCommand` and ssh_config's ProxyCommand."""
 
+import os
+import subprocess
+
 import pytest
 from lab import PluginError, in_background, processes, wait_until
 from lab.proxies import HttpProxy, SocksProxy, openssh_socks
 from lab.relay import Relay
+from lab.tools import SEARCH_PATH, plugin_binary, tool
 
 USER, PASSWORD = "corp\\me", "p@ss: w/rd%"
 SOCAT = "socat - TCP:%h:%p"
@@ -139,3 +143,21 @@ def test_two_ways_to_say_the_same_are_refused(workstation, bastion, target):
     ):
         message = workstation.failure(target.connection(**clash))
         assert all(name in message for name in clash)
+
+
+def test_a_proxy_command_cannot_prompt_on_the_terminal(workstation, target):
+    ask = "sh -c 'if (: </dev/tty); then echo a terminal; else echo no terminal; fi >&2; exit 1'"
+    workstation.ssh_config.write_text(f"ProxyCommand {ask}\n")
+    probe = [plugin_binary(), "probe", "--client", workstation.client, "-F", workstation.ssh_config]
+    on_a_terminal = [tool("setsid"), "--ctty", "sh", "-c", ': </dev/tty && exec "$@"', "sh"]
+    ours, terminal = os.openpty()
+    with open(ours), open(terminal) as stdin:
+        done = subprocess.run(
+            [*on_a_terminal, *probe, "-i", target.key.path, f"{target.address}:{target.port}"],
+            env={"PATH": SEARCH_PATH, "HOME": str(workstation.home)},
+            stdin=stdin,
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 3
+    assert "no terminal" in done.stdout + done.stderr

@@ -1,0 +1,6 @@
+name: stored
+description: Everything that the plugin keeps in state
+runtime:
+  name: nodejs
+  options:
+    typescript: false

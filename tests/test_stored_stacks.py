@@ -1,0 +1,96 @@
+"""Stacks exported by each released version still work. fixtures/record_stack.py adds one."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from lab import Key
+from lab.tools import REPOSITORY, plugin_binary, tool
+
+FIXTURES = Path(__file__).parent / "fixtures/stacks"
+CONTAINER = "docker:index/container:Container"
+# What a newer plugin or SDK rightly changes in a provider.
+RELEASE_FIELDS = {"version", "pluginDownloadURL", "__internal"}
+
+
+def with_public_half(path, private):
+    path.touch(mode=0o600)
+    path.write_text(private)
+    public = subprocess.check_output([tool("ssh-keygen"), "-y", "-f", path], text=True)
+    Path(f"{path}.pub").write_text(public)
+    return Key(path)
+
+
+def rebuild(lab, stored, **options):
+    """A machine with the address, the host key and the authorized key that the stack knows."""
+    machine, keys = lab.machine(sshd=False, **options), lab.folder("key")
+    machine.accounts.authorize(with_public_half(keys / "id", stored["privateKey"]))
+    machine.sshd.host_keys = [with_public_half(keys / "host", stored["privateHostKey"])]
+    machine.sshd.address, machine.sshd.port = stored["host"], stored["port"]
+    machine.sshd.start()
+    return machine
+
+
+def stack_of(lab, program):
+    """Plugins on the PATH serve every version, so the one under test reads the old state."""
+    stack, plugins = lab.stack(str(program.relative_to(REPOSITORY))), lab.folder("plugins")
+    (plugins / "pulumi-resource-ssh").symlink_to(plugin_binary())
+    stack.environment["PATH"] = f"{plugins}:{stack.environment['PATH']}"
+    del stack.environment["PULUMI_IGNORE_AMBIENT_PLUGINS"]
+    del stack.environment["DOCKER_HOST"]  # It would override the TLS tunnel's address.
+    return stack
+
+
+def is_change(step):
+    if step["op"] == "update" and step["type"].startswith("pulumi:providers:"):
+        old, new = step["old"]["inputs"], step["new"]["inputs"]
+        differing = {name for name in old | new if old.get(name) != new.get(name)}
+        return not differing | set(step.get("diffs") or []) <= RELEASE_FIELDS
+    return step["op"] != "same" and "::default" not in step["urn"]
+
+
+def test_the_first_release_is_kept():
+    assert (FIXTURES / "0.1.0/export.json").exists()
+
+
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*/")), ids=lambda folder: folder.name)
+def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
+    stack = stack_of(lab, fixture / "program")
+    stack.run("stack", "import", "--file", str(fixture / "export.json"))
+    shown = stack.run("stack", "output", "settings", "--show-secrets", "--json")
+    stack.settings = json.loads(shown.output)
+    server = rebuild(lab, stack.settings["server"], docker=True)
+    bastion = rebuild(lab, stack.settings["bastion"])
+
+    volumes = stack.names("docker:index/volume:")
+    for name in volumes:
+        server.docker.post("/volumes/create", json.dumps({"Name": name}).encode())
+    # The daemon chooses a container's id, so that is the one thing to change in the state.
+    web = {"Image": "busybox:latest", "Cmd": ["sleep", "100000"]}
+    server.docker.post("/containers/create?name=web", json.dumps(web).encode())
+    server.docker.request("POST", "/containers/web/start")
+    (old_id,) = (each["id"] for each in stack.resources() if each["type"] == CONTAINER)
+    export = (fixture / "export.json").read_text()
+    (stack.project / "export.json").write_text(
+        export.replace(old_id, server.docker.containers()["web"])
+    )
+    stack.run("stack", "import", "--file", "export.json")
+    urns = {each["urn"] for each in stack.resources()}
+
+    preview = stack.run("preview", "--show-sames")
+    steps = [event["metadata"] for event in preview.events("resourcePreEvent")]
+    assert [(step["op"], step["urn"]) for step in steps if is_change(step)] == []
+    assert {step["urn"] for step in steps} >= {urn for urn in urns if "::default" not in urn}
+    assert "the TCP tunnel says SSH-2.0-" in preview.output
+
+    stack.run("refresh", "--skip-preview")
+    assert {each["urn"] for each in stack.resources()} == urns
+
+    jumps = bastion.sshd.logins()
+    assert server.docker.volumes() == set(volumes) != set()
+    stack.run("destroy", "--skip-preview")
+    assert stack.resources() == []
+    assert server.docker.get("/containers/json?all=1") == []
+    assert server.docker.volumes() == set()
+    assert bastion.sshd.logins() > jumps
