@@ -38,6 +38,6 @@ install-plugin: build
 # The plugin as `cargo install --git` builds it, for tests/packaging.
 cargo-install: $(DONE)/cargo-install
 
-$(DONE)/cargo-install: tools/dist/cargo-install.sh $(wildcard $(PLUGIN)) | build
+$(DONE)/cargo-install: tools/dist/cargo-install.sh Cargo.toml Cargo.lock $(shell find provider -type f) | build
 	tools/dist/cargo-install.sh .tools/cargo-install
 	@touch $@

@@ -1,0 +1,6 @@
+name: packaged-go
+description: Uses the packed SDK
+runtime:
+  name: go
+  options:
+    binary: ./program

@@ -1,0 +1,3 @@
+module packaged
+
+go 1.26.6

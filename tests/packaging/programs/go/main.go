@@ -1,0 +1,79 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"pulumi-ssh/sdk/go/ssh"
+)
+
+func main() { pulumi.Run(run) }
+
+func run(ctx *pulumi.Context) error {
+	var settings struct {
+		Host    ssh.Connection
+		Bastion ssh.JumpHost
+	}
+	text, err := os.ReadFile("settings.json")
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, &settings); err != nil {
+		return err
+	}
+	host, bastion := settings.Host, settings.Bastion
+	host.Proxy = &bastion
+
+	if err := waitWithRetries(ctx, host); err != nil {
+		return err
+	}
+
+	connection := ssh.ConnectionArgs{
+		Host:       pulumi.String(host.Host),
+		Port:       pulumi.IntPtrFromPtr(host.Port),
+		PrivateKey: pulumi.StringPtrFromPtr(host.PrivateKey),
+		Proxy: ssh.JumpHostArgs{
+			Host:       pulumi.String(bastion.Host),
+			Port:       pulumi.IntPtrFromPtr(bastion.Port),
+			PrivateKey: pulumi.StringPtrFromPtr(bastion.PrivateKey),
+		},
+	}
+	waited := ssh.WaitForSshOutput(ctx, ssh.WaitForSshOutputArgs{Connection: connection, TimeoutSeconds: pulumi.Float64(0)})
+	ctx.Export("hostKey", waited.HostKey())
+
+	tunnel, err := ssh.NewSshTunnel(ctx, "docker", &ssh.SshTunnelArgs{Connection: connection})
+	if err != nil {
+		return err
+	}
+	return newVolume(ctx, tunnel.DockerHost)
+}
+
+func waitWithRetries(ctx *pulumi.Context, connection ssh.Connection) error {
+	for failures := 0; ; failures++ {
+		result, err := ssh.WaitForSsh(ctx, &ssh.WaitForSshArgs{Connection: connection, TimeoutSeconds: pulumi.Float64Ref(1)})
+		if err == nil {
+			ctx.Export("ready", pulumi.Bool(result.Ready))
+			ctx.Export("failures", pulumi.Int(failures))
+			return nil
+		}
+		if failures == 60 {
+			return err
+		}
+		if err := ctx.Log.Info("caught: "+err.Error(), nil); err != nil {
+			return err
+		}
+	}
+}
+
+// By type token, which spares the test from downloading and compiling Docker's SDK.
+func newVolume(ctx *pulumi.Context, dockerHost pulumi.StringOutput) error {
+	var provider struct{ pulumi.ProviderResourceState }
+	if err := ctx.RegisterResource("pulumi:providers:docker", "remote", pulumi.Map{"host": dockerHost}, &provider); err != nil {
+		return err
+	}
+	var volume struct{ pulumi.CustomResourceState }
+	inputs := pulumi.Map{"name": pulumi.String("packaged")}
+	return ctx.RegisterResource("docker:index/volume:Volume", "data", inputs, &volume, pulumi.Provider(&provider))
+}

@@ -1,0 +1,37 @@
+import * as fs from "node:fs";
+import * as command from "@pulumi/command";
+import * as docker from "@pulumi/docker";
+import * as pulumi from "@pulumi/pulumi";
+import * as ssh from "pulumi-ssh";
+
+type Login = { host: string; port: number; user: string; privateKey: string };
+const { host, bastion }: Record<string, Login> = JSON.parse(fs.readFileSync("settings.json", "utf8"));
+
+// With the defaults that pulumi-command's SDK fills in.
+const connection: pulumi.Input<command.types.input.remote.ConnectionArgs> =
+    command.types.input.remote.connectionArgsProvideDefaults({ ...host, proxy: bastion });
+
+/** Type-checked only, since pulumi-command's own plugin is not among the test tools. */
+export function after(step: command.remote.Command): ssh.SshReady {
+    return new ssh.SshReady("after", { connection: step.connection });
+}
+
+async function waitWithRetries(): Promise<{ ready: boolean; failures: number }> {
+    for (let failures = 0; ; failures++) {
+        try {
+            const { ready } = await ssh.waitForSsh({ connection: { ...host, proxy: bastion }, timeoutSeconds: 1 });
+            return { ready, failures };
+        } catch (error) {
+            if (failures === 60) throw error;
+            await pulumi.log.info(`caught: ${error}`);
+        }
+    }
+}
+
+export const { ready, failures } = pulumi.output(waitWithRetries());
+const afterRetries = ready.apply(() => connection);
+
+export const hostKey = ssh.waitForSshOutput({ connection: afterRetries, timeoutSeconds: 0 }).hostKey;
+const tunnel = new ssh.SshTunnel("docker", { connection });
+const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
+new docker.Volume("data", { name: "packaged" }, { provider });
