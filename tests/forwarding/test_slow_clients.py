@@ -130,3 +130,13 @@ def test_a_command_that_reads_nothing_ends_with_its_client(open_tunnel, host, se
     wait_until(lambda: len(commands_running(host, "sleep")) > before, "the command to start")
     abort(stream)
     wait_until(lambda: len(commands_running(host, "sleep")) == before, "it to end", timeout=20)
+
+
+@both_clients
+def test_a_command_of_root_that_reads_nothing_ends_with_the_tunnel(open_tunnel, host, service):
+    tunnel = open_tunnel(**service.target("stdio"))
+    before = len(commands_running(host, "sleep"))
+    with ask(tunnel, "deaf"):
+        wait_until(lambda: len(commands_running(host, "sleep")) > before, "the command to start")
+        tunnel.plugin.close()
+    wait_until(lambda: len(commands_running(host, "sleep")) == before, "it to end", timeout=20)
