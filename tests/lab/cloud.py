@@ -23,14 +23,18 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
 
     publicKey    root's only key; changes in place
     lease        a change moves the machine to a new address
+    firewall     a change calls `open_firewall`
     image        a change replaces the machine
     deleteFirst  whether a replacement deletes the old machine first
 
     `boot` is called on each new machine; set it to make machines come late.
+    `before_read` is called when a refresh comes to a Vm.
     """
 
     def __init__(self, new_machine: Callable[[], Machine]) -> None:
         self.boot: Callable[[Machine], None] = boot_at_once
+        self.open_firewall: Callable[[], None] = lambda: None
+        self.before_read: Callable[[], None] = lambda: None
         self.history: list[str] = []
         self._machines: dict[str, Machine] = {}
         self._new_machine = new_machine
@@ -78,7 +82,8 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
 
     def Diff(self, request: Any, _context: Any) -> Any:
         olds, news = decode(request.olds), decode(request.news)
-        changed = [key for key in ("publicKey", "lease", "image") if olds.get(key) != news.get(key)]
+        compared = ("publicKey", "lease", "firewall", "image")
+        changed = [key for key in compared if olds.get(key) != news.get(key)]
         return rpc.DiffResponse(
             changes="DIFF_SOME" if changed else "DIFF_NONE",
             diffs=changed,
@@ -109,9 +114,12 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         machine.accounts.authorize(news["publicKey"])
         if moves:
             machine.move()
+        if olds.get("firewall") != news.get("firewall"):
+            self.open_firewall()
         return rpc.UpdateResponse(properties=encode(news | _location(machine)))
 
     def Read(self, request: Any, _context: Any) -> Any:
+        self.before_read()
         if request.id not in self._machines:
             return rpc.ReadResponse()
         properties = decode(request.properties) | _location(self._machines[request.id])

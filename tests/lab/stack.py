@@ -27,6 +27,8 @@ class Stack:
         self.folder = folder
         self.project = folder / "project"
         self.settings: dict[str, Any] = {}
+        # A command that is put in front of the CLI's.
+        self.launcher: list[str] = []
         self._sockets: set[Path] = set()
         shutil.copytree(program, self.project, ignore=shutil.ignore_patterns("node_modules"))
         (self.project / "node_modules").symlink_to(NODE_MODULES)
@@ -77,6 +79,11 @@ class Stack:
         found = [each for each in self.resources() if each["type"].startswith(type_prefix)]
         return sorted(each["urn"].rpartition("::")[2] for each in found)
 
+    def ids(self, type_prefix: str = "") -> dict[str, str | None]:
+        """The ids of the resources whose type starts so, by URN."""
+        found = [each for each in self.resources() if each["type"].startswith(type_prefix)]
+        return {each["urn"]: each.get("id") for each in found}
+
     def urn(self, resource_type: str, name: str) -> str:
         (found,) = (
             each["urn"]
@@ -123,7 +130,7 @@ class Operation:
         }
         with (self.folder / "pulumi.log").open("w") as log, stdin.open() as source:
             self.process = subprocess.Popen(
-                [tool("pulumi"), *args],
+                [*stack.launcher, tool("pulumi"), *args],
                 cwd=stack.project,
                 env=stack.environment | fresh | environment,
                 stdin=None if show else source,
