@@ -28,7 +28,7 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_real_shell_reads_the_word_back(word in r#"[ -~\n]{0,12}|\$\(id\)|`id`"#) {
+        fn a_real_shell_reads_the_word_back(word in r"[ -~\n]{0,12}|\$\(id\)|`id`") {
             let script = format!("printf '%s|' {}", quote(&word));
             let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
             prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{word}|"));

@@ -20,6 +20,7 @@ use crate::{failure::describe, known_hosts::Presented, sync::lock};
 const STALL_LIMIT: Duration = Duration::from_secs(5);
 /// The same for a stream that opened just before the stall, when it could not yet be steered to another connection.
 const NEWCOMER_STALL_LIMIT: Duration = Duration::from_millis(700);
+const NEWCOMER_AGE: Duration = Duration::from_secs(1);
 /// A shorter pause is ordinary back-pressure.
 const NOTICEABLE_STALL: Duration = Duration::from_millis(100);
 const STALL_MEMORY: Duration = Duration::from_secs(2);
@@ -81,7 +82,7 @@ impl Shared {
     async fn wait_for_room(&self, inbox: &Inbox) {
         let since = Instant::now();
         self.state().stalled_since = Some(since);
-        let just_before = since.checked_sub(NEWCOMER_STALL_LIMIT).unwrap_or(since);
+        let just_before = since.checked_sub(NEWCOMER_AGE).unwrap_or(since).max(inbox.opened);
         while !inbox.has_room() {
             if timeout(NOTICEABLE_STALL, inbox.drained.notified()).await.is_ok() {
                 continue;
@@ -89,9 +90,8 @@ impl Shared {
             let state = self.state();
             let others =
                 state.inboxes.values().filter(|other| !other.has_ended() && !std::ptr::eq(other.as_ref(), inbox));
-            let limit = others
-                .map(|other| if other.is_newcomer(just_before) { NEWCOMER_STALL_LIMIT } else { STALL_LIMIT })
-                .min();
+            let limit =
+                others.map(|other| if other.opened > just_before { NEWCOMER_STALL_LIMIT } else { STALL_LIMIT }).min();
             if limit.is_some_and(|limit| since.elapsed() >= limit) {
                 inbox.finish(Some(&format!(
                     "its client read nothing for {:.0} s, which held up other streams",

@@ -35,7 +35,7 @@ const LARGE_CHUNK: usize = 124 * 1024;
 static BYTES_IN_ALL: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Inbox {
-    opened: Instant,
+    pub opened: Instant,
     state: Mutex<State>,
     /// Signalled when there may be room again.
     pub drained: Notify,
@@ -63,7 +63,6 @@ struct State {
     chunks: VecDeque<Vec<u8>>,
     bytes: usize,
     eof: bool,
-    has_received: bool,
     unlimited: bool,
     reader: Option<Waker>,
     end: End,
@@ -106,7 +105,6 @@ impl Inbox {
                 state.chunks.push_back(chunk);
             }
         }
-        state.has_received = true;
         state.wake();
         state.bytes
     }
@@ -123,11 +121,6 @@ impl Inbox {
     pub fn is_backed_up(&self) -> bool {
         let state = lock(&self.state);
         state.bytes > MAX_BYTES / 4 && !state.unlimited
-    }
-
-    /// It was opened after `since`, and is still waiting for its first byte.
-    pub fn is_newcomer(&self, since: Instant) -> bool {
-        self.opened > since && !lock(&self.state).has_received
     }
 
     pub fn lift_limit(&self) {

@@ -8,5 +8,7 @@ mod inbox;
 mod login;
 mod wire;
 
-pub use algorithms::{is_legacy, list_algorithms};
+pub use algorithms::is_legacy;
+#[cfg(unix)]
+pub use algorithms::list_algorithms;
 pub use handshake::establish;

@@ -46,6 +46,7 @@ pub fn usual() -> Vec<Location> {
 
 pub struct Agent {
     pub client: Client,
+    #[cfg_attr(windows, allow(dead_code, reason = "only the OpenSSH client reads it"))]
     pub location: Location,
     pub identities: Vec<AgentIdentity>,
 }

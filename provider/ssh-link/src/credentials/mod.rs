@@ -31,6 +31,7 @@ pub struct Key {
     pub private: Option<Arc<PrivateKey>>,
     pub public: Option<PublicKey>,
     /// Kept where we cannot use the key ourselves, for `client: "openssh"`.
+    #[cfg_attr(windows, allow(dead_code, reason = "only the OpenSSH client reads it"))]
     pub text: Option<Secret>,
     /// It is one of `~/.ssh/id_*`, and so comes after the agent's keys.
     pub is_default: bool,
@@ -82,13 +83,13 @@ impl Credentials {
         match &settings.identity_agent {
             Some(Agent::Disabled) if agent_path.is_none() => {}
             Some(Agent::Socket(path)) if agent_path.is_none() => {
-                credentials.agents.push(agent::Location::Path(path.clone()))
+                credentials.agents.push(agent::Location::Path(path.clone()));
             }
             _ => credentials.agents.extend(agent::usual()),
         }
 
         if let Some(key) = &spec.private_key {
-            let refuse = |error: KeyError| Failure::input(&format!("{field}.privateKey"), &error).hint(error.hint());
+            let refuse = |error: KeyError| Failure::input(&format!("{field}.privateKey"), error).hint(error.hint());
             loader.add_given_key("`privateKey`".into(), key.expose(), None, refuse)?;
         }
         if let Some(path) = key_path {
@@ -179,7 +180,7 @@ impl Loader<'_> {
     }
 
     fn add_given_certificate(&mut self, field: &str, given: &str) -> Result<(), Failure> {
-        let refuse = |error: KeyError| Failure::input(field, &error).hint(error.hint());
+        let refuse = |error: KeyError| Failure::input(field, error).hint(error.hint());
         let is_path =
             !given.contains('\n') && !given.contains(" AAAA") && !given.contains("-----") && given.len() < 256;
         let text = if is_path { read_given(field, &files::expand_home(given))? } else { given.to_owned() };

@@ -210,7 +210,7 @@ impl SshHost {
             self.private_key.as_ref().map(|key| keys::check_private_key(key.expose(), self.passphrase().is_some()));
         match checked {
             Some(Err(keys::KeyError::SecurityKey)) if client == Client::Openssh => Ok(()),
-            Some(Err(error)) => Err(Failure::input(&format!("{field}.privateKey"), &error).hint(error.hint())),
+            Some(Err(error)) => Err(Failure::input(&format!("{field}.privateKey"), error).hint(error.hint())),
             _ => Ok(()),
         }
     }

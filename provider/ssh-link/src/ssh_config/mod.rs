@@ -6,6 +6,7 @@
 //! apply to the host, is no error. The file may have been written for any version of OpenSSH.
 
 mod criteria;
+#[cfg(unix)]
 mod dump;
 mod include;
 mod line;
@@ -20,6 +21,7 @@ mod tokens;
 
 use std::{path::PathBuf, time::Duration};
 
+#[cfg(unix)]
 pub use dump::from_dump;
 pub use local::local_user;
 use reader::Root;
