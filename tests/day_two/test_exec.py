@@ -1,0 +1,252 @@
+"""`pulumi-resource-ssh exec` around ordinary commands. All but the last test share one stack."""
+
+import contextlib
+import json
+import os
+import pty
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from application import CONTAINER, new_stack
+from lab import Lab, processes, wait_until
+from lab.plugin import Resource
+from lab.streams import echoes, read
+from lab.tools import plugin_binary, tool
+
+DAEMON_ID = ["docker", "info", "--format", "{{.ID}}"]
+# Names each signal that it gets, and asks Docker for its id before SIGTERM ends it.
+SIGNAL_REPORTER = """
+import os, signal, sys
+awaited = {signal.SIGINT, signal.SIGTERM}
+signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+print("foreground", all(os.tcgetpgrp(each) == os.getpgrp() for each in (0, 1, 2)))
+print("typed", input())
+while signal.sigwait(awaited) == signal.SIGINT:
+    print("SIGINT")
+print("SIGTERM")
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+class Exec:
+    """One run in the project's folder, with a HOME and a TMPDIR of its own."""
+
+    def __init__(self, lab, stack, *args, environment=None, terminal=None):
+        self.folder, self._stack = lab.folder("exec"), stack
+        fresh = dict.fromkeys(["HOME", "PULUMI_HOME", "TMPDIR", processes.MARK], str(self.folder))
+        variables = stack.environment | fresh | (environment or {})
+        session = [tool("setsid"), "--ctty"] if terminal else [tool("setsid")]
+        self.process = subprocess.Popen(
+            [*session, plugin_binary(), "exec", *args],
+            cwd=stack.project,
+            env={name: value for name, value in variables.items() if value is not None},
+            text=True,
+            **dict.fromkeys(["stdin", "stdout", "stderr"], terminal or subprocess.PIPE),
+        )
+
+    def line(self):
+        return self.process.stdout.readline().strip()
+
+    def finish(self, status=0, stdin=None):
+        """Waits for the end, and asserts the status and that nothing is left."""
+        self.stdout, self.stderr = self.process.communicate(stdin, timeout=200)
+        assert self.process.returncode == status, (self.stdout, self.stderr)
+        wait_until(lambda: not processes.marked(self.folder), "its processes to end", timeout=10)
+        assert [each for each in self._stack.sockets() if each.parent.exists()] == []
+        assert [each for each in self.folder.rglob("*") if each.is_socket()] == []
+        return self
+
+
+@pytest.fixture(scope="module")
+def lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def site(lab):
+    """Three tunnels: `docker` to the application, `spare` to another daemon, and `greeter`."""
+    cloud, spare = lab.cloud(), lab.machine(docker=True)
+    others = {
+        "spare": {"connection": spare.connection(client="openssh", sshConfigPath="none")},
+        "greeter": {"connection": spare.connection(), "stdio": {"command": "echo old; cat"}},
+    }
+    stack = new_stack(lab, cloud, otherTunnels=others)
+    stack.run("up", "--skip-preview")
+    return SimpleNamespace(
+        stack=stack,
+        daemons={"docker": cloud.vm().docker, "spare": spare.docker},
+        exec=lambda *args, **options: Exec(lab, stack, *args, **options),
+    )
+
+
+def test_dockers_client_works_with_no_ssh_set_up(site):
+    script = "docker ps --format '{{.Names}}' && docker logs web && docker exec -i web cat"
+    overriding = {"DOCKER_CONTEXT": "absent", "DOCKER_TLS_VERIFY": "1"}
+    run = site.exec("--tunnel", "docker", "--", "sh", "-c", script, environment=overriding)
+    run.finish(stdin="from stdin\n")
+    assert (run.stdout, run.stderr) == ("web\nweb has started\nfrom stdin\n", "")
+
+
+def test_one_of_several_docker_tunnels_must_be_chosen(site):
+    refused = site.exec("--", "docker", "ps").finish(125)
+    assert all(word in refused.stderr for word in ["several", "docker", "spare", "--tunnel"])
+    assert "greeter" not in refused.stderr
+    assert "no Docker tunnel" in site.exec("-t", "greeter", "docker", "ps").finish(125).stderr
+
+    urn = site.stack.urn("ssh:index:SshTunnel", "spare")
+    chosen = site.exec("--tunnel", urn, "--", *DAEMON_ID).finish()
+    assert chosen.stdout.strip() == site.daemons["spare"].daemon_id()
+
+
+def test_the_stack_is_passed_on_and_arguments_stay_text(site):
+    words = ["two words", "$HOME;", "--stack", ""]
+    script = 'printf "%s\\n" "$PULUMI_STACK" "$@"; echo oops >&2; exit 42'
+    command = ["sh", "-c", script, "sh", *words]
+    elsewhere = {"PULUMI_STACK": "other"}
+    run = site.exec("--stack", "test", "-t", "docker", "--", *command, environment=elsewhere)
+    run.finish(42)
+    assert (run.stdout.splitlines(), run.stderr) == (["test", *words], "oops\n")
+
+
+@pytest.mark.parametrize(("command", "status"), [("no-such-command", 127), ("./index.js", 126)])
+def test_a_command_that_cannot_be_run(site, command, status):
+    assert f"`{command}` could not be run" in site.exec("--", command).finish(status).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "environment", "said"),
+    [
+        (["--stack", "absent"], {}, ["absent", "pulumi stack ls"]),
+        ([], {"PULUMI_STACK": None}, ["could not be read", "--stack"]),
+        (["--tunnel", "absent"], {}, ["no tunnel named `absent`", "docker", "greeter", "spare"]),
+        ([], {"PULUMI_CONFIG_PASSPHRASE": "wrong"}, ["incorrect", "PULUMI_CONFIG_PASSPHRASE"]),
+        ([], {"PATH": "/nowhere"}, ["`pulumi` could not be run", "PATH"]),
+    ],
+    ids=["unknown-stack", "no-stack", "unknown-tunnel", "wrong-passphrase", "no-pulumi"],
+)
+def test_the_command_does_not_run_without_its_tunnels(site, options, environment, said):
+    run = site.exec(*options, "--", "/bin/echo", "ran", environment=environment).finish(125)
+    assert run.stdout == ""
+    assert run.stderr.startswith("error: ")
+    assert all(words in run.stderr for words in [*said, "\nhint: "]), run.stderr
+
+
+def test_a_stack_with_no_tunnel(lab):
+    stack = lab.stack("tests/programs/changes")
+    run = Exec(lab, stack, "--", "echo", "ran").finish(125)
+    assert run.stdout == ""
+    assert "no SshTunnel" in run.stderr
+    assert "pulumi up" in run.stderr
+
+
+def test_no_secret_is_on_disk_or_in_a_process_and_sigterm_ends_it_all(lab, site):
+    hosts = [site.stack.outputs()[name] for name in ("dockerHost", "spare")]
+    script = 'for host; do docker -H "$host" info --format "{{.ID}}"; done; exec sleep 100000'
+    run = site.exec("--", "sh", "-c", script, "sh", *hosts)
+    assert [run.line(), run.line()] == [each.daemon_id() for each in site.daemons.values()]
+
+    folders = [run.folder, site.stack.folder, *(each.parent for each in site.stack.sockets())]
+    files = [each for folder in folders for each in folder.rglob("*") if each.is_file()]
+    pids = processes.marked(run.folder)
+    assert run.process.pid in pids
+    files += [Path(f"/proc/{pid}/{name}") for pid in pids for name in ("cmdline", "environ")]
+    assert files_with(lab.key, files) == [site.stack.project / "settings.json"], "the test's own"
+
+    run.process.terminate()
+    assert "choose one with --tunnel" in run.finish(128 + signal.SIGTERM).stderr
+
+
+def files_with(key, files):
+    found = []
+    for file in files:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += [file] if key.appears_in(file.read_text(errors="replace")) else []
+    return found
+
+
+@pytest.mark.parametrize("tunnel", ["docker", "spare"], ids=["builtin", "openssh"])
+def test_ctrl_c_reaches_the_command_once_and_leaves_the_tunnel_open(site, tunnel):
+    keyboard, terminal = pty.openpty()
+    reporter = [sys.executable, "-c", SIGNAL_REPORTER, *DAEMON_ID]
+    connect_first = ["sh", "-c", 'docker ps >/dev/null && exec "$@"', "sh"]
+    run = site.exec("--tunnel", tunnel, "--", *connect_first, *reporter, terminal=terminal)
+    os.close(terminal)
+    with open(keyboard) as screen:
+
+        def shown():
+            return screen.readline().strip().removeprefix("^C")
+
+        assert shown() == "foreground True"
+        os.write(keyboard, b"yes\n")
+        assert [shown(), shown()] == ["yes", "typed yes"]
+        for _ in range(5):
+            os.write(keyboard, b"\x03")
+            assert shown() == "SIGINT"
+        # A second copy of any Ctrl-C would arrive before this does.
+        run.process.terminate()
+        assert [shown(), shown()] == ["SIGTERM", site.daemons[tunnel].daemon_id()]
+        run.finish()
+
+
+def test_a_port_gives_new_clients_to_a_plugin_with_a_newer_configuration(lab, site):
+    export = site.stack.run("stack", "export", "--show-secrets").output
+    state = json.loads(export, object_hook=unwrap_secret)["deployment"]["resources"]
+    urn = site.stack.urn("ssh:index:TunnelTarget", "greeter")
+    (stored,) = (each for each in state if each["urn"] == urn)
+    target = Resource("TunnelTarget", stored["id"], stored["inputs"], stored["outputs"])
+    address = ("127.0.0.1", target.outputs["localPort"])
+
+    def greetings():
+        """The system spreads clients over the processes on a port, so one would prove little."""
+        heard = set()
+        for _ in range(16):
+            with socket.create_connection(address, timeout=60) as client:
+                heard.add(read(client, 4))
+        return heard
+
+    run = site.exec("--tunnel", "greeter", "--", "sh", "-c", "echo open; cat")
+    assert run.line() == "open"
+    with socket.create_connection(address, timeout=60) as earlier:
+        assert read(earlier, 4) == b"old\n"
+        inputs = target.inputs | {"stdio": {"command": "echo new; cat"}}
+        recorded = lab.plugin().update(target, inputs).outputs["tunnel"]
+        newer = lab.plugin({"tunnelV1": {"recorded": recorded, "inputs": inputs}})
+        assert greetings() == {b"new\n"}
+        newer.close()
+        assert greetings() == {b"old\n"}
+        assert echoes(earlier)
+    run.finish()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(address)
+
+
+def unwrap_secret(value):
+    return json.loads(value["plaintext"]) if "plaintext" in value else value
+
+
+def test_a_tls_tunnel_serves_dockers_client_and_pulumi(lab):
+    machine, stack = lab.machine(docker=True), lab.stack("tests/programs/tls")
+    nowhere = {"DOCKER_HOST": stack.environment.pop("DOCKER_HOST")}
+    inputs = {"connection": machine.connection(), "docker": {"listen": "tcp"}}
+    stack.settings = {"tunnel": inputs, "containers": ["web"]}
+    stack.run("up", "--skip-preview")
+
+    script = 'echo "$DOCKER_HOST"; docker ps --format "{{.Names}}"; cat'
+    run = Exec(lab, stack, "--", "sh", "-c", script, environment=nowhere)
+    folder = Path(run.line().removeprefix("unix://")).parent
+    assert run.line() == "web"
+    assert folder.stat().st_mode & 0o777 == 0o700
+    written = [each for top in (folder, run.folder) for each in top.rglob("*") if each.is_file()]
+    assert [each for each in written if b"-----BEGIN" in each.read_bytes()] == []
+    run.finish()
+    assert not folder.exists()
+
+    stack.launcher = [str(plugin_binary()), "exec", "--"]
+    stack.run("destroy", "--skip-preview", "--target", stack.urn(CONTAINER, "web"))
+    assert machine.docker.containers() == {}
