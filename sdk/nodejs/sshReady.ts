@@ -11,6 +11,14 @@ import * as utilities from "./utilities";
  * A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
  *
  * It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`.
+ *
+ * ## Example Usage
+ * ```typescript
+ * import * as ssh from "pulumi-ssh";
+ *
+ * const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
+ * export const hostKey = new ssh.SshReady("vm", { connection, until: { command: "test -e /run/ready" } }).hostKey;
+ * ```
  */
 export class SshReady extends pulumi.CustomResource {
     /**

@@ -11,6 +11,14 @@ import * as utilities from "./utilities";
  * A local address that leads to a host's Docker daemon, or to a port, socket or command there.
  *
  * Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
+ *
+ * ## Example Usage
+ * ```typescript
+ * import * as ssh from "pulumi-ssh";
+ *
+ * const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
+ * export const dockerHost = new ssh.SshTunnel("docker", { connection }).dockerHost;
+ * ```
  */
 export class SshTunnel extends pulumi.ComponentResource {
     /** @internal */
@@ -28,6 +36,14 @@ export class SshTunnel extends pulumi.ComponentResource {
     }
 
     /**
+     * With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
+     */
+    declare public /*out*/ readonly caMaterial: pulumi.Output<string | undefined>;
+    /**
+     * With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
+     */
+    declare public /*out*/ readonly certMaterial: pulumi.Output<string | undefined>;
+    /**
      * The local address as a URL, for the Docker provider's `host`.
      */
     declare public /*out*/ readonly dockerHost: pulumi.Output<string>;
@@ -35,6 +51,10 @@ export class SshTunnel extends pulumi.ComponentResource {
      * The host's public key, as one bare line.
      */
     declare public /*out*/ readonly hostKey: pulumi.Output<string>;
+    /**
+     * With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
+     */
+    declare public /*out*/ readonly keyMaterial: pulumi.Output<string | undefined>;
     /**
      * The local IP address, or the path of the local socket.
      */
@@ -69,16 +89,24 @@ export class SshTunnel extends pulumi.ComponentResource {
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["triggers"] = args?.triggers;
             resourceInputs["until"] = args?.until;
+            resourceInputs["caMaterial"] = undefined /*out*/;
+            resourceInputs["certMaterial"] = undefined /*out*/;
             resourceInputs["dockerHost"] = undefined /*out*/;
             resourceInputs["hostKey"] = undefined /*out*/;
+            resourceInputs["keyMaterial"] = undefined /*out*/;
             resourceInputs["localHost"] = undefined /*out*/;
         } else {
+            resourceInputs["caMaterial"] = undefined /*out*/;
+            resourceInputs["certMaterial"] = undefined /*out*/;
             resourceInputs["dockerHost"] = undefined /*out*/;
             resourceInputs["hostKey"] = undefined /*out*/;
+            resourceInputs["keyMaterial"] = undefined /*out*/;
             resourceInputs["localHost"] = undefined /*out*/;
             resourceInputs["localPort"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
+        const secretOpts = { additionalSecretOutputs: ["caMaterial", "certMaterial", "keyMaterial"] };
+        opts = pulumi.mergeOptions(opts, secretOpts);
         super(SshTunnel.__pulumiType, name, resourceInputs, opts, true /*remote*/);
     }
 }

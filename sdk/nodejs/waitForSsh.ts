@@ -11,6 +11,14 @@ import * as utilities from "./utilities";
  * Waits until a host takes an SSH login and passes the `until` checks.
  *
  * Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+ *
+ * ## Example Usage
+ * ```typescript
+ * import * as ssh from "pulumi-ssh";
+ *
+ * const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
+ * export const hostKey = ssh.waitForSshOutput({ connection, until: { cloudInit: true } }).hostKey;
+ * ```
  */
 export function waitForSsh(args: WaitForSshArgs, opts?: pulumi.InvokeOptions): Promise<WaitForSshResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});
@@ -87,6 +95,14 @@ export interface WaitForSshResult {
  * Waits until a host takes an SSH login and passes the `until` checks.
  *
  * Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+ *
+ * ## Example Usage
+ * ```typescript
+ * import * as ssh from "pulumi-ssh";
+ *
+ * const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
+ * export const hostKey = ssh.waitForSshOutput({ connection, until: { cloudInit: true } }).hostKey;
+ * ```
  */
 export function waitForSshOutput(args: WaitForSshOutputArgs, opts?: pulumi.InvokeOutputOptions): pulumi.Output<WaitForSshResult> {
     opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts || {});

@@ -45,15 +45,15 @@ import (
 type SshTunnel struct {
 	pulumi.ResourceState
 
-	// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`.
+	// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
 	CaMaterial pulumi.StringPtrOutput `pulumi:"caMaterial"`
-	// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`.
+	// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
 	CertMaterial pulumi.StringPtrOutput `pulumi:"certMaterial"`
 	// The local address as a URL, for the Docker provider's `host`.
 	DockerHost pulumi.StringOutput `pulumi:"dockerHost"`
 	// The host's public key, as one bare line.
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
-	// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`.
+	// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
 	KeyMaterial pulumi.StringPtrOutput `pulumi:"keyMaterial"`
 	// The local IP address, or the path of the local socket.
 	LocalHost pulumi.StringOutput `pulumi:"localHost"`
@@ -174,12 +174,12 @@ func (o SshTunnelOutput) ToSshTunnelOutputWithContext(ctx context.Context) SshTu
 	return o
 }
 
-// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`.
+// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
 func (o SshTunnelOutput) CaMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.CaMaterial }).(pulumi.StringPtrOutput)
 }
 
-// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`.
+// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
 func (o SshTunnelOutput) CertMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.CertMaterial }).(pulumi.StringPtrOutput)
 }
@@ -194,7 +194,7 @@ func (o SshTunnelOutput) HostKey() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringOutput { return v.HostKey }).(pulumi.StringOutput)
 }
 
-// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`.
+// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
 func (o SshTunnelOutput) KeyMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.KeyMaterial }).(pulumi.StringPtrOutput)
 }

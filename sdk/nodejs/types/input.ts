@@ -199,6 +199,10 @@ export interface DockerTargetArgs {
      */
     command?: pulumi.Input<string | undefined>;
     /**
+     * Where the tunnel listens on this machine. Changing it moves the address. Default: `socket`.
+     */
+    listen?: pulumi.Input<string | enums.DockerListen | undefined>;
+    /**
      * The daemon's socket on the host. It is forwarded directly, which needs no Docker command there; where sshd forbids that, the command is pointed at it. Default: whichever daemon the command talks to.
      */
     socketPath?: pulumi.Input<string | undefined>;

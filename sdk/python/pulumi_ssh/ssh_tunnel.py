@@ -339,7 +339,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="caMaterial")
     def ca_material(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `docker.listen: "tcp"`, the Docker provider's `caMaterial`.
+        With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
         """
         return pulumi.get(self, "ca_material")
 
@@ -347,7 +347,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="certMaterial")
     def cert_material(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `docker.listen: "tcp"`, the Docker provider's `certMaterial`.
+        With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
         """
         return pulumi.get(self, "cert_material")
 
@@ -371,7 +371,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="keyMaterial")
     def key_material(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`.
+        With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
         """
         return pulumi.get(self, "key_material")
 

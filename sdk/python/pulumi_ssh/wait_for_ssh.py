@@ -171,7 +171,7 @@ def wait_for_ssh(connection: Optional[Union['Connection', 'ConnectionDict']] = N
     import pulumi
     import pulumi_ssh as ssh
 
-    connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
+    connection = ssh.Connection(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
     ready = ssh.wait_for_ssh_output(connection=connection, until={"cloud_init": True})
     pulumi.export("hostKey", ready.host_key)
     ```
@@ -215,7 +215,7 @@ def wait_for_ssh_output(connection: pulumi.Input[Optional[Union['Connection', 'C
     import pulumi
     import pulumi_ssh as ssh
 
-    connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
+    connection = ssh.Connection(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
     ready = ssh.wait_for_ssh_output(connection=connection, until={"cloud_init": True})
     pulumi.export("hostKey", ready.host_key)
     ```

@@ -73,7 +73,7 @@ struct Held {
 
 impl Held {
     fn open(&mut self, tunnel: &StoredTunnel, settings: Settings) -> Result<(), String> {
-        let reporter = trouble::Trouble::new(self.log.voice("", &tunnel.configuration), &tunnel.name, &settings);
+        let reporter = trouble::Trouble::new(self.log.voice("", &tunnel.configuration), &tunnel.urn, &settings);
         let opened = Tunnel::open(settings, self.dialer.clone(), Arc::new(reporter));
         self.tunnels.push(opened.map_err(|failure| explain(tunnel, &failure))?);
         Ok(())

@@ -14,7 +14,7 @@ use crate::{
 pub struct StoredTunnel {
     pub name: String,
     /// The URN of the `SshTunnel` component.
-    urn: String,
+    pub urn: String,
     pub configuration: Value,
 }
 

@@ -56,12 +56,15 @@ pub async fn construct(context: &Context, mut request: ConstructRequest) -> Resu
         .await?;
 
     let fields = Shape::of::<Outputs>().fields().to_vec();
-    let state = match endpoint.state.field(OUTPUTS) {
-        known if is_known(&known) => known,
-        _ if request.dry_run => Value::object(fields.iter().map(|field| (field.name.as_str(), Value::Unknown))),
-        _ => Value::object(fields.iter().map(|field| (field.name.as_str(), skipped_output(&field.name)))),
-    }
-    .into_wire();
+    let outputs = endpoint.state.field(OUTPUTS);
+    let output = |name: &str| match outputs.field(name) {
+        // Node takes an absent output for an unknown one in every preview.
+        Value::Null if is_known(&outputs) => "".into(),
+        value if is_known(&outputs) => value,
+        _ if request.dry_run => Value::Unknown,
+        _ => skipped_output(name),
+    };
+    let state = Value::object(fields.iter().map(|field| (field.name.as_str(), output(&field.name)))).into_wire();
     let on_endpoint = construct_response::PropertyDependencies { urns: vec![endpoint.urn] };
     let state_dependencies = fields.into_iter().map(|field| (field.name, on_endpoint.clone())).collect();
     let outputs = proto::RegisterResourceOutputsRequest { urn: component.urn.clone(), outputs: state.clone() };

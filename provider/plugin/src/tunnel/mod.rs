@@ -54,13 +54,13 @@ pub struct Outputs {
     local_port: u16,
     /// The host's public key, as one bare line.
     host_key: String,
-    /// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`.
+    /// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
     #[schemars(extend("secret" = true))]
     ca_material: Option<String>,
-    /// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`.
+    /// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
     #[schemars(extend("secret" = true))]
     cert_material: Option<String>,
-    /// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`.
+    /// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
     #[schemars(extend("secret" = true))]
     key_material: Option<String>,
 }

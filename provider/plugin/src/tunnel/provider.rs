@@ -10,10 +10,11 @@ use ssh_link::{
 use tonic::Status;
 
 use super::{
+    PROVIDER_TYPE,
     stored::{self, CONFIG_KEY},
     trouble::{self, Trouble},
 };
-use crate::{context::Context, resource::name_in};
+use crate::context::Context;
 
 /// Binds the address and returns. It touches no network and parses no key: on some engines it races the Docker
 /// provider's first ping, and a failure here would end even operations that never use the tunnel.
@@ -30,8 +31,8 @@ pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) 
         bypasses(&settings.address).for_each(|warning| voice.warn(&warning));
     }
     let secrets = voice.secrets.clone();
-    let name = urn.map_or("tunnel", name_in);
-    let reporter = Arc::new(Trouble::new(voice, name, &settings));
+    let component = urn.unwrap_or("tunnel").replacen(&format!("${PROVIDER_TYPE}::"), "::", 1);
+    let reporter = Arc::new(Trouble::new(voice, &component, &settings));
     let tunnel = Tunnel::open(settings, context.dialer.clone(), reporter)
         .map_err(|failure| Status::failed_precondition(secrets.redact(&failure.to_string())))?;
     if let Some(earlier) = context.tunnel.lock().await.replace(tunnel) {

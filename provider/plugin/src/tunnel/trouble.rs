@@ -2,12 +2,12 @@
 
 use pulumi_rpc::proto::LogSeverity;
 use ssh_link::{
-    Failure, Reporter, Stage,
+    Failure, Reporter, Stage, shell_quote,
     spec::Address,
     tunnel::{Settings, TunnelReporter},
 };
 
-use crate::log::Voice;
+use crate::{log::Voice, resource::name_in};
 
 const DELETE_UNREACHABLE: &str = "PULUMI_SSH_DELETE_UNREACHABLE";
 
@@ -25,28 +25,33 @@ fn lists(list: &str, host: &str) -> bool {
 
 pub struct Trouble {
     voice: Voice,
+    /// Of the `SshTunnel` component.
+    urn: String,
     name: String,
     host: String,
     is_docker: bool,
 }
 
 impl Trouble {
-    pub fn new(voice: Voice, name: &str, settings: &Settings) -> Self {
+    pub fn new(voice: Voice, urn: &str, settings: &Settings) -> Self {
         let host = settings.connection.target.host.trim().to_owned();
-        Self { voice, name: name.to_owned(), host, is_docker: settings.target.is_docker() }
+        Self { voice, urn: urn.to_owned(), name: name_in(urn).to_owned(), host, is_docker: settings.target.is_docker() }
     }
 
     fn ways_out(&self, failure: &Failure) -> Option<String> {
-        let gone_for_good = format!(
-            "\n  if it is gone for good: {DELETE_UNREACHABLE}={} pulumi destroy",
-            ssh_link::shell_quote(&self.host)
-        );
-        let gone_for_good = if self.is_docker && failure.is_at_target() { gone_for_good.as_str() } else { "" };
+        // The variable acts only on the host's own silence or changed key, which a proxy or a dead bastion hides.
+        let gone_for_good =
+            if self.is_docker && (failure.is_silence() || (failure.pin_changed && failure.is_at_target())) {
+                format!("{DELETE_UNREACHABLE}={} pulumi destroy", shell_quote(&self.host))
+            } else {
+                format!("pulumi state delete --target-dependents {}", shell_quote(&self.urn))
+            };
         match failure.stage {
             Stage::Resolve | Stage::Connect | Stage::Banner | Stage::HostKey => Some(format!(
                 "the stack's state is whole, and names the host {}. The ways out:\
                  \n  if it has a new address, or was deleted and should come back: pulumi up --refresh --run-program\
-                 \n  if it is stopped or firewalled, and this update fixes that: pulumi up --skip-preview{gone_for_good}",
+                 \n  if it is stopped or firewalled, and this update fixes that: pulumi up --skip-preview\
+                 \n  if it is gone for good: {gone_for_good}",
                 self.host
             )),
             Stage::Input | Stage::Login => Some(

@@ -2,6 +2,22 @@
 // *** Do not edit by hand unless you're certain you know what you are doing! ***
 
 
+export const DockerListen = {
+    /**
+     * An owner-only Unix socket, or named pipe on Windows.
+     */
+    Socket: "socket",
+    /**
+     * 127.0.0.1 with mutual TLS, for a stack shared between Windows and Unix. Give the Docker provider the tunnel's `caMaterial`, `certMaterial` and `keyMaterial` too.
+     */
+    Tcp: "tcp",
+} as const;
+
+/**
+ * Where a Docker tunnel listens on this machine.
+ */
+export type DockerListen = (typeof DockerListen)[keyof typeof DockerListen];
+
 export const HostKeyChecking = {
     /**
      * Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
