@@ -5,6 +5,8 @@ import re
 import shlex
 import socket
 
+from lab.listener import Listener, says
+
 VARIABLE = "PULUMI_SSH_DELETE_UNREACHABLE"
 NO_DAEMON = "failed to connect to any docker daemon"
 
@@ -36,17 +38,20 @@ def test_a_host_that_moves_is_firewalled_and_is_deleted(lab, stack, cloud):
     assert_deployed(stack, cloud.vm())
 
 
-def test_a_deleted_host_with_the_options_for_replacing_a_vm(stack, cloud):
+def test_a_deleted_host_with_the_options_for_replacing_a_vm(lab, stack, cloud):
     stack.settings |= {"tunnel": {"reconnectSeconds": 3}, "followServer": True}
     stack.run("up", "--skip-preview")
     cloud.lose()
     take_way_out(stack, fails_with_state_whole(stack, "up"), "should come back")
     assert_deployed(stack, cloud.vm())
 
-    # The last resort, for a host behind a proxy that cannot tell us that it is gone.
+    # A load balancer hides that the machine behind it is gone, so the variable is no way out.
+    server = cloud.vm()
     cloud.lose()
-    tunnel = stack.urn("ssh:index:SshTunnel", "server")
-    stack.run("state", "delete", "--target-dependents", tunnel, "--yes")
+    lab.callback(Listener(server.address, server.port, says(then_closes=True)).close)
+    failed = fails_with_state_whole(stack, "destroy")
+    assert VARIABLE not in failed.output
+    take_way_out(stack, failed, "gone for good", "--yes")
     assert stack.names("ssh:") == stack.names("docker:") == []
     assert stack.names("cloud:") == ["server"]
     stack.run("destroy")
@@ -99,13 +104,13 @@ def fails_with_state_whole(stack, *args, environment=None):
     return failed
 
 
-def take_way_out(stack, failed, situation):
+def take_way_out(stack, failed, situation, *flags):
     """Runs the command that the failed operation printed for the situation, as a shell would."""
     (command,) = set(re.findall(rf"(?m)^ *if it [^:]*{situation}[^:]*: (.+)$", failed.output))
     words = shlex.split(command)
     start = words.index("pulumi")
     environment = dict(word.split("=", 1) for word in words[:start])
-    return stack.run(*words[start + 1 :], environment=environment)
+    return stack.run(*words[start + 1 :], *flags, environment=environment)
 
 
 def close_firewall(lab, machine):
