@@ -1,6 +1,6 @@
 //! Taking clients from the listener, and passing each to whatever serves it.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -18,7 +18,7 @@ use super::{
     pool::Pool,
     sharing::{HAND_OVER, Membership},
 };
-use crate::target::Kind;
+use crate::{session::Duplex, target::Kind};
 
 const TLS_HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -62,7 +62,7 @@ impl Service {
                 if let Some(mut sibling) = self.membership.call_sibling().await
                     && sibling.write_u8(HAND_OVER).await.is_ok()
                 {
-                    if tokio::io::copy_bidirectional(&mut client, &mut sibling).await.is_err() {
+                    if relay(client.as_mut(), &mut sibling).await.is_err() {
                         client.abort();
                     }
                     return;
@@ -79,5 +79,18 @@ impl Service {
             Kind::Docker(daemon) => docker_client::serve(client.as_mut(), &self.pool, daemon, &self.traffic).await,
             Kind::Plain(_) => plain_client::serve(client.as_mut(), &self.pool, &self.traffic).await,
         }
+    }
+}
+
+async fn relay(client: &mut dyn Client, sibling: &mut impl Duplex) -> io::Result<()> {
+    if cfg!(unix) {
+        return tokio::io::copy_bidirectional(client, sibling).await.map(drop);
+    }
+    // A named pipe cannot pass a half-close on, so the end of either direction ends both.
+    let ((mut from_client, mut to_client), (mut from_sibling, mut to_sibling)) =
+        (tokio::io::split(client), tokio::io::split(sibling));
+    tokio::select! {
+        sent = tokio::io::copy(&mut from_client, &mut to_sibling) => sent.map(drop),
+        received = tokio::io::copy(&mut from_sibling, &mut to_client) => received.map(drop),
     }
 }

@@ -25,6 +25,7 @@ use windows_sys::Win32::{
 const TOKEN_BYTES: u32 = 256;
 
 /// The current user's SID, as text.
+#[derive(Clone)]
 pub struct Owner(String);
 
 /// Memory that Windows allocated for us.
@@ -75,7 +76,7 @@ impl Owner {
     }
 
     /// A pipe keeps the owner of its first instance.
-    pub fn owns(&self, pipe: &NamedPipeServer) -> io::Result<bool> {
+    pub fn owns(&self, pipe: &impl AsRawHandle) -> io::Result<bool> {
         let (mut sid, mut descriptor) = (null_mut(), Local(null_mut()));
         // SAFETY: the handle is open, and `sid` points into the descriptor, which outlives its use.
         unsafe {

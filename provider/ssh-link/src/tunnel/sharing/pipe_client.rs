@@ -23,17 +23,21 @@ use crate::tunnel::listener::Client;
 
 pub struct PipeClient(pub NamedPipeServer);
 
+/// What Windows knows about one instance of a pipe.
+pub fn pipe_state(instance: &impl AsRawHandle) -> Option<FILE_PIPE_LOCAL_INFORMATION> {
+    let (mut status, mut state) = (IO_STATUS_BLOCK::default(), FILE_PIPE_LOCAL_INFORMATION::default());
+    let (handle, length) = (instance.as_raw_handle(), u32::try_from(size_of_val(&state)).ok()?);
+    // SAFETY: the handle is open, `state` is the structure for this query, and the query ends before the call does.
+    let outcome = unsafe {
+        NtQueryInformationFile(handle, &raw mut status, (&raw mut state).cast(), length, FilePipeLocalInformation)
+    };
+    (outcome == 0).then_some(state)
+}
+
 impl PipeClient {
     /// Unlike a read, this sees a close behind bytes that we have not taken yet.
     fn has_left(&self) -> bool {
-        let (mut status, mut pipe) = (IO_STATUS_BLOCK::default(), FILE_PIPE_LOCAL_INFORMATION::default());
-        let length = u32::try_from(size_of_val(&pipe)).unwrap_or_default();
-        // SAFETY: the handle is open, `pipe` is the structure for this query, and the query ends before the call does.
-        let outcome = unsafe {
-            let handle = self.0.as_raw_handle();
-            NtQueryInformationFile(handle, &raw mut status, (&raw mut pipe).cast(), length, FilePipeLocalInformation)
-        };
-        outcome == 0 && pipe.NamedPipeState != FILE_PIPE_CONNECTED_STATE
+        pipe_state(&self.0).is_some_and(|state| state.NamedPipeState != FILE_PIPE_CONNECTED_STATE)
     }
 }
 

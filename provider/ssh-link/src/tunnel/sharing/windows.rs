@@ -1,6 +1,7 @@
 //! Sharing on Windows.
 //!
-//! - Each process keeps an owner-only pipe `pulumi-ssh-<id>.<pid>-<random>`. One that is listed is a live sibling.
+//! - Each process keeps an owner-only pipe `pulumi-ssh-<id>.<n>`, with the lowest free number. One of this user's
+//!   that takes a connection is a live sibling.
 //! - Every process creates instances of the address's pipe, and a client gets any of them.
 //! - A TCP port has one listener. A sibling takes it over when that leaves.
 
@@ -12,13 +13,18 @@ use std::{
 
 use tokio::net::{
     TcpListener, TcpStream,
-    windows::named_pipe::{NamedPipeServer, ServerOptions},
+    windows::named_pipe::{ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions},
 };
+use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 
-use super::{owner::Owner, pipe_client::PipeClient};
+use super::{
+    owner::Owner,
+    pipe_client::{PipeClient, pipe_state},
+};
 use crate::tunnel::listener::Client;
 
 const PIPES: &str = r"\\.\pipe\";
+const MAX_MEMBERS: u8 = 32;
 const BUFFER_BYTES: u32 = 256 * 1024;
 const TAKE_OVER_POLL: Duration = Duration::from_millis(10);
 
@@ -33,16 +39,10 @@ impl Door {
     /// `name` may exist already, but only as a pipe of this user's.
     pub fn open(name: &str) -> io::Result<Self> {
         let (path, owner) = (format!("{PIPES}{name}"), Owner::current()?);
-        let next = match owner.create_pipe(options().first_pipe_instance(true), &path) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                let next = owner.create_pipe(&options(), &path)?;
-                if !owner.owns(&next)? {
-                    return Err(io::Error::new(ErrorKind::AddrInUse, "another user's pipe has that name"));
-                }
-                next
-            }
-            first => first?,
-        };
+        let next = owner.create_pipe(&options(), &path)?;
+        if !owner.owns(&next)? {
+            return Err(io::Error::new(ErrorKind::AddrInUse, "another user's pipe has that name"));
+        }
         Ok(Self { path, owner, next })
     }
 
@@ -60,15 +60,31 @@ fn options() -> ServerOptions {
 }
 
 pub struct Membership {
-    prefix: String,
-    name: String,
+    owner: Owner,
+    /// Where siblings' doors would be.
+    others: Vec<String>,
+}
+
+pub enum Sibling {
+    Answered(NamedPipeClient),
+    /// A door is busy for a moment after each caller.
+    Busy,
 }
 
 impl Membership {
     pub fn join(tunnel: &str) -> io::Result<(Self, Door)> {
-        let prefix = format!("{tunnel}.");
-        let name = format!("{prefix}{}-{:04x}", std::process::id(), fastrand::u16(..));
-        Door::open(&name).map(|door| (Self { prefix, name }, door))
+        let owner = Owner::current()?;
+        let paths = (0..MAX_MEMBERS).map(|number| format!("{PIPES}{tunnel}.{number}"));
+        for path in paths.clone() {
+            // Wine 8 ignores the request to be first.
+            if let Ok(next) = owner.create_pipe(options().first_pipe_instance(true), &path)
+                && pipe_state(&next).is_none_or(|state| state.CurrentInstances == 1)
+            {
+                let others = paths.filter(|other| *other != path).collect();
+                return Ok((Self { owner: owner.clone(), others }, Door { path, owner, next }));
+            }
+        }
+        Err(io::Error::new(ErrorKind::AddrInUse, format!("{MAX_MEMBERS} processes have it open already")))
     }
 
     /// Returns whether a sibling carries on. Our pipes vanish with their handles.
@@ -76,22 +92,29 @@ impl Membership {
         self.live_sibling().is_some()
     }
 
-    pub async fn call_sibling(&self) -> Option<tokio::net::windows::named_pipe::NamedPipeClient> {
-        // Its door is busy for a moment after each caller.
+    pub async fn call_sibling(&self) -> Option<NamedPipeClient> {
         for _ in 0..50 {
-            match tokio::net::windows::named_pipe::ClientOptions::new().open(format!("{PIPES}{}", self.live_sibling()?))
-            {
-                Ok(sibling) => return Some(sibling),
-                Err(_) => tokio::time::sleep(TAKE_OVER_POLL).await,
+            match self.live_sibling()? {
+                Sibling::Answered(sibling) => return Some(sibling),
+                Sibling::Busy => tokio::time::sleep(TAKE_OVER_POLL).await,
             }
         }
         None
     }
 
-    pub fn live_sibling(&self) -> Option<String> {
-        let mut names =
-            std::fs::read_dir(PIPES).ok()?.map_while(Result::ok).filter_map(|pipe| pipe.file_name().into_string().ok());
-        names.find(|name| name.starts_with(&self.prefix) && *name != self.name)
+    /// Anyone can make a pipe with a sibling's name, so its owner is checked before it gets a byte.
+    pub fn live_sibling(&self) -> Option<Sibling> {
+        let mut found = None;
+        for path in &self.others {
+            match ClientOptions::new().open(path) {
+                Ok(pipe) if self.owner.owns(&pipe).unwrap_or(false) => return Some(Sibling::Answered(pipe)),
+                Err(error) if error.raw_os_error() == Some(ERROR_PIPE_BUSY.cast_signed()) => {
+                    found = Some(Sibling::Busy);
+                }
+                _ => {}
+            }
+        }
+        found
     }
 }
 
