@@ -10,6 +10,8 @@ mod digest;
 mod docker;
 mod failure;
 mod files;
+#[cfg(windows)]
+mod job;
 mod keys;
 mod known_hosts;
 mod login_advice;

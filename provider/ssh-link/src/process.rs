@@ -15,6 +15,8 @@ const MAX_STDERR_BYTES: usize = 8 * 1024;
 pub struct Group {
     #[cfg(unix)]
     leader: Option<u32>,
+    #[cfg(windows)]
+    _job: Option<std::os::windows::io::OwnedHandle>,
 }
 
 impl Group {
@@ -25,6 +27,8 @@ impl Group {
         let group = Self {
             #[cfg(unix)]
             leader: child.id(),
+            #[cfg(windows)]
+            _job: crate::job::holding(&child),
         };
         Ok((child, group))
     }

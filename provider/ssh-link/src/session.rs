@@ -22,6 +22,8 @@ use crate::{Cause, Failure, Place, Stage, cleanup, keys, known_hosts::Presented,
 /// How much of a command's stdout is kept. The rest is read and dropped.
 pub const MAX_STDOUT_BYTES: u64 = 64 * 1024;
 
+/// Begins the reason why we cut a stream whose client stopped reading.
+pub const STALLED: &str = "its client read nothing";
 pub const SLOT_RETRIES: u32 = 6;
 const SLOT_LAG: Duration = Duration::from_millis(25);
 const SWEEP_LIMIT: Duration = Duration::from_secs(2);
@@ -154,6 +156,15 @@ impl Session {
     }
 
     pub fn lost(&self, reason: &str) -> Failure {
+        if reason.starts_with(STALLED) {
+            return Failure::new(
+                Stage::Session,
+                Cause::NotReady,
+                format!("{reason}, while another stream waited behind it"),
+            )
+            .hint("write the output to a file before paging through it, or set `client: \"openssh\"`, which never cuts")
+            .at(&self.place);
+        }
         Failure::new(Stage::Session, Cause::NotReady, "the connection was lost")
             .quoting("cause", reason)
             .hint("the host may be rebooting; if it keeps happening, read sshd's log there")

@@ -8,6 +8,10 @@ use std::{
 use tokio::process::{Child, Command};
 
 pub async fn run(command: &mut Command, mut signals: Signals) -> ExitCode {
+    #[cfg(unix)]
+    if signals.has_own_group {
+        command.process_group(0);
+    }
     let waited = match command.spawn() {
         Ok(mut child) => signals.forward_until_exit(&mut child).await,
         Err(error) => Err(error),
@@ -34,7 +38,27 @@ fn exit_code(status: ExitStatus) -> ExitCode {
 /// The signals that another process sent us. Those from the terminal reach the command by themselves, and to Pulumi a
 /// second Ctrl-C means "stop without saving".
 #[cfg(unix)]
-pub struct Signals(tokio::sync::mpsc::UnboundedReceiver<i32>);
+pub struct Signals {
+    received: tokio::sync::mpsc::UnboundedReceiver<i32>,
+    /// Without a terminal the command gets a process group of its own, so that a signal to ours reaches it once.
+    has_own_group: bool,
+}
+
+/// `timeout` signals its child and then its whole group.
+#[cfg(unix)]
+const SAME_SIGNAL_WITHIN: std::time::Duration = std::time::Duration::from_millis(100);
+
+/// A signal that we were started ignoring, as under `nohup`, stays ignored for the command too.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn is_ignored(signal: i32) -> bool {
+    use nix::libc;
+    // SAFETY: all zeroes is a valid `sigaction`, and with a null action the call only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}
 
 #[cfg(unix)]
 impl Signals {
@@ -43,7 +67,9 @@ impl Signals {
             consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2},
             iterator::{SignalsInfo, exfiltrator::WithOrigin},
         };
-        let mut caught = SignalsInfo::<WithOrigin>::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+        let mut caught = SignalsInfo::<WithOrigin>::new(
+            [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter().filter(|signal| !is_ignored(*signal)),
+        )?;
         let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
         std::thread::spawn(move || {
             for origin in &mut caught {
@@ -53,17 +79,21 @@ impl Signals {
                 }
             }
         });
-        Ok(Self(receiver))
+        Ok(Self { received: receiver, has_own_group: std::fs::File::open("/dev/tty").is_err() })
     }
 
     async fn forward_until_exit(&mut self, child: &mut Child) -> io::Result<ExitStatus> {
         use nix::{sys::signal, unistd::Pid};
+        let mut last: Option<(i32, std::time::Instant)> = None;
         loop {
             tokio::select! {
                 status = child.wait() => return status,
-                Some(number) = self.0.recv() => {
-                    if let Some(id) = child.id() {
-                        let _ = signal::kill(Pid::from_raw(id.cast_signed()), signal::Signal::try_from(number).ok());
+                Some(number) = self.received.recv() => {
+                    let is_echo = last.is_some_and(|(last, at)| last == number && at.elapsed() < SAME_SIGNAL_WITHIN);
+                    if let Some(id) = child.id().map(u32::cast_signed).filter(|_| !is_echo) {
+                        let target = Pid::from_raw(if self.has_own_group { -id } else { id });
+                        let _ = signal::kill(target, signal::Signal::try_from(number).ok());
+                        last = Some((number, std::time::Instant::now()));
                     }
                 }
             }

@@ -36,7 +36,8 @@ The exit code is the command's, or 128 plus the signal that ended it. 125 means 
 /// Run a command while a stack's tunnels are open
 ///
 /// Run it in the Pulumi project's folder. It reads the tunnels from the stack's state through the `pulumi` on PATH, and
-/// keeps their secrets in memory. Where one Docker tunnel is meant, the command gets DOCKER_HOST.
+/// keeps their secrets in memory. Where one Docker tunnel is meant, any command but `pulumi` gets DOCKER_HOST.
+/// Where one other tunnel is open, its port is in PULUMI_SSH_LOCAL_PORT.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
@@ -90,22 +91,27 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
     // From here on a signal must not end us before the addresses are given up.
     let signals = child::Signals::catch().map_err(|error| error.to_string())?;
 
-    let mut to_docker = Vec::new();
+    let (mut to_docker, mut ports) = (Vec::new(), Vec::new());
     for tunnel in tunnels {
         let settings = stored::settings(&tunnel.configuration, trouble::is_listed_as_gone);
         let settings = Settings { stands_in: true, ..settings.map_err(|failure| explain(tunnel, &failure))? };
         if settings.target.is_docker() {
             to_docker.push((tunnel, settings.clone()));
+        } else {
+            ports.push(settings.address.port());
         }
         held.open(tunnel, settings)?;
     }
 
     let mut command = Command::new(program);
     command.args(rest).envs(arguments.stack.iter().map(|stack| ("PULUMI_STACK", stack)));
+    if let [port] = ports[..] {
+        command.env("PULUMI_SSH_LOCAL_PORT", port.to_string());
+    }
     let docker_host = match to_docker.as_slice() {
+        // It would send the default Docker provider to the host, and override one that has certificates.
+        _ if runs("pulumi") => None,
         [(_, settings)] if !settings.address.uses_tls() => Some(settings.address.url()),
-        // For a Docker provider that has certificates, DOCKER_HOST would win over `host`.
-        [_] if runs("pulumi") => None,
         // Docker's client takes certificates only as files, so it gets a private socket in their place.
         [(tunnel, settings)] => {
             let address = LocalAddress::private_socket().map_err(|failure| explain(tunnel, &failure))?;
@@ -118,14 +124,14 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
             let names = stack::names(several.iter().map(|(tunnel, _)| *tunnel));
             return Err(format!("this stack has several Docker tunnels: {names}\nhint: choose one with --tunnel"));
         }
-        [_, _, ..] if !runs("pulumi") => {
+        [_, _, ..] => {
             let _ = writeln!(
                 io::stderr(),
-                "warning: DOCKER_HOST is not set, as there are several Docker tunnels; choose one with --tunnel"
+                "warning: DOCKER_HOST is left as it was, as there are several Docker tunnels; choose one with --tunnel"
             );
             None
         }
-        _ => None,
+        [] => None,
     };
     if let Some(host) = docker_host {
         command.env("DOCKER_HOST", host);

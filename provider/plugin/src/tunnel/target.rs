@@ -30,7 +30,7 @@ pub async fn apply(context: &Context, change: Change) -> Result<Value, Status> {
         voice.warn(
             "`triggers` changed, but neither the host nor its key did, so this may still be the old machine.\n\
              hint: if the host is a floating IP or a DNS name, make the tunnel depend on the resource that points it \
-             at the new VM, and put that resource's id in `triggers`",
+             at the new VM, and put that resource's id in `triggers`. Then run `pulumi up --refresh --run-program`",
         );
         context.log.flush().await;
     }

@@ -89,8 +89,8 @@ impl TunnelReporter for Trouble {
 
     fn presumed_gone(&self, failure: &Failure) {
         self.warn(&format!(
-            "{} is listed in {DELETE_UNREACHABLE}, so it is treated as an empty Docker daemon. Its resources leave \
-             state, and nothing is deleted on the machine. What we saw: {}",
+            "{} is listed in {DELETE_UNREACHABLE}, so it is treated as an empty Docker daemon. Pulumi would drop its resources \
+             from state, and nothing is deleted on the machine. What we saw: {}",
             self.host,
             failure.headline()
         ));

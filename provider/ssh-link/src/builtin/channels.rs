@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     handler::{Handler, Shared},
-    inbox::{Inbox, Reader},
+    inbox::{Inbox, Reader, Writer},
 };
 use crate::{
     cleanup,
@@ -93,7 +93,7 @@ impl Connection {
             }
         }
         Ok(Some(Stream {
-            writer: Box::new(Box::pin(sender.make_writer())),
+            writer: Box::new(Writer(Box::pin(sender.make_writer()), inbox.clone())),
             ending: inbox.ending(),
             reader: Box::new(Reader::new(inbox, channel)),
         }))
@@ -154,9 +154,8 @@ impl Link {
             }
             inbox
         };
-        // A stalled connection inside this one must not stall its neighbours. Its own windows bound what arrives.
         if self.is_jump_host {
-            inbox.lift_limit();
+            inbox.carry_a_connection();
         }
         Ok(Channel { link: self, sender: Arc::new(sender), inbox, runs_command: false })
     }

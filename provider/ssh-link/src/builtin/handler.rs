@@ -13,14 +13,9 @@ use russh::{
 };
 use tokio::time::{Instant, timeout};
 
-use super::{inbox::Inbox, wire::Vitals};
-use crate::{failure::describe, known_hosts::Presented, sync::lock};
+use super::{inbox::Inbox, stall, wire::Vitals};
+use crate::{failure::describe, known_hosts::Presented, session::STALLED, sync::lock};
 
-/// How long a client that reads nothing may hold up the other streams of its connection.
-const STALL_LIMIT: Duration = Duration::from_secs(5);
-/// The same for a stream that opened just before the stall, when it could not yet be steered to another connection.
-const NEWCOMER_STALL_LIMIT: Duration = Duration::from_millis(700);
-const NEWCOMER_AGE: Duration = Duration::from_secs(1);
 /// A shorter pause is ordinary back-pressure.
 const NOTICEABLE_STALL: Duration = Duration::from_millis(100);
 const STALL_MEMORY: Duration = Duration::from_secs(2);
@@ -46,6 +41,7 @@ pub struct State {
     pub inboxes: HashMap<ChannelId, Arc<Inbox>>,
     stalled_since: Option<Instant>,
     last_noticeable_stall: Option<Instant>,
+    last_cut: Option<Instant>,
 }
 
 impl State {
@@ -55,7 +51,7 @@ impl State {
 
     pub fn is_held_up(&self) -> bool {
         self.stalled_since.is_some_and(|since| since.elapsed() > NOTICEABLE_STALL)
-            || self.inboxes.values().any(|inbox| inbox.is_backed_up())
+            || self.inboxes.values().any(|inbox| inbox.activity().backed_up)
             || self.last_noticeable_stall.is_some_and(|at| at.elapsed() < STALL_MEMORY)
     }
 }
@@ -77,26 +73,22 @@ impl Shared {
         self.state().inboxes.get(&id).filter(|inbox| !inbox.has_ended()).cloned()
     }
 
-    /// russh refills a channel's window on receipt, so the only back-pressure is to stop the whole connection here.
-    /// A stream that has it to itself may do that for as long as it likes.
+    /// Stops the whole connection until `inbox` has room, or is cut.
     async fn wait_for_room(&self, inbox: &Inbox) {
         let since = Instant::now();
         self.state().stalled_since = Some(since);
-        let just_before = since.checked_sub(NEWCOMER_AGE).unwrap_or(since).max(inbox.opened);
         while !inbox.has_room() {
             if timeout(NOTICEABLE_STALL, inbox.drained.notified()).await.is_ok() {
                 continue;
             }
-            let state = self.state();
+            let mut state = self.state();
             let others =
                 state.inboxes.values().filter(|other| !other.has_ended() && !std::ptr::eq(other.as_ref(), inbox));
-            let limit =
-                others.map(|other| if other.opened > just_before { NEWCOMER_STALL_LIMIT } else { STALL_LIMIT }).min();
-            if limit.is_some_and(|limit| since.elapsed() >= limit) {
-                inbox.finish(Some(&format!(
-                    "its client read nothing for {:.0} s, which held up other streams",
-                    since.elapsed().as_secs_f64()
-                )));
+            if let Some(limit) =
+                stall::exceeded(&inbox.activity(), others.map(|other| other.activity()), since, state.last_cut)
+            {
+                inbox.finish(Some(&format!("{STALLED} for {} s", limit.as_secs_f64())));
+                state.last_cut = Some(Instant::now());
             }
         }
         self.vitals.heard();

@@ -85,11 +85,7 @@ pub async fn establish(
 fn config(hop: &Hop, trust: &Trust, is_near: bool) -> Arc<client::Config> {
     Arc::new(client::Config {
         client_id: SshId::Standard(banner::OUR_VERSION.into()),
-        window_size: std::env::var("XW").ok().and_then(|w| w.parse().ok()).unwrap_or(if is_near {
-            NEAR_WINDOW_BYTES
-        } else {
-            FAR_WINDOW_BYTES
-        }),
+        window_size: if is_near { NEAR_WINDOW_BYTES } else { FAR_WINDOW_BYTES },
         preferred: algorithms::preferred(hop.legacy_algorithms, trust),
         gex: GexParams::new(2048, 3072, 8192).unwrap_or_default(),
         ..client::Config::default()

@@ -12,11 +12,12 @@ use std::{
 };
 
 use tokio::{
-    io::{AsyncBufRead, AsyncRead, ReadBuf},
+    io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf},
     sync::{Notify, watch},
     time::Instant,
 };
 
+use super::stall::Activity;
 use crate::{
     process::Tail,
     session::{End, Ending},
@@ -28,6 +29,10 @@ const GUARANTEED_BYTES: usize = 64 * 1024;
 /// It may grow to this while all inboxes together are within their limit.
 const MAX_BYTES: usize = 4 * 1024 * 1024;
 const MAX_BYTES_IN_ALL: usize = 32 * 1024 * 1024;
+/// The same for a channel to the next hop. This holds the window of a stalled stream in there, so that the jump host's
+/// other channels go on.
+const MAX_CARRIER_BYTES: usize = 16 * 1024 * 1024;
+const MAX_BYTES_WITH_CARRIERS: usize = 56 * 1024 * 1024;
 /// Packets are gathered into chunks, so that the reader can pass several on in one write.
 const SMALL_CHUNK: usize = 8 * 1024;
 const LARGE_CHUNK: usize = 124 * 1024;
@@ -35,7 +40,7 @@ const LARGE_CHUNK: usize = 124 * 1024;
 static BYTES_IN_ALL: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Inbox {
-    pub opened: Instant,
+    activity: Mutex<Activity>,
     state: Mutex<State>,
     /// Signalled when there may be room again.
     pub drained: Notify,
@@ -48,7 +53,7 @@ pub struct Inbox {
 impl Default for Inbox {
     fn default() -> Self {
         Self {
-            opened: Instant::now(),
+            activity: Mutex::new(Activity::new()),
             state: Mutex::default(),
             drained: Notify::new(),
             accepted: watch::Sender::default(),
@@ -63,7 +68,7 @@ struct State {
     chunks: VecDeque<Vec<u8>>,
     bytes: usize,
     eof: bool,
-    unlimited: bool,
+    carries_a_connection: bool,
     reader: Option<Waker>,
     end: End,
 }
@@ -72,6 +77,14 @@ impl State {
     fn wake(&mut self) {
         if let Some(reader) = self.reader.take() {
             reader.wake();
+        }
+    }
+
+    fn limits(&self) -> (usize, usize) {
+        if self.carries_a_connection {
+            (MAX_CARRIER_BYTES, MAX_BYTES_WITH_CARRIERS)
+        } else {
+            (MAX_BYTES, MAX_BYTES_IN_ALL)
         }
     }
 
@@ -93,6 +106,11 @@ impl Inbox {
     /// Returns how much memory the inbox now holds.
     pub fn push(&self, data: &[u8]) -> usize {
         let mut state = lock(&self.state);
+        let mut activity = lock(&self.activity);
+        activity.receive(data.len());
+        if state.chunks.is_empty() {
+            activity.drained = Instant::now();
+        }
         match state.chunks.back_mut() {
             _ if data.is_empty() => {}
             Some(last) if last.capacity() - last.len() >= data.len() => last.extend_from_slice(data),
@@ -111,20 +129,21 @@ impl Inbox {
 
     pub fn has_room(&self) -> bool {
         let state = lock(&self.state);
+        let (limit, limit_in_all) = state.limits();
         state.bytes < GUARANTEED_BYTES
-            || state.unlimited
-            || (state.bytes < MAX_BYTES && BYTES_IN_ALL.load(Ordering::Relaxed) < MAX_BYTES_IN_ALL)
+            || (state.bytes < limit && BYTES_IN_ALL.load(Ordering::Relaxed) < limit_in_all)
             || self.has_ended()
     }
 
-    /// Its reader is far enough behind that the connection may be about to stall.
-    pub fn is_backed_up(&self) -> bool {
+    pub fn activity(&self) -> Activity {
         let state = lock(&self.state);
-        state.bytes > MAX_BYTES / 4 && !state.unlimited
+        let mut activity = *lock(&self.activity);
+        activity.backed_up = state.bytes > state.limits().0 - MAX_BYTES * 3 / 4;
+        activity
     }
 
-    pub fn lift_limit(&self) {
-        lock(&self.state).unlimited = true;
+    pub fn carry_a_connection(&self) {
+        lock(&self.state).carries_a_connection = true;
     }
 
     pub fn record(&self, change: impl FnOnce(&mut End)) {
@@ -181,6 +200,7 @@ impl<G: Unpin> AsyncBufRead for Reader<G> {
             let mut state = lock(&reader.inbox.state);
             (reader.chunk, reader.position) = (state.pop().unwrap_or_default(), 0);
             if !reader.chunk.is_empty() {
+                lock(&reader.inbox.activity).drained = Instant::now();
                 reader.inbox.drained.notify_one();
             } else if !state.eof {
                 if let Some(reason) = &state.end.lost {
@@ -205,5 +225,23 @@ impl<G: Unpin> AsyncRead for Reader<G> {
         buf.put_slice(&available[..count]);
         self.consume(count);
         Poll::Ready(Ok(()))
+    }
+}
+
+/// Writes to a channel, and notes in its inbox that a reply may be due.
+pub struct Writer<W>(pub Pin<Box<W>>, pub Arc<Inbox>);
+
+impl<W: AsyncWrite> AsyncWrite for Writer<W> {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        lock(&self.1.activity).send();
+        self.0.as_mut().poll_write(cx, buf)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.as_mut().poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.as_mut().poll_shutdown(cx)
     }
 }

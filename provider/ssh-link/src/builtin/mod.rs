@@ -6,6 +6,7 @@ mod handler;
 mod handshake;
 mod inbox;
 mod login;
+mod stall;
 mod wire;
 
 pub use algorithms::is_legacy;

@@ -78,8 +78,10 @@ impl AsyncRead for Wire {
         }
         if wire.stream.buffer().is_empty() {
             wire.vitals.check(cx)?;
-            ready!(Pin::new(&mut wire.stream).poll_fill_buf(cx))?;
+            // A read as large as the buffer goes past it.
+            ready!(Pin::new(&mut wire.stream).poll_read(cx, buf))?;
             wire.vitals.heard();
+            return Poll::Ready(Ok(()));
         }
         let count = wire.stream.buffer().len().min(buf.remaining());
         buf.put_slice(&wire.stream.buffer()[..count]);

@@ -51,7 +51,8 @@ pub async fn serve(client: &mut dyn Client, pool: &Arc<Pool>, daemon: &Daemon, t
                         undelivered = Some(opening);
                         continue;
                     }
-                    Some(http::bad_gateway(&pool.report_cut(&daemon.explain(lease.session(), &end))))
+                    let cause = pool.report_cut(&daemon.explain(lease.session(), &end));
+                    (!talk.turn().client_would_retry).then(|| http::bad_gateway(&cause))
                 }
                 Finish::Cut(end) => {
                     pool.report_cut(&daemon.explain(lease.session(), &end));

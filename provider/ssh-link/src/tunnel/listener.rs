@@ -14,6 +14,8 @@ use super::{
 };
 use crate::{Cause, Failure, Stage, failure::describe, session::Duplex};
 
+const SEND_BUFFER_BYTES: usize = 256 * 1024;
+
 pub trait Client: Duplex {
     /// Makes the coming close look like an error to the client, where the socket can signal one.
     fn abort(&self) {}
@@ -53,7 +55,7 @@ enum Shared {
 }
 
 impl Listener {
-    pub fn bind(address: &LocalAddress) -> Result<(Self, Membership), Failure> {
+    pub fn bind(address: &LocalAddress, stands_in: bool) -> Result<(Self, Membership), Failure> {
         let cannot_listen =
             |why: &str| Failure::new(Stage::Input, Cause::Fatal, format!("cannot listen on {}: {why}", address.url()));
         if address.kind.is_socket() && address.kind != Kind::NATIVE_SOCKET {
@@ -67,7 +69,7 @@ impl Listener {
                 if cfg!(unix) { format!("remove /tmp/{}", address.name()) } else { "end what holds that pipe".into() };
             cannot_listen(&describe(&error)).hint(format!("once no other operation on this stack is running, {place}"))
         };
-        let (membership, door) = Membership::join(&address.name()).map_err(taken)?;
+        let (membership, door) = Membership::join(&address.name(), stands_in).map_err(taken)?;
         let shared = match address.kind {
             Kind::Tcp { port } | Kind::Tls { port } => {
                 Some(Shared::Port(Port::bind(port, &membership).map_err(|error| {
@@ -104,6 +106,8 @@ impl Shared {
             Self::Port(port) => {
                 let client = port.accept().await?;
                 let _ = client.set_nodelay(true);
+                // With the usual megabytes of buffer, a slow reader would look like one that has stopped.
+                let _ = socket2::SockRef::from(&client).set_send_buffer_size(SEND_BUFFER_BYTES);
                 Ok(Box::new(client))
             }
             #[cfg(windows)]

@@ -70,7 +70,7 @@ impl Tunnel {
                 return Err(Failure::input("docker.listen", "is \"tcp\", but the certificates are missing from state"));
             }
         };
-        let (listener, membership) = Listener::bind(&settings.address)?;
+        let (listener, membership) = Listener::bind(&settings.address, settings.stands_in)?;
         let pool = Pool::new(settings, dialer, reporter);
         let service = Arc::new(Service { pool, traffic: Traffic::default(), tls, membership });
         let stop = CancellationToken::new();
@@ -99,6 +99,12 @@ impl Tunnel {
         self.service.traffic.touch();
         while has_sibling && !clients.is_empty() && !self.service.traffic.is_quiet() && Instant::now() < deadline {
             sleep(Duration::from_millis(10)).await;
+        }
+        if has_sibling && Instant::now() >= deadline {
+            self.service
+                .pool
+                .reporter
+                .warn("closed in the middle of a request, which may have been another operation's");
         }
         clients.shutdown().await;
         self.service.pool.close();

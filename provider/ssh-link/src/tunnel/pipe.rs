@@ -26,6 +26,7 @@ const QUIET_AFTER: Duration = Duration::from_millis(100);
 const HANG_UP_POLL: Duration = Duration::from_secs(1);
 /// A command's exit status can arrive after its output has ended.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+const FINISH_LIMIT: Duration = Duration::from_secs(600);
 /// A command that only closed its stdout delays its half-close by this much.
 const EXIT_GLANCE: Duration = Duration::from_millis(250);
 
@@ -48,6 +49,7 @@ impl Traffic {
 }
 
 #[derive(Clone, Copy, Default)]
+#[allow(clippy::struct_excessive_bools)]
 pub struct Turn {
     client_spoke_last: bool,
     /// How many pieces the client has sent.
@@ -56,6 +58,8 @@ pub struct Turn {
     pub unanswered: bool,
     /// The latest Docker request reads a network.
     pub reads_a_network: bool,
+    /// It is a read, on a connection that has served before. If that closes unanswered, HTTP clients ask again.
+    pub client_would_retry: bool,
 }
 
 /// Follows whose turn it is on one client's connection.
@@ -81,6 +85,7 @@ impl<'a> Conversation<'a> {
             self.traffic.awaiting_reply.fetch_add(1, Ordering::Relaxed);
             if let Some(request) = RequestLine::parse(bytes).filter(|_| self.is_docker) {
                 (turn.unanswered, turn.reads_a_network) = (true, request.reads_a_network());
+                turn.client_would_retry = turn.pieces > 1 && matches!(request.method, "GET" | "HEAD");
             }
         }
     }
@@ -117,7 +122,7 @@ pub async fn pipe(client: &mut dyn Client, lease: &mut Lease, opening: &[u8], ta
     let (mut from_client, mut to_client) = tokio::io::split(client);
     let runs_command = lease.runs_command;
     let Stream { reader, writer, ending } = &mut lease.stream;
-    let (mut closed, mut cut) = (ending.clone(), ending.clone());
+    let (mut closed, mut cut, mut exit) = (ending.clone(), ending.clone(), ending.clone());
     let client_finished = tokio::sync::Notify::new();
 
     // Resolves to whether the client is still there.
@@ -191,14 +196,20 @@ pub async fn pipe(client: &mut dyn Client, lease: &mut Lease, opening: &[u8], ta
     };
 
     tokio::pin!(upload, download);
-    tokio::select! {
+    let finish = tokio::select! {
         biased;
         finish = &mut download => match finish {
             Finish::Done if can_half_close && !upload.await => Finish::ClientLeft,
             finish => finish,
         },
         client_is_there = &mut upload => if client_is_there { download.await } else { Finish::ClientLeft },
+    };
+    if matches!(finish, Finish::Done) && runs_command {
+        // A command that closed its stdout early may still be working through its input.
+        let end = timeout(FINISH_LIMIT, exit.wait()).await.ok();
+        return end.filter(|end| !end.succeeded()).map_or(Finish::Done, Finish::Failed);
     }
+    finish
 }
 
 async fn lost(ending: &mut crate::session::Ending) -> End {

@@ -64,7 +64,7 @@ struct State {
 pub struct Pool {
     pub settings: Settings,
     dialer: Arc<Dialer>,
-    reporter: Arc<dyn TunnelReporter>,
+    pub reporter: Arc<dyn TunnelReporter>,
     state: Mutex<State>,
     changed: watch::Sender<()>,
 }

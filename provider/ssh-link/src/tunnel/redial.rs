@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::{Settings, TunnelReporter};
 use crate::{
     Cause, Dialer, Failure,
@@ -30,17 +32,29 @@ impl Redial<'_> {
     pub async fn run(&self, mut timeout: Duration, answered: &mut bool) -> Dialed {
         let progress = Progress::default();
         if self.settings.api_version_if_gone.is_some() && !*answered {
-            let result = self.wait(timeout.min(GONE_AFTER), &progress, answered).await;
-            let only_silence = !lock(&progress.history).eventful;
-            match result {
-                Ok(session) => return Dialed::Connected(session),
-                Err(failure) if !*answered && (only_silence || (failure.pin_changed && failure.is_at_target())) => {
+            let (started, needed) = (Instant::now(), self.settings.reconnect.min(GONE_AFTER));
+            let mut left = needed;
+            let failure = loop {
+                let failure = match self.wait(left, &progress, answered).await {
+                    Ok(connected) => return Dialed::Connected(connected),
+                    Err(failure) => failure,
+                };
+                // Time spent on a jump host is not the target's silence.
+                let silence = lock(&progress.history).unbroken_silence();
+                if !*answered
+                    && (silence.is_some_and(|silence| silence >= needed)
+                        || (failure.pin_changed && failure.is_at_target()))
+                {
                     return Dialed::Gone(failure);
                 }
-                Err(failure) if failure.cause == Cause::Fatal || timeout <= GONE_AFTER => {
-                    return Dialed::Failed(failure);
+                match silence.filter(|_| !*answered) {
+                    Some(silence) => left = needed.saturating_sub(silence),
+                    None => break failure,
                 }
-                Err(_) => timeout = timeout.saturating_sub(GONE_AFTER),
+            };
+            timeout = timeout.saturating_sub(started.elapsed());
+            if failure.cause == Cause::Fatal || timeout.is_zero() {
+                return Dialed::Failed(failure);
             }
         }
         self.wait(timeout, &progress, answered).await.map_or_else(Dialed::Failed, Dialed::Connected)

@@ -75,9 +75,27 @@ impl Service {
             let Ok(Ok(secured)) = timeout(TLS_HANDSHAKE_LIMIT, tls.accept(client)).await else { return };
             client = Box::new(secured);
         }
+        let mut serving = Unfinished { client, finished: false };
         match &self.pool.settings.target.0 {
-            Kind::Docker(daemon) => docker_client::serve(client.as_mut(), &self.pool, daemon, &self.traffic).await,
-            Kind::Plain(_) => plain_client::serve(client.as_mut(), &self.pool, &self.traffic).await,
+            Kind::Docker(daemon) => {
+                docker_client::serve(serving.client.as_mut(), &self.pool, daemon, &self.traffic).await
+            }
+            Kind::Plain(_) => plain_client::serve(serving.client.as_mut(), &self.pool, &self.traffic).await,
+        }
+        serving.finished = true;
+    }
+}
+
+/// A client whose tunnel closes under it gets an error, and not what looks like the end of its data.
+struct Unfinished {
+    client: Box<dyn Client>,
+    finished: bool,
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.client.abort();
         }
     }
 }

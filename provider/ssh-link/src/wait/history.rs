@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use tokio::time::Instant;
+
 use crate::{Cause, Failure, Stage, trace::Trace};
 
 #[derive(Default)]
@@ -14,8 +16,9 @@ pub struct History {
     /// The failure that came furthest, which may explain more than the last: a ban after rejected logins, say.
     furthest: Option<Failure>,
     /// Something other than the target's silence was seen.
-    pub eventful: bool,
-    /// The target got as far as a login.
+    eventful: bool,
+    silent_since: Option<Instant>,
+    /// The target took a connection, and did not show a changed key.
     pub target_answered: bool,
 }
 
@@ -24,7 +27,10 @@ impl History {
         self.count(Stage::Connect, trace.take_extra_connects());
         self.count(failure.stage, 1);
         self.eventful |= !failure.is_silence();
-        self.target_answered |= failure.is_at_target() && failure.stage >= Stage::Login;
+        self.target_answered |= failure.is_at_target() && failure.stage >= Stage::Banner && !failure.pin_changed;
+        if failure.is_silence() && self.silent_since.is_none() {
+            self.silent_since = Instant::now().checked_sub(trace.stalled_for());
+        }
         let rank = |failure: &Failure| (failure.is_at_target(), failure.stage);
         if self.furthest.as_ref().is_none_or(|furthest| rank(furthest) <= rank(failure)) {
             self.furthest = Some(failure.clone());
@@ -42,6 +48,11 @@ impl History {
         if count > 0 {
             *self.failures.entry(stage).or_default() += count;
         }
+    }
+
+    /// How long the target has been silent, if nothing else has been seen.
+    pub fn unbroken_silence(&self) -> Option<Duration> {
+        self.silent_since.filter(|_| !self.eventful).map(|since| since.elapsed())
     }
 
     pub fn last(&self) -> Option<&Failure> {

@@ -2,6 +2,7 @@
 //!
 //! - The folder is owner-only, and is changed only under an exclusive `flock` on the folder itself.
 //! - Each process binds its own `<pid>-<random>.sock` there. A socket that takes a connection is a live sibling.
+//!   A stand-in's name ends in `-e.sock`, and the address points at one only when no other kind is alive.
 //! - The address is a symlink to one of them, replaced atomically. A newcomer points it at itself, a leaver points
 //!   it at a live sibling, and the last one removes the folder.
 //! - A TCP port is shared with `SO_REUSEPORT`, and only while the folder shows a live sibling.
@@ -20,6 +21,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener};
 
 use crate::tunnel::{address::SOCKET_NAME, listener::Client};
 
+const STAND_IN: &str = "-e";
 const BACKLOG: u32 = 1024;
 
 impl Client for tokio::net::UnixStream {}
@@ -65,19 +67,21 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn join(tunnel: &str) -> io::Result<(Self, Door)> {
-        Self::join_in(Path::new("/tmp").join(tunnel))
+    pub fn join(tunnel: &str, stands_in: bool) -> io::Result<(Self, Door)> {
+        Self::join_in(Path::new("/tmp").join(tunnel), stands_in)
     }
 
-    fn join_in(folder: PathBuf) -> io::Result<(Self, Door)> {
+    fn join_in(folder: PathBuf, stands_in: bool) -> io::Result<(Self, Door)> {
         let _lock = lock(&folder, true)?;
         let address = folder.join(SOCKET_NAME);
         if address.symlink_metadata().is_ok() && !fs::read_link(&address).is_ok_and(|name| is_member_name(&name)) {
             return Err(io::Error::new(ErrorKind::AddrInUse, "something that we did not make is in its place"));
         }
-        let member = Self { name: format!("{}-{:04x}.sock", std::process::id(), fastrand::u16(..)), folder };
+        let mark = if stands_in { STAND_IN } else { "" };
+        let member = Self { name: format!("{}-{:04x}{mark}.sock", std::process::id(), fastrand::u16(..)), folder };
         let listener = UnixListener::bind(member.folder.join(&member.name))?;
-        member.point_at(Path::new(&member.name))?;
+        let operation = stands_in.then(|| member.live_sibling()).flatten().filter(|name| !is_stand_in(name));
+        member.point_at(operation.as_deref().unwrap_or(Path::new(&member.name)))?;
         Ok((member, Door(listener)))
     }
 
@@ -99,13 +103,15 @@ impl Membership {
 
     pub fn live_sibling(&self) -> Option<PathBuf> {
         let names = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
-        names
-            .filter(|name| is_member_name(name) && name != Path::new(&self.name))
-            .find(|name| UnixStream::connect(self.folder.join(name)).is_ok())
+        let mut names: Vec<_> = names.filter(|name| is_member_name(name) && name != Path::new(&self.name)).collect();
+        names.sort_by_key(|name| is_stand_in(name));
+        names.into_iter().find(|name| UnixStream::connect(self.folder.join(name)).is_ok())
     }
 
     pub async fn call_sibling(&self) -> Option<tokio::net::UnixStream> {
-        tokio::net::UnixStream::connect(self.folder.join(self.live_sibling()?)).await.ok()
+        tokio::net::UnixStream::connect(self.folder.join(self.live_sibling().filter(|name| !is_stand_in(name))?))
+            .await
+            .ok()
     }
 
     fn point_at(&self, name: &Path) -> io::Result<()> {
@@ -114,6 +120,10 @@ impl Membership {
         symlink(name, &fresh)?;
         fs::rename(fresh, self.folder.join(SOCKET_NAME))
     }
+}
+
+fn is_stand_in(name: &Path) -> bool {
+    name.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(STAND_IN))
 }
 
 fn is_member_name(name: &Path) -> bool {
@@ -162,13 +172,16 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("tunnel");
         let points_at = || fs::read_link(folder.join(SOCKET_NAME)).unwrap();
-        let (first, _first_listener) = Membership::join_in(folder.clone()).unwrap();
-        let (_killed, _) = Membership::join_in(folder.clone()).unwrap();
-        let (third, _third_listener) = Membership::join_in(folder.clone()).unwrap();
+        let (first, _first_listener) = Membership::join_in(folder.clone(), false).unwrap();
+        let (_killed, _) = Membership::join_in(folder.clone(), false).unwrap();
+        let (third, _third_listener) = Membership::join_in(folder.clone(), false).unwrap();
+        let (stand_in, _stand_in_listener) = Membership::join_in(folder.clone(), true).unwrap();
         assert_eq!(points_at(), Path::new(&third.name));
         assert!(third.leave());
         assert_eq!(points_at(), Path::new(&first.name));
-        assert!(!first.leave());
+        assert!(first.leave());
+        assert_eq!(points_at(), Path::new(&stand_in.name));
+        assert!(!stand_in.leave());
         assert!(!folder.exists());
     }
 
@@ -178,6 +191,6 @@ mod tests {
         let folder = parent.path().join("tunnel");
         DirBuilder::new().mode(0o700).create(&folder).unwrap();
         let _stranger = UnixListener::bind(folder.join(SOCKET_NAME)).unwrap();
-        assert_eq!(Membership::join_in(folder).err().unwrap().kind(), ErrorKind::AddrInUse);
+        assert_eq!(Membership::join_in(folder, false).err().unwrap().kind(), ErrorKind::AddrInUse);
     }
 }

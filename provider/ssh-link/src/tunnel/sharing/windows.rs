@@ -1,7 +1,7 @@
 //! Sharing on Windows.
 //!
-//! - Each process keeps an owner-only pipe `pulumi-ssh-<id>.<n>`, with the lowest free number. One of this user's
-//!   that takes a connection is a live sibling.
+//! - Each process keeps an owner-only pipe `pulumi-ssh-<id>.<n>`, with the lowest free number, from 16 for a
+//!   stand-in. One of this user's that takes a connection is a live sibling.
 //! - Every process creates instances of the address's pipe, and a client gets any of them.
 //! - A TCP port has one listener. A sibling takes it over when that leaves.
 
@@ -24,7 +24,8 @@ use super::{
 use crate::tunnel::listener::Client;
 
 const PIPES: &str = r"\\.\pipe\";
-const MAX_MEMBERS: u8 = 32;
+const MAX_MEMBERS: usize = 32;
+const FIRST_STAND_IN: usize = 16;
 const BUFFER_BYTES: u32 = 256 * 1024;
 const TAKE_OVER_POLL: Duration = Duration::from_millis(10);
 
@@ -62,7 +63,7 @@ fn options() -> ServerOptions {
 pub struct Membership {
     owner: Owner,
     /// Where siblings' doors would be.
-    others: Vec<String>,
+    others: Vec<(usize, String)>,
 }
 
 pub enum Sibling {
@@ -72,19 +73,19 @@ pub enum Sibling {
 }
 
 impl Membership {
-    pub fn join(tunnel: &str) -> io::Result<(Self, Door)> {
+    pub fn join(tunnel: &str, stands_in: bool) -> io::Result<(Self, Door)> {
         let owner = Owner::current()?;
         let paths = (0..MAX_MEMBERS).map(|number| format!("{PIPES}{tunnel}.{number}"));
-        for path in paths.clone() {
+        for path in paths.clone().skip(if stands_in { FIRST_STAND_IN } else { 0 }).take(FIRST_STAND_IN) {
             // Wine 8 ignores the request to be first.
             if let Ok(next) = owner.create_pipe(options().first_pipe_instance(true), &path)
                 && pipe_state(&next).is_none_or(|state| state.CurrentInstances == 1)
             {
-                let others = paths.filter(|other| *other != path).collect();
+                let others = paths.enumerate().filter(|(_, other)| *other != path).collect();
                 return Ok((Self { owner: owner.clone(), others }, Door { path, owner, next }));
             }
         }
-        Err(io::Error::new(ErrorKind::AddrInUse, format!("{MAX_MEMBERS} processes have it open already")))
+        Err(io::Error::new(ErrorKind::AddrInUse, format!("{FIRST_STAND_IN} processes have it open already")))
     }
 
     /// Returns whether a sibling carries on. Our pipes vanish with their handles.
@@ -94,7 +95,7 @@ impl Membership {
 
     pub async fn call_sibling(&self) -> Option<NamedPipeClient> {
         for _ in 0..50 {
-            match self.live_sibling()? {
+            match self.sibling_below(FIRST_STAND_IN)? {
                 Sibling::Answered(sibling) => return Some(sibling),
                 Sibling::Busy => tokio::time::sleep(TAKE_OVER_POLL).await,
             }
@@ -102,10 +103,14 @@ impl Membership {
         None
     }
 
-    /// Anyone can make a pipe with a sibling's name, so its owner is checked before it gets a byte.
     pub fn live_sibling(&self) -> Option<Sibling> {
+        self.sibling_below(MAX_MEMBERS)
+    }
+
+    /// Anyone can make a pipe with a sibling's name, so its owner is checked before it gets a byte.
+    fn sibling_below(&self, limit: usize) -> Option<Sibling> {
         let mut found = None;
-        for path in &self.others {
+        for (_, path) in self.others.iter().filter(|(number, _)| *number < limit) {
             match ClientOptions::new().open(path) {
                 Ok(pipe) if self.owner.owns(&pipe).unwrap_or(false) => return Some(Sibling::Answered(pipe)),
                 Err(error) if error.raw_os_error() == Some(ERROR_PIPE_BUSY.cast_signed()) => {
