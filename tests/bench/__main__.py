@@ -22,7 +22,7 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "down": (partial(forwarding.bulk, "download", 1.2), 0, 7),
     "up": (partial(forwarding.bulk, "upload", 1.2), 0, 7),
     "down-50ms": (partial(forwarding.bulk, "download", 1.5), 50, 3),
-    "up-50ms": (partial(forwarding.bulk, "upload", 0.95), 50, 3),
+    "up-50ms": (partial(forwarding.bulk, "upload", 0.95), 50, 7),
     "echo": (forwarding.round_trips, 0, 15),
     "echo-50ms": (forwarding.round_trips, 50, 3),
     "wait": (waits.after_listening, 0, 7),

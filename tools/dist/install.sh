@@ -23,4 +23,7 @@ The ssh plugin $VERSION is installed. To add its SDK, run one of these in your P
 
 In Python, use the pip of the project's virtual environment. In Go, import $module/ssh
 and run 'go mod tidy'. YAML needs no SDK.
+
+For 'probe' and 'exec', put this folder on your PATH or call the program there:
+  ${PULUMI_HOME:-$HOME/.pulumi}/plugins/resource-ssh-v$VERSION
 END
