@@ -79,10 +79,10 @@ def test_with_openssh_it_holds_up_no_other_stream(open_tunnel, service):
     assert not tunnel.plugin.engine.messages("WARNING")
 
 
-def test_one_that_is_alone_is_never_cut(open_tunnel, service):
+def test_one_that_nobody_waits_behind_is_never_cut(open_tunnel, service):
     tunnel = open_tunnel(**service.target("tcp"))
     size = 64 << 20
-    with ask(tunnel, "zeros") as stream:
+    with ask(tunnel, "echo") as idle, ask(tunnel, "zeros") as stream:
         stream.sendall(b"%d\n" % size)
         wait_until(lambda: unread(stream) > 30_000, "the client's socket to fill")
         # The pause is the subject. New clients come meanwhile, and must not count as neighbours.
@@ -91,6 +91,7 @@ def test_one_that_is_alone_is_never_cut(open_tunnel, service):
             time.sleep(1)
             assert serves(tunnel)
         assert read_to_end(stream) == bytes(size)
+        assert echoes(idle)
     assert not tunnel.plugin.engine.messages("WARNING")
 
 

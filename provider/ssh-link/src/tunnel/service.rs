@@ -78,7 +78,7 @@ impl Service {
         let mut serving = Unfinished { client, finished: false };
         match &self.pool.settings.target.0 {
             Kind::Docker(daemon) => {
-                docker_client::serve(serving.client.as_mut(), &self.pool, daemon, &self.traffic).await
+                docker_client::serve(serving.client.as_mut(), &self.pool, daemon, &self.traffic).await;
             }
             Kind::Plain(_) => plain_client::serve(serving.client.as_mut(), &self.pool, &self.traffic).await,
         }

@@ -46,7 +46,7 @@ fn a_file_has_a_size_limit() {
     let folder = Folder::with(&[("config", "Include big"), ("big", &"#".repeat(MAX_FILE_BYTES))]);
     assert!(folder.resolve("web").is_ok());
     folder.write("big", &"#".repeat(MAX_FILE_BYTES + 1));
-    assert_eq!(folder.refusal(), "Include (DIR/config, line 1) cannot read DIR/big: it is larger than 1024 KiB");
+    assert_eq!(folder.refusal(), "Include (DIR/config, line 1) cannot read DIR/big: it is larger than 1 MiB");
 }
 
 #[test]
