@@ -92,8 +92,8 @@ def test_a_client_held_in_vain_is_reset_and_the_cause_is_logged(open_tunnel, hos
     assert serves(tunnel)
 
 
-def send_get(stream, path):
-    stream.sendall(f"GET /v1.41{path} HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
+def send(stream, path, method="GET"):
+    stream.sendall(f"{method} /v1.41{path} HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
     wait_until(lambda: fcntl.ioctl(stream, termios.TIOCOUTQ, bytes(4)) == bytes(4), "it to be read")
 
 
@@ -112,8 +112,8 @@ def test_a_held_network_read_is_never_answered_or_closed(open_tunnel, host, targ
     tunnel = warmed_up(open_tunnel(**target, reconnectSeconds=1))
     host.sshd.stop()
     with connect(tunnel) as network, connect(tunnel) as volume:
-        send_get(network, "/networks/backend")
-        send_get(volume, "/volumes/data")
+        send(network, "/networks/backend")
+        send(volume, "/volumes/data")
         status, body = reply(volume)
         assert status == 502
         assert "refused" in json.loads(body)["message"]
@@ -124,15 +124,17 @@ def test_a_held_network_read_is_never_answered_or_closed(open_tunnel, host, targ
 @over("direct", "dial-stdio")
 def test_a_cut_network_read_is_never_answered_or_closed(open_tunnel, relay, target):
     tunnel = warmed_up(open_tunnel(relay.connection(), **target))
-    with connect(tunnel) as network, connect(tunnel) as volume:
-        for stream in (network, volume):
-            send_get(stream, "/_ping")
+    with connect(tunnel) as network, connect(tunnel) as volume, connect(tunnel) as change:
+        for stream in (network, volume, change):
+            send(stream, "/_ping")
             assert reply(stream) == (200, b"OK")
         relay.go_silent()
-        send_get(network, "/networks/backend")
-        send_get(volume, "/volumes/data")
+        send(network, "/networks/backend")
+        send(volume, "/volumes/data")
+        send(change, "/volumes/data", "DELETE")
         relay.cut()
-        assert reply(volume)[0] == 502
+        assert read_to_end(volume) == b"", "closed unanswered, so that the client asks again"
+        assert reply(change)[0] == 502
         tunnel.plugin.engine.wait_for("the connection was lost", "WARNING")
         assert serves(tunnel)
         assert stays_silent(network)

@@ -48,6 +48,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    keep_freed_buffers();
     let arguments = Arguments::parse();
     let result = match arguments.command {
         Some(Command::Probe(arguments)) => run(probe::probe(*arguments)),
@@ -73,4 +74,17 @@ fn run(task: impl Future<Output = io::Result<ExitCode>>) -> io::Result<ExitCode>
     // A name lookup cannot be interrupted, and is not worth waiting for.
     runtime.shutdown_timeout(Duration::from_millis(100));
     result
+}
+
+/// By default glibc hands each burst of packet buffers back to the kernel, and faulting them in again costs a quarter
+/// of a download's speed.
+fn keep_freed_buffers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    // SAFETY: these only set the allocator's thresholds, and no other thread exists yet.
+    unsafe {
+        use nix::libc::{M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
+        mallopt(M_TRIM_THRESHOLD, 16 << 20);
+        mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    }
 }
