@@ -28,7 +28,7 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "wait": (waits.after_listening, 0, 7),
     "wait-50ms": (waits.after_listening, 50, 3),
     "pulumi": (deployment.up, 0, 3),
-    "pulumi-50ms": (deployment.up, 50, 1),
+    "pulumi-50ms": (deployment.up, 50, 3),
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),
     "many-waits": (waits.many_at_once, 0, 3),

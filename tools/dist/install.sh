@@ -21,7 +21,8 @@ The ssh plugin $VERSION is installed. To add its SDK, run one of these in your P
   Python:      pip install $dist/pulumi_ssh-$VERSION-py3-none-any.whl
   Go:          tar -xzf $dist/$go_archive && go mod edit -require=$module@v$VERSION -replace=$module=./pulumi-ssh-go
 
-In Python, use the pip of the project's virtual environment. In Go, import $module/ssh
+In Python, use the pip of the project's virtual environment, and add the wheel's path to
+requirements.txt. In Go, import $module/ssh
 and run 'go mod tidy'. YAML needs no SDK.
 
 For 'probe' and 'exec', put this folder on your PATH or call the program there:

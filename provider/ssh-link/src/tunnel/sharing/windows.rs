@@ -107,6 +107,17 @@ impl Membership {
         self.sibling_below(MAX_MEMBERS)
     }
 
+    /// A busy door's owner cannot be checked, so it proves nothing until it answers.
+    fn has_proven_sibling(&self) -> bool {
+        for _ in 0..50 {
+            match self.live_sibling() {
+                Some(Sibling::Busy) => std::thread::sleep(TAKE_OVER_POLL),
+                found => return found.is_some(),
+            }
+        }
+        false
+    }
+
     /// Anyone can make a pipe with a sibling's name, so its owner is checked before it gets a byte.
     fn sibling_below(&self, limit: usize) -> Option<Sibling> {
         let mut found = None;
@@ -132,7 +143,7 @@ pub struct Port {
 impl Port {
     pub fn bind(number: u16, membership: &Membership) -> io::Result<Self> {
         match listen(number) {
-            Err(error) if membership.live_sibling().is_none() => Err(error),
+            Err(error) if !membership.has_proven_sibling() => Err(error),
             bound => Ok(Self { number, listener: bound.ok() }),
         }
     }
