@@ -2,64 +2,18 @@
 
 import contextlib
 import json
-import os
-import pty
+import shutil
 import signal
 import socket
-import subprocess
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from application import CONTAINER, new_stack
-from lab import Lab, processes, wait_until
+from application import CONTAINER
+from execution import DAEMON_ID, Exec, new_site
+from lab import Lab, processes
 from lab.plugin import Resource
 from lab.streams import echoes, read
-from lab.tools import plugin_binary, tool
-
-DAEMON_ID = ["docker", "info", "--format", "{{.ID}}"]
-# Names each signal that it gets, and asks Docker for its id before SIGTERM ends it.
-SIGNAL_REPORTER = """
-import os, signal, sys
-awaited = {signal.SIGINT, signal.SIGTERM}
-signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-print("foreground", all(os.tcgetpgrp(each) == os.getpgrp() for each in (0, 1, 2)))
-print("typed", input())
-while signal.sigwait(awaited) == signal.SIGINT:
-    print("SIGINT")
-print("SIGTERM")
-os.execvp(sys.argv[1], sys.argv[1:])
-"""
-
-
-class Exec:
-    """One run in the project's folder, with a HOME and a TMPDIR of its own."""
-
-    def __init__(self, lab, stack, *args, environment=None, terminal=None):
-        self.folder, self._stack = lab.folder("exec"), stack
-        fresh = dict.fromkeys(["HOME", "PULUMI_HOME", "TMPDIR", processes.MARK], str(self.folder))
-        variables = stack.environment | fresh | (environment or {})
-        session = [tool("setsid"), "--ctty"] if terminal else [tool("setsid")]
-        self.process = subprocess.Popen(
-            [*session, plugin_binary(), "exec", *args],
-            cwd=stack.project,
-            env={name: value for name, value in variables.items() if value is not None},
-            text=True,
-            **dict.fromkeys(["stdin", "stdout", "stderr"], terminal or subprocess.PIPE),
-        )
-
-    def line(self):
-        return self.process.stdout.readline().strip()
-
-    def finish(self, status=0, stdin=None):
-        """Waits for the end, and asserts the status and that nothing is left."""
-        self.stdout, self.stderr = self.process.communicate(stdin, timeout=200)
-        assert self.process.returncode == status, (self.stdout, self.stderr)
-        wait_until(lambda: not processes.marked(self.folder), "its processes to end", timeout=10)
-        assert [each for each in self._stack.sockets() if each.parent.exists()] == []
-        assert [each for each in self.folder.rglob("*") if each.is_socket()] == []
-        return self
+from lab.tools import plugin_binary
 
 
 @pytest.fixture(scope="module")
@@ -70,19 +24,7 @@ def lab():
 
 @pytest.fixture(scope="module")
 def site(lab):
-    """Three tunnels: `docker` to the application, `spare` to another daemon, and `greeter`."""
-    cloud, spare = lab.cloud(), lab.machine(docker=True)
-    others = {
-        "spare": {"connection": spare.connection(client="openssh", sshConfigPath="none")},
-        "greeter": {"connection": spare.connection(), "stdio": {"command": "echo old; cat"}},
-    }
-    stack = new_stack(lab, cloud, otherTunnels=others)
-    stack.run("up", "--skip-preview")
-    return SimpleNamespace(
-        stack=stack,
-        daemons={"docker": cloud.vm().docker, "spare": spare.docker},
-        exec=lambda *args, **options: Exec(lab, stack, *args, **options),
-    )
+    return new_site(lab)
 
 
 def test_dockers_client_works_with_no_ssh_set_up(site):
@@ -102,6 +44,22 @@ def test_one_of_several_docker_tunnels_must_be_chosen(site):
     urn = site.stack.urn("ssh:index:SshTunnel", "spare")
     chosen = site.exec("--tunnel", urn, "--", *DAEMON_ID).finish()
     assert chosen.stdout.strip() == site.daemons["spare"].daemon_id()
+
+
+def test_pulumi_keeps_its_own_docker_host(lab, site):
+    """The tunnel's would send the default Docker provider to the host."""
+    wrapper = lab.folder("wrapper") / "pulumi-wrapper"
+    wrapper.symlink_to(shutil.which("sh"))
+    command = [str(wrapper), "-c", 'echo "$DOCKER_HOST"']
+    run = site.exec("-t", "docker", "--", *command, environment={"DOCKER_HOST": "unix:///own"})
+    assert run.finish().stdout == "unix:///own\n"
+
+
+def test_the_command_is_told_the_port_of_its_one_tunnel(site):
+    run = site.exec("-t", "greeter", "--", "sh", "-c", 'echo "$PULUMI_SSH_LOCAL_PORT"; cat')
+    with socket.create_connection(("127.0.0.1", int(run.line())), timeout=60) as client:
+        assert read(client, 4) == b"old\n"
+    run.finish()
 
 
 def test_the_stack_is_passed_on_and_arguments_stay_text(site):
@@ -168,30 +126,6 @@ def files_with(key, files):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             found += [file] if key.appears_in(file.read_text(errors="replace")) else []
     return found
-
-
-@pytest.mark.parametrize("tunnel", ["docker", "spare"], ids=["builtin", "openssh"])
-def test_ctrl_c_reaches_the_command_once_and_leaves_the_tunnel_open(site, tunnel):
-    keyboard, terminal = pty.openpty()
-    reporter = [sys.executable, "-c", SIGNAL_REPORTER, *DAEMON_ID]
-    connect_first = ["sh", "-c", 'docker ps >/dev/null && exec "$@"', "sh"]
-    run = site.exec("--tunnel", tunnel, "--", *connect_first, *reporter, terminal=terminal)
-    os.close(terminal)
-    with open(keyboard) as screen:
-
-        def shown():
-            return screen.readline().strip().removeprefix("^C")
-
-        assert shown() == "foreground True"
-        os.write(keyboard, b"yes\n")
-        assert [shown(), shown()] == ["yes", "typed yes"]
-        for _ in range(5):
-            os.write(keyboard, b"\x03")
-            assert shown() == "SIGINT"
-        # A second copy of any Ctrl-C would arrive before this does.
-        run.process.terminate()
-        assert [shown(), shown()] == ["SIGTERM", site.daemons[tunnel].daemon_id()]
-        run.finish()
 
 
 def test_a_port_gives_new_clients_to_a_plugin_with_a_newer_configuration(lab, site):

@@ -1,6 +1,7 @@
 """When PULUMI_SSH_DELETE_UNREACHABLE makes a host an empty Docker daemon, and when it must not."""
 
 import json
+import time
 
 import pytest
 from lab.listener import says
@@ -75,6 +76,16 @@ def test_a_silent_host_is_gone_without_the_whole_wait(lab, host):
     tunnel = listed_tunnel(lab, relay.connection(), reconnect_seconds=3600)
     relay.drop()
     assert_gone(tunnel)
+
+
+def test_time_spent_on_a_slow_jump_host_is_not_silence(lab, host):
+    bastion = Relay(lab, lab.machine())
+    tunnel = listed_tunnel(lab, host.connection(proxy=bastion.connection()), reconnect_seconds=3600)
+    host.destroy()
+    bastion.delay(3)
+    start = time.monotonic()
+    assert_gone(tunnel)
+    assert time.monotonic() - start >= 3 + 10
 
 
 @pytest.mark.parametrize("closes", [True, False], ids=["closes", "mute"])

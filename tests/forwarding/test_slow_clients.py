@@ -96,8 +96,10 @@ def test_one_that_nobody_waits_behind_is_never_cut(open_tunnel, service):
 
 
 @both_clients
-def test_many_of_them_stay_under_100_mib(open_tunnel, service):
-    tunnel = open_tunnel(**service.target("tcp"))
+@pytest.mark.parametrize("jumps", [False, True], ids=["direct", "behind-a-jump-host"])
+def test_many_of_them_stay_under_100_mib(lab, open_tunnel, host, service, jumps):
+    route = {"proxy": lab.machine().connection()} if jumps else {}
+    tunnel = open_tunnel(host.connection(**route), **service.target("tcp"))
     with contextlib.ExitStack() as stack:
         # Twenty come together and share a connection; twenty more each find the last one stalled.
         together = [stack.enter_context(ask(tunnel, "zeros")) for _ in range(20)]

@@ -36,6 +36,17 @@ def test_an_answer_that_follows_a_half_close_arrives_whole(open_tunnel, service,
     assert not tunnel.plugin.engine.messages("WARNING")
 
 
+def test_a_command_that_closes_its_output_first_gets_all_its_input(open_tunnel, host, service):
+    tunnel = open_tunnel(**service.target("stdio"))
+    counted = f"/run/lab/counted-{tunnel.local_address[1]}"
+    with ask(tunnel, "mute") as stream:
+        stream.sendall(f"{counted}\n".encode() + bytes(MIB))
+        stream.shutdown(socket.SHUT_WR)
+        assert read_to_end(stream) == b""
+    show = ["/bin/sh", "-c", f"cat {counted} || true"]
+    assert wait_until(lambda: host.sandbox.run(*show).strip(), "the count", timeout=20) == str(MIB)
+
+
 def test_slow_readers_get_the_last_bytes_of_their_commands(open_tunnel, service):
     """A command's exit status can overtake the end of its output."""
     tunnel = open_tunnel(**service.target("stdio"))

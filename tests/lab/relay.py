@@ -12,7 +12,7 @@ from .machine import Machine, new_address
 class Relay:
     """Has an address of its own, and forwards to the machine's sshd until told otherwise.
 
-    `forward`, `refuse`, `drop`, `answer` and `limit` choose what new connections meet.
+    `forward`, `refuse`, `drop`, `delay`, `answer` and `limit` choose what new connections meet.
     """
 
     def __init__(self, lab: Lab, machine: Machine, address: str | None = None) -> None:
@@ -57,6 +57,15 @@ class Relay:
         self.refuse()
         full = self._listener.bind(backlog=0)
         self._plugs = [full, socket.create_connection((self.address, self.port))]
+
+    def delay(self, seconds: float) -> None:
+        """Forwards each new connection after a pause."""
+
+        def handler(client: socket.socket) -> None:
+            time.sleep(seconds)
+            self._forward(client)
+
+        self.answer(handler)
 
     def limit(self, connections: int = 6, seconds: float = 30) -> None:
         """As `ufw limit`: turns away the sixth connection in 30 s, and counts those too.
