@@ -79,7 +79,7 @@ def test_with_openssh_it_holds_up_no_other_stream(open_tunnel, service):
     assert not tunnel.plugin.engine.messages("WARNING")
 
 
-def test_one_that_nobody_waits_behind_is_never_cut(open_tunnel, service):
+def test_one_may_pause_beside_an_idle_stream(open_tunnel, service):
     tunnel = open_tunnel(**service.target("tcp"))
     size = 64 << 20
     with ask(tunnel, "echo") as idle, ask(tunnel, "zeros") as stream:
@@ -93,6 +93,13 @@ def test_one_that_nobody_waits_behind_is_never_cut(open_tunnel, service):
         assert read_to_end(stream) == bytes(size)
         assert echoes(idle)
     assert not tunnel.plugin.engine.messages("WARNING")
+
+
+def test_a_stream_that_only_looks_idle_is_not_held_up_for_ever(open_tunnel, service):
+    tunnel = open_tunnel(**service.target("tcp"))
+    with ask(tunnel, "tardy") as neighbour, stalled(tunnel):
+        assert read(neighbour, 8) == b"at last\n"
+    tunnel.plugin.engine.wait_for("read nothing for 30 s", "WARNING")
 
 
 @both_clients

@@ -23,6 +23,7 @@ flood) exec cat /dev/zero ;;
 zeros) read -r count && exec head -c "$count" /dev/zero ;;
 late) kept=$(mktemp -p /run/lab) && cat >"$kept" && sleep 1.2 && cat "$kept" && rm "$kept" ;;
 mute) read -r file && exec >&- && sleep 1.2 && wc -c >"$file" ;;
+tardy) sleep 10 && echo at last ;;
 deaf) exec sleep 100000 ;;
 fail) echo "the disk is full" >&2 && exit 3 ;;
 die) kill -KILL $$ ;;

@@ -1,7 +1,7 @@
 //! What to do about a client that stops reading.
 //!
 //! russh refills a channel's window on receipt, so the only back-pressure is to stop the whole connection. Cutting the
-//! stalled stream loses its data, so that is done only for the sake of a neighbour that is really waiting.
+//! stalled stream loses its data, so the less sign there is that a neighbour is waiting, the longer that is put off.
 
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ use tokio::time::Instant;
 const LIMIT: Duration = Duration::from_secs(5);
 /// The same for a neighbour that opened too late to be steered to another connection, or that has just sat out a cut.
 const SHORT_LIMIT: Duration = Duration::from_millis(700);
+/// The same for a neighbour that looks idle. What the host has sent it since is behind the stalled data, unseen.
+const LONG_LIMIT: Duration = Duration::from_secs(30);
 const JUST_BEFORE: Duration = Duration::from_secs(1);
 /// Data that comes this long after the client last spoke, or this much of it, is a flow and not one reply.
 const FLOW_AFTER: Duration = Duration::from_millis(500);
@@ -52,17 +54,19 @@ impl Activity {
         (self.received, self.bytes_since_sent) = (Some(Instant::now()), self.bytes_since_sent.saturating_add(bytes));
     }
 
-    fn is_newcomer(&self, stalled: &Self, since: Instant) -> bool {
-        self.opened > stalled.opened && self.opened + JUST_BEFORE > since
-    }
-
-    /// `since` is when the connection stopped.
-    fn is_waiting(&self, stalled: &Self, since: Instant) -> bool {
-        let awaits_reply = self.bytes_since_sent == 0 && (self.has_sent || self.is_newcomer(stalled, since));
+    /// How long this stream puts up with `stalled`. `since` is when the connection stopped.
+    fn patience(&self, stalled: &Self, since: Instant) -> Duration {
+        let is_newcomer = self.opened > stalled.opened && self.opened + JUST_BEFORE > since;
+        let awaits_reply = self.bytes_since_sent == 0 && (self.has_sent || is_newcomer);
         let was_flowing = self.received.is_some_and(|received| {
             received + LIMIT > since && (received > self.sent + FLOW_AFTER || self.bytes_since_sent > FLOW_BYTES)
         });
-        !self.backed_up && (awaits_reply || was_flowing)
+        match (awaits_reply || was_flowing, is_newcomer) {
+            (true, true) => SHORT_LIMIT,
+            // A newcomer that looks idle may have had only the start of its reply.
+            (true, false) | (false, true) => LIMIT,
+            (false, false) => LONG_LIMIT,
+        }
     }
 }
 
@@ -74,9 +78,8 @@ pub fn exceeded(
     last_cut: Option<Instant>,
 ) -> Option<Duration> {
     let follows_a_cut = last_cut.is_some_and(|cut| cut + JUST_BEFORE > since);
-    let limit =
-        |waiting: Activity| if follows_a_cut || waiting.is_newcomer(stalled, since) { SHORT_LIMIT } else { LIMIT };
-    let limit = neighbours.filter(|neighbour| neighbour.is_waiting(stalled, since)).map(limit).min()?;
+    let patience = neighbours.filter(|other| !other.backed_up).map(|other| other.patience(stalled, since)).min()?;
+    let limit = if follows_a_cut { SHORT_LIMIT } else { patience };
     (stalled.drained.elapsed() >= limit).then_some(limit)
 }
 
@@ -87,7 +90,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn only_a_waiting_neighbour_gets_a_stalled_stream_cut() {
+    async fn a_stalled_stream_is_cut_the_sooner_the_surer_it_is_that_a_neighbour_waits() {
         let [mut idle, mut following, mut asking] = [Activity::new(); 3];
         for stream in [&mut idle, &mut following, &mut asking] {
             stream.send();
@@ -97,15 +100,20 @@ mod tests {
         following.receive(10);
         let (stalled, since) = (Activity::new(), Instant::now());
         advance(Duration::from_millis(10)).await;
-        let newcomer = Activity::new();
+        let [newcomer, mut greeted] = [Activity::new(); 2];
+        greeted.receive(10);
+        let behind = Activity { backed_up: true, ..following };
         asking.send();
-        let verdicts =
-            || [idle, following, asking, newcomer].map(|one| exceeded(&stalled, [one].into_iter(), since, None));
+        let verdicts = || {
+            [behind, idle, following, asking, greeted, newcomer]
+                .map(|one| exceeded(&stalled, [one].into_iter(), since, None))
+        };
 
         advance(Duration::from_secs(1)).await;
-        assert_eq!(verdicts(), [None, None, None, Some(SHORT_LIMIT)]);
+        assert_eq!(verdicts(), [None, None, None, None, None, Some(SHORT_LIMIT)]);
         assert_eq!(exceeded(&stalled, [asking].into_iter(), since, Some(since)), Some(SHORT_LIMIT));
         advance(Duration::from_secs(600)).await;
-        assert_eq!(verdicts(), [None, Some(LIMIT), Some(LIMIT), Some(SHORT_LIMIT)]);
+        assert_eq!(verdicts(), [None, Some(LONG_LIMIT), Some(LIMIT), Some(LIMIT), Some(LIMIT), Some(SHORT_LIMIT)]);
+        assert_eq!(exceeded(&stalled, std::iter::empty(), since, None), None);
     }
 }
