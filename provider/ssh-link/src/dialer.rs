@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     Cause, Failure, Pins, Stage, builtin, carrier,
@@ -22,6 +22,7 @@ use crate::{
 
 /// For a `Match exec` or a network file system that hangs.
 const READ_FILES_LIMIT: Duration = Duration::from_secs(60);
+const CONGESTION_POLL: Duration = Duration::from_millis(250);
 
 /// Make one for the whole process.
 #[derive(Default)]
@@ -77,6 +78,22 @@ impl Dialer {
         attempt: &Attempt<'_>,
     ) -> Result<Session, Failure> {
         let route = self.route(connection, pins).await?;
+        let (server, via) = self.jump_hosts(&route, attempt).await?;
+        tokio::select! {
+            biased;
+            dialed = self.dial_hop(&route.target, &server, via.as_deref(), attempt) => return dialed,
+            () = held_up(via.as_deref(), attempt.trace) => {}
+        }
+        let (server, via) = self.jump_hosts(&route, attempt).await?;
+        self.dial_hop(&route.target, &server, via.as_deref(), attempt).await
+    }
+
+    /// Returns the target's name as a server, and the last jump host before it.
+    async fn jump_hosts(
+        &self,
+        route: &Route,
+        attempt: &Attempt<'_>,
+    ) -> Result<(String, Option<Arc<Session>>), Failure> {
         let (mut server, mut logins, mut via) = (String::new(), String::new(), None);
         for hop in &route.jump_hosts {
             server = hop.server_name(&server);
@@ -89,7 +106,7 @@ impl Dialer {
             ]);
             via = Some(self.jump_host(hop, &server, logins.clone(), via.as_deref(), attempt).await?);
         }
-        self.dial_hop(&route.target, &route.target.server_name(&server), via.as_deref(), attempt).await
+        Ok((route.target.server_name(&server), via))
     }
 
     /// Hosts behind one jump host share one login to it. `logins` names the credentials of every hop so far.
@@ -166,6 +183,17 @@ impl Dialer {
                 result => return result,
             }
             stream = carrier::connect(hop, via, attempt).await?;
+        }
+    }
+}
+
+/// Resolves if the shared login to a jump host stops flowing before it has connected us. A new login will do better.
+async fn held_up(via: Option<&Session>, trace: &Trace) {
+    let Some(via) = via else { return std::future::pending().await };
+    loop {
+        sleep(CONGESTION_POLL).await;
+        if trace.stage() == Some(Stage::Connect) && via.transport.is_congested() {
+            return;
         }
     }
 }

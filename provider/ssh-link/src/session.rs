@@ -160,7 +160,7 @@ impl Session {
             return Failure::new(
                 Stage::Session,
                 Cause::NotReady,
-                format!("{reason}, while another stream waited behind it"),
+                format!("{reason}, which held up the other streams on its connection"),
             )
             .hint("write the output to a file before paging through it, or set `client: \"openssh\"`, which never cuts")
             .at(&self.place);

@@ -116,6 +116,10 @@ impl Trace {
         trace.entered.iter().zip(ends).map(step).filter(|step| step.stage != Stage::Input).collect()
     }
 
+    pub fn stage(&self) -> Option<Stage> {
+        lock(&self.0).entered.last().map(|(_, stage, _)| *stage)
+    }
+
     /// How long the attempt has been in its present stage.
     pub fn stalled_for(&self) -> Duration {
         lock(&self.0).since.map_or(Duration::ZERO, |since| since.elapsed())
