@@ -23,15 +23,15 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "up": (partial(forwarding.bulk, "upload", 1.2), 0, 7),
     "down-50ms": (partial(forwarding.bulk, "download", 1.5), 50, 3),
     "up-50ms": (partial(forwarding.bulk, "upload", 0.95), 50, 7),
-    "echo": (forwarding.round_trips, 0, 15),
+    "echo": (forwarding.round_trips, 0, 45),
     "echo-50ms": (forwarding.round_trips, 50, 3),
     "wait": (waits.after_listening, 0, 7),
     "wait-50ms": (waits.after_listening, 50, 3),
-    "pulumi": (deployment.up, 0, 3),
-    "pulumi-50ms": (deployment.up, 50, 3),
+    "pulumi": (deployment.up, 0, 5),
+    "pulumi-50ms": (deployment.up, 50, 5),
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),
-    "many-waits": (waits.many_at_once, 0, 3),
+    "many-waits": (waits.many_at_once, 0, 5),
 }
 
 

@@ -1,9 +1,11 @@
 """What every measure needs: a route to a machine, the traffic program, and taking turns."""
 
+import ctypes
 import re
 import socket
 import statistics
 import subprocess
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,3 +132,11 @@ def memory_mib(plugin: Plugin, field: str) -> float:
     """VmRSS is the resident memory now, and VmHWM its peak."""
     status = Path(f"/proc/{plugin.process.pid}/status").read_text()
     return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) / 1024
+
+
+def cpu_seconds(plugin: Plugin) -> float:
+    """/proc counts in ticks of 10 ms, which is too coarse."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(plugin.process.pid, ctypes.byref(clock)):
+        raise LabError("the plugin has ended")
+    return time.clock_gettime(clock.value)

@@ -10,7 +10,7 @@ from lab import Machine, Plugin, in_background
 from lab.sshd import LISTENING
 
 from .report import Figure, Row, under
-from .rig import Rig, memory_mib, take_turns
+from .rig import Rig, cpu_seconds, memory_mib, take_turns
 
 FEW, MANY = 50, 500
 MEMORY_LIMIT_MIB = 100
@@ -57,6 +57,7 @@ def after_listening(rig: Rig, rounds: int) -> list[Row]:
 @dataclass(frozen=True)
 class Batch:
     seconds: float
+    cpu_seconds: float
     peak_mib: float
     connections: int
 
@@ -68,24 +69,29 @@ def many_at_once(rig: Rig, rounds: int) -> list[Row]:
 
     def sample(count: int) -> Batch:
         plugin = rig.lab.plugin()
-        before = machine.sshd.connections()
+        before, cpu_before = machine.sshd.connections(), cpu_seconds(plugin)
         start = time.perf_counter()
         waits = [in_background(lambda host=host: _ready_at(plugin, host)) for host in hosts[:count]]
         seconds = max(wait.result() for wait in waits) - start
-        peak_mib = memory_mib(plugin, "VmHWM")
+        cpu, peak_mib = cpu_seconds(plugin) - cpu_before, memory_mib(plugin, "VmHWM")
         plugin.close()
-        return Batch(seconds, peak_mib, machine.sshd.connections() - before)
+        return Batch(seconds, cpu, peak_mib, machine.sshd.connections() - before)
 
     sample(1)
     few, many = take_turns(lambda: sample(FEW), lambda: sample(MANY), rounds, warm_up=False)
     times = [Figure([batch.seconds for batch in each], "s") for each in (few, many)]
+    cpu = [Figure([batch.cpu_seconds for batch in each], "s") for each in (few, many)]
     peaks = [Figure([batch.peak_mib for batch in each], "MiB") for each in (few, many)]
     dials = [statistics.median_low(batch.connections for batch in each) for each in (few, many)]
     note = (
         f"{dials[1]} connections for {MANY} waits and {dials[0]} for {FEW}. "
         "The times include the work of the one sshd that plays every host."
     )
-    return [_growth("time", *times, note=note), _growth("peak memory", *peaks, MEMORY_LIMIT_MIB)]
+    return [
+        _growth("time", *times, note=note),
+        _growth("the plugin's CPU time", *cpu),
+        _growth("peak memory", *peaks, MEMORY_LIMIT_MIB),
+    ]
 
 
 def _growth(what: str, few: Figure, many: Figure, limit: int | None = None, note: str = "") -> Row:
