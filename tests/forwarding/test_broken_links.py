@@ -1,5 +1,6 @@
 """Links that are cut or go silent, and servers that restart."""
 
+import contextlib
 import fcntl
 import http.client
 import json
@@ -65,6 +66,24 @@ def test_the_next_client_is_served_after_a_link_goes_silent(open_tunnel, relay, 
     tunnel = warmed_up(open_tunnel(relay.connection(), **target))
     relay.go_silent()
     assert serves(tunnel)
+
+
+@over("tcp")
+def test_keepalives_end_idle_streams_on_a_silent_link_and_no_others(
+    lab, open_tunnel, host, relay, target
+):
+    """Loopback answers within the timer's own error. Each tunnel is one more chance to miscount."""
+    routes = [host.connection()] * 5 + [host.connection(proxy=lab.machine().connection())]
+    healthy = [open_tunnel(route, **target) for route in routes]
+    silent = open_tunnel(relay.connection(), **target)
+    with contextlib.ExitStack() as stack:
+        *idle, doomed = [stack.enter_context(ask(each, "echo")) for each in (*healthy, silent)]
+        relay.go_silent()
+        assert select.select(idle, [], [], 37)[0] == []
+        assert all(map(echoes, idle))
+        with pytest.raises(ConnectionResetError):
+            read_to_end(doomed)
+    silent.plugin.engine.wait_for("did not answer keepalives for 20 s", "WARNING")
 
 
 @both_clients

@@ -13,7 +13,7 @@ use russh::{
     ChannelOpenFailure, ChannelWriteHalf, Disconnect, Sig,
     client::{Handle, Msg},
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     handler::{Handler, Shared},
@@ -173,11 +173,13 @@ impl Link {
 
 /// russh's own keepalive is not polled during a blocked write, and would count our back-pressure as silence.
 async fn watch(link: Weak<Link>) {
-    let mut unanswered = Duration::ZERO;
+    let (mut unanswered, mut tick) = (Duration::ZERO, Instant::now());
     loop {
         sleep(KEEPALIVE_AFTER).await;
         let Some(link) = link.upgrade().filter(|link| link.shared.state().closed.is_none()) else { return };
-        if link.shared.vitals.silent_for() < KEEPALIVE_AFTER || link.shared.state().is_stalled() {
+        // Not the length of the silence: a sleep can overshoot by more than a near server takes to answer.
+        let last_tick = std::mem::replace(&mut tick, Instant::now());
+        if link.shared.vitals.has_heard_since(last_tick) || link.shared.state().is_stalled() {
             unanswered = Duration::ZERO;
             continue;
         }

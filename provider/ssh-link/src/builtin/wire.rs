@@ -40,6 +40,10 @@ impl Vitals {
         lock(&self.last_heard).elapsed()
     }
 
+    pub fn has_heard_since(&self, moment: Instant) -> bool {
+        *lock(&self.last_heard) >= moment
+    }
+
     /// Fails the read or write that russh is waiting on, which ends its task and closes the stream.
     pub fn cut(&self) {
         self.cut.store(true, Ordering::Release);
