@@ -77,7 +77,8 @@ pub fn exceeded(
     since: Instant,
     last_cut: Option<Instant>,
 ) -> Option<Duration> {
-    let follows_a_cut = last_cut.is_some_and(|cut| cut + JUST_BEFORE > since);
+    // The waits of a pile-up must not add up. A client that asked after the cut is no part of it.
+    let follows_a_cut = last_cut.is_some_and(|cut| cut + JUST_BEFORE > since && stalled.sent <= cut);
     let patience = neighbours.filter(|other| !other.backed_up).map(|other| other.patience(stalled, since)).min()?;
     let limit = if follows_a_cut { SHORT_LIMIT } else { patience };
     (stalled.drained.elapsed() >= limit).then_some(limit)
@@ -112,6 +113,8 @@ mod tests {
         advance(Duration::from_secs(1)).await;
         assert_eq!(verdicts(), [None, None, None, None, None, Some(SHORT_LIMIT)]);
         assert_eq!(exceeded(&stalled, [asking].into_iter(), since, Some(since)), Some(SHORT_LIMIT));
+        let asked_later = Activity { sent: asking.sent, ..stalled };
+        assert_eq!(exceeded(&asked_later, [idle].into_iter(), since, Some(since)), None);
         advance(Duration::from_secs(600)).await;
         assert_eq!(verdicts(), [None, Some(LONG_LIMIT), Some(LIMIT), Some(LIMIT), Some(LIMIT), Some(SHORT_LIMIT)]);
         assert_eq!(exceeded(&stalled, std::iter::empty(), since, None), None);
