@@ -43,3 +43,9 @@ def pytest_runtest_makereport(item):
     if report.when == "call" and report.failed and lab:
         report.sections += [(name, text) for name, text in lab.logs().items() if text]
     return report
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """A long wait that starts last leaves every other worker idle."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)

@@ -69,6 +69,7 @@ def test_the_next_client_is_served_after_a_link_goes_silent(open_tunnel, relay, 
 
 
 @over("tcp")
+@pytest.mark.long
 def test_keepalives_end_idle_streams_on_a_silent_link_and_no_others(
     lab, open_tunnel, host, relay, target
 ):

@@ -95,6 +95,7 @@ def test_one_may_pause_beside_an_idle_stream(open_tunnel, service):
     assert not tunnel.plugin.engine.messages("WARNING")
 
 
+@pytest.mark.long
 def test_a_stream_that_only_looks_idle_is_not_held_up_for_ever(open_tunnel, service):
     tunnel = open_tunnel(**service.target("tcp"))
     with ask(tunnel, "tardy") as neighbour, stalled(tunnel):

@@ -88,6 +88,7 @@ def test_esxi_logs_in_until_five_separate_runs_have_failed(builtin, esxi):
     assert "(login)" in builtin.error(esxi, privateKey=None, password=ESXI_PASSWORD)
 
 
+@pytest.mark.long
 def test_esxi_is_never_locked_by_a_wrong_password(builtin, esxi):
     inputs = {"connection": esxi.connection(privateKey=None, password="hunter2")}
     with builtin.plugin() as plugin:

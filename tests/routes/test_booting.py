@@ -85,6 +85,7 @@ def test_only_a_later_login_may_use_docker(workstation, plugin, docker_host):
     assert wait.result()["ready"]
 
 
+@pytest.mark.long
 def test_a_whole_up_gets_through_a_connection_limiter(lab, workstation, stack):
     machine = lab.machine(sshd=False, docker=True)
     relay = Relay(lab, machine)
