@@ -101,10 +101,12 @@ impl Membership {
         sibling.is_some()
     }
 
+    /// Prefers the one that the address points at, so that a stand-in's arrival does not move the address.
     pub fn live_sibling(&self) -> Option<PathBuf> {
+        let current = fs::read_link(self.folder.join(SOCKET_NAME)).ok();
         let names = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
         let mut names: Vec<_> = names.filter(|name| is_member_name(name) && name != Path::new(&self.name)).collect();
-        names.sort_by_key(|name| is_stand_in(name));
+        names.sort_by_key(|name| (is_stand_in(name), Some(name) != current.as_ref()));
         names.into_iter().find(|name| UnixStream::connect(self.folder.join(name)).is_ok())
     }
 
@@ -173,7 +175,11 @@ mod tests {
         let folder = parent.path().join("tunnel");
         let points_at = || fs::read_link(folder.join(SOCKET_NAME)).unwrap();
         let (first, _first_listener) = Membership::join_in(folder.clone(), false).unwrap();
-        let (_killed, _) = Membership::join_in(folder.clone(), false).unwrap();
+        let (killed, _) = Membership::join_in(folder.clone(), false).unwrap();
+        // A child that another test has just forked holds the listener until it execs.
+        while UnixStream::connect(folder.join(&killed.name)).is_ok() {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
         let (third, _third_listener) = Membership::join_in(folder.clone(), false).unwrap();
         let (stand_in, _stand_in_listener) = Membership::join_in(folder.clone(), true).unwrap();
         assert_eq!(points_at(), Path::new(&third.name));
@@ -183,6 +189,19 @@ mod tests {
         assert_eq!(points_at(), Path::new(&stand_in.name));
         assert!(!stand_in.leave());
         assert!(!folder.exists());
+    }
+
+    #[tokio::test]
+    async fn a_stand_in_leaves_the_address_with_the_newest_operation_whatever_order_the_folder_lists() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = parent.path().join("tunnel");
+        let mut members = Vec::new();
+        for _ in 0..8 {
+            let operation = Membership::join_in(folder.clone(), false).unwrap();
+            let stand_in = Membership::join_in(folder.clone(), true).unwrap();
+            assert_eq!(fs::read_link(folder.join(SOCKET_NAME)).unwrap(), Path::new(&operation.0.name));
+            members.extend([operation, stand_in]);
+        }
     }
 
     #[tokio::test]
