@@ -78,7 +78,7 @@ impl Membership {
             return Err(io::Error::new(ErrorKind::AddrInUse, "something that we did not make is in its place"));
         }
         let mark = if stands_in { STAND_IN } else { "" };
-        let member = Self { name: format!("{}-{:04x}{mark}.sock", std::process::id(), fastrand::u16(..)), folder };
+        let member = Self { name: format!("{}-{:08x}{mark}.sock", std::process::id(), fastrand::u32(..)), folder };
         let listener = UnixListener::bind(member.folder.join(&member.name))?;
         let operation = stands_in.then(|| member.live_sibling()).flatten().filter(|name| !is_stand_in(name));
         member.point_at(operation.as_deref().unwrap_or(Path::new(&member.name)))?;
