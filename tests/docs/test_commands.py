@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from lab.tools import REPOSITORY, SEARCH_PATH, plugin_binary, tool
@@ -22,6 +23,10 @@ PLAIN = {"cd", "export", "unset", "tar", "git", "cargo"}
 @functools.cache
 def says(*command):
     with tempfile.TemporaryDirectory() as home:
+        # Go's telemetry child outlives the command, and would write here during the removal.
+        telemetry = Path(home, ".config/go/telemetry")
+        telemetry.mkdir(parents=True)
+        (telemetry / "mode").write_text("off")
         environment = {"PATH": SEARCH_PATH, "HOME": home, "PULUMI_HOME": home}
         environment |= {"PULUMI_SKIP_UPDATE_CHECK": "true", "PULUMI_EXPERIMENTAL": "true"}
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
