@@ -1,8 +1,18 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("lab")
 
 from lab import Lab  # noqa: E402 - after the line that gives its assertions pytest's detail
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_get_default_signals():
+    """A background job starts with signals ignored. Children inherit that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
