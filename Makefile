@@ -13,6 +13,8 @@ CARGO := $(BIN)/cargo
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 PYTEST_ARGS ?= -n 6
+# For test builds, which compile our own crates again: optimising them would take most of the time.
+UNOPTIMISED := $(foreach crate,pulumi-rpc ssh-link pulumi-resource-ssh,--config profile.release.package.$(crate).opt-level=0)
 
 include tools/tools.mk
 include tools/sdk.mk
@@ -26,7 +28,7 @@ build: $(DONE)/toolchain-rust
 	$(CARGO) build --release --locked
 
 test: tools $(BIN)/bench-traffic build sdk lint check-generated check-cross dist cargo-install
-	$(CARGO) test --release --locked
+	$(CARGO) test --release --locked $(UNOPTIMISED)
 	$(VENV)/pytest $(PYTEST_ARGS)
 
 demo: demo-tools build sdk-nodejs
@@ -42,9 +44,10 @@ $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go
 
 lint: lint-rust lint-python lint-node lint-go lint-shell lint-workflows
 
+# The release profile, so that clippy uses the macros and build scripts that `build` has compiled.
 lint-rust: $(DONE)/toolchain-rust
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --release --locked --workspace --all-targets -- -D warnings
 
 # mypy takes one file at a time, since every Pulumi program is named __main__.
 lint-python: sdk-python

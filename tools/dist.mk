@@ -39,5 +39,5 @@ install-plugin: build
 cargo-install: $(DONE)/cargo-install
 
 $(DONE)/cargo-install: tools/dist/cargo-install.sh Cargo.toml Cargo.lock $(shell find provider -type f) | build
-	tools/dist/cargo-install.sh .tools/cargo-install
+	tools/dist/cargo-install.sh .tools/cargo-install $(UNOPTIMISED)
 	@touch $@

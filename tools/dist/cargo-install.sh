@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: cargo-install.sh FOLDER
+# Usage: cargo-install.sh FOLDER [CARGO OPTION...]
 # For the tests: runs `cargo install --git` on a snapshot of the working tree, into FOLDER/bin.
 set -euo pipefail
 mkdir -p "$1"
@@ -23,11 +23,6 @@ trap 'rm -rf "$work"' EXIT
 
 # A copy lends the compiled dependencies, and leaves the plugin that the other tests run alone.
 cp -a target/release "$work/target/"
-# Only our own crates are compiled again, and optimising them would take most of the time.
-quick=()
-for crate in pulumi-rpc ssh-link pulumi-resource-ssh; do
-    quick+=(--config "profile.release.package.$crate.opt-level=0")
-done
 
 cargo install --locked --git "file://$work/snapshot.git" pulumi-resource-ssh \
-    --force --root "$folder" --target-dir "$work/target" "${quick[@]}"
+    --force --root "$folder" --target-dir "$work/target" "${@:2}"
