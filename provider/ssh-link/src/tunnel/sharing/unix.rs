@@ -101,7 +101,7 @@ impl Membership {
         sibling.is_some()
     }
 
-    /// Prefers the one that the address points at, so that a stand-in's arrival does not move the address.
+    /// Prefers the one that the address points at, so that a stand-in's arrival leaves it with a live operation.
     pub fn live_sibling(&self) -> Option<PathBuf> {
         let current = fs::read_link(self.folder.join(SOCKET_NAME)).ok();
         let names = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
