@@ -39,6 +39,12 @@ def target(shared_lab):
 
 
 @pytest.fixture
+def hang_up():
+    """A command that kills its sshd. It awaits our EOF, since unread input would cause a reset."""
+    return "cat; kill -9 $PPID"
+
+
+@pytest.fixture
 def stable(lab, shared_lab):
     """Takes out of a message whatever varies. Addresses are numbered as they appear."""
 

@@ -29,8 +29,8 @@ def test_command_never_ends(builtin, target, pinned):
     pinned(builtin.failure(target.connection(), until={"command": "sleep 30"}, timeoutSeconds=4))
 
 
-def test_connection_is_lost(workstation, target, pinned):
-    pinned(workstation.failure(target.connection(), until={"command": "kill -9 $PPID"}))
+def test_connection_is_lost(workstation, target, pinned, hang_up):
+    pinned(workstation.failure(target.connection(), until={"command": hang_up}))
 
 
 def test_server_runs_no_commands(lab, workstation, pinned):

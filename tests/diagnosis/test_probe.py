@@ -81,7 +81,7 @@ def test_json_has_what_wait_for_ssh_returns(workstation, target):
     ],
 )
 def test_a_failure_has_its_exit_code_and_the_same_diagnosis(
-    lab, workstation, target, stage, exit_code
+    lab, workstation, target, hang_up, stage, exit_code
 ):
     relay = Relay(lab, target)
     if stage == "connect":
@@ -97,7 +97,7 @@ def test_a_failure_has_its_exit_code_and_the_same_diagnosis(
         "login": {"user": "stranger"},
     }
     connection = by_path(relay, target.key, **changes.get(stage, {}))
-    command = "kill -9 $PPID" if stage == "session" else "exit 7"
+    command = hang_up if stage == "session" else "exit 7"
     message = workstation.failure(connection, until={"command": command})
 
     text = probe(workstation, connection, "--command", command)
