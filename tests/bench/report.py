@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.tools import plugin_binary, tool
+from lab.tools import REPOSITORY, plugin_binary, tool
 
 
 def rounded(value: float) -> str:
@@ -80,6 +80,8 @@ def table(rows: dict[str, list[Row]]) -> str:
 
 def _first_line(*command: str | Path) -> str:
     environment = {"PATH": os.defpath, "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    # Even `pulumi version` writes a log, by default under the user's home.
+    environment["PULUMI_HOME"] = str(REPOSITORY / ".tools/pulumi-home")
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
     return (done.stdout or done.stderr).splitlines()[0]
 
