@@ -1,14 +1,12 @@
 """Links that are cut or go silent, and servers that restart."""
 
 import contextlib
-import fcntl
-import http.client
 import json
 import select
-import termios
 
 import pytest
-from lab import in_background, wait_until
+from lab import in_background
+from lab.raw_http import reply, send, stays_silent
 from lab.relay import Relay
 from lab.streams import ask, connect, echoes, read_to_end, serves
 
@@ -110,21 +108,6 @@ def test_a_client_held_in_vain_is_reset_and_the_cause_is_logged(open_tunnel, hos
     tunnel.plugin.engine.wait_for("refused", "ERROR")
     host.sshd.start()
     assert serves(tunnel)
-
-
-def send(stream, path, method="GET"):
-    stream.sendall(f"{method} /v1.41{path} HTTP/1.1\r\nHost: docker\r\n\r\n".encode())
-    wait_until(lambda: fcntl.ioctl(stream, termios.TIOCOUTQ, bytes(4)) == bytes(4), "it to be read")
-
-
-def reply(stream):
-    with http.client.HTTPResponse(stream) as response:
-        response.begin()
-        return response.status, response.read()
-
-
-def stays_silent(stream):
-    return select.select([stream], [], [], 1.5)[0] == []
 
 
 @over("direct")

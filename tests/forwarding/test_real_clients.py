@@ -2,38 +2,17 @@
 
 import hashlib
 import random
-import subprocess
 
 import pytest
 from lab import in_background
+from lab.docker_cli import DockerCli
 from lab.postgres import Postgres
 from lab.streams import serves
-from lab.tools import tool
 
 DOCKERFILE = """FROM busybox:latest
 COPY payload /payload
 RUN busybox sha256sum /payload >/sum
 """
-
-
-class DockerCli:
-    def __init__(self, tunnel, home):
-        self.environment = {
-            "DOCKER_HOST": tunnel.docker_host,
-            "HOME": str(home),
-            # BuildKit needs a plugin that Debian does not package with the client.
-            "DOCKER_BUILDKIT": "0",
-        }
-
-    def start(self, *args):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen([tool("docker"), *args], env=self.environment, **pipes)
-
-    def run(self, *args, stdin=b""):
-        with self.start(*args) as process:
-            stdout, stderr = process.communicate(stdin, timeout=120)
-        assert process.returncode == 0, stderr
-        return stdout
 
 
 @pytest.mark.usefixtures("docker")

@@ -1,6 +1,7 @@
 """A direct gRPC client for the plugin: the cheap way to test it."""
 
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,27 @@ class Resource:
     id: str
     inputs: Properties
     outputs: Properties
+
+
+class PendingWait:
+    """A waitForSsh call that has been sent. Dropping this object cancels the call."""
+
+    def __init__(self, call: grpc.Future) -> None:
+        self._call = call
+
+    def done(self) -> bool:
+        return bool(self._call.done())
+
+    def error(self) -> str | None:
+        """Waits for the end of the call. Returns its message if it failed."""
+        if error := self._call.exception():
+            return str(error.details() or error.code().name)
+        return "\n".join(failure.reason for failure in self._call.result().failures) or None
+
+    def result(self) -> Properties:
+        if error := self.error():
+            raise PluginError(error)
+        return decode(getattr(self._call.result(), "return"))
 
 
 def urn(kind: str) -> str:
@@ -93,6 +115,12 @@ class Plugin:
 
     def wait_for_ssh(self, connection: Properties, **inputs: Any) -> Properties:
         return self.invoke("waitForSsh", {"connection": connection, **inputs})
+
+    def start_waits(self, connections: Iterable[Properties], **inputs: Any) -> list[PendingWait]:
+        """Calls waitForSsh for all of them at once. It needs no threads, and so keeps up."""
+        arguments = [encode({"connection": each, **inputs}) for each in connections]
+        requests = [rpc.InvokeRequest(tok="ssh:index:waitForSsh", args=each) for each in arguments]
+        return [PendingWait(self._stub.Invoke.future(each, timeout=300)) for each in requests]
 
     def check(self, kind: str, inputs: Properties, olds: Properties | None = None) -> Properties:
         request = rpc.CheckRequest(**_identity(kind), olds=encode(olds or {}), news=encode(inputs))

@@ -1,7 +1,7 @@
 """Both ends of a plain stream: a small service on a machine, and clients of a tunnel."""
 
+import re
 import socket
-from pathlib import Path
 from typing import Any
 
 from .lab import unused_port
@@ -9,6 +9,7 @@ from .listener import reset
 from .machine import Machine
 from .tools import tool
 from .tunnel import Tunnel
+from .usage import memory_mib
 from .waiting import in_background
 
 PLAIN_TARGETS = ["tcp", "socket", "stdio"]
@@ -21,6 +22,7 @@ case $wish in
 echo) exec cat ;;
 flood) exec cat /dev/zero ;;
 zeros) read -r count && exec head -c "$count" /dev/zero ;;
+file) read -r first path && exec tail -c "+$first" "$path" ;;
 late) kept=$(mktemp -p /run/lab) && cat >"$kept" && sleep 1.2 && cat "$kept" && rm "$kept" ;;
 mute) read -r file && exec >&- && sleep 1.2 && wc -c >"$file" ;;
 tardy) sleep 10 && echo at last ;;
@@ -109,5 +111,15 @@ def abort(client: socket.socket) -> None:
 
 
 def peak_memory_mib(tunnel: Tunnel) -> float:
-    status = Path(f"/proc/{tunnel.plugin.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    return memory_mib(tunnel.plugin, "VmHWM")
+
+
+def window_mib(tunnel: Tunnel) -> int:
+    """The largest window that the tunnel has announced, or else that of a near link."""
+    said = re.findall(r"each stream has a window of (\d+) MiB", tunnel.plugin.engine.messages())
+    return max(map(int, said), default=1)
+
+
+def memory_limit_mib(tunnel: Tunnel, streams: int) -> int:
+    """100 MiB for up to 40 streams on a near link. Under load, loopback can be judged far."""
+    return max(100, 20 + 2 * window_mib(tunnel) * streams)

@@ -4,18 +4,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from lab import in_background, processes, wait_until
-
-
-def started_by(plugin):
-    """Everything that the plugin has started and that still runs, orphans included."""
-    return [pid for pid in processes.marked(plugin.home.parent) if pid != plugin.process.pid]
-
-
-def control_folders(plugin):
-    """The folders of the control sockets that its ssh processes were given."""
-    words = [word for pid in started_by(plugin) for word in processes.command_line(pid)]
-    return {Path(word.partition("=")[2]).parent for word in words if "ControlPath=" in word}
+from lab import in_background, wait_until
+from lab.usage import control_folders, started_by
 
 
 def hold_a_login(client, plugin, machine, **changes):
