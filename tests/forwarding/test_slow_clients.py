@@ -1,4 +1,4 @@
-"""Clients that stop reading. The built-in client can only hold up a whole SSH connection."""
+"""Clients that stop reading. None is cut, and none holds up another stream."""
 
 import contextlib
 import fcntl
@@ -9,19 +9,31 @@ import time
 
 import pytest
 from lab import in_background, wait_until
+from lab.relay import Relay
+from lab.slow_clients import SlowClients
 from lab.streams import (
     abort,
     ask,
     commands_running,
     echoes,
+    memory_limit_mib,
     peak_memory_mib,
     read,
     read_to_end,
     serves,
+    window_mib,
 )
+from lab.usage import memory_mib
 
 both_clients = pytest.mark.parametrize("client", ["builtin", "openssh"])
-CUT = "read nothing for 5 s"
+both_routes = pytest.mark.parametrize("route", ["direct", "behind-a-jump-host"], indirect=True)
+MIB = 1 << 20
+
+
+@pytest.fixture
+def route(request, lab, host):
+    """A connection to `host`."""
+    return host.connection(proxy=None if request.param == "direct" else lab.machine().connection())
 
 
 def unread(stream):
@@ -54,24 +66,41 @@ def test_a_new_client_waits_less_than_a_second(open_tunnel, service, kind):
                 delays.append(seconds_to_serve(tunnel))
             worst.append(max(delays))
     assert statistics.median(worst) < 1, worst
-    assert max(worst) < 4, "no client sat out the 5 s after which a stalled one is cut"
+    assert max(worst) < 4, worst
 
 
-def test_one_that_holds_up_another_stream_is_cut_after_5_s(open_tunnel, service):
-    tunnel = open_tunnel(**service.target("tcp"))
-    engine = tunnel.plugin.engine
+@both_routes
+def test_40_that_pause_or_trickle_get_every_byte_on_one_login(
+    lab, open_tunnel, host, service, route
+):
+    tunnel = open_tunnel(route, **service.target("tcp"))
+    logins = host.sshd.logins()
     with ask(tunnel, "echo") as neighbour:
-        start = time.monotonic()
-        with stalled(tunnel) as stream:
-            wait_until(lambda: echoes(neighbour) and CUT in engine.messages("WARNING"), "the cut")
-            assert 5 <= time.monotonic() - start < 15
-            with pytest.raises(ConnectionResetError):
-                read_to_end(stream)
-        assert echoes(neighbour)
+        clients = SlowClients(lab, tunnel, 40)
+        for _ in range(12):
+            time.sleep(0.5)
+            assert echoes(neighbour, bytes(MIB))
+            assert serves(tunnel)
+        assert clients.drain() == [0] * 40
+    assert host.sshd.logins() == logins + 1
+    assert not tunnel.plugin.engine.messages("WARNING")
 
 
-@pytest.mark.parametrize("client", ["openssh"])
-def test_with_openssh_it_holds_up_no_other_stream(open_tunnel, service):
+@pytest.mark.parametrize("kind", ["tcp", "stdio"])
+def test_a_pause_of_9_s_beside_a_busy_stream_loses_nothing(lab, open_tunnel, service, kind):
+    tunnel = open_tunnel(**service.target(kind))
+    with ask(tunnel, "echo") as busy:
+        paused = SlowClients(lab, tunnel, 1)
+        end = time.monotonic() + 9
+        while time.monotonic() < end:
+            assert echoes(busy, bytes(64 << 10))
+            time.sleep(0.05)
+        assert paused.drain() == [0]
+    assert not tunnel.plugin.engine.messages("WARNING")
+
+
+@both_clients
+def test_one_holds_up_no_other_stream(open_tunnel, service):
     tunnel = open_tunnel(**service.target("tcp"))
     with ask(tunnel, "echo") as neighbour, stalled(tunnel) as stream:
         assert echoes(neighbour, bytes(32 << 20))
@@ -95,28 +124,75 @@ def test_one_may_pause_beside_an_idle_stream(open_tunnel, service):
     assert not tunnel.plugin.engine.messages("WARNING")
 
 
-@pytest.mark.long
-def test_a_stream_that_only_looks_idle_is_not_held_up_for_ever(open_tunnel, service):
+def test_a_stream_that_only_looks_idle_is_not_held_up(open_tunnel, service):
     tunnel = open_tunnel(**service.target("tcp"))
-    with ask(tunnel, "tardy") as neighbour, stalled(tunnel):
+    with ask(tunnel, "tardy") as neighbour, stalled(tunnel) as stream:
         assert read(neighbour, 8) == b"at last\n"
-    tunnel.plugin.engine.wait_for("read nothing for 30 s", "WARNING")
+        assert read(stream, 32 * MIB) == bytes(32 * MIB)
+    assert not tunnel.plugin.engine.messages("WARNING")
 
 
 @both_clients
-@pytest.mark.parametrize("jumps", [False, True], ids=["direct", "behind-a-jump-host"])
-def test_many_of_them_stay_under_100_mib(lab, open_tunnel, host, service, jumps):
-    route = {"proxy": lab.machine().connection()} if jumps else {}
-    tunnel = open_tunnel(host.connection(**route), **service.target("tcp"))
+@both_routes
+def test_many_of_them_stay_under_100_mib(open_tunnel, service, route):
+    tunnel = open_tunnel(route, **service.target("tcp"))
     with contextlib.ExitStack() as stack:
-        # Twenty come together and share a connection; twenty more each find the last one stalled.
+        # Twenty come together; twenty more each find the last one stalled.
         together = [stack.enter_context(ask(tunnel, "zeros")) for _ in range(20)]
         for stream in together:
             stream.sendall(b"1000000000\n")
         for _ in range(20):
             stack.enter_context(stalled(tunnel))
         assert in_background(lambda: serves(tunnel)).result(timeout=30)
-    assert peak_memory_mib(tunnel) < 100
+    assert peak_memory_mib(tunnel) < memory_limit_mib(tunnel, 40)
+
+
+def wait_for_memory_to_settle(tunnel):
+    def settled():
+        before = peak_memory_mib(tunnel)
+        time.sleep(1)
+        return peak_memory_mib(tunnel) == before
+
+    wait_until(settled, "the plugin's memory to stop growing")
+
+
+def test_on_a_far_link_each_holds_at_most_two_windows(lab, open_tunnel, host, service):
+    relay = Relay(lab, host)
+    relay.delay(0.3)
+    tunnel = open_tunnel(relay.connection(), **service.target("tcp"))
+    assert serves(tunnel)
+    tunnel.plugin.engine.wait_for("each stream has a window of", "DEBUG")
+    window, idle = window_mib(tunnel), memory_mib(tunnel.plugin, "VmRSS")
+    assert window >= 8
+    with contextlib.ExitStack() as stack:
+        streams = [stack.enter_context(stalled(tunnel)) for _ in range(6)]
+        wait_for_memory_to_settle(tunnel)
+        # The worst case: the plugin takes up a full window, and the server sends the next.
+        for stream in streams:
+            assert read(stream, 6 * MIB) == bytes(6 * MIB)
+        wait_for_memory_to_settle(tunnel)
+    assert peak_memory_mib(tunnel) - idle < len(streams) * 2 * window + 20
+
+
+@pytest.mark.parametrize(("delay", "size"), [(0, 768 << 10), (0.3, 7 * MIB)], ids=["near", "far"])
+@pytest.mark.parametrize(("kind", "last_word"), [("tcp", "send eof"), ("stdio", "send close")])
+def test_a_reply_that_has_arrived_whole_survives_a_cut(
+    lab, open_tunnel, host, reconfigure, service, kind, last_word, delay, size
+):
+    """The reply fits in one window, so the server can send it all to a client that reads none."""
+    reconfigure("LogLevel DEBUG2")
+    relay = Relay(lab, host)
+    relay.delay(delay)
+    tunnel = open_tunnel(relay.connection(), **service.target(kind))
+    with ask(tunnel, "echo") as neighbour, ask(tunnel, "zeros") as stream:
+        start = len(host.sshd.log())
+        stream.sendall(b"%d\n" % size)
+        wait_until(lambda: last_word in host.sshd.log()[start:], "sshd to send the whole reply")
+        assert echoes(neighbour), "this follows the reply on the link"
+        relay.cut()
+        with pytest.raises(ConnectionResetError):
+            read_to_end(neighbour)
+        assert read_to_end(stream) == bytes(size)
 
 
 @both_clients
@@ -130,6 +206,28 @@ def test_a_server_that_stops_reading_pushes_back_on_its_client_alone(open_tunnel
         assert echoes(neighbour)
         assert serves(tunnel)
     assert peak_memory_mib(tunnel) < 100
+
+
+@both_routes
+def test_blocked_uploads_hold_up_no_other_stream(open_tunnel, host, service, route):
+    tunnel = open_tunnel(route, **service.target("tcp"))
+    logins = host.sshd.logins()
+
+    def upload_until_blocked(stream):
+        stream.settimeout(1)
+        with pytest.raises(TimeoutError):
+            for _ in range(200):
+                stream.sendall(bytes(MIB))
+
+    with contextlib.ExitStack() as stack:
+        neighbour = stack.enter_context(ask(tunnel, "echo"))
+        streams = [stack.enter_context(ask(tunnel, "deaf")) for _ in range(4)]
+        uploads = [in_background(lambda each=each: upload_until_blocked(each)) for each in streams]
+        for upload in uploads:
+            upload.result()
+        assert echoes(neighbour, bytes(8 * MIB))
+        assert serves(tunnel)
+    assert host.sshd.logins() == logins + 1
 
 
 def test_a_command_that_reads_nothing_ends_with_its_client(open_tunnel, host, service):

@@ -16,6 +16,7 @@ from lab.streams import (
     ask,
     commands_running,
     echoes,
+    memory_limit_mib,
     peak_memory_mib,
     read_to_end,
     serves,
@@ -99,7 +100,7 @@ def test_256_mib_each_way_on_eight_streams_across_rekeying(
         sent, received = transfer.result()
         assert sent == received
     assert host.sshd.log()[start:].count("SSH2_MSG_NEWKEYS received") >= 8
-    assert peak_memory_mib(tunnel) < 100
+    assert peak_memory_mib(tunnel) < memory_limit_mib(tunnel, 8)
 
 
 def test_25_open_streams_under_max_sessions_2(open_tunnel, host, reconfigure, service):
