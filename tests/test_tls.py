@@ -4,9 +4,11 @@ import contextlib
 import http.client
 import json
 import ssl
+import time
 
 import pytest
 from lab import Lab, PluginError, Secret
+from lab.relay import Relay
 
 TLS = {"listen": "tcp"}
 MATERIALS = ["caMaterial", "certMaterial", "keyMaterial"]
@@ -114,6 +116,40 @@ def test_either_of_two_listeners_may_leave_first(lab, host):
     tunnel.listen()
     tunnel.plugin.close()
     assert daemon_id(client_of(lab, tunnel, certificate_from=tunnel)) == host.docker.daemon_id()
+
+
+def hang_up(client, *, politely):
+    """Go's clients send TLS's close_notify. A killed one sends nothing."""
+    if politely:
+        client.sock.setblocking(False)
+        with contextlib.suppress(ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            client.sock.unwrap()
+    client.close()
+
+
+@pytest.mark.parametrize("padding", [0, 100_000, 500_000])
+def test_a_request_whose_client_gave_up_is_not_carried_out(lab, padding):
+    machine = lab.machine(docker=True)
+    relay = Relay(lab, machine)
+    tunnel = lab.tunnel(relay.connection(), docker=TLS)
+    relay.refuse()
+
+    def create_volume(name):
+        client = client_of(lab, tunnel, certificate_from=tunnel)
+        body = " " * padding + json.dumps({"Name": name})
+        client.request("POST", "/volumes/create", body, {"Content-Type": "application/json"})
+        return client
+
+    closed, killed, patient = map(create_volume, ["closed", "killed", "patient"])
+    tunnel.plugin.engine.wait_for("refused")
+    hang_up(closed, politely=True)
+    hang_up(killed, politely=False)
+    relay.forward()
+    with contextlib.closing(patient):
+        assert patient.getresponse().status == 201
+    # Nothing marks a request as dropped, so the other two get time to arrive.
+    time.sleep(1)
+    assert machine.docker.volumes() == {"patient"}
 
 
 def test_an_address_made_on_windows_names_a_way_out_that_works(lab, host):
