@@ -1,11 +1,14 @@
 """known_hosts files: read as OpenSSH reads them, and never written."""
 
+import base64
+import random
 import subprocess
 
 import pytest
 from lab import PluginError, in_background, wait_until
 from lab.authority import Authority
 from lab.tools import tool
+from lab.usage import cpu_seconds
 
 # The file, and whether strict checking admits the host. The host has a certificate from `ca`.
 FILES = {
@@ -184,3 +187,47 @@ def test_an_authority_in_a_named_file_demands_a_certificate(lab, client, machine
         assert "@cert-authority" in client.error(unsigned, **trust)
     client.write("fleet", authority.known_hosts_line("*.example"))
     assert client.whoami(unsigned, **trust) == "root"
+
+
+def hashed_strangers(key, size):
+    """About that many bytes of hashed entries, for no host that exists."""
+    noise = random.Random(0)
+
+    def line():
+        salt, digest = (base64.b64encode(noise.randbytes(20)).decode() for _ in range(2))
+        return f"|1|{salt}|{digest} {key.public}"
+
+    return [line() for _ in range(size // len(line()))]
+
+
+def test_a_file_of_10_mb_is_parsed_once_for_20_waits(builtin, machine, stranger):
+    own_line = f"{machine.sshd.known_hosts_name} {machine.host_key.public}"
+    builtin.write("known_hosts", *hashed_strangers(stranger, 10_000_000), own_line)
+    connection = machine.connection(hostKeyChecking="strict", perDialTimeout=0)
+
+    def cost(count):
+        with builtin.plugin() as plugin:
+            # With a check, each wait logs in by itself.
+            waits = plugin.start_waits([connection] * count, until={"command": "true"})
+            assert all(wait.result()["ready"] for wait in waits)
+            return cpu_seconds(plugin)
+
+    assert cost(20) < 6 * cost(1) + 0.5
+
+
+@pytest.mark.parametrize("change", ["rewritten", "replaced", "removed"])
+def test_the_next_wait_sees_a_changed_file(builtin, machine, stranger, change):
+    name = machine.sshd.known_hosts_name
+    file = builtin.write("known_hosts", f"{name} {machine.host_key.public}")
+    connection = machine.connection(hostKeyChecking="strict")
+    with builtin.plugin() as plugin:
+        assert plugin.wait_for_ssh(connection, timeoutSeconds=0)["ready"]
+        # The new text is as long as the old.
+        if change == "rewritten":
+            builtin.write("known_hosts", f"{name} {stranger.public}")
+        elif change == "replaced":
+            builtin.write("draft", f"{name} {stranger.public}").replace(file)
+        else:
+            file.unlink()
+        with pytest.raises(PluginError, match=r"\(host key\)"):
+            plugin.wait_for_ssh(connection, timeoutSeconds=0)
