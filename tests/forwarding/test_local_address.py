@@ -1,10 +1,13 @@
-"""A TCP tunnel's address: kept for life, shared with siblings and never with strangers."""
+"""A tunnel's address: kept for life, shared with siblings and never with strangers."""
 
+import shutil
 import socket
+from pathlib import Path
 
 import pytest
-from lab import PluginError
+from lab import PluginError, wait_until
 from lab.lab import unused_port
+from lab.raw_http import reply, send
 from lab.streams import ask, connect, echoes, read_to_end, serves
 
 
@@ -55,6 +58,40 @@ def test_a_docker_socket_stays_across_updates(lab, open_tunnel, host, docker):
         tunnel.update(**changes)
         assert tunnel.docker_host == docker_host
         assert tunnel.docker.daemon_id() == docker.daemon_id()
+
+
+def delete_folder_of(address):
+    # The plugin may start to fill the folder again before it is gone.
+    shutil.rmtree(address.parent, ignore_errors=True)
+    wait_until(address.exists, "the address to come back", timeout=30)
+
+
+@pytest.mark.usefixtures("docker")
+def test_a_deleted_socket_is_made_again_with_a_warning(open_tunnel):
+    tunnel = open_tunnel()
+    address = Path(tunnel.docker.path)
+    with connect(tunnel) as stream:
+        for _ in range(2):
+            send(stream, "/_ping")
+            assert reply(stream) == (200, b"OK"), "an open stream goes on"
+            delete_folder_of(address)
+            assert serves(tunnel)
+    tunnel.plugin.engine.wait_for("was deleted", "WARNING")
+    assert address.parent.stat().st_mode & 0o777 == 0o700
+    tunnel.plugin.close()
+    assert not address.parent.exists()
+
+
+@pytest.mark.usefixtures("docker")
+def test_two_processes_share_a_deleted_socket_again(open_tunnel):
+    tunnel = open_tunnel()
+    address, sibling = Path(tunnel.docker.path), tunnel.listen()
+    delete_folder_of(address)
+    for plugin in (tunnel.plugin, sibling):
+        plugin.engine.wait_for("was deleted", "WARNING")
+    sibling.close()
+    wait_until(address.exists, "the address to lead to the one that stays", timeout=30)
+    assert serves(tunnel)
 
 
 @pytest.mark.parametrize("leaver", [0, 1], ids=["earlier", "later"])

@@ -4,6 +4,7 @@ import pytest
 from lab import PluginError, Secret, in_background, wait_until
 from lab.proxies import SocksProxy
 from lab.relay import Relay
+from lab.streams import connect, read
 
 
 def forwards(bastion, to):
@@ -117,6 +118,47 @@ def test_hosts_behind_one_bastion_share_one_login(lab, workstation, plugin, bast
         host.forward()
     assert [wait.result()["host"] for wait in waits] == [host.address for host in hosts]
     assert bastion.sshd.logins() == logins + 1
+
+
+def start_a_connect_that_hangs(lab, workstation, plugin, bastion, target):
+    dead = Relay(lab, target)
+    dead.drop()
+    connection = dead.connection(proxy=bastion.connection(), perDialTimeout=0)
+    [wait] = plugin.start_waits([workstation.using(connection)])
+    wait_until(lambda: forwards(bastion, dead), "the bastion to try the host")
+    return wait
+
+
+def test_a_host_that_drops_packets_delays_no_other(lab, workstation, plugin, bastion, target):
+    hanging = start_a_connect_that_hangs(lab, workstation, plugin, bastion, target)
+    healthy = workstation.using(target.connection(proxy=bastion.connection()))
+    assert plugin.wait_for_ssh(healthy, timeoutSeconds=0)["ready"]
+    assert not hanging.done()
+
+
+def test_a_host_that_drops_packets_delays_no_stream(lab, workstation, bastion, target):
+    healthy = workstation.using(target.connection(proxy=bastion.connection()))
+    its_sshd = {"host": target.address, "port": target.port}
+    tunnel = lab.tunnel(healthy, tcp=its_sshd, reconnectSeconds=20)
+    hanging = start_a_connect_that_hangs(lab, workstation, tunnel.plugin, bastion, target)
+    with connect(tunnel) as stream:
+        assert read(stream, 8) == b"SSH-2.0-"
+    assert not hanging.done()
+
+
+def test_channels_that_fail_together_each_give_their_own_reason(lab, workstation, plugin, target):
+    closed, forbidden = ([Relay(lab, target) for _ in range(15)] for _ in range(2))
+    for host in closed:
+        host.refuse()
+    permitted = " ".join(f"{host.address}:{host.port}" for host in closed)
+    proxy = lab.machine(sshd_config=[f"PermitOpen {permitted}"]).connection()
+    hosts = [host for pair in zip(closed, forbidden, strict=True) for host in pair]
+    connections = [workstation.using(host.connection(proxy=proxy)) for host in hosts]
+    errors = [wait.error() for wait in plugin.start_waits(connections, timeoutSeconds=0)]
+    for error in errors[0::2]:
+        assert "says: Connection refused" in error and "forbids" not in error
+    for error in errors[1::2]:
+        assert "forbids forwarding" in error and "refused" not in error
 
 
 def test_a_shared_login_is_not_lent_to_other_credentials(lab, workstation, plugin, bastion, target):
