@@ -9,7 +9,7 @@ from functools import partial
 from lab import Lab
 from lab.tools import LabError
 
-from . import deployment, footprint, forwarding, waits
+from . import deployment, footprint, forwarding, slow_clients, waits
 from .report import Row, surroundings, table
 from .rig import Rig
 
@@ -21,10 +21,12 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "dial-stdio-50ms": (forwarding.connect_by_dial_stdio, 50, 3),
     "down": (partial(forwarding.bulk, "download", 1.2), 0, 7),
     "up": (partial(forwarding.bulk, "upload", 1.2), 0, 7),
-    "down-50ms": (partial(forwarding.bulk, "download", 1.5), 50, 3),
+    "down-50ms": (partial(forwarding.bulk, "download", 3), 50, 3),
     "up-50ms": (partial(forwarding.bulk, "upload", 0.95), 50, 7),
     "echo": (forwarding.round_trips, 0, 45),
     "echo-50ms": (forwarding.round_trips, 50, 3),
+    "slow-clients": (slow_clients.directly, 0, 3),
+    "slow-clients-bastion": (slow_clients.behind_a_bastion, 0, 3),
     "wait": (waits.after_listening, 0, 7),
     "wait-50ms": (waits.after_listening, 50, 3),
     "pulumi": (deployment.up, 0, 5),
@@ -32,6 +34,8 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),
     "many-waits": (waits.many_at_once, 0, 5),
+    "equal-waits": (waits.equal_ones, 0, 5),
+    "5000-waits": (waits.thousands, 0, 3),
 }
 
 

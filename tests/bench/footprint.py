@@ -2,9 +2,10 @@
 
 from lab.engine import FakeEngine
 from lab.tools import plugin_binary
+from lab.usage import memory_mib
 
 from .report import Figure, Row, under
-from .rig import Rig, memory_mib
+from .rig import Rig
 
 
 def start(rig: Rig, rounds: int) -> list[Row]:

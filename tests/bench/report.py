@@ -62,6 +62,11 @@ def under(measure: str, ours: Figure, limit: float | None) -> Row:
     return Row(measure, ours, target=f"under {limit:g} {ours.unit}", met=ours.median < limit)
 
 
+def at_most(measure: str, ours: Figure, limit: float, note: str = "") -> Row:
+    target = f"{limit:g} {ours.unit}" + (" or less" if limit else "")
+    return Row(measure, ours, target=target, met=ours.median <= limit, note=note)
+
+
 def table(rows: dict[str, list[Row]]) -> str:
     lines = [["name", "measure", "ours", "against", "ratio", "target", "result"], ["---"] * 7]
     notes = []

@@ -1,17 +1,14 @@
 """What every measure needs: a route to a machine, the traffic program, and taking turns."""
 
-import ctypes
-import re
 import socket
 import statistics
 import subprocess
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lab import Lab, Machine, Plugin, processes, wait_until
+from lab import Lab, Machine, processes, wait_until
 from lab.lab import unused_port
 from lab.machine import new_address
 from lab.tools import SEARCH_PATH, LabError, tool
@@ -54,12 +51,16 @@ class Rig:
 
     def relay(self, machine: Machine, count: int) -> list[str]:
         """Further loopback addresses for a machine's sshd, which itself can take only 16."""
-        addresses: set[str] = set()
-        while len(addresses) < count:
-            addresses |= {new_address()} - {machine.address}
+        addresses = _new_addresses(count, besides=machine.address)
         endpoints = [f"{each}:{machine.port}" for each in (machine.address, *addresses)]
         self.serve("relay", f"-rtt={self.rtt_ms}ms", *endpoints)
-        return list(addresses)
+        return addresses
+
+    def hosts(self, count: int) -> list[dict[str, Any]]:
+        """Connections to that many light SSH servers, which take a login and nothing else."""
+        addresses, key, port = _new_addresses(count), self.lab.key, self.lab.port
+        self.serve("hosts", key.public, *(f"{each}:{port}" for each in addresses))
+        return [{"host": each, "port": port, "privateKey": key.private} for each in addresses]
 
     def serve(self, *arguments: str) -> str:
         """Starts one of the traffic program's servers, and returns what it announces."""
@@ -112,6 +113,13 @@ class Rig:
         return process
 
 
+def _new_addresses(count: int, besides: str = "") -> list[str]:
+    addresses: set[str] = set()
+    while len(addresses) < count:
+        addresses |= {new_address()} - {besides}
+    return list(addresses)
+
+
 def take_turns(
     first: Callable[[], T], second: Callable[[], T], rounds: int, *, warm_up: bool = True
 ) -> tuple[list[T], list[T]]:
@@ -126,17 +134,3 @@ def take_turns(
             results.append(sample())
         turns.reverse()
     return samples
-
-
-def memory_mib(plugin: Plugin, field: str) -> float:
-    """VmRSS is the resident memory now, and VmHWM its peak."""
-    status = Path(f"/proc/{plugin.process.pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) / 1024
-
-
-def cpu_seconds(plugin: Plugin) -> float:
-    """/proc counts in ticks of 10 ms, which is too coarse."""
-    clock = ctypes.c_int()
-    if ctypes.CDLL(None).clock_getcpuclockid(plugin.process.pid, ctypes.byref(clock)):
-        raise LabError("the plugin has ended")
-    return time.clock_gettime(clock.value)

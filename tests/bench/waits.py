@@ -8,11 +8,12 @@ from typing import Any
 
 from lab import Machine, Plugin, in_background
 from lab.sshd import LISTENING
+from lab.usage import cpu_seconds, memory_mib
 
-from .report import Figure, Row, under
-from .rig import Rig, cpu_seconds, memory_mib, take_turns
+from .report import Figure, Row, at_most, under
+from .rig import Rig, take_turns
 
-FEW, MANY = 50, 500
+FEW, MANY, THOUSANDS = 50, 500, 5000
 MEMORY_LIMIT_MIB = 100
 
 
@@ -63,6 +64,7 @@ class Batch:
 
 
 def many_at_once(rig: Rig, rounds: int) -> list[Row]:
+    """Each wait has an address of its own, and so needs a login of its own."""
     # One sshd plays every host, so its limit for a single host must not apply.
     machine = rig.lab.machine(sshd_config=[f"MaxStartups {4 * MANY}"])
     hosts = [machine.connection(host=address) for address in rig.relay(machine, MANY)]
@@ -102,3 +104,42 @@ def _growth(what: str, few: Figure, many: Figure, limit: int | None = None, note
     return Row(
         f"{MANY} waits at once, {what}", many, f"{FEW} waits: {few}", ratio, target, met, note
     )
+
+
+def equal_ones(rig: Rig, rounds: int) -> list[Row]:
+    machine = rig.lab.machine()
+    connection = machine.connection()
+    seconds, logins = [], []
+    for _ in range(rounds):
+        plugin, before = rig.lab.plugin(), machine.sshd.logins()
+        start = time.perf_counter()
+        for wait in plugin.start_waits([connection] * MANY):
+            assert not wait.error(), wait.error()
+        seconds.append(time.perf_counter() - start)
+        plugin.close()
+        logins.append(machine.sshd.logins() - before)
+    return [
+        under(f"{MANY} equal waits at once, time", Figure(seconds, "s"), 1),
+        at_most(f"{MANY} equal waits at once, logins", Figure(logins, "logins"), 10),
+    ]
+
+
+def thousands(rig: Rig, rounds: int) -> list[Row]:
+    hosts = rig.hosts(THOUSANDS)
+    seconds, peaks, errors = [], [], []
+    for _ in range(rounds):
+        plugin, start = rig.lab.plugin(), time.perf_counter()
+        # One attempt each, so that no retry hides a false error.
+        waits = plugin.start_waits(hosts, timeoutSeconds=0)
+        errors += [error for wait in waits if (error := wait.error())]
+        seconds.append(time.perf_counter() - start)
+        peaks.append(memory_mib(plugin, "VmHWM"))
+        plugin.close()
+    note = "The hosts are light servers in one process, since a single sshd would be overloaded."
+    note += f" The first error: {errors[0].splitlines()[0]}" if errors else ""
+    measure = f"{THOUSANDS} waits on different addresses"
+    return [
+        under(f"{measure}, time", Figure(seconds, "s"), None),
+        at_most(f"{measure}, errors in all rounds", Figure([len(errors)], "errors"), 0, note),
+        under(f"{measure}, peak memory", Figure(peaks, "MiB"), MEMORY_LIMIT_MIB),
+    ]

@@ -13,6 +13,7 @@ import (
 const usage = `usage: traffic COMMAND
   serve                                 source, sink and echo, on a free loopback port
   relay [-rtt D] TARGET LISTEN...       forward TCP with a constant delay
+  hosts PUBLIC_KEY LISTEN...            SSH servers that take a login and nothing else
   download|upload -n BYTES ADDRESS      time one transfer
   echo -n COUNT ADDRESS                 time small round trips on one stream
   ping-socket -n COUNT PATH             time new connections to Docker, up to the first reply
@@ -48,6 +49,8 @@ func run(arguments []string) error {
 		return errors.New(usage)
 	case command == "relay":
 		return relay(rest[0], rest[1:], *rtt)
+	case command == "hosts":
+		return hosts(rest[0], rest[1:])
 	case command == "download":
 		return repeat(1, func() (time.Duration, error) { return download(rest[0], *n) })
 	case command == "upload":

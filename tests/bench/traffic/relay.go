@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -23,25 +22,7 @@ type chunk struct {
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 func relay(target string, addresses []string, rtt time.Duration) error {
-	failed := make(chan error)
-	for _, address := range addresses {
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			return err
-		}
-		go func() {
-			for {
-				client, err := listener.Accept()
-				if err != nil {
-					failed <- err
-					return
-				}
-				go forward(client.(*net.TCPConn), target, rtt)
-			}
-		}()
-	}
-	fmt.Println("listening")
-	return <-failed
+	return listenOnAll(addresses, func(client *net.TCPConn) { forward(client, target, rtt) })
 }
 
 func forward(client *net.TCPConn, target string, rtt time.Duration) {
