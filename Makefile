@@ -21,14 +21,17 @@ include tools/sdk.mk
 include tools/dist.mk
 include tools/cross.mk
 
-.PHONY: build test demo bench
-.PHONY: lint lint-rust lint-python lint-node lint-go lint-shell
+.PHONY: build check test demo bench
+.PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-shell
 
 build: $(DONE)/toolchain-rust
 	$(CARGO) build --release --locked
 
-test: tools $(BIN)/bench-traffic build sdk lint check-generated check-cross dist cargo-install
+# The quick part of `test`, which needs no root. The tests of key formats run ssh-keygen, puttygen and ssh.
+check: lint-rust lint-layers $(DONE)/debian-demo $(DONE)/debian-test
 	$(CARGO) test --release --locked $(UNOPTIMISED)
+
+test: tools $(BIN)/bench-traffic build sdk lint check check-generated check-cross dist cargo-install
 	$(VENV)/pytest $(PYTEST_ARGS)
 
 demo: demo-tools build sdk-nodejs
@@ -42,12 +45,15 @@ $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go
 	tools/setup/go-quick.sh ../tests/bench/traffic build -o $(CURDIR)/$@ .
 	@touch $@
 
-lint: lint-rust lint-python lint-node lint-go lint-shell lint-workflows
+lint: lint-rust lint-layers lint-python lint-node lint-go lint-shell lint-workflows
 
 # The release profile, so that clippy uses the macros and build scripts that `build` has compiled.
 lint-rust: $(DONE)/toolchain-rust
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --release --locked --workspace --all-targets -- -D warnings
+
+lint-layers:
+	python3 tools/check_layers.py
 
 # mypy takes one file at a time, since every Pulumi program is named __main__.
 lint-python: sdk-python

@@ -26,6 +26,8 @@ def type_of(spec: Spec) -> str:
     if "oneOf" in spec:
         # An enum, declared beside `string` so that SDKs take plain strings too.
         return type_of(spec["oneOf"][-1])
+    if "additionalProperties" in spec:
+        return f"map of {type_of(spec['additionalProperties'])}"
     if "items" in spec:
         return f"list of {type_of(spec['items'])}"
     if "$ref" not in spec:

@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * Waits until a host takes an SSH login and passes the `until` checks.
  *
- * Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+ * The answer always comes from a login that started after the call; equal calls with no `until` share one. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
  *
  * ## Example Usage
  * ```typescript
@@ -94,7 +94,7 @@ export interface WaitForSshResult {
 /**
  * Waits until a host takes an SSH login and passes the `until` checks.
  *
- * Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+ * The answer always comes from a login that started after the call; equal calls with no `until` share one. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
  *
  * ## Example Usage
  * ```typescript

@@ -120,12 +120,11 @@ def test_waits_send_three_passwords_in_all(lab, plugin, cuts, verdict):
     host.machine.accounts.set_password("root", "changed")
     host.cut_logins(cuts)
     inputs = {"connection": host.connection, "timeoutSeconds": 120}
-    waits = [
-        in_background(lambda: plugin.invoke("waitForSsh", inputs)),
-        in_background(lambda: plugin.create("SshReady", inputs | {"until": {"command": "true"}})),
-    ]
-    for wait in waits:
-        assert verdict in str(wait.exception())
+    with pytest.raises(PluginError, match=verdict):
+        plugin.invoke("waitForSsh", inputs)
+    assert host.sends() == 3
+    with pytest.raises(PluginError, match=verdict):
+        plugin.create("SshReady", inputs | {"until": {"command": "true"}})
     assert host.sends() == 3
 
 

@@ -1,19 +1,10 @@
 //! `pulumi-resource-ssh`: the Pulumi provider, and the commands that come with it.
+//!
+//! Each folder is a layer that uses only those before it. tools/check_layers.py holds the order.
 
-mod context;
-mod exec;
-mod inputs;
-mod log;
-mod probe;
-mod release;
-mod resource;
-mod schema;
-mod serve;
-mod service;
-mod ssh_ready;
-mod tunnel;
-mod wait_for_ssh;
-mod waiting;
+mod cli;
+mod framework;
+mod resources;
 
 use std::{
     io::{self, Write},
@@ -23,7 +14,11 @@ use std::{
 
 use clap::{Parser, Subcommand};
 
-use crate::release::VERSION;
+use crate::{
+    cli::{exec, probe, serve},
+    framework::schema,
+    resources::PACKAGE,
+};
 
 /// The Pulumi provider that waits for SSH and keeps tunnels open. Pulumi starts it by itself; the commands below are
 /// for you.
@@ -53,7 +48,7 @@ fn main() -> ExitCode {
     let result = match arguments.command {
         Some(Command::Probe(arguments)) => run(probe::probe(*arguments)),
         Some(Command::Exec(arguments)) => run(exec::exec(arguments)),
-        Some(Command::Schema) => writeln!(io::stdout(), "{:#}", schema::package()).map(|()| ExitCode::SUCCESS),
+        Some(Command::Schema) => writeln!(io::stdout(), "{:#}", schema::of(&PACKAGE)).map(|()| ExitCode::SUCCESS),
         Some(Command::Descriptors) => io::stdout().write_all(pulumi_rpc::DESCRIPTORS).map(|()| ExitCode::SUCCESS),
         None => run(serve::serve(arguments.engine)),
     };
@@ -68,7 +63,7 @@ fn run(task: impl Future<Output = io::Result<ExitCode>>) -> io::Result<ExitCode>
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
     let result = runtime.block_on(async {
         let result = task.await;
-        ssh_link::cleanup::finish().await;
+        ssh_link::base::cleanup::finish().await;
         result
     });
     // A name lookup cannot be interrupted, and is not worth waiting for.

@@ -6,6 +6,7 @@ mod value;
 
 pub use diff::diff;
 pub use engine::{Engine, channel};
+pub use prost_types::Struct;
 pub use value::{Map, Value};
 
 /// Messages, clients and servers generated from `proto/`.

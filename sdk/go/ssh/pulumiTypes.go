@@ -31,7 +31,7 @@ type Connection struct {
 	HostKey *string `pulumi:"hostKey"`
 	// How the host's key is checked. Default: `accept-new`.
 	HostKeyChecking *string `pulumi:"hostKeyChecking"`
-	// A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+	// A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
 	JumpHosts []JumpHost `pulumi:"jumpHosts"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath *string `pulumi:"knownHostsPath"`
@@ -90,7 +90,7 @@ type ConnectionArgs struct {
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
 	// How the host's key is checked. Default: `accept-new`.
 	HostKeyChecking pulumi.StringPtrInput `pulumi:"hostKeyChecking"`
-	// A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+	// A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
 	JumpHosts JumpHostArrayInput `pulumi:"jumpHosts"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath pulumi.StringPtrInput `pulumi:"knownHostsPath"`
@@ -184,7 +184,7 @@ func (o ConnectionOutput) HostKeyChecking() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Connection) *string { return v.HostKeyChecking }).(pulumi.StringPtrOutput)
 }
 
-// A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+// A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
 func (o ConnectionOutput) JumpHosts() JumpHostArrayOutput {
 	return o.ApplyT(func(v Connection) []JumpHost { return v.JumpHosts }).(JumpHostArrayOutput)
 }

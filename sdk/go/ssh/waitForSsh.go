@@ -13,7 +13,7 @@ import (
 
 // Waits until a host takes an SSH login and passes the `until` checks.
 //
-// Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+// The answer always comes from a login that started after the call; equal calls with no `until` share one. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
 //
 // ## Example Usage
 // ```go

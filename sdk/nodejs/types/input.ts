@@ -41,7 +41,7 @@ export interface Connection {
      */
     hostKeyChecking?: string | enums.HostKeyChecking;
     /**
-     * A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+     * A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
      */
     jumpHosts?: inputs.JumpHost[];
     /**
@@ -133,7 +133,7 @@ export interface ConnectionArgs {
      */
     hostKeyChecking?: pulumi.Input<string | enums.HostKeyChecking | undefined>;
     /**
-     * A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+     * A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
      */
     jumpHosts?: pulumi.Input<pulumi.Input<inputs.JumpHostArgs>[] | undefined>;
     /**

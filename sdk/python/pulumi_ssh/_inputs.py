@@ -74,7 +74,7 @@ class ConnectionDict(TypedDict):
     """
     jump_hosts: NotRequired[Sequence['JumpHostDict']]
     """
-    A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+    A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
     """
     known_hosts_path: NotRequired[_builtins.str]
     """
@@ -165,7 +165,7 @@ class Connection:
         :param _builtins.int dial_error_limit: Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
         :param _builtins.str host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
         :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`.
-        :param Sequence['JumpHost'] jump_hosts: A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+        :param Sequence['JumpHost'] jump_hosts: A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         :param _builtins.str known_hosts_path: A known_hosts file to obey. It is never written.
         :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
         :param _builtins.str password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
@@ -310,7 +310,7 @@ class Connection:
     @pulumi.getter(name="jumpHosts")
     def jump_hosts(self) -> Optional[Sequence['JumpHost']]:
         """
-        A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+        A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         """
         return pulumi.get(self, "jump_hosts")
 
@@ -511,7 +511,7 @@ class ConnectionArgsDict(TypedDict):
     """
     jump_hosts: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['JumpHostArgsDict']]]]]
     """
-    A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+    A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
     """
     known_hosts_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -602,7 +602,7 @@ class ConnectionArgs:
         :param pulumi.Input[_builtins.int] dial_error_limit: Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
         :param pulumi.Input[_builtins.str] host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
         :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`.
-        :param pulumi.Input[Sequence[pulumi.Input['JumpHostArgs']]] jump_hosts: A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+        :param pulumi.Input[Sequence[pulumi.Input['JumpHostArgs']]] jump_hosts: A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         :param pulumi.Input[_builtins.str] known_hosts_path: A known_hosts file to obey. It is never written.
         :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
         :param pulumi.Input[_builtins.str] password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
@@ -747,7 +747,7 @@ class ConnectionArgs:
     @pulumi.getter(name="jumpHosts")
     def jump_hosts(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['JumpHostArgs']]]]:
         """
-        A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
+        A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         """
         return pulumi.get(self, "jump_hosts")
 

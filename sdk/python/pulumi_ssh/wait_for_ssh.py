@@ -164,7 +164,7 @@ def wait_for_ssh(connection: Optional[Union['Connection', 'ConnectionDict']] = N
     """
     Waits until a host takes an SSH login and passes the `until` checks.
 
-    Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+    The answer always comes from a login that started after the call; equal calls with no `until` share one. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
 
     ## Example Usage
     ```python
@@ -208,7 +208,7 @@ def wait_for_ssh_output(connection: pulumi.Input[Optional[Union['Connection', 'C
     """
     Waits until a host takes an SSH login and passes the `until` checks.
 
-    Every call dials afresh. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
+    The answer always comes from a login that started after the call; equal calls with no `until` share one. A timeout is an error that the program can catch and retry. In a preview it tries for 10 seconds at most, then warns and returns `ready: false`.
 
     ## Example Usage
     ```python

@@ -2,15 +2,16 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{Resolver, Stop};
+use super::{Carrier, Resolver, Stop, credentials::Credentials};
 use crate::{
-    Cause, Failure, Pins, Place, Stage, builtin,
-    carrier::Carrier,
-    credentials::Credentials,
-    files,
-    known_hosts::HostKeys,
+    base::{Cause, Failure, Place, Stage, Text, files, own, text, value},
+    formats::{
+        algorithms,
+        known_hosts::{HostKeys, Presented},
+        ssh_config::{AddressFamily, Source},
+    },
+    session::Peer,
     spec::{Address, Client, HostKeyChecking, filled, seconds},
-    ssh_config::{AddressFamily, Source},
 };
 
 const DEFAULT_DIAL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -29,11 +30,12 @@ pub struct Hop {
     /// For `client: "openssh"`: the config that `ssh` reads, and the name that it looks up there.
     pub system_ssh: Option<(Source, String)>,
     /// Its path in the inputs. Empty if it comes from `ProxyJump`.
-    pub field: String,
+    field: String,
     /// What ssh_config asks for and we do not do.
-    unhonoured: Vec<String>,
+    unhonoured: Vec<Text>,
 }
 
+#[derive(Clone)]
 pub struct HostKeyRules {
     pub checking: HostKeyChecking,
     pub given: Option<HostKeys>,
@@ -51,15 +53,15 @@ impl Hop {
         let (field, connection) = (field.unwrap_or_default(), &resolver.connection.target);
         let uses_system_ssh = resolver.client == Client::Openssh;
         if uses_system_ssh && !settings.unhonoured.is_empty() {
-            let options = settings.unhonoured.join(", ");
-            return Err(Failure::new(Stage::Input, Cause::Fatal, format!("ssh_config sets {options} for {alias}"))
+            let summary = text!("ssh_config sets {} for {}", Text::join(settings.unhonoured, ", "), value(alias));
+            return Err(Failure::new(Stage::Input, Cause::Fatal, summary)
                 .hint("the plugin opens the TCP connection for `ssh`, so use `proxyCommand` in its place"));
         }
-        let name = format!("{}@{}", settings.user, Address::join(&settings.host_name, settings.port));
+        let name = text!("{}@{}", value(&settings.user), Address::show(&settings.host_name, settings.port));
         let pinned = if is_target {
-            resolver.pins.target.as_ref()
+            resolver.pins.of_target(&field)
         } else {
-            resolver.pins.jump_hosts.get(&Pins::jump_host_name(&settings.host_name, settings.port))
+            resolver.pins.of_jump_host(&field, &settings.host_name, settings.port)
         };
         let from_config =
             if settings.strict_host_key_checking { HostKeyChecking::Strict } else { HostKeyChecking::AcceptNew };
@@ -67,20 +69,24 @@ impl Hop {
             spec.per_dial_timeout.or(connection.per_dial_timeout).map(seconds).or(settings.connect_timeout);
         let named_file = filled(spec.known_hosts_path.as_ref()).or(filled(connection.known_hosts_path.as_ref()));
         Ok(Self {
-            place: if is_target { Place::Target(name) } else { Place::OnTheWay(format!("jump host {name}")) },
+            place: if is_target {
+                Place::Target(name.into())
+            } else {
+                Place::OnTheWay(text!("jump host {}", name).into())
+            },
             carrier: Carrier::Direct,
             credentials: Credentials::load(&spec, &field, &settings, resolver.client, resolver.keys)?,
             host_key_rules: HostKeyRules {
                 checking: spec.host_key_checking.or(connection.host_key_checking).unwrap_or(from_config),
                 given: spec.given_host_keys(&field)?,
-                pinned: pinned.cloned(),
+                pinned,
                 named_file: named_file.map(files::expand_home),
                 usual_files: settings.known_hosts_files,
                 alias: settings.host_key_alias,
             },
             legacy_algorithms: spec
                 .legacy_algorithms
-                .unwrap_or_else(|| settings.added_algorithms.iter().any(|name| builtin::is_legacy(name))),
+                .unwrap_or_else(|| settings.added_algorithms.iter().any(|name| algorithms::is_legacy(name))),
             dial_timeout: match dial_timeout {
                 Some(Duration::ZERO) => Duration::MAX,
                 limit => limit.unwrap_or(DEFAULT_DIAL_TIMEOUT),
@@ -101,31 +107,29 @@ impl Hop {
 
     /// Tells this server apart from one at the same address on another network. `before` names the previous hop.
     pub fn server_name(&self, before: &str) -> String {
-        let carrier = match &self.carrier {
-            Carrier::Direct => String::new(),
-            Carrier::Proxy(proxy) => proxy.place().to_string(),
-            Carrier::Command(command) => command.digest(),
-        };
-        format!("{before}{carrier}>{}", Address::join(&self.host, self.port))
+        format!("{before}{}>{}", self.carrier.network(), Address::join(&self.host, self.port))
+    }
+
+    pub fn peer(&self, server_version: String, presented: Presented) -> Peer {
+        Peer { host: self.host.clone(), port: self.port, user: self.user.clone(), server_version, presented }
     }
 
     /// Adds what the user should know about any failure of this hop.
     pub fn annotate(&self, failure: Failure) -> Failure {
         let mut failure = failure.at(&self.place);
-        if !self.is_target()
-            && failure.place.as_ref() == Some(&self.place)
-            && failure.hints.iter().any(|hint| hint.contains('`'))
-        {
+        // Silence, and this machine's own trouble, are not put right by a setting.
+        let has_a_setting_to_fix = !matches!(failure.cause, Cause::NoAnswer | Cause::Local);
+        if !self.is_target() && failure.place.as_ref() == Some(&self.place) && has_a_setting_to_fix {
             failure.hints.push(match self.field.as_str() {
                 "" => "this jump host comes from `ProxyJump`, so its settings go in ssh_config".into(),
-                field => format!("this jump host's settings go in `{field}`"),
+                field => text!("this jump host's settings go in `{}`", own(field)),
             });
         }
-        if self.unhonoured.is_empty() {
+        if self.unhonoured.is_empty() || failure.cause == Cause::Local {
             return failure;
         }
         failure
-            .evidence(format!("not honoured in ssh_config: {}", self.unhonoured.join("; ")))
+            .evidence(text!("not honoured in ssh_config: {}", Text::join(self.unhonoured.clone(), "; ")))
             .hint("if `ssh` needs those to get in, set `client: \"openssh\"`")
     }
 }

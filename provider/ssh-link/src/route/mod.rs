@@ -1,20 +1,24 @@
 //! A connection's inputs and the user's ssh_config, resolved into the hops to dial. This is done at every dial.
 
+mod carrier;
+pub(crate) mod credentials;
 mod hop;
+mod known_hosts_cache;
+mod pins;
+#[cfg(unix)]
+pub(crate) mod system_ssh;
+mod trust;
 
-pub use self::hop::Hop;
+use self::credentials::KeyCache;
+pub use self::pins::Pins;
+pub(crate) use self::{carrier::Carrier, hop::Hop, known_hosts_cache::KnownHostsCache, trust::Trust};
 use crate::{
-    Cause, Failure, Pins, Stage,
-    carrier::{Carrier, ProxyCommand},
-    credentials::KeyCache,
-    files,
-    spec::{Address, Client, Connection, Secret, SshHost, filled},
-    ssh_config::{self, Proxy, Query, Settings, Source},
+    base::{Cause, Failure, Stage, Text, files, text, value},
+    formats::ssh_config::{self, Proxy, Query, Settings, Source},
+    spec::{Address, Client, Connection, MAX_JUMP_HOSTS, Secret, SshHost, check_host, filled},
 };
 
-const MAX_JUMP_HOSTS: usize = 16;
-
-pub struct Route {
+pub(crate) struct Route {
     /// Outermost first.
     pub jump_hosts: Vec<Hop>,
     pub target: Hop,
@@ -65,8 +69,9 @@ impl Resolver<'_> {
     fn stop(&self, field: Option<String>, spec: SshHost) -> Result<Stop, Failure> {
         let address = match &field {
             Some(field) => spec.address(field)?,
-            None => Address::parse(&spec.host)
-                .map_err(|problem| config_problem(&format!("a `ProxyJump` host {problem}")))?,
+            None => {
+                Address::parse(&spec.host).map_err(|problem| config_problem(text!("a `ProxyJump` host {}", problem)))?
+            }
         };
         // A `ProxyJump` host is logged in to as `ssh` would.
         let default_user = if field.is_some() { "root".to_owned() } else { ssh_config::local_user() };
@@ -77,17 +82,17 @@ impl Resolver<'_> {
             default_user: &default_user,
         };
         let settings = match self.client {
-            Client::Builtin => ssh_config::resolve(&self.source, &query).map_err(config_error)?,
+            Client::Builtin => ssh_config::resolve(&self.source, &query)?,
             #[cfg(unix)]
-            Client::Openssh => crate::openssh::settings(&self.source, &query)?,
+            Client::Openssh => system_ssh::settings(&self.source, &query)?,
             #[cfg(not(unix))]
             Client::Openssh => {
                 return Err(Failure::input("connection.client", "is \"openssh\", which does not work on Windows")
                     .hint("remove `client`: the built-in one reads ssh_config and uses the agent too"));
             }
         };
-        crate::spec::check_host(&settings.host_name)
-            .map_err(|problem| config_problem(&format!("the `HostName` for {} {problem}", address.host)))?;
+        check_host(&settings.host_name)
+            .map_err(|problem| config_problem(text!("the `HostName` for {} {}", value(&address.host), problem)))?;
         Ok(Stop { field, spec, alias: address.host, settings })
     }
 
@@ -112,7 +117,7 @@ impl Resolver<'_> {
                 None => return Ok(Carrier::Direct),
                 Some(Proxy::Command(command)) => {
                     return command_carrier(command, outermost).map_err(|problem| {
-                        config_problem(&format!("the `ProxyCommand` for {} {problem}", outermost.alias))
+                        config_problem(text!("the `ProxyCommand` for {} {}", value(&outermost.alias), problem))
                     });
                 }
                 Some(Proxy::Jump(hosts)) if jump_hosts.len() + hosts.len() > MAX_JUMP_HOSTS || hosts.is_empty() => {
@@ -128,23 +133,17 @@ impl Resolver<'_> {
     }
 }
 
-fn command_carrier(template: &str, stop: &Stop) -> Result<Carrier, String> {
+fn command_carrier(template: &str, stop: &Stop) -> Result<Carrier, Text> {
     if template.eq_ignore_ascii_case("none") {
         return Ok(Carrier::Direct);
     }
     let Settings { host_name, port, user, host_key_alias, .. } = &stop.settings;
     let (port, key_alias) = (port.to_string(), host_key_alias.as_ref().unwrap_or(&stop.alias));
     let tokens = [('h', host_name.as_str()), ('p', &port), ('r', user), ('n', &stop.alias), ('k', key_alias)];
-    ProxyCommand::new(template, &tokens).map(Carrier::Command)
+    Carrier::command(template, &tokens)
 }
 
-pub fn config_error(error: ssh_config::Error) -> Failure {
-    Failure::new(Stage::Input, Cause::Fatal, error.summary).hint(error.hint)
-}
-
-fn config_problem(problem: &str) -> Failure {
-    config_error(ssh_config::Error {
-        summary: format!("in ssh_config, {problem}"),
-        hint: "correct the file, or set `sshConfigPath: \"none\"` to read none".into(),
-    })
+fn config_problem(problem: impl Into<Text>) -> Failure {
+    Failure::new(Stage::Input, Cause::Fatal, text!("in ssh_config, {}", problem.into()))
+        .hint("correct the file, or set `sshConfigPath: \"none\"` to read none")
 }

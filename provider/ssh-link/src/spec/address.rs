@@ -7,6 +7,8 @@ use std::{
 
 use percent_encoding::percent_decode_str;
 
+use crate::base::{Text, text, value};
+
 const MAX_LENGTH: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,23 +22,23 @@ pub struct Address {
 impl Address {
     /// The error completes a sentence that starts with the field's name. It never repeats the text, which may
     /// hold a password.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
         let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         if text.len() > MAX_LENGTH {
-            return Err("is too long to be a host name or address".into());
+            return Err("is too long to be a host name or address, which takes 1 KiB at most");
         }
         if text.starts_with("ssh ") {
-            return Err("is an `ssh` command; give only the host, or user@host".into());
+            return Err("is an `ssh` command; give only the host, or user@host");
         }
         let (is_url, rest) = match text.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("ssh") => (true, rest.trim_end_matches('/')),
-            Some(_) => return Err("is a URL, but not an ssh:// one".into()),
+            Some(_) => return Err("is a URL, but not an ssh:// one"),
             None => (false, text),
         };
         let (user, rest) = match rest.rsplit_once('@') {
-            Some(("", _)) => return Err("has no user before its `@`".into()),
+            Some(("", _)) => return Err("has no user before its `@`"),
             Some((user, _)) if user.contains(':') => {
-                return Err("has a password in it; put that in `password`".into());
+                return Err("has a password in it; put that in `password`");
             }
             Some((user, rest)) if is_url => (Some(percent_decode_str(user).decode_utf8_lossy().into_owned()), rest),
             Some((user, rest)) => (Some(user.to_owned()), rest),
@@ -44,13 +46,22 @@ impl Address {
         };
         let (host, port) = split_port(without_prefix_length(rest))?;
         check_host(host)?;
-        user.as_deref().map_or(Ok(()), check_user).map_err(|problem| format!("has a user that {problem}"))?;
+        user.as_deref().map_or(Ok(()), check_user).map_err(|_| "has a user that contains a control character")?;
         Ok(Self { user, host: host.to_owned(), port })
     }
 
     /// `host:port`, with brackets where IPv6 needs them.
     pub fn join(host: &str, port: u16) -> String {
         if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    }
+
+    /// The same as part of a message.
+    pub(crate) fn show(host: &str, port: u16) -> Text {
+        if host.contains(':') {
+            text!("[{}]:{}", value(host), value(port))
+        } else {
+            text!("{}:{}", value(host), value(port))
+        }
     }
 }
 
@@ -71,12 +82,12 @@ fn without_prefix_length(text: &str) -> &str {
     }
 }
 
-fn split_port(text: &str) -> Result<(&str, Option<u16>), String> {
+fn split_port(text: &str) -> Result<(&str, Option<u16>), &'static str> {
     let (host, port) = if let Some(bracketed) = text.strip_prefix('[') {
         match bracketed.split_once(']') {
             Some((host, "")) => (host, None),
             Some((host, rest)) => (host, Some(rest.strip_prefix(':').ok_or("has text after its `]`")?)),
-            None => return Err("has a `[` without a `]`".into()),
+            None => return Err("has a `[` without a `]`"),
         }
     } else {
         match text.split_once(':') {
@@ -88,24 +99,24 @@ fn split_port(text: &str) -> Result<(&str, Option<u16>), String> {
     Ok((host, port.transpose()?))
 }
 
-pub(crate) fn check_host(host: &str) -> Result<(), String> {
+pub(crate) fn check_host(host: &str) -> Result<(), &'static str> {
     let (bare, zone) = host.split_once('%').unwrap_or((host, ""));
     let name_like = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "-._+=~^/".contains(c));
     if host.is_empty() {
-        Err("is empty; it needs a name or an IP address".into())
+        Err("is empty; it needs a name or an IP address")
     } else if host.starts_with('-') {
-        Err("starts with `-`, which no host name does".into())
+        Err("starts with `-`, which no host name does")
     } else if (bare.parse::<Ipv6Addr>().is_ok() && name_like(zone)) || name_like(host) {
         Ok(())
     } else if host.contains(':') {
-        Err("is not a valid IPv6 address; with a port, write it as [address]:port".into())
+        Err("is not a valid IPv6 address; with a port, write it as [address]:port")
     } else {
-        Err("has a space or a symbol that no host name has".into())
+        Err("has a space or a symbol that no host name has")
     }
 }
 
-pub(crate) fn check_user(user: &str) -> Result<(), String> {
-    if user.chars().any(char::is_control) { Err("contains a control character".into()) } else { Ok(()) }
+pub(crate) fn check_user(user: &str) -> Result<(), &'static str> {
+    if user.chars().any(char::is_control) { Err("contains a control character") } else { Ok(()) }
 }
 
 #[cfg(test)]

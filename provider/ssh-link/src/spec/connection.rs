@@ -1,23 +1,26 @@
 //! How to reach and log in to a host.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Address, Secret, address, filled};
-use crate::{Failure, carrier::ProxyUrl, keys, known_hosts::HostKeys};
+use super::{Address, MAX_JUMP_HOSTS, ProxyUrl, Secret, address, filled, limits::Limit};
+use crate::{
+    base::{Failure, Text, digest, own, text, value},
+    formats::{keys, known_hosts::HostKeys},
+};
 
 /// How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
 ///
 /// With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication.
 /// Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Connection {
     #[serde(flatten)]
     pub target: SshHost,
     /// One bastion to go through, as in pulumi-command.
     pub proxy: Option<SshHost>,
-    /// A chain of bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and
+    /// A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and
     /// `perDialTimeout` from the connection unless they set their own.
     pub jump_hosts: Option<Vec<SshHost>>,
     /// The ssh_config file to read, or `none`. Fields set here win over it. Default: `~/.ssh/config` and the system's
@@ -28,7 +31,7 @@ pub struct Connection {
 }
 
 /// The SSH client that makes the connection.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "SshClient")]
 pub enum Client {
@@ -41,7 +44,7 @@ pub enum Client {
 }
 
 /// A bastion on the way to the host, with its own credentials and host key.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "JumpHost")]
 pub struct SshHost {
@@ -96,7 +99,7 @@ pub struct SshHost {
 }
 
 /// How a host's key is checked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum HostKeyChecking {
     /// Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
@@ -111,6 +114,13 @@ pub enum HostKeyChecking {
 impl Connection {
     /// Finds the mistakes that need no file and no network to find.
     pub fn validate(&self) -> Result<(), Failure> {
+        if let Some(given) = self.jump_hosts.as_ref().filter(|given| given.len() > MAX_JUMP_HOSTS) {
+            let problem = text!("has {} hosts, and the limit is {}", given.len(), MAX_JUMP_HOSTS);
+            return Err(
+                Failure::input("connection.jumpHosts", problem).hint("list only the bastions on the way to this host")
+            );
+        }
+        Limit::Name.check("connection.sshConfigPath", self.ssh_config_path.as_ref())?;
         let jump_hosts = self.given_jump_hosts();
         if self.proxy.is_some() && jump_hosts.len() > 1 {
             return Err(Failure::input("connection.proxy", "and `connection.jumpHosts` are both set")
@@ -137,10 +147,15 @@ impl Connection {
         }
         match carriers.as_slice() {
             [first, second, ..] => {
-                Err(Failure::input(first, format!("and `{second}` are both set")).hint("keep one of them"))
+                Err(Failure::input(first, text!("and `{}` are both set", own(second))).hint("keep one of them"))
             }
             _ => Ok(()),
         }
+    }
+
+    /// Equal for two connections with the same inputs.
+    pub(crate) fn digest(&self) -> String {
+        digest(serde_json::to_vec(self))
     }
 
     /// The bastions in the inputs, outermost first, each with its path there.
@@ -156,21 +171,21 @@ impl SshHost {
     pub fn address(&self, field: &str) -> Result<Address, Failure> {
         let host_field = format!("{field}.host");
         let mut address = Address::parse(&self.host).map_err(|problem| Failure::input(&host_field, problem))?;
-        let clash = |name: &str, in_host: &dyn std::fmt::Display, given: &dyn std::fmt::Display| {
-            Failure::input(&host_field, format!("says {name} {in_host}, but `{field}.{name}` says {given}"))
-                .hint(format!("give the {name} in one place only"))
+        let clash = |name: &'static str, in_host: Text, given: Text| {
+            let problem = text!("says {} {}, but `{}.{}` says {}", name, in_host, own(field), name, given);
+            Failure::input(&host_field, problem).hint(text!("give the {} in one place only", name))
         };
         if let Some(user) = filled(self.user.as_ref()) {
             address::check_user(user).map_err(|problem| Failure::input(&format!("{field}.user"), problem))?;
             let chosen = address.user.get_or_insert_with(|| user.to_owned());
             if chosen != user {
-                return Err(clash("user", chosen, &user));
+                return Err(clash("user", value(chosen), value(user)));
             }
         }
         if let Some(port) = self.port {
             let chosen = *address.port.get_or_insert(port);
             if chosen != port {
-                return Err(clash("port", &chosen, &port));
+                return Err(clash("port", value(chosen), value(port)));
             }
         }
         Ok(address)
@@ -182,7 +197,7 @@ impl SshHost {
 
     pub(crate) fn given_host_keys(&self, field: &str) -> Result<Option<HostKeys>, Failure> {
         filled(self.host_key.as_ref()).map(HostKeys::from_input).transpose().map_err(|problem| {
-            Failure::input(&format!("{field}.hostKey"), problem)
+            Failure::input(&format!("{field}.hostKey"), own(problem))
                 .hint("give a line of `ssh-keyscan` output, the host's public key, or its SHA256: fingerprint")
         })
     }
@@ -199,6 +214,18 @@ impl SshHost {
     }
 
     fn validate(&self, field: &str, client: Client) -> Result<(), Failure> {
+        for (name, limit, given) in [
+            ("user", Limit::Name, self.user.as_deref()),
+            ("privateKeyPath", Limit::Name, self.private_key_path.as_deref()),
+            ("agentSocketPath", Limit::Name, self.agent_socket_path.as_deref()),
+            ("knownHostsPath", Limit::Name, self.known_hosts_path.as_deref()),
+            ("proxyUrl", Limit::Name, self.proxy_url.as_ref().map(Secret::expose)),
+            ("certificate", Limit::Line, self.certificate.as_deref()),
+            ("password", Limit::Line, self.password.as_ref().map(Secret::expose)),
+            ("proxyCommand", Limit::Line, self.proxy_command.as_ref().map(Secret::expose)),
+        ] {
+            limit.check(&format!("{field}.{name}"), given)?;
+        }
         self.address(field)?;
         self.given_host_keys(field)?;
         self.proxy(field)?;

@@ -2,6 +2,8 @@
 
 mod address;
 mod connection;
+mod limits;
+mod proxy_url;
 mod secret;
 mod target;
 mod waiting;
@@ -9,6 +11,8 @@ mod waiting;
 pub use address::Address;
 pub(crate) use address::check_host;
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
+pub(crate) use limits::MAX_JUMP_HOSTS;
+pub use proxy_url::{ProxyKind, ProxyUrl};
 pub use secret::Secret;
 pub use target::{DockerTarget, Listen, Targets};
 pub use waiting::{Until, Waiting};

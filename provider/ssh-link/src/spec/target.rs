@@ -3,6 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::limits::Limit;
+use crate::base::Failure;
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Targets {
@@ -14,6 +17,17 @@ pub struct Targets {
     pub socket: Option<SocketTarget>,
     /// Tunnel to the stdin and stdout of a command on the host.
     pub stdio: Option<StdioTarget>,
+}
+
+impl Targets {
+    /// For new inputs only: a stored tunnel has to open whatever it holds.
+    pub fn check_limits(&self) -> Result<(), Failure> {
+        let docker = self.docker.as_ref();
+        Limit::Line.check("docker.command", docker.and_then(|docker| docker.command.as_ref()))?;
+        Limit::Name.check("docker.socketPath", docker.and_then(|docker| docker.socket_path.as_ref()))?;
+        Limit::Name.check("socket.path", self.socket.as_ref().map(|socket| &socket.path))?;
+        Limit::Script.check("stdio.command", self.stdio.as_ref().map(|stdio| &stdio.command))
+    }
 }
 
 /// The Docker daemon on the host.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::seconds;
-use crate::Failure;
+use super::{limits::Limit, seconds};
+use crate::base::Failure;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -49,7 +49,7 @@ impl Waiting {
     pub fn validate(&self) -> Result<(), Failure> {
         match self.until.as_ref().and_then(|until| until.command.as_ref()) {
             Some(command) if command.trim().is_empty() => Err(Failure::input("until.command", "is empty")),
-            _ => Ok(()),
+            command => Limit::Script.check("until.command", command),
         }
     }
 }

@@ -10,7 +10,11 @@ use std::{
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, Failure, Stage, Target, digest::hex, spec::Listen, sync::lock};
+use crate::{
+    base::{Cause, Failure, Stage, hex, lock},
+    spec::Listen,
+    wait::Target,
+};
 
 pub const SOCKET_NAME: &str = "docker.sock";
 /// Below every system's ephemeral range, where an outgoing connection could take the port between two runs.

@@ -1,12 +1,14 @@
 //! Mutual TLS for a Docker tunnel on TCP, where any local user could otherwise become root on the host.
 
-use std::{error::Error, sync::Arc};
+use std::{error::Error, sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
 use serde::{Deserialize, Serialize};
+use tokio::{io::AsyncWriteExt, time::timeout};
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
@@ -17,8 +19,11 @@ use tokio_rustls::{
     server::TlsStream,
 };
 
-use super::listener::Client;
-use crate::{Cause, Failure, Stage};
+use super::client::{Client, Unread};
+use crate::base::{Cause, Failure, Stage, own, text};
+
+/// How long a closed socket on this machine may take to answer with a reset.
+const RESET_PATIENCE: Duration = Duration::from_millis(250);
 
 /// PEM texts, made once for an address and kept in state as a secret. The authority's key is thrown away, so these
 /// two certificates are the only ones that it ever signs. They do not expire.
@@ -55,8 +60,9 @@ impl Certificates {
             let (client, client_key) = issue("client", &[], ExtendedKeyUsagePurpose::ClientAuth)?;
             Ok::<_, rcgen::Error>(Self { authority: authority.pem(), client, client_key, server, server_key })
         };
-        generate()
-            .map_err(|error| Failure::new(Stage::Input, Cause::Fatal, format!("cannot make certificates: {error}")))
+        generate().map_err(|error| {
+            Failure::new(Stage::Input, Cause::Fatal, text!("cannot make certificates: {}", own(error)))
+        })
     }
 
     pub(super) fn acceptor(&self) -> Result<TlsAcceptor, Failure> {
@@ -82,5 +88,30 @@ impl Certificates {
 impl Client for TlsStream<Box<dyn Client>> {
     fn abort(&self) {
         self.get_ref().0.abort();
+    }
+
+    /// On TCP a close looks like a half-close, or is stuck behind a body that we have not read. A closed socket answers
+    /// any data with a reset, though, and a TLS key update is data that a client which is still there never notices.
+    fn has_left(&mut self) -> BoxFuture<'_, bool> {
+        Box::pin(async {
+            let unread = self.get_ref().0.unread();
+            if unread == Unread::Nothing {
+                return false;
+            }
+            // TLS 1.2 has no key updates, and no half-close either.
+            if self.get_mut().1.refresh_traffic_keys().is_err() {
+                return unread == Unread::End;
+            }
+            let _ = self.flush().await;
+            // If the close was stuck, the reset takes the rest of the body with it, whenever it comes.
+            if unread == Unread::End {
+                let _ = timeout(RESET_PATIENCE, self.hang_up()).await;
+            }
+            self.get_mut().0.has_left().await
+        })
+    }
+
+    fn hang_up(&self) -> BoxFuture<'static, ()> {
+        self.get_ref().0.hang_up()
     }
 }

@@ -4,12 +4,14 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::{Cause, Failure, Stage, trace::Trace};
+use crate::base::{Cause, Failure, Stage, Text, Trace, own, text};
 
 #[derive(Default)]
 pub struct History {
     failures: BTreeMap<Stage, u32>,
     successful: u32,
+    /// Of the running attempt's extra connects.
+    connects_counted: u32,
     last: Option<Failure>,
     /// The position of the check at which `last` happened, or 0.
     pub last_check: u8,
@@ -23,13 +25,17 @@ pub struct History {
 }
 
 impl History {
+    pub fn begin_attempt(&mut self) {
+        self.connects_counted = 0;
+    }
+
     pub fn record(&mut self, failure: &Failure, trace: &Trace) {
-        self.count(Stage::Connect, trace.take_extra_connects());
+        self.count_extra_connects(trace);
         self.count(failure.stage, 1);
         self.eventful |= !failure.is_silence();
         self.target_answered |= failure.is_at_target() && failure.stage >= Stage::Banner && !failure.pin_changed;
         if failure.is_silence() && self.silent_since.is_none() {
-            self.silent_since = Instant::now().checked_sub(trace.stalled_for());
+            self.silent_since = Some(trace.since());
         }
         let rank = |failure: &Failure| (failure.is_at_target(), failure.stage);
         if self.furthest.as_ref().is_none_or(|furthest| rank(furthest) <= rank(failure)) {
@@ -39,9 +45,14 @@ impl History {
     }
 
     pub fn record_success(&mut self, trace: &Trace) {
-        self.count(Stage::Connect, trace.take_extra_connects());
+        self.count_extra_connects(trace);
         self.successful += 1;
         self.target_answered = true;
+    }
+
+    fn count_extra_connects(&mut self, trace: &Trace) {
+        let counted = std::mem::replace(&mut self.connects_counted, trace.extra_connects());
+        self.count(Stage::Connect, self.connects_counted - counted);
     }
 
     fn count(&mut self, stage: Stage, count: u32) {
@@ -69,11 +80,11 @@ impl History {
             return failure;
         }
         let verb = if elapsed >= timeout { "timed out" } else { "gave up" };
-        failure.outcome = Some(format!("{verb} after {:.0} s", elapsed.as_secs_f64()));
+        failure.outcome = Some(text!("{} after {} s", verb, own(elapsed.as_secs_f64().round())));
         if let Some(furthest) = self.furthest.as_ref().filter(|furthest| furthest.stage > failure.stage) {
-            failure.evidence.push(format!("earlier: {}", furthest.headline()));
+            failure.evidence.push(text!("earlier: {}", furthest.headline()));
         }
-        let tally: Vec<_> = self.failures.iter().map(|(stage, count)| format!("{count} at {stage}")).collect();
-        failure.evidence(format!("failed attempts: {}", tally.join(", ")))
+        let tally = self.failures.iter().map(|(stage, count)| text!("{} at {}", *count, *stage));
+        failure.evidence(text!("failed attempts: {}", Text::join(tally, ", ")))
     }
 }

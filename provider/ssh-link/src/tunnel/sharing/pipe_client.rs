@@ -2,12 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::{
-    io::{self, ErrorKind},
+    io,
     os::windows::io::AsRawHandle,
     pin::Pin,
     task::{Context, Poll},
 };
 
+use futures_util::future::BoxFuture;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::windows::named_pipe::NamedPipeServer,
@@ -19,7 +20,7 @@ use windows_sys::{
     Win32::System::IO::IO_STATUS_BLOCK,
 };
 
-use crate::tunnel::listener::Client;
+use crate::tunnel::client::Client;
 
 pub struct PipeClient(pub NamedPipeServer);
 
@@ -36,7 +37,7 @@ pub fn pipe_state(instance: &impl AsRawHandle) -> Option<FILE_PIPE_LOCAL_INFORMA
 
 impl PipeClient {
     /// Unlike a read, this sees a close behind bytes that we have not taken yet.
-    fn has_left(&self) -> bool {
+    fn is_closed(&self) -> bool {
         pipe_state(&self.0).is_some_and(|state| state.NamedPipeState != FILE_PIPE_CONNECTED_STATE)
     }
 }
@@ -44,6 +45,15 @@ impl PipeClient {
 impl Client for PipeClient {
     fn can_half_close(&self) -> bool {
         false
+    }
+
+    fn has_left(&mut self) -> BoxFuture<'_, bool> {
+        Box::pin(async { self.is_closed() })
+    }
+
+    /// A pipe's input ends only when it is closed, or after a message of no bytes.
+    fn hang_up(&self) -> BoxFuture<'static, ()> {
+        if self.is_closed() { Box::pin(async {}) } else { Box::pin(std::future::pending()) }
     }
 }
 
@@ -54,11 +64,9 @@ impl AsyncRead for PipeClient {
 }
 
 impl AsyncWrite for PipeClient {
-    /// An empty write only asks whether the client is there. A real one would end the client's read with no bytes,
-    /// which Docker's client takes for the end of the stream.
+    /// An empty write would end the client's read with no bytes, which Docker's client takes for the end of the stream.
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         match bytes {
-            [] if self.has_left() => Poll::Ready(Err(ErrorKind::BrokenPipe.into())),
             [] => Poll::Ready(Ok(0)),
             _ => Pin::new(&mut self.0).poll_write(cx, bytes),
         }

@@ -2,7 +2,7 @@
 //!
 //! - The folder is owner-only, and is changed only under an exclusive `flock` on the folder itself.
 //! - Each process binds its own `<pid>-<random>.sock` there. A socket that takes a connection is a live sibling.
-//!   A stand-in's name ends in `-e.sock`, and the address points at one only when no other kind is alive.
+//!   A fallback's name ends in `-e.sock`, and the address points at one only when no other kind is alive.
 //! - The address is a symlink to one of them, replaced atomically. A newcomer points it at itself, a leaver points
 //!   it at a live sibling, and the last one removes the folder.
 //! - A TCP port is shared with `SO_REUSEPORT`, and only while the folder shows a live sibling.
@@ -17,18 +17,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use futures_util::future::BoxFuture;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener};
 
-use crate::tunnel::{address::SOCKET_NAME, listener::Client};
+use super::{Role, folder_watch};
+use crate::tunnel::{address::SOCKET_NAME, client::Client};
 
-const STAND_IN: &str = "-e";
+const FALLBACK_MARK: &str = "-e";
 const BACKLOG: u32 = 1024;
 
-impl Client for tokio::net::UnixStream {}
+pub struct LocalListener(UnixListener);
 
-pub struct Door(UnixListener);
-
-impl Door {
+impl LocalListener {
     pub async fn accept(&mut self) -> io::Result<Box<dyn Client>> {
         Ok(Box::new(self.0.accept().await?.0))
     }
@@ -67,22 +67,37 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn join(tunnel: &str, stands_in: bool) -> io::Result<(Self, Door)> {
-        Self::join_in(Path::new("/tmp").join(tunnel), stands_in)
+    pub fn join(tunnel: &str, role: Role) -> io::Result<(Self, LocalListener)> {
+        Self::join_in(Path::new("/tmp").join(tunnel), role)
     }
 
-    fn join_in(folder: PathBuf, stands_in: bool) -> io::Result<(Self, Door)> {
-        let _lock = lock(&folder, true)?;
-        let address = folder.join(SOCKET_NAME);
+    fn join_in(folder: PathBuf, role: Role) -> io::Result<(Self, LocalListener)> {
+        let mark = if role == Role::Fallback { FALLBACK_MARK } else { "" };
+        let member = Self { name: format!("{}-{:08x}{mark}.sock", std::process::id(), fastrand::u32(..)), folder };
+        let listener = member.rejoin()?;
+        Ok((member, listener))
+    }
+
+    /// Resolves once our socket or the address has been deleted from outside.
+    pub fn deletion(&self) -> BoxFuture<'static, ()> {
+        Box::pin(folder_watch::until_any_is_missing(
+            self.folder.clone(),
+            [SOCKET_NAME.into(), self.name.clone().into()],
+        ))
+    }
+
+    /// Makes the folder, our socket and the address, whichever of them are there already.
+    pub fn rejoin(&self) -> io::Result<LocalListener> {
+        let _lock = lock(&self.folder, true)?;
+        let (address, name) = (self.folder.join(SOCKET_NAME), Path::new(&self.name));
         if address.symlink_metadata().is_ok() && !fs::read_link(&address).is_ok_and(|name| is_member_name(&name)) {
             return Err(io::Error::new(ErrorKind::AddrInUse, "something that we did not make is in its place"));
         }
-        let mark = if stands_in { STAND_IN } else { "" };
-        let member = Self { name: format!("{}-{:08x}{mark}.sock", std::process::id(), fastrand::u32(..)), folder };
-        let listener = UnixListener::bind(member.folder.join(&member.name))?;
-        let operation = stands_in.then(|| member.live_sibling()).flatten().filter(|name| !is_stand_in(name));
-        member.point_at(operation.as_deref().unwrap_or(Path::new(&member.name)))?;
-        Ok((member, Door(listener)))
+        let _ = fs::remove_file(self.folder.join(name));
+        let listener = UnixListener::bind(self.folder.join(name))?;
+        let operation = is_fallback(name).then(|| self.live_sibling()).flatten().filter(|name| !is_fallback(name));
+        self.point_at(operation.as_deref().unwrap_or(name))?;
+        Ok(LocalListener(listener))
     }
 
     /// Returns whether a sibling carries on.
@@ -101,17 +116,17 @@ impl Membership {
         sibling.is_some()
     }
 
-    /// Prefers the one that the address points at, so that a stand-in's arrival leaves it with a live operation.
+    /// Prefers the one that the address points at, so that a fallback's arrival leaves it with a live operation.
     pub fn live_sibling(&self) -> Option<PathBuf> {
         let current = fs::read_link(self.folder.join(SOCKET_NAME)).ok();
         let names = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| PathBuf::from(entry.file_name()));
         let mut names: Vec<_> = names.filter(|name| is_member_name(name) && name != Path::new(&self.name)).collect();
-        names.sort_by_key(|name| (is_stand_in(name), Some(name) != current.as_ref()));
+        names.sort_by_key(|name| (is_fallback(name), Some(name) != current.as_ref()));
         names.into_iter().find(|name| UnixStream::connect(self.folder.join(name)).is_ok())
     }
 
     pub async fn call_sibling(&self) -> Option<tokio::net::UnixStream> {
-        tokio::net::UnixStream::connect(self.folder.join(self.live_sibling().filter(|name| !is_stand_in(name))?))
+        tokio::net::UnixStream::connect(self.folder.join(self.live_sibling().filter(|name| !is_fallback(name))?))
             .await
             .ok()
     }
@@ -124,8 +139,8 @@ impl Membership {
     }
 }
 
-fn is_stand_in(name: &Path) -> bool {
-    name.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(STAND_IN))
+fn is_fallback(name: &Path) -> bool {
+    name.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(FALLBACK_MARK))
 }
 
 fn is_member_name(name: &Path) -> bool {
@@ -174,33 +189,33 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("tunnel");
         let points_at = || fs::read_link(folder.join(SOCKET_NAME)).unwrap();
-        let (first, _first_listener) = Membership::join_in(folder.clone(), false).unwrap();
-        let (killed, _) = Membership::join_in(folder.clone(), false).unwrap();
+        let (first, _first_listener) = Membership::join_in(folder.clone(), Role::Operation).unwrap();
+        let (killed, _) = Membership::join_in(folder.clone(), Role::Operation).unwrap();
         // A child that another test has just forked holds the listener until it execs.
         while UnixStream::connect(folder.join(&killed.name)).is_ok() {
             std::thread::sleep(std::time::Duration::from_millis(10));
         }
-        let (third, _third_listener) = Membership::join_in(folder.clone(), false).unwrap();
-        let (stand_in, _stand_in_listener) = Membership::join_in(folder.clone(), true).unwrap();
+        let (third, _third_listener) = Membership::join_in(folder.clone(), Role::Operation).unwrap();
+        let (fallback, _fallback_listener) = Membership::join_in(folder.clone(), Role::Fallback).unwrap();
         assert_eq!(points_at(), Path::new(&third.name));
         assert!(third.leave());
         assert_eq!(points_at(), Path::new(&first.name));
         assert!(first.leave());
-        assert_eq!(points_at(), Path::new(&stand_in.name));
-        assert!(!stand_in.leave());
+        assert_eq!(points_at(), Path::new(&fallback.name));
+        assert!(!fallback.leave());
         assert!(!folder.exists());
     }
 
     #[tokio::test]
-    async fn a_stand_in_leaves_the_address_with_the_newest_operation_whatever_order_the_folder_lists() {
+    async fn a_fallback_leaves_the_address_with_the_newest_operation_whatever_order_the_folder_lists() {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("tunnel");
         let mut members = Vec::new();
         for _ in 0..8 {
-            let operation = Membership::join_in(folder.clone(), false).unwrap();
-            let stand_in = Membership::join_in(folder.clone(), true).unwrap();
+            let operation = Membership::join_in(folder.clone(), Role::Operation).unwrap();
+            let fallback = Membership::join_in(folder.clone(), Role::Fallback).unwrap();
             assert_eq!(fs::read_link(folder.join(SOCKET_NAME)).unwrap(), Path::new(&operation.0.name));
-            members.extend([operation, stand_in]);
+            members.extend([operation, fallback]);
         }
     }
 
@@ -210,6 +225,6 @@ mod tests {
         let folder = parent.path().join("tunnel");
         DirBuilder::new().mode(0o700).create(&folder).unwrap();
         let _stranger = UnixListener::bind(folder.join(SOCKET_NAME)).unwrap();
-        assert_eq!(Membership::join_in(folder, false).err().unwrap().kind(), ErrorKind::AddrInUse);
+        assert_eq!(Membership::join_in(folder, Role::Operation).err().unwrap().kind(), ErrorKind::AddrInUse);
     }
 }

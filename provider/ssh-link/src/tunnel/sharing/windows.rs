@@ -1,7 +1,7 @@
 //! Sharing on Windows.
 //!
 //! - Each process keeps an owner-only pipe `pulumi-ssh-<id>.<n>`, with the lowest free number, from 16 for a
-//!   stand-in. One of this user's that takes a connection is a live sibling.
+//!   fallback. One of this user's that takes a connection is a live sibling.
 //! - Every process creates instances of the address's pipe, and a client gets any of them.
 //! - A TCP port has one listener. A sibling takes it over when that leaves.
 
@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::net::{
     TcpListener, TcpStream,
     windows::named_pipe::{ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions},
@@ -18,25 +19,26 @@ use tokio::net::{
 use windows_sys::Win32::Foundation::ERROR_PIPE_BUSY;
 
 use super::{
+    Role,
     owner::Owner,
     pipe_client::{PipeClient, pipe_state},
 };
-use crate::tunnel::listener::Client;
+use crate::tunnel::client::Client;
 
 const PIPES: &str = r"\\.\pipe\";
 const MAX_MEMBERS: usize = 32;
-const FIRST_STAND_IN: usize = 16;
+const FIRST_FALLBACK: usize = 16;
 const BUFFER_BYTES: u32 = 256 * 1024;
 const TAKE_OVER_POLL: Duration = Duration::from_millis(10);
 
-pub struct Door {
+pub struct LocalListener {
     path: String,
     owner: Owner,
     /// A pipe exists only while it has an instance, so there is always a next one.
     next: NamedPipeServer,
 }
 
-impl Door {
+impl LocalListener {
     /// `name` may exist already, but only as a pipe of this user's.
     pub fn open(name: &str) -> io::Result<Self> {
         let (path, owner) = (format!("{PIPES}{name}"), Owner::current()?);
@@ -62,30 +64,41 @@ fn options() -> ServerOptions {
 
 pub struct Membership {
     owner: Owner,
-    /// Where siblings' doors would be.
+    /// Where siblings' own pipes would be.
     others: Vec<(usize, String)>,
 }
 
 pub enum Sibling {
     Answered(NamedPipeClient),
-    /// A door is busy for a moment after each caller.
+    /// A pipe is busy for a moment after each caller.
     Busy,
 }
 
 impl Membership {
-    pub fn join(tunnel: &str, stands_in: bool) -> io::Result<(Self, Door)> {
+    pub fn join(tunnel: &str, role: Role) -> io::Result<(Self, LocalListener)> {
         let owner = Owner::current()?;
         let paths = (0..MAX_MEMBERS).map(|number| format!("{PIPES}{tunnel}.{number}"));
-        for path in paths.clone().skip(if stands_in { FIRST_STAND_IN } else { 0 }).take(FIRST_STAND_IN) {
+        for path in paths.clone().skip(if role == Role::Fallback { FIRST_FALLBACK } else { 0 }).take(FIRST_FALLBACK) {
             // Wine 8 ignores the request to be first.
             if let Ok(next) = owner.create_pipe(options().first_pipe_instance(true), &path)
                 && pipe_state(&next).is_none_or(|state| state.CurrentInstances == 1)
             {
                 let others = paths.enumerate().filter(|(_, other)| *other != path).collect();
-                return Ok((Self { owner: owner.clone(), others }, Door { path, owner, next }));
+                return Ok((Self { owner: owner.clone(), others }, LocalListener { path, owner, next }));
             }
         }
-        Err(io::Error::new(ErrorKind::AddrInUse, format!("{FIRST_STAND_IN} processes have it open already")))
+        Err(io::Error::new(ErrorKind::AddrInUse, format!("{FIRST_FALLBACK} processes have it open already")))
+    }
+
+    /// Nobody can delete a pipe that is open.
+    #[allow(clippy::unused_self, reason = "the same interface as on Unix")]
+    pub fn deletion(&self) -> BoxFuture<'static, ()> {
+        Box::pin(std::future::pending())
+    }
+
+    #[allow(clippy::unused_self, reason = "the same interface as on Unix")]
+    pub fn rejoin(&self) -> io::Result<LocalListener> {
+        Err(ErrorKind::Unsupported.into())
     }
 
     /// Returns whether a sibling carries on. Our pipes vanish with their handles.
@@ -95,7 +108,7 @@ impl Membership {
 
     pub async fn call_sibling(&self) -> Option<NamedPipeClient> {
         for _ in 0..50 {
-            match self.sibling_below(FIRST_STAND_IN)? {
+            match self.sibling_below(FIRST_FALLBACK)? {
                 Sibling::Answered(sibling) => return Some(sibling),
                 Sibling::Busy => tokio::time::sleep(TAKE_OVER_POLL).await,
             }
@@ -107,7 +120,7 @@ impl Membership {
         self.sibling_below(MAX_MEMBERS)
     }
 
-    /// A busy door's owner cannot be checked, so it proves nothing until it answers.
+    /// A busy pipe's owner cannot be checked, so it proves nothing until it answers.
     fn has_proven_sibling(&self) -> bool {
         for _ in 0..50 {
             match self.live_sibling() {

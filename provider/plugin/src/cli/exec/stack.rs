@@ -1,0 +1,84 @@
+//! Reading a stack's tunnels through the Pulumi CLI, which knows every backend and secrets provider.
+
+use std::process::Stdio;
+
+use pulumi_rpc::Value;
+use serde_json::Value as Json;
+use tokio::process::Command;
+
+use crate::{
+    framework::resource::name_in,
+    resources::tunnel::{PROVIDER_TYPE, stored::CONFIG_KEY},
+};
+
+pub struct StoredTunnel {
+    pub name: String,
+    /// The URN of the `SshTunnel` component.
+    pub urn: String,
+    pub configuration: Value,
+}
+
+pub fn names<'a>(tunnels: impl IntoIterator<Item = &'a StoredTunnel>) -> String {
+    tunnels.into_iter().map(|tunnel| tunnel.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+/// All of the stack's tunnels, or the one that `wanted` names. Never none.
+pub async fn tunnels(stack: Option<&str>, wanted: Option<&str>) -> Result<Vec<StoredTunnel>, String> {
+    let state = export(stack).await?;
+    let mut tunnels = Vec::new();
+    for resource in state["deployment"]["resources"].as_array().into_iter().flatten() {
+        let configuration = &resource["inputs"][CONFIG_KEY];
+        if resource["type"] == PROVIDER_TYPE && !configuration.is_null() && resource["delete"] != true {
+            tunnels.push(StoredTunnel {
+                name: name_in(resource["urn"].as_str().unwrap_or_default()).to_owned(),
+                urn: resource["parent"].as_str().unwrap_or_default().to_owned(),
+                configuration: Value::from_export(configuration).ok_or("Pulumi did not decrypt the stack's secrets")?,
+            });
+        }
+    }
+    if tunnels.is_empty() {
+        return Err(
+            "this stack has no SshTunnel in its state\nhint: run `pulumi up` first, or name another stack with --stack"
+                .into(),
+        );
+    }
+    let Some(wanted) = wanted else { return Ok(tunnels) };
+    let all = names(&tunnels);
+    tunnels.retain(|tunnel| tunnel.name == wanted || tunnel.urn == wanted);
+    match tunnels.len() {
+        0 => Err(format!("this stack has no tunnel named `{wanted}`\nhint: its tunnels are: {all}")),
+        1 => Ok(tunnels),
+        _ => {
+            let urns: Vec<_> = tunnels.iter().map(|tunnel| tunnel.urn.as_str()).collect();
+            Err(format!(
+                "several tunnels are named `{wanted}`\nhint: give --tunnel one of these:\n  {}",
+                urns.join("\n  ")
+            ))
+        }
+    }
+}
+
+async fn export(stack: Option<&str>) -> Result<Json, String> {
+    let mut pulumi = Command::new("pulumi");
+    pulumi
+        .args(["stack", "export", "--show-secrets", "--non-interactive"])
+        .args(stack.map(|name| format!("--stack={name}")));
+    // The command's stdin is not ours to read.
+    let output = pulumi.env("PULUMI_SKIP_UPDATE_CHECK", "true").stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let output =
+        output.map_err(|error| format!("`pulumi` could not be run: {error}\nhint: put the Pulumi CLI on PATH"))?;
+    if output.status.success() {
+        return serde_json::from_slice(&output.stdout)
+            .map_err(|_| "`pulumi stack export` did not print a stack".into());
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    let hint = if said.contains("passphrase") {
+        "set PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE, to this stack's passphrase"
+    } else {
+        "run this in the Pulumi project's folder, logged in, and name the stack with --stack; `pulumi stack ls` lists them"
+    };
+    Err(format!(
+        "the stack could not be read\n  pulumi says: {}\nhint: {hint}",
+        said.trim().trim_start_matches("error: ")
+    ))
+}

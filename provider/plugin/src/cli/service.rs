@@ -1,0 +1,134 @@
+//! The gRPC methods, each handed to the function or resource that it is for.
+
+use std::sync::Arc;
+
+use pulumi_rpc::{
+    Struct, Value,
+    proto::{self, resource_provider_server::ResourceProvider},
+};
+use ssh_link::{base::digest, spec::seconds};
+use tonic::{Request, Response, Status};
+
+use crate::{
+    framework::{
+        context::Context,
+        release::VERSION,
+        resource::{Change, Stored},
+        schema,
+    },
+    resources::{PACKAGE, tunnel},
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service(pub Arc<Context>);
+
+#[tonic::async_trait]
+impl ResourceProvider for Service {
+    async fn handshake(&self, _: Request<proto::ProviderHandshakeRequest>) -> Reply<proto::ProviderHandshakeResponse> {
+        Ok(Response::new(proto::ProviderHandshakeResponse { accept_secrets: true }))
+    }
+
+    async fn get_plugin_info(&self, _: Request<()>) -> Reply<proto::PluginInfo> {
+        Ok(Response::new(proto::PluginInfo { version: VERSION.into() }))
+    }
+
+    async fn get_schema(&self, _: Request<proto::GetSchemaRequest>) -> Reply<proto::GetSchemaResponse> {
+        Ok(Response::new(proto::GetSchemaResponse { schema: schema::of(&PACKAGE).to_string() }))
+    }
+
+    async fn configure(&self, request: Request<proto::ConfigureRequest>) -> Reply<proto::ConfigureResponse> {
+        let request = request.into_inner();
+        tunnel::provider::configure(&self.0, request.urn.as_deref(), &Value::from_wire(request.args.clone())).await?;
+        Ok(Response::new(proto::ConfigureResponse { accept_secrets: true, supports_preview: true }))
+    }
+
+    async fn invoke(&self, request: Request<proto::InvokeRequest>) -> Reply<proto::InvokeResponse> {
+        let proto::InvokeRequest { tok, args, preview } = request.into_inner();
+        PACKAGE.function(&tok)?.invoke(&self.0, Value::from_wire(args), preview).await.map(Response::new)
+    }
+
+    async fn check(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
+        let request = request.into_inner();
+        Ok(Response::new(match PACKAGE.resource(&request.urn)?.check(Value::from_wire(request.news)) {
+            Ok(inputs) => proto::CheckResponse { inputs: inputs.into_wire(), failures: Vec::new() },
+            Err(problems) => proto::CheckResponse { inputs: None, failures: problems.into_failures() },
+        }))
+    }
+
+    async fn diff(&self, request: Request<proto::DiffRequest>) -> Reply<proto::DiffResponse> {
+        let request = request.into_inner();
+        // A CLI that sends no old inputs compares them itself when we do not say.
+        if request.old_inputs.is_none() {
+            return Ok(Response::new(proto::DiffResponse::default()));
+        }
+        let old = stored(request.old_inputs, request.olds);
+        Ok(Response::new(PACKAGE.resource(&request.urn)?.diff(&old, &Value::from_wire(request.news))))
+    }
+
+    async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
+        let request = request.into_inner();
+        let id = if request.preview { String::new() } else { digest([&request.urn])[..16].to_owned() };
+        let resource = PACKAGE.resource(&request.urn)?;
+        let change = Change {
+            urn: request.urn,
+            inputs: Value::from_wire(request.properties),
+            old: Stored::default(),
+            preview: request.preview,
+            time_limit: (request.timeout > 0.0).then(|| seconds(request.timeout)),
+        };
+        Ok(Response::new(proto::CreateResponse { id, properties: resource.create(&self.0, change).await?.into_wire() }))
+    }
+
+    async fn update(&self, request: Request<proto::UpdateRequest>) -> Reply<proto::UpdateResponse> {
+        let request = request.into_inner();
+        let resource = PACKAGE.resource(&request.urn)?;
+        let change = Change {
+            urn: request.urn,
+            inputs: Value::from_wire(request.news),
+            old: stored(request.old_inputs, request.olds),
+            preview: request.preview,
+            time_limit: (request.timeout > 0.0).then(|| seconds(request.timeout)),
+        };
+        Ok(Response::new(proto::UpdateResponse { properties: resource.update(&self.0, change).await?.into_wire() }))
+    }
+
+    async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {
+        let proto::ReadRequest { id, urn, properties, inputs } = request.into_inner();
+        if properties.as_ref().is_none_or(|state| state.fields.is_empty()) {
+            return Err(Status::invalid_argument(
+                "there is nothing to import: declare the resource and run `pulumi up`",
+            ));
+        }
+        let found = PACKAGE.resource(&urn)?.read(&self.0, &urn, stored(inputs, properties)).await?;
+        // An empty id tells the engine that the resource is gone.
+        Ok(Response::new(found.map_or_else(proto::ReadResponse::default, |found| proto::ReadResponse {
+            id,
+            properties: found.state.into_wire(),
+            inputs: found.inputs.into_wire(),
+        })))
+    }
+
+    async fn delete(&self, request: Request<proto::DeleteRequest>) -> Reply<()> {
+        let proto::DeleteRequest { urn, properties, old_inputs, .. } = request.into_inner();
+        PACKAGE.resource(&urn)?.delete(&self.0, &urn, stored(old_inputs, properties)).await.map(Response::new)
+    }
+
+    async fn construct(&self, request: Request<proto::ConstructRequest>) -> Reply<proto::ConstructResponse> {
+        let request = request.into_inner();
+        PACKAGE.component(&request.r#type)?.construct(&self.0, request).await.map(Response::new)
+    }
+
+    async fn cancel(&self, _: Request<()>) -> Reply<()> {
+        self.0.cancel().await;
+        Ok(Response::new(()))
+    }
+}
+
+/// An old CLI sends no inputs, which is not the same as empty ones.
+fn stored(inputs: Option<Struct>, state: Option<Struct>) -> Stored {
+    Stored {
+        inputs: inputs.map_or(Value::Null, |inputs| Value::from_wire(Some(inputs))),
+        state: Value::from_wire(state),
+    }
+}

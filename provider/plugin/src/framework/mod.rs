@@ -1,0 +1,10 @@
+//! What any resource needs: the shapes of its types, checked inputs, logging without secrets, and the traits to implement.
+
+pub mod context;
+pub mod inputs;
+pub mod log;
+pub mod package;
+pub mod release;
+pub mod resource;
+pub mod schema;
+pub mod secrets;

@@ -1,0 +1,125 @@
+//! The traits that a resource, a component or a function implements.
+
+use std::time::Duration;
+
+use pulumi_rpc::{
+    Value,
+    proto::{ConstructRequest, ConstructResponse, DiffResponse, InvokeResponse},
+};
+use schemars::JsonSchema;
+use tonic::Status;
+
+use super::{
+    context::Context,
+    inputs::{self, Problems, Validate},
+    schema::{Example, Shape},
+};
+
+/// A custom resource. Only `definition` and `create` have no default.
+#[tonic::async_trait]
+pub trait Resource: Sync {
+    fn definition(&self) -> Definition;
+
+    /// Returns the inputs that the engine stores, and passes to every other call.
+    fn check(&self, inputs: Value) -> Result<Value, Problems> {
+        (self.definition().check)(inputs)
+    }
+
+    /// By default, any changed input is an update in place.
+    fn diff(&self, old: &Stored, inputs: &Value) -> DiffResponse {
+        pulumi_rpc::diff(&old.inputs, inputs)
+    }
+
+    /// Returns the new state. In a preview, an output that is left out is unknown.
+    async fn create(&self, context: &Context, change: Change) -> Result<Value, Status>;
+
+    /// `None` means that the resource is gone. By default there is nothing to read back.
+    async fn read(&self, _context: &Context, _urn: &str, stored: Stored) -> Result<Option<Stored>, Status> {
+        Ok(Some(stored))
+    }
+
+    /// By default it does what `create` does.
+    async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
+        self.create(context, change).await
+    }
+
+    /// By default there is nothing to remove.
+    async fn delete(&self, _context: &Context, _urn: &str, _stored: Stored) -> Result<(), Status> {
+        Ok(())
+    }
+}
+
+/// A resource that is made of others.
+#[tonic::async_trait]
+pub trait Component: Sync {
+    fn definition(&self) -> Definition;
+
+    async fn construct(&self, context: &Context, request: ConstructRequest) -> Result<ConstructResponse, Status>;
+}
+
+#[tonic::async_trait]
+pub trait Function: Sync {
+    fn definition(&self) -> Definition;
+
+    async fn invoke(&self, context: &Context, arguments: Value, preview: bool) -> Result<InvokeResponse, Status>;
+}
+
+/// The name and the types of one member of the package.
+pub struct Definition {
+    pub token: &'static str,
+    check: fn(Value) -> Result<Value, Problems>,
+    /// `None` for what only the plugin itself registers or calls.
+    pub published: Option<Published>,
+}
+
+pub struct Published {
+    /// The doc comment on this type describes the whole member.
+    pub inputs: fn() -> &'static Shape,
+    pub outputs: fn() -> &'static Shape,
+    pub example: Example,
+}
+
+impl Definition {
+    pub fn public<Inputs: Validate, Outputs: JsonSchema + 'static>(token: &'static str, example: Example) -> Self {
+        let published = Published { inputs: Shape::of::<Inputs>, outputs: Shape::of::<Outputs>, example };
+        Self { published: Some(published), ..Self::private::<Inputs>(token) }
+    }
+
+    pub fn private<Inputs: Validate>(token: &'static str) -> Self {
+        Self { token, check: |inputs| inputs::check::<Inputs>(inputs).map(|checked| checked.value), published: None }
+    }
+
+    /// For a private member whose inputs the plugin itself makes.
+    pub fn unchecked(token: &'static str) -> Self {
+        Self { token, check: Ok, published: None }
+    }
+}
+
+/// A resource as it is in the stack's state.
+#[derive(Default)]
+pub struct Stored {
+    pub inputs: Value,
+    pub state: Value,
+}
+
+/// A create, or an update in place.
+pub struct Change {
+    pub urn: String,
+    pub inputs: Value,
+    /// Both parts are null for a create.
+    pub old: Stored,
+    pub preview: bool,
+    /// From `customTimeouts`.
+    pub time_limit: Option<Duration>,
+}
+
+impl Change {
+    /// Whether an update gives another value to the input that `read` picks. Becoming secret is not that.
+    pub fn changes(&self, read: impl Fn(&serde_json::Value) -> serde_json::Value) -> bool {
+        self.old.inputs != Value::Null && read(&self.old.inputs.to_json()) != read(&self.inputs.to_json())
+    }
+}
+
+pub fn name_in(urn: &str) -> &str {
+    urn.splitn(4, "::").nth(3).unwrap_or(urn)
+}

@@ -1,0 +1,160 @@
+//! The Pulumi package schema, made from the Rust types.
+
+mod examples;
+mod shape;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value as Json, json};
+
+pub(crate) use self::examples::example;
+pub use self::{
+    examples::Example,
+    shape::{Field, Shape},
+};
+use super::{
+    package::{Member, Package},
+    release::{self, VERSION},
+    resource::{Definition, Published},
+};
+
+pub fn of(package: &Package) -> Json {
+    let (mut types, mut resources, mut functions) = (Types::default(), Map::new(), Map::new());
+    for member in package.0 {
+        let Definition { token, published: Some(published), .. } = member.definition() else { continue };
+        match member {
+            Member::Function(_) => functions.insert(token.into(), types.function(&published)),
+            Member::Resource(_) => resources.insert(token.into(), types.resource(&published)),
+            Member::Component(_) => {
+                let mut component = types.resource(&published);
+                component["isComponent"] = true.into();
+                resources.insert(token.into(), component)
+            }
+        };
+    }
+
+    let mut package = json!({
+        "name": "ssh",
+        "displayName": "SSH",
+        "version": VERSION,
+        "description": "Wait for SSH on a host that is still booting, and reach its Docker daemon or any port through \
+                        a tunnel that also works during refresh and destroy.",
+        "keywords": ["pulumi", "ssh", "tunnel", "docker", "category/utility", "kind/native"],
+        "license": "Apache-2.0",
+        "provider": { "description": "The provider for the ssh package. It has no configuration." },
+        "types": types.0,
+        "resources": resources,
+        "functions": functions,
+        "language": {
+            "nodejs": { "packageName": "pulumi-ssh", "respectSchemaVersion": true },
+            "python": {
+                "packageName": "pulumi_ssh",
+                "respectSchemaVersion": true,
+                "pyproject": { "enabled": true },
+                "inputTypes": "classes-and-dicts",
+            },
+            "go": {
+                "importBasePath": format!("{}/ssh", release::go_module()),
+                "respectSchemaVersion": true,
+                "generateExtraInputTypes": true,
+            },
+        },
+    });
+    for (key, value) in
+        [("repository", release::repository_url()), ("pluginDownloadURL", release::plugin_download_url())]
+    {
+        if let Some(value) = value {
+            package[key] = value.into();
+        }
+    }
+    package
+}
+
+fn description(member: &Published) -> String {
+    let Shape::Object(inputs) = (member.inputs)() else { return String::new() };
+    examples::after(&inputs.description, member.example)
+}
+
+/// The named types met so far.
+#[derive(Default)]
+struct Types(BTreeMap<String, Json>);
+
+impl Types {
+    fn function(&mut self, function: &Published) -> Json {
+        json!({
+            "description": description(function),
+            "inputs": self.object((function.inputs)().fields()),
+            "outputs": self.object((function.outputs)().fields()),
+        })
+    }
+
+    fn resource(&mut self, member: &Published) -> Json {
+        let mut resource = self.object((member.outputs)().fields());
+        let mut input_object = self.object((member.inputs)().fields());
+        resource["description"] = description(member).into();
+        resource["inputProperties"] = input_object["properties"].take();
+        resource["requiredInputs"] = input_object["required"].take();
+        resource
+    }
+
+    fn object(&mut self, fields: &[Field]) -> Json {
+        let properties: Map<_, _> = fields.iter().map(|field| (field.name.clone(), self.property(field))).collect();
+        let required: Vec<_> = fields.iter().filter(|field| field.required).map(|field| &field.name).collect();
+        json!({ "type": "object", "properties": properties, "required": required })
+    }
+
+    /// Defaults stay in the descriptions: an SDK would bake a schema `default` into users' state.
+    fn property(&mut self, field: &Field) -> Json {
+        let mut property = self.reference(&field.shape);
+        property["description"] = field.description.as_str().into();
+        if field.secret {
+            property["secret"] = true.into();
+        }
+        property
+    }
+
+    fn reference(&mut self, shape: &Shape) -> Json {
+        match shape {
+            Shape::Any => json!({ "$ref": "pulumi.json#/Any" }),
+            Shape::Bool => json!({ "type": "boolean" }),
+            Shape::String => json!({ "type": "string" }),
+            Shape::Number { whole, .. } => json!({ "type": if *whole { "integer" } else { "number" } }),
+            Shape::List(item) => json!({ "type": "array", "items": self.reference(item) }),
+            Shape::Map(item) => json!({ "type": "object", "additionalProperties": self.reference(item) }),
+            Shape::Enum(named) => {
+                let values: Vec<_> = named
+                    .members
+                    .iter()
+                    .map(|one| json!({ "value": one.value, "description": one.description }))
+                    .collect();
+                let reference =
+                    self.define(&named.name, &named.description, json!({ "type": "string", "enum": values }));
+                // A TypeScript object literal widens an enum's value to `string`.
+                json!({ "type": "string", "oneOf": [{ "type": "string" }, reference] })
+            }
+            Shape::Object(named) => {
+                let object = self.object(&named.members);
+                self.define(&named.name, &named.description, object)
+            }
+        }
+    }
+
+    fn define(&mut self, name: &str, description: &str, mut definition: Json) -> Json {
+        definition["description"] = description.into();
+        self.0.insert(format!("ssh:index:{name}"), definition);
+        json!({ "$ref": format!("#/types/ssh:index:{name}") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_map_is_an_object_with_any_keys() {
+        assert_eq!(
+            Types::default().reference(Shape::of::<BTreeMap<String, u16>>()),
+            json!({ "type": "object", "additionalProperties": { "type": "integer" } })
+        );
+    }
+}

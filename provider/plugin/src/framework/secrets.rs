@@ -1,0 +1,74 @@
+//! Finding the secrets in a resource's inputs, in every form in which a message could show them.
+
+use pulumi_rpc::Value;
+use ssh_link::{
+    base::{Secrets, files, shell},
+    spec::{Address, ProxyUrl},
+};
+
+pub fn of(inputs: &Value) -> Secrets {
+    let mut secrets = Secrets::default();
+    collect(&mut secrets, "", inputs, false);
+    secrets
+}
+
+fn collect(secrets: &mut Secrets, name: &str, value: &Value, is_secret: bool) {
+    match value {
+        Value::Secret(inner) => collect(secrets, name, inner, true),
+        Value::List(items) => items.iter().for_each(|item| collect(secrets, name, item, is_secret)),
+        Value::Object(fields) => fields.iter().for_each(|(name, field)| collect(secrets, name, field, is_secret)),
+        Value::Number(port) if is_secret && name == "port" => secrets.add_value(&port.to_string()),
+        Value::String(text) if is_secret && name.to_lowercase().ends_with("password") => secrets.add_password(text),
+        Value::String(text) if is_secret => {
+            secrets.add_value(text);
+            add_derived(secrets, name, text.trim());
+        }
+        _ => {}
+    }
+}
+
+/// What we make of the input `name` before we show it.
+fn add_derived(secrets: &mut Secrets, name: &str, text: &str) {
+    let forms = match name {
+        "host" => Address::parse(text).map_or(Vec::new(), |Address { user, host, port }| {
+            [Some(text.to_owned()), Some(host.to_lowercase()), Some(host), user, port.map(|port| port.to_string())]
+                .into_iter()
+                .flatten()
+                .collect()
+        }),
+        "user" => vec![text.to_owned()],
+        "socketPath" => vec![text.trim_start_matches("unix://").to_owned()],
+        "proxyUrl" => {
+            if let Some((_, password)) = ProxyUrl::parse(text).ok().and_then(|url| url.login) {
+                secrets.add_password(password.expose());
+            }
+            Vec::new()
+        }
+        _ if name.ends_with("Path") || name == "certificate" => vec![files::expand_home(text).display().to_string()],
+        _ => Vec::new(),
+    };
+    for form in forms {
+        secrets.add_value(&form);
+        secrets.add_value(&shell::quote(&form));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use ssh_link::base::{quote, text, value};
+
+    use super::*;
+
+    #[test]
+    fn a_secret_host_hides_each_of_its_parts() {
+        let secrets = of(&Value::from(json!({"host": "ops@VM.internal:2222", "password": "horse"})).into_secret());
+        let message = text!("{}@{}:{}, ops: {}", value("ops"), value("vm.internal"), value(2222), quote("not horse"));
+        assert_eq!(message.render(&secrets), "[secret]@[secret]:[secret], ops: not [secret]");
+    }
+
+    #[test]
+    fn what_is_not_marked_is_shown() {
+        assert_eq!(value("vm.internal").render(&of(&json!({"host": "vm.internal"}).into())), "vm.internal");
+    }
+}

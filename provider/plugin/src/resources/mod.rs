@@ -1,0 +1,59 @@
+//! Everything that a program can use, in one file or folder each.
+
+mod pins;
+mod ssh_ready;
+pub mod tunnel;
+pub mod wait_for_ssh;
+mod waiting;
+
+use crate::framework::package::{Member, Package};
+
+/// The schema and the dispatch of the engine's requests both come from this list.
+pub const PACKAGE: Package = Package(&[
+    Member::Function(&wait_for_ssh::WaitForSsh),
+    Member::Resource(&ssh_ready::SshReady),
+    Member::Component(&tunnel::SshTunnel),
+    Member::Resource(&tunnel::TunnelTarget),
+    Member::Resource(&tunnel::TunnelEndpoint),
+    Member::Function(&tunnel::AwaitListener),
+]);
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value as Json;
+
+    use super::*;
+    use crate::framework::schema;
+
+    fn undescribed(path: &str, json: &Json, found: &mut Vec<String>) {
+        for (key, value) in json.as_object().into_iter().flatten() {
+            if (path.ends_with("roperties") || path.ends_with("types")) && value["description"] == "" {
+                found.push(format!("{path}/{key}"));
+            }
+            assert_ne!(key, "default", "{path}");
+            undescribed(&format!("{path}/{key}"), value, found);
+        }
+    }
+
+    #[test]
+    fn everything_is_described_and_nothing_has_a_default() {
+        let mut found = Vec::new();
+        undescribed("", &schema::of(&PACKAGE), &mut found);
+        assert_eq!(found, [""; 0]);
+    }
+
+    #[test]
+    fn keys_are_secret() {
+        assert_eq!(schema::of(&PACKAGE)["types"]["ssh:index:Connection"]["properties"]["privateKey"]["secret"], true);
+    }
+
+    #[test]
+    fn a_tunnels_children_are_served_and_not_published() {
+        let urn = "urn:pulumi:dev::app::ssh:index:SshTunnel$ssh:index:TunnelTarget::docker";
+        assert_eq!(PACKAGE.resource(urn).unwrap().definition().token, "ssh:index:TunnelTarget");
+        let published: Vec<_> = schema::of(&PACKAGE)["resources"].as_object().unwrap().keys().cloned().collect();
+        assert!(
+            published.contains(&"ssh:index:SshTunnel".into()) && !published.contains(&"ssh:index:TunnelTarget".into())
+        );
+    }
+}

@@ -1,0 +1,81 @@
+//! The `SshTunnel` component and its three children. docs/architecture.md says why it has this shape.
+//!
+//! The children's types, `tunnelV1` and everything in `stored` are in users' state: they are frozen.
+
+mod construct;
+mod endpoint;
+pub mod provider;
+pub mod reporter;
+pub mod stored;
+mod target;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use ssh_link::{base::Failure, spec::Targets, tunnel::LocalAddress, wait::Target};
+
+pub use self::{
+    construct::SshTunnel,
+    endpoint::{AwaitListener, TunnelEndpoint},
+    target::TunnelTarget,
+};
+use super::waiting::Common;
+use crate::framework::inputs::Validate;
+
+pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
+
+/// A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+///
+/// Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens
+/// during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs {
+    #[serde(flatten)]
+    common: Common,
+    /// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+    #[allow(dead_code, reason = "compared as property values")]
+    triggers: Option<Vec<serde_json::Value>>,
+    /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+    #[schemars(range(min = 1, max = 65535))]
+    local_port: Option<u16>,
+    /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+    #[schemars(range(min = 0))]
+    #[allow(dead_code, reason = "read from the stored configuration")]
+    reconnect_seconds: Option<f64>,
+    #[serde(flatten)]
+    targets: Targets,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outputs {
+    /// The local address as a URL, for the Docker provider's `host`.
+    docker_host: String,
+    /// The local IP address, or the path of the local socket.
+    local_host: String,
+    /// The local port, or 0 for a socket.
+    local_port: u16,
+    /// The host's public key, as one bare line.
+    host_key: String,
+    /// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
+    #[schemars(extend("secret" = true))]
+    ca_material: Option<String>,
+    /// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
+    #[schemars(extend("secret" = true))]
+    cert_material: Option<String>,
+    /// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
+    #[schemars(extend("secret" = true))]
+    key_material: Option<String>,
+}
+
+impl Validate for Inputs {
+    fn validate(&self) -> Result<(), Failure> {
+        self.common.validate()?;
+        self.targets.check_limits()?;
+        Target::new(&self.targets).map(drop)
+    }
+
+    fn validate_when_known(&self) -> Result<(), Failure> {
+        LocalAddress::check_inputs(&Target::new(&self.targets)?, self.local_port)
+    }
+}

@@ -1,0 +1,58 @@
+//! A tunnel's second child: a private provider, whose process is the tunnel.
+
+use std::{env, sync::Arc};
+
+use pulumi_rpc::Value;
+use ssh_link::{
+    base::{Reporter, Text, own, text},
+    tunnel::{LocalAddress, Tunnel},
+};
+use tonic::Status;
+
+use super::{
+    PROVIDER_TYPE,
+    reporter::{self, TunnelLogger},
+    stored::{self, CONFIG_KEY},
+};
+use crate::framework::context::Context;
+
+/// Binds the address and returns. It touches no network and parses no key: on some engines it races the Docker
+/// provider's first ping, and a failure here would end even operations that never use the tunnel.
+pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) -> Result<(), Status> {
+    let configuration = arguments.field(CONFIG_KEY);
+    if configuration == Value::Null || configuration.has_unknowns() {
+        return Ok(());
+    }
+    // A message with no URN is shown even when the operation dies while it loads the Docker provider.
+    let logger = context.log.logger("", &configuration);
+    let settings =
+        stored::settings(&configuration, reporter::is_listed_as_gone).map_err(|failure| logger.failure(&failure))?;
+    if settings.target.is_docker() {
+        bypasses(&settings.address).for_each(|warning| logger.warn(&warning));
+    }
+    let component = urn.unwrap_or("tunnel").replacen(&format!("${PROVIDER_TYPE}::"), "::", 1);
+    let reporter = Arc::new(TunnelLogger::new(logger.clone(), &component, &settings));
+    let listening = text!("listening on {}", own(settings.address.url()));
+    let tunnel = Tunnel::open(settings, context.dialer.clone(), reporter.clone())
+        .map_err(|failure| Status::failed_precondition(logger.render(&Text::from(&failure))))?;
+    if let Some(earlier) = context.tunnel.lock().await.replace(tunnel) {
+        earlier.close().await;
+    }
+    // This also connects to the engine while that is easy. A warning that descriptors have run out could not.
+    reporter.debug(&listening);
+    context.log.flush().await;
+    Ok(())
+}
+
+/// Variables with which the Docker provider would not use the tunnel's address as it is.
+fn bypasses(address: &LocalAddress) -> impl Iterator<Item = Text> {
+    let elsewhere = address.uses_tls() && env::var("DOCKER_HOST").is_ok_and(|host| host != address.url());
+    [
+        ("DOCKER_CONTEXT", "overrides the Docker provider's `host`, so it would not use the SSH tunnel"),
+        ("DOCKER_CERT_PATH", "makes the Docker provider use those certificates, which the SSH tunnel does not take"),
+    ]
+    .into_iter()
+    .chain(elsewhere.then_some(("DOCKER_HOST", "overrides the `host` of a Docker provider that has certificates")))
+    .filter(|(name, _)| env::var_os(name).is_some_and(|value| !value.is_empty()))
+    .map(|(name, effect)| text!("{} is set, and {}.\nhint: unset {} for this command", name, effect, name))
+}

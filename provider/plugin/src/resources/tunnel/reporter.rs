@@ -1,0 +1,116 @@
+//! Telling the user that a tunnel cannot connect, and the ways out.
+
+use ssh_link::{
+    base::{Cause, Failure, Reporter, Stage, Text, own, shell, text, value},
+    spec::Address,
+    tunnel::{Settings, TunnelReporter},
+};
+
+use crate::framework::{log::Logger, resource::name_in};
+
+const DELETE_UNREACHABLE: &str = "PULUMI_SSH_DELETE_UNREACHABLE";
+
+pub fn is_listed_as_gone(host: &str) -> bool {
+    std::env::var(DELETE_UNREACHABLE).is_ok_and(|list| lists(&list, host))
+}
+
+/// An entry may be `host` as it was typed, or the bare name or address in it.
+fn lists(list: &str, host: &str) -> bool {
+    let bare = Address::parse(host).map(|address| address.host).unwrap_or_default();
+    list.split(',').map(str::trim).any(|entry| {
+        !entry.is_empty() && (entry.eq_ignore_ascii_case(host.trim()) || entry.eq_ignore_ascii_case(&bare))
+    })
+}
+
+pub struct TunnelLogger {
+    logger: Logger,
+    /// Of the `SshTunnel` component.
+    urn: String,
+    name: Text,
+    host: String,
+    is_docker: bool,
+}
+
+impl TunnelLogger {
+    pub fn new(logger: Logger, urn: &str, settings: &Settings) -> Self {
+        let (host, is_docker) = (settings.connection.target.host.trim().to_owned(), settings.target.is_docker());
+        Self { logger, urn: urn.to_owned(), name: own(name_in(urn)), host, is_docker }
+    }
+
+    fn ways_out(&self, failure: &Failure) -> Option<Text> {
+        // The variable acts only on the host's own silence or changed key, which a proxy or a dead bastion hides.
+        let gone_for_good =
+            if self.is_docker && (failure.is_silence() || (failure.pin_changed && failure.is_at_target())) {
+                text!("{}={} pulumi destroy", DELETE_UNREACHABLE, value(shell::quote(&self.host)))
+            } else {
+                text!("pulumi state delete --target-dependents {}", own(shell::quote(&self.urn)))
+            };
+        match failure.stage {
+            _ if failure.cause == Cause::Local => None,
+            Stage::Resolve | Stage::Connect | Stage::Banner | Stage::HostKey => Some(text!(
+                "the stack's state is whole, and names the host {}. The ways out:\
+                 \n  if it has a new address, or was deleted and should come back: pulumi up --refresh --run-program\
+                 \n  if it is stopped or firewalled, and this update fixes that: pulumi up --skip-preview\
+                 \n  if it is gone for good: {}",
+                value(&self.host),
+                gone_for_good
+            )),
+            Stage::Input | Stage::Login => Some(
+                "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
+                 run a plain `up`, or add `--run-program`"
+                    .into(),
+            ),
+            Stage::KeyExchange | Stage::Session | Stage::Check => None,
+        }
+    }
+}
+
+impl Reporter for TunnelLogger {
+    fn status(&self, news: &Text) {
+        self.logger.status(&text!("SSH tunnel {}: {}", &self.name, news));
+    }
+
+    fn warn(&self, news: &Text) {
+        self.logger.warn(&text!("SSH tunnel {}: {}", &self.name, news));
+    }
+
+    fn debug(&self, news: &Text) {
+        self.logger.debug(&text!("SSH tunnel {}: {}", &self.name, news));
+    }
+}
+
+impl TunnelReporter for TunnelLogger {
+    fn gave_up(&self, failure: &Failure) -> Text {
+        let failure = self.ways_out(failure).into_iter().fold(failure.clone(), Failure::hint);
+        self.logger.error(&text!("SSH tunnel {} cannot connect: {}", &self.name, &failure));
+        text!("SSH tunnel {} cannot connect: {}", &self.name, failure.headline())
+    }
+
+    fn presumed_gone(&self, failure: &Failure) {
+        self.warn(&text!(
+            "{} is listed in {}, so it is treated as an empty Docker daemon. Pulumi would drop its resources from state, \
+             and nothing is deleted on the machine. What we saw: {}",
+            value(&self.host),
+            DELETE_UNREACHABLE,
+            failure.headline()
+        ));
+    }
+
+    fn render(&self, text: &Text) -> String {
+        self.logger.render(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lists;
+
+    #[test]
+    fn only_a_whole_entry_lists_a_host() {
+        assert!(lists("a, 10.0.0.5", "root@10.0.0.5:22\n"));
+        assert!(lists("VM:2222", "vm:2222"));
+        for list in ["", ",", "true", "*", "10.0.0.50", "10.0.0.5:23"] {
+            assert!(!lists(list, "10.0.0.5:22"), "{list}");
+        }
+    }
+}

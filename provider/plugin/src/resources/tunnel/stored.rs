@@ -1,0 +1,137 @@
+//! The format of a tunnel in state: `tunnelV1: { recorded, inputs }`.
+//!
+//! `recorded` is what the wait proved: the route, the target, the host keys and the local address. `inputs` holds the
+//! credentials and timeouts as the program last gave them.
+
+use std::{sync::Arc, time::Duration};
+
+use pulumi_rpc::{Map, Value};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use ssh_link::{
+    base::{Failure, digest, text},
+    route::Pins,
+    spec::{Connection, Targets, seconds},
+    tunnel::{Certificates, LocalAddress, Role, Settings},
+    wait::{Ready, Target},
+};
+
+use crate::{
+    framework::{release::VERSION, schema::Shape},
+    resources::pins::triggers,
+};
+
+pub const CONFIG_KEY: &str = "tunnelV1";
+/// The output of the first child that becomes `recorded`.
+pub const RECORDED_OUTPUT: &str = "tunnel";
+const DEFAULT_RECONNECT: Duration = Duration::from_secs(120);
+
+pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificates: Option<&Certificates>) -> Value {
+    let target: Map = Shape::of::<Targets>().fields().iter().filter_map(|field| present(inputs, &field.name)).collect();
+    // The digest makes a change of `triggers` a change of configuration, which ends connections to the old machine.
+    let digest = Value::String(digest([triggers(&inputs.to_json()).to_string()]));
+    let certificates =
+        certificates.map(|certificates| ("certificates", Value::from(json!(certificates)).into_secret()));
+    let fields = [
+        ("address", json!(address).into()),
+        ("connection", part(&inputs.field("connection"), Shape::of::<Connection>(), false)),
+        ("target", Value::Object(target)),
+        ("hostKeys", json!(ready.pins).into()),
+        ("dockerApiVersion", ready.findings.docker_api_version.as_deref().unwrap_or_default().into()),
+        ("triggersDigest", digest.secret_if(inputs.field("triggers").has_secrets())),
+    ];
+    Value::object(fields.into_iter().chain(certificates))
+}
+
+pub fn configuration(recorded: Value, inputs: &Value) -> Value {
+    let mut kept: Map = ["pollSeconds", "reconnectSeconds"].iter().filter_map(|name| present(inputs, name)).collect();
+    kept.insert("connection".into(), credentials(inputs));
+    Value::object([("recorded", recorded), ("inputs", Value::Object(kept))])
+}
+
+fn present(object: &Value, name: &str) -> Option<(String, Value)> {
+    Some((name.to_owned(), object.field(name))).filter(|(_, value)| *value != Value::Null)
+}
+
+fn credentials(inputs: &Value) -> Value {
+    part(&inputs.field("connection"), Shape::of::<Connection>(), true)
+}
+
+/// The credentials in `value`, or everything but them, on every hop and with secret marks kept.
+fn part(value: &Value, shape: &Shape, credentials: bool) -> Value {
+    match (value, shape) {
+        (Value::Secret(inner), _) => part(inner, shape, credentials).into_secret(),
+        (Value::List(hops), Shape::List(shape)) => {
+            Value::List(hops.iter().map(|hop| part(hop, shape, credentials)).collect())
+        }
+        (Value::Object(given), Shape::Object(object)) => {
+            let kept = object.members.iter().filter_map(|field| {
+                let value = given.get(&field.name)?;
+                let holds_hops = matches!(field.shape, Shape::Object(_) | Shape::List(_));
+                (holds_hops || field.credential == credentials)
+                    .then(|| (field.name.clone(), part(value, &field.shape, credentials)))
+            });
+            Value::Object(kept.collect())
+        }
+        _ => value.clone(),
+    }
+}
+
+/// Gives each recorded hop the credentials of the hop in its position.
+fn merge(route: &mut Json, credentials: Json) {
+    match (route, credentials) {
+        (Json::Array(hops), Json::Array(credentials)) => {
+            hops.iter_mut().zip(credentials).for_each(|(hop, credentials)| merge(hop, credentials));
+        }
+        (Json::Object(hop), Json::Object(credentials)) => {
+            for (name, value) in credentials {
+                match hop.get_mut(&name) {
+                    Some(inner) => merge(inner, value),
+                    None if value.is_object() || value.is_array() => {}
+                    None => drop(hop.insert(name, value)),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Recorded {
+    address: LocalAddress,
+    certificates: Option<Certificates>,
+    connection: Connection,
+    target: Targets,
+    host_keys: Pins,
+    docker_api_version: String,
+}
+
+/// Reads the value of `tunnelV1`. `may_be_gone` is asked about the host as it was typed.
+pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Result<Settings, Failure> {
+    let (mut recorded, inputs) = (configuration.field("recorded").to_json(), configuration.field("inputs"));
+    if let Some(route) = recorded.get_mut("connection") {
+        merge(route, credentials(&inputs).to_json());
+    }
+    // serde's own message could quote a key.
+    let recorded: Recorded = serde_json::from_value(recorded).map_err(|_| {
+        Failure::input(CONFIG_KEY, text!("in this stack's state cannot be read by version {} of the plugin", VERSION))
+            .hint(
+                "if a newer plugin wrote it, install that one; if it was edited, restore it with `pulumi stack import`",
+            )
+    })?;
+    let (target, duration) =
+        (Target::new(&recorded.target)?, |name| inputs.field(name).to_json().as_f64().map(seconds));
+    Ok(Settings {
+        api_version_if_gone: (target.is_docker() && may_be_gone(&recorded.connection.target.host))
+            .then_some(recorded.docker_api_version),
+        address: recorded.address,
+        certificates: recorded.certificates,
+        connection: Arc::new(recorded.connection),
+        pins: recorded.host_keys,
+        target,
+        reconnect: duration("reconnectSeconds").unwrap_or(DEFAULT_RECONNECT),
+        poll: duration("pollSeconds"),
+        role: Role::Operation,
+    })
+}

@@ -1,0 +1,84 @@
+//! The inputs and the wait that every member of the package shares.
+
+use std::sync::Arc;
+
+use pulumi_rpc::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use ssh_link::{
+    base::{Failure, Reporter, text},
+    connect::{Dialer, Purpose},
+    route::Pins,
+    spec::{Connection, Waiting},
+    wait::{Checks, Ready, Target, Wait},
+};
+use tonic::Status;
+
+use super::pins;
+use crate::framework::{context::Context, log::Logger, resource::Change};
+
+// The inputs of all three entry points.
+#[derive(Deserialize, JsonSchema)]
+pub struct Common {
+    /// How to reach and log in to the host.
+    pub connection: Connection,
+    #[serde(flatten)]
+    pub waiting: Waiting,
+}
+
+impl Common {
+    pub fn validate(&self) -> Result<(), Failure> {
+        self.connection.validate().and_then(|()| self.waiting.validate())
+    }
+
+    pub fn into_wait<'a>(
+        self,
+        dialer: &'a Arc<Dialer>,
+        reporter: &'a dyn Reporter,
+        target: Option<&Target>,
+    ) -> Wait<'a> {
+        Wait {
+            dialer,
+            connection: Arc::new(self.connection),
+            pins: Pins::default(),
+            checks: Checks::new(self.waiting.until.as_ref(), target),
+            timeout: self.waiting.timeout(),
+            poll: self.waiting.poll(),
+            purpose: Purpose::Wait,
+            reporter,
+        }
+    }
+
+    /// Waits for a resource. `stored_pins` are the host keys in its old state.
+    pub async fn wait_for_change(
+        self,
+        context: &Context,
+        logger: &Logger,
+        change: &Change,
+        stored_pins: &Value,
+        target: Option<&Target>,
+    ) -> Result<Box<Ready>, Status> {
+        let has_own_timeout = self.waiting.timeout_seconds.is_some();
+        let mut wait = self.into_wait(&context.dialer, logger, target);
+        wait.pins = pins::surviving(change, stored_pins)?;
+        if let Some(limit) = change.time_limit {
+            wait.timeout = if has_own_timeout { wait.timeout.min(limit) } else { limit };
+        }
+        let outcome = context.unless_cancelled(wait.run()).await?;
+        if outcome.result.is_ok() && outcome.attempts > 1 {
+            logger.status(&text!("ready after {} s", outcome.elapsed.as_secs()));
+        }
+        context.log.flush().await;
+        outcome.result.map_err(|failure| logger.failure(&failure))
+    }
+}
+
+/// A new timeout is no reason to wait again.
+pub fn only_changes_pace(change: &Change) -> bool {
+    let rest = |inputs: &Value| {
+        let Value::Object(mut fields) = inputs.clone() else { return None };
+        fields.retain(|name, _| !matches!(name.as_str(), "timeoutSeconds" | "pollSeconds" | "reconnectSeconds"));
+        Some(fields)
+    };
+    !change.inputs.has_unknowns() && rest(&change.old.inputs) == rest(&change.inputs)
+}

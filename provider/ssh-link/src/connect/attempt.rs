@@ -1,0 +1,36 @@
+//! What one attempt to log in is asked to do.
+
+use std::{sync::Arc, time::Duration};
+
+use super::retry::PasswordLimit;
+use crate::{base::Trace, route::Pins, spec::Connection};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// To learn that the host is ready.
+    Wait,
+    /// The same in a preview, which must leave password attempts for the update that follows.
+    Preview,
+    /// To carry a tunnel's streams.
+    Tunnel,
+}
+
+impl Purpose {
+    pub(super) fn password_limit(self) -> PasswordLimit {
+        match self {
+            Self::Wait => PasswordLimit { rejections: 3, sends: 3 },
+            Self::Preview => PasswordLimit { rejections: 1, sends: 1 },
+            // This password has worked before, so a rejection means that it was changed.
+            Self::Tunnel => PasswordLimit { rejections: 1, sends: 3 },
+        }
+    }
+}
+
+pub struct Attempt {
+    pub connection: Arc<Connection>,
+    pub pins: Pins,
+    /// The user's fixed pause between attempts.
+    pub poll: Option<Duration>,
+    pub purpose: Purpose,
+    pub trace: Arc<Trace>,
+}

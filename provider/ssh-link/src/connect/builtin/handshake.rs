@@ -1,0 +1,122 @@
+//! From a byte stream to a logged-in connection.
+
+use std::{sync::Arc, time::Duration};
+
+use russh::{
+    AlgorithmKind, SshId,
+    client::{self, GexParams},
+};
+use tokio::{io::BufReader, time::Instant};
+
+use super::{
+    connection::Connection,
+    handler::{Handler, LinkState, describe_error},
+    login,
+    wire::Wire,
+};
+use crate::{
+    base::{Cause, Failure, Stage, own, printable, quote, text},
+    connect::{Purpose, banner, network::Handshake},
+    formats::algorithms,
+    session::{Duplex, Session},
+};
+
+/// A stream moves one window in each round trip, and costs up to two windows of memory while its reader is behind.
+/// russh fixes the window for a whole connection, so it is chosen by how far away the host seems to be.
+const NEAR_WINDOW_BYTES: u32 = 1024 * 1024;
+const FAR_WINDOW_BYTES: u32 = 16 * 1024 * 1024;
+const NEAR_CONNECT: Duration = Duration::from_millis(4);
+/// Behind a proxy only the version line shows the distance, and it includes the start of an sshd process.
+const NEAR_VERSION_LINE: Duration = Duration::from_millis(40);
+const TUNNEL_READ_BYTES: usize = 256 * 1024;
+const WAIT_READ_BYTES: usize = 1024;
+
+/// Cuts a connection whose handshake failed or was abandoned; russh's task would otherwise live on.
+struct Unfinished(Option<Arc<LinkState>>);
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if let Some(link) = &self.0 {
+            link.close("the handshake was abandoned");
+        }
+    }
+}
+
+pub async fn establish(stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure> {
+    let (hop, attempt) = (handshake.hop, handshake.attempt);
+    attempt.trace.enter(&hop.place, Stage::Banner);
+    let buffer_bytes = if attempt.purpose == Purpose::Tunnel { TUNNEL_READ_BYTES } else { WAIT_READ_BYTES };
+    let (mut stream, greeted) = (BufReader::with_capacity(buffer_bytes, stream), Instant::now());
+    let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), &attempt.trace).await?;
+    // A jump host's stream carries a whole connection to a host at any distance, and is always read at once.
+    let is_near = hop.is_target() && handshake.connect_took < NEAR_CONNECT && greeted.elapsed() < NEAR_VERSION_LINE;
+
+    let _turn = handshake.take_turn().await;
+    // Boxed, so that the attempts in the queue above stay small.
+    Box::pin(secure(stream, &version, if is_near { NEAR_WINDOW_BYTES } else { FAR_WINDOW_BYTES }, handshake)).await
+}
+
+async fn secure(
+    stream: BufReader<Box<dyn Duplex>>,
+    version: &[u8],
+    window_bytes: u32,
+    handshake: &mut Handshake<'_>,
+) -> Result<Session, Failure> {
+    let (hop, trace) = (handshake.hop, &handshake.attempt.trace);
+    let server_version = String::from_utf8_lossy(version);
+    trace.enter(&hop.place, Stage::KeyExchange);
+    trace.heard(text!("server version: {}", quote(&server_version)));
+    let (handler, link) = Handler::new();
+    let mut unfinished = Unfinished(Some(link.clone()));
+    let wire = Wire::new(stream, version, link.vitals.clone());
+    let failed = |error| failed_exchange(&error, &link).quoting("server version", &server_version);
+    let mut handle = client::connect_stream(config(handshake, window_bytes), wire, handler).await.map_err(failed)?;
+    let presented = link.heard().presented.clone();
+    let presented = presented.ok_or_else(|| failed(russh::Error::Kex))?;
+
+    trace.enter(&hop.place, Stage::HostKey);
+    handshake.trust.judge(&presented, trace)?;
+
+    trace.enter(&hop.place, Stage::Login);
+    login::log_in(&mut handle, &link, handshake).await?;
+    unfinished.0 = None;
+    let transport = Arc::new(Connection::start(handle, link, window_bytes));
+    Ok(Session::new(transport, hop.place.clone(), hop.peer(printable(&server_version), presented)))
+}
+
+fn config(Handshake { hop, trust, .. }: &Handshake, window_bytes: u32) -> Arc<client::Config> {
+    let mut config = client::Config::default();
+    config.client_id = SshId::Standard(banner::OUR_VERSION.into());
+    config.preferred = algorithms::preferred(hop.legacy_algorithms, trust.algorithms(), trust.takes_certificates());
+    config.gex = GexParams::new(2048, 3072, 8192).unwrap_or_default();
+    config.window_size = window_bytes;
+    // A full queue stops the whole connection, and an upload fills its unread queue with the server's window
+    // adjustments. The window bounds the data in it anyway.
+    config.channel_buffer_size = usize::MAX;
+    Arc::new(config)
+}
+
+fn failed_exchange(error: &russh::Error, link: &LinkState) -> Failure {
+    let russh::Error::NoCommonAlgo { kind, ours, theirs } = error else {
+        let cause = link.heard().farewell.as_deref().map_or_else(|| describe_error(error), quote);
+        return Failure::new(Stage::KeyExchange, Cause::Refused, "the key exchange was cut short")
+            .evidence(text!("cause: {}", cause))
+            .hint("sshd may be restarting or still making its host keys; if this lasts, read its log on the host");
+    };
+    let kind = match kind {
+        AlgorithmKind::Kex => "key exchange algorithm",
+        AlgorithmKind::Key => "host key algorithm",
+        AlgorithmKind::Cipher => "cipher",
+        AlgorithmKind::Compression => "compression method",
+        AlgorithmKind::Mac => "MAC",
+    };
+    let list = |names: &[String]| algorithms::list(names.iter().map(String::as_str));
+    Failure::new(Stage::KeyExchange, Cause::Fatal, text!("we have no {} in common", kind))
+        .quoting("server offers", &list(theirs))
+        .evidence(text!("we offer: {}", own(list(ours))))
+        .hint(if theirs.iter().any(|name| algorithms::is_legacy(name)) {
+            "set `legacyAlgorithms: true` to allow the server's older algorithms"
+        } else {
+            "turn on one of ours in the server's configuration, or set `client: \"openssh\"`"
+        })
+}

@@ -1,0 +1,121 @@
+//! Why a key or a certificate cannot be used.
+
+use std::fmt;
+use std::time::Duration;
+
+use pkcs8::der::DateTime;
+
+use super::MAX_KEY_BYTES;
+use crate::base::{Text, own};
+
+/// Displays as a predicate that follows a field or file name. No variant holds any of the input's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyError {
+    Empty,
+    TooLarge,
+    IsPublicKey,
+    IsCertificate,
+    IsPrivateKey,
+    IsPath,
+    Truncated,
+    BeginMissing,
+    Corrupt,
+    NotAKey,
+    PassphraseMissing,
+    PassphraseWrong,
+    Dsa,
+    SecurityKey,
+    UnsupportedAlgorithm,
+    UnsupportedFormat,
+    UnsupportedCipher,
+    TooManyRounds,
+    NotACertificate,
+    IsHostCertificate,
+    /// `at` is in seconds since the Unix epoch.
+    Expired {
+        at: u64,
+    },
+    /// `until` is in seconds since the Unix epoch.
+    NotYetValid {
+        until: u64,
+    },
+}
+
+impl KeyError {
+    /// What to change.
+    pub fn hint(self) -> &'static str {
+        match self {
+            Self::Empty => "check that the variable, secret or file it comes from is set",
+            Self::TooLarge | Self::NotAKey => {
+                "give the whole text of an SSH key file: OpenSSH, PEM (PKCS#1, SEC1, PKCS#8) or PuTTY"
+            }
+            Self::IsPublicKey => {
+                "the private key is usually the file without `.pub`, and its certificate the one ending in `-cert.pub`"
+            }
+            Self::IsCertificate => "give the private key here; an SSH certificate goes in `certificate`",
+            Self::IsPrivateKey => "the private key goes in `privateKey`; give the text of its `-cert.pub` file here",
+            Self::IsPath => "give the file's contents, or name the private key's file in `privateKeyPath`",
+            Self::Truncated | Self::BeginMissing | Self::Corrupt => {
+                "copy the whole file again, from its first line to its last; in a shell, quote the variable that holds it"
+            }
+            Self::PassphraseMissing => "set `privateKeyPassword`, or add the key to an SSH agent",
+            Self::PassphraseWrong => {
+                "check `privateKeyPassword`: it is the key's passphrase, not the account's password"
+            }
+            Self::Dsa | Self::UnsupportedAlgorithm => {
+                "use an Ed25519, RSA or ECDSA (P-256, P-384, P-521) key, such as `ssh-keygen -t ed25519` makes"
+            }
+            Self::SecurityKey => "add the key to an SSH agent with `ssh-add`, or set `client: \"openssh\"`",
+            Self::UnsupportedFormat => "convert it with `puttygen FILE -O private-openssh-new -o NEW_FILE`",
+            Self::UnsupportedCipher => "encrypt it afresh with `ssh-keygen -p -f FILE`, or add it to an SSH agent",
+            Self::TooManyRounds => "encrypt it afresh with `ssh-keygen -p -a 100 -f FILE`, or add it to an SSH agent",
+            Self::NotACertificate => "give the text of the `-cert.pub` file that `ssh-keygen -s` writes",
+            Self::IsHostCertificate => "have the key signed as a user certificate (`ssh-keygen -s` without `-h`)",
+            Self::Expired { .. } => "have the key signed again",
+            Self::NotYetValid { .. } => "check this machine's clock, or have the key signed with an earlier start",
+        }
+    }
+}
+
+impl fmt::Display for KeyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Empty => "is empty",
+            Self::TooLarge => return write!(f, "is over {} KiB, too large for a key", MAX_KEY_BYTES / 1024),
+            Self::IsPublicKey => "is a public key",
+            Self::IsCertificate => "is a certificate, not a private key",
+            Self::IsPrivateKey => "is a private key, not a certificate",
+            Self::IsPath => "looks like a file's path, not its contents",
+            Self::Truncated => "is cut off: its last line (END, or PuTTY's Private-MAC) is missing",
+            Self::BeginMissing => "is cut off: its BEGIN line is missing",
+            Self::Corrupt => "is damaged: part of it is missing or changed",
+            Self::NotAKey => "is not an SSH private key",
+            Self::PassphraseMissing => "is encrypted, and no passphrase was given",
+            Self::PassphraseWrong => "is encrypted, and the passphrase is wrong",
+            Self::Dsa => "is a DSA key, which is obsolete and not supported",
+            Self::SecurityKey => "belongs to a FIDO security key, which the built-in client cannot talk to",
+            Self::UnsupportedAlgorithm => "is a key of a type or curve that is not supported",
+            Self::UnsupportedFormat => "is in a key format that is not supported",
+            Self::UnsupportedCipher => "is encrypted with a cipher that is not supported",
+            Self::TooManyRounds => "asks for an unreasonable amount of time or memory to check its passphrase",
+            Self::NotACertificate => "is not an OpenSSH certificate",
+            Self::IsHostCertificate => "is a host certificate, not a user certificate",
+            Self::Expired { at } => return write!(f, "expired at {}", utc(*at)),
+            Self::NotYetValid { until } => return write!(f, "is not valid until {}", utc(*until)),
+        })
+    }
+}
+
+impl From<KeyError> for Text {
+    fn from(error: KeyError) -> Self {
+        own(error)
+    }
+}
+
+fn utc(unix_seconds: u64) -> String {
+    let Ok(time) = DateTime::from_unix_duration(Duration::from_secs(unix_seconds)) else {
+        return "after the year 9999".to_owned();
+    };
+    let date = format!("{}-{:02}-{:02}", time.year(), time.month(), time.day());
+    format!("{date} {:02}:{:02}:{:02} UTC", time.hour(), time.minutes(), time.seconds())
+}

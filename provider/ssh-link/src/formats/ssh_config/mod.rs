@@ -1,0 +1,139 @@
+//! ssh_config, read as OpenSSH reads it.
+//!
+//! The `ssh2-config` crate supports neither `Match` nor tokens, so it cannot agree with `ssh -G`.
+//!
+//! We are more lenient than `ssh` in one way: a mistake in an option that we do not use, or that does not
+//! apply to the host, is no error. The file may have been written for any version of OpenSSH.
+
+mod criteria;
+#[cfg(unix)]
+mod dump;
+mod include;
+mod line;
+mod local;
+mod options;
+mod reader;
+mod settings;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+mod tokens;
+
+use std::{path::PathBuf, time::Duration};
+
+#[cfg(unix)]
+pub use dump::from_dump;
+pub use local::local_user;
+use reader::Root;
+
+use crate::base::{Cause, Failure, Stage, Text, files, own};
+
+pub const MAX_FILE_BYTES: usize = 1024 * 1024;
+pub const MAX_INCLUDE_DEPTH: usize = 16;
+/// Files read in all. A file counts each time it is included.
+pub const MAX_FILES: usize = 1000;
+pub const MAX_TOTAL_BYTES: usize = 8 * MAX_FILE_BYTES;
+/// `IdentityFile` lines that apply to one host, and likewise `CertificateFile` lines, as in OpenSSH.
+pub const MAX_IDENTITIES: usize = 100;
+
+/// `user` and `port` are as on ssh's command line: they win, and they feed `Match` and tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    pub host: &'a str,
+    pub user: Option<&'a str>,
+    pub port: Option<u16>,
+    pub default_user: &'a str,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// `~/.ssh/config`, then the system's file, each where it exists.
+    Default,
+    /// This file alone, as with `ssh -F`. It must exist.
+    File(PathBuf),
+    None,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    /// Names the file, line and option. It never quotes a value, which may hold a secret.
+    pub summary: Text,
+    pub hint: String,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::new(Stage::Input, Cause::Fatal, error.summary).hint(own(error.hint))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Disabled,
+    Socket(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Proxy {
+    /// Outermost first, each `[user@]host[:port]` or an `ssh://` URL, with tokens expanded.
+    Jump(Vec<String>),
+    /// As written: its tokens need quoting when they are expanded.
+    Command(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AddressFamily {
+    #[default]
+    Any,
+    Ipv4,
+    Ipv6,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is an option of its own")]
+pub struct Settings {
+    pub host_name: String,
+    pub port: u16,
+    pub user: String,
+    /// Only those configured, never OpenSSH's defaults.
+    pub identity_files: Vec<PathBuf>,
+    /// `IdentityFile none`
+    pub no_default_identities: bool,
+    pub certificate_files: Vec<PathBuf>,
+    pub identities_only: bool,
+    /// `None` means `SSH_AUTH_SOCK`.
+    pub identity_agent: Option<Agent>,
+    pub proxy: Option<Proxy>,
+    /// The user's files, then the global ones.
+    pub known_hosts_files: Vec<PathBuf>,
+    pub strict_host_key_checking: bool,
+    pub host_key_alias: Option<String>,
+    pub connect_timeout: Option<Duration>,
+    pub address_family: AddressFamily,
+    pub no_public_key: bool,
+    pub no_password: bool,
+    pub no_keyboard_interactive: bool,
+    /// Algorithms that the user's own files ask for.
+    pub added_algorithms: Vec<String>,
+    /// What the user's own files ask for and we do not do, each with its file and line.
+    pub unhonoured: Vec<Text>,
+    /// The user's own files, with those they include.
+    pub files_read: Vec<PathBuf>,
+}
+
+pub fn resolve(source: &Source, query: &Query) -> Result<Settings, Error> {
+    let own_folder = files::home().join(".ssh");
+    let roots = match source {
+        Source::Default => default_roots(own_folder, local::system_folder()),
+        Source::File(path) => vec![Root { path: path.clone(), folder: own_folder, own: true }],
+        Source::None => Vec::new(),
+    };
+    reader::read(&roots, query)
+}
+
+fn default_roots(own_folder: PathBuf, system_folder: PathBuf) -> Vec<Root> {
+    let own = Root { path: own_folder.join("config"), folder: own_folder, own: true };
+    let system = Root { path: system_folder.join("ssh_config"), folder: system_folder, own: false };
+    // Without a home folder the path is relative, and would name a file in the project.
+    [own, system].into_iter().filter(|root| root.path.is_absolute() && root.path.exists()).collect()
+}

@@ -1,9 +1,0 @@
-//! Retrying without getting locked out.
-
-mod pacer;
-mod password;
-mod policy;
-
-pub use pacer::Pacer;
-pub use password::{PasswordBudget, Withheld};
-pub use policy::{HEDGE_AFTER, REJECTION_PATIENCE};

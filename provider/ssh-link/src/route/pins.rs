@@ -1,0 +1,54 @@
+//! The host keys that a stack remembers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{base::digest, session::Session, spec::Address};
+
+/// The keys seen when a host became ready. This is stored state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Pins {
+    /// Follows the target to a new address.
+    target: Option<String>,
+    /// By the digest of `host:port`, since map keys cannot be secret in state.
+    jump_hosts: BTreeMap<String, String>,
+    /// The hops whose record no longer counts, by their path in the inputs. Which record that is shows only once
+    /// ssh_config has been read.
+    #[serde(skip)]
+    forgotten: Vec<String>,
+}
+
+impl Pins {
+    pub(crate) fn of(session: &Session) -> Self {
+        let jump_hosts = session.via.iter().map(|peer| (jump_host_name(&peer.host, peer.port), peer.host_key()));
+        Self { target: Some(session.peer.host_key()), jump_hosts: jump_hosts.collect(), forgotten: Vec::new() }
+    }
+
+    /// Stops demanding the key of one hop, such as `connection` or `connection.jumpHosts[1]`.
+    pub fn forget(&mut self, field: &str) {
+        self.forgotten.push(field.to_owned());
+    }
+
+    pub(super) fn of_target(&self, field: &str) -> Option<String> {
+        self.unless_forgotten(field, self.target.as_ref())
+    }
+
+    pub(super) fn of_jump_host(&self, field: &str, host: &str, port: u16) -> Option<String> {
+        self.unless_forgotten(field, self.jump_hosts.get(&jump_host_name(host, port)))
+    }
+
+    fn unless_forgotten(&self, field: &str, key: Option<&String>) -> Option<String> {
+        key.filter(|_| !self.forgotten.iter().any(|forgotten| forgotten == field)).cloned()
+    }
+
+    /// Equal for two sets that demand the same.
+    pub(crate) fn digest(&self) -> String {
+        digest([format!("{self:?}")])
+    }
+}
+
+fn jump_host_name(host: &str, port: u16) -> String {
+    digest([Address::join(&host.to_lowercase(), port)])
+}

@@ -1,0 +1,119 @@
+//! One stream on a connection, and how it ends.
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use tokio::{
+    io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf},
+    sync::watch,
+};
+
+use super::commands::RunningCommand;
+use crate::base::{Text, quote, text};
+
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+#[derive(Clone, Debug, Default)]
+pub struct End {
+    pub status: Option<u32>,
+    pub signal: Option<String>,
+    pub stderr: String,
+    /// Why the stream was cut short, if it was.
+    pub lost: Option<Text>,
+}
+
+impl End {
+    pub fn lost(reason: impl Into<Text>) -> Self {
+        Self { lost: Some(reason.into()), ..Self::default() }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.status == Some(0)
+    }
+
+    /// Completes a sentence that starts with the command.
+    pub fn describe(&self) -> Text {
+        match (self.status, &self.signal) {
+            (Some(status), _) => text!("exited with status {}", status),
+            (None, Some(signal)) => text!("was killed by signal {}", quote(signal)),
+            (None, None) => "ended without an exit status".into(),
+        }
+    }
+}
+
+/// The end of a stream can be known while its last bytes are still unread.
+#[derive(Clone)]
+pub struct Ending(pub watch::Receiver<Option<End>>);
+
+impl Ending {
+    pub async fn wait(&mut self) -> End {
+        let end = self.0.wait_for(Option::is_some).await.ok().and_then(|end| end.clone());
+        end.unwrap_or_else(|| End::lost("the connection closed"))
+    }
+
+    /// The end, if it has come.
+    pub fn peek(&self) -> Option<End> {
+        self.0.borrow().clone()
+    }
+
+    /// Whether the far side has closed the stream in good order.
+    pub fn is_complete(&self) -> bool {
+        self.0.borrow().as_ref().is_some_and(|end| end.lost.is_none())
+    }
+}
+
+/// What reading a stream gives once it has been cut short. Its [`Ending`] says why.
+pub fn lost_error() -> io::Error {
+    io::Error::new(io::ErrorKind::ConnectionAborted, "the SSH connection was lost")
+}
+
+/// Dropping the stream closes it and ends its remote command. Shutting `writer` down sends only an EOF.
+pub struct Stream {
+    /// Gives all that has arrived. If the stream was cut short, it then fails instead of ending.
+    pub reader: Box<dyn AsyncBufRead + Send + Unpin>,
+    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
+    pub ending: Ending,
+    command: Option<RunningCommand>,
+}
+
+impl Stream {
+    pub fn new(
+        reader: impl AsyncBufRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+        ending: Ending,
+    ) -> Self {
+        Self { reader: Box::new(reader), writer: Box::new(writer), ending, command: None }
+    }
+
+    pub(super) fn running(self, command: Option<RunningCommand>) -> Self {
+        Self { command, ..self }
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.command.is_some()
+    }
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.reader).poll_read(cx, buf)
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.writer).poll_write(cx, buf)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.writer).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.writer).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,54 @@
+//! What an SSH client has to offer once it has logged in.
+
+use futures_util::future::BoxFuture;
+
+use super::Stream;
+use crate::base::{Failure, Text};
+
+/// What a stream is connected to on the far side.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// A shell command that may run on after its stream is closed, and then has to be ended.
+    Command(String),
+    /// A shell command that ends with its input, such as `docker system dial-stdio`.
+    Relay(String),
+    Tcp {
+        host: String,
+        port: u16,
+    },
+    Socket(String),
+}
+
+impl Request {
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Command(_) | Self::Relay(_))
+    }
+}
+
+#[derive(Debug)]
+pub enum OpenError {
+    /// The server's policy does not allow it. With the server's words.
+    Forbidden(String),
+    /// The server tried and failed. For a command, this is how it says that `MaxSessions` is reached.
+    Refused(String),
+    /// The connection is of no more use. With the reason.
+    Lost(Text),
+    /// The connection is sound, and this machine lacks the means.
+    Local(Failure),
+}
+
+pub trait Transport: Send + Sync {
+    fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>>;
+
+    fn can_open(&self) -> bool;
+
+    /// Resolves if the server, though prompted, says nothing at all for a few seconds from now on.
+    fn gone_silent(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+
+    /// How much the server may send on one stream ahead of its reader, if the client can tell.
+    fn window_bytes(&self) -> Option<u32> {
+        None
+    }
+}

@@ -1,0 +1,126 @@
+//! A local client's connection, and what its socket can tell beyond reads and writes.
+
+use std::{future::pending, io::ErrorKind, mem::MaybeUninit, time::Duration};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use socket2::SockRef;
+use tokio::{
+    io::{Interest, Ready},
+    net::TcpStream,
+};
+
+use crate::session::Duplex;
+
+pub trait Client: Duplex {
+    /// Makes the coming close look like an error to the client, where the socket can signal one.
+    fn abort(&self) {}
+
+    /// Whether the client learns of a shutdown. If not, only a close tells it that the reply is over.
+    fn can_half_close(&self) -> bool {
+        true
+    }
+
+    /// Whether the client is known to be gone, even though what it sent is still unread.
+    fn has_left(&mut self) -> BoxFuture<'_, bool>;
+
+    /// For a client whose input has ended: resolves when it turns out to be gone, and not just done with sending.
+    fn hang_up(&self) -> BoxFuture<'static, ()>;
+
+    fn unread(&self) -> Unread {
+        Unread::Nothing
+    }
+}
+
+/// What waits in a client's socket.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unread {
+    Nothing,
+    Bytes,
+    /// The end of its input, perhaps behind some bytes.
+    End,
+}
+
+impl Client for TcpStream {
+    fn abort(&self) {
+        let _ = SockRef::from(self).set_linger(Some(Duration::ZERO));
+    }
+
+    fn has_left(&mut self) -> BoxFuture<'_, bool> {
+        Box::pin(async { refuses_writes(&SockRef::from(&*self)) })
+    }
+
+    fn hang_up(&self) -> BoxFuture<'static, ()> {
+        hang_up(&SockRef::from(self))
+    }
+
+    fn unread(&self) -> Unread {
+        unread(&SockRef::from(self), self.ready(Interest::READABLE).now_or_never().and_then(Result::ok))
+    }
+}
+
+#[cfg(unix)]
+impl Client for tokio::net::UnixStream {
+    fn has_left(&mut self) -> BoxFuture<'_, bool> {
+        Box::pin(async { refuses_writes(&SockRef::from(&*self)) })
+    }
+
+    fn hang_up(&self) -> BoxFuture<'static, ()> {
+        hang_up(&SockRef::from(self))
+    }
+
+    fn unread(&self) -> Unread {
+        unread(&SockRef::from(self), self.ready(Interest::READABLE).now_or_never().and_then(Result::ok))
+    }
+}
+
+/// A read cannot tell a half-close from a close. An empty write can on a Unix socket, and on TCP after a reset.
+fn refuses_writes(socket: &SockRef) -> bool {
+    socket.send(&[]).is_err_and(|error| error.kind() != ErrorKind::WouldBlock)
+}
+
+fn unread(socket: &SockRef, readiness: Option<Ready>) -> Unread {
+    match socket.peek(&mut [MaybeUninit::uninit()]) {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Unread::Nothing,
+        Ok(1..) if !readiness.is_some_and(Ready::is_read_closed) => Unread::Bytes,
+        _ => Unread::End,
+    }
+}
+
+/// Watches a copy of the socket: waiting for anything but "writable" means clearing that, which would block real writes.
+#[cfg(unix)]
+fn hang_up(socket: &SockRef) -> BoxFuture<'static, ()> {
+    // Only its readiness is used, which is the same for either kind of socket.
+    let copy = socket.try_clone().and_then(|copy| TcpStream::from_std(copy.into()));
+    Box::pin(async move {
+        let Ok(copy) = copy else { return pending().await };
+        while copy.ready(Interest::WRITABLE).await.is_ok_and(|ready| !ready.is_write_closed()) {
+            let _ = copy.try_io(Interest::WRITABLE, || Err::<(), _>(ErrorKind::WouldBlock.into()));
+        }
+    })
+}
+
+/// The next write to the client shows it.
+#[cfg(not(unix))]
+fn hang_up(_: &SockRef) -> BoxFuture<'static, ()> {
+    Box::pin(pending())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use tokio::{io::AsyncWriteExt, net::UnixStream, time::timeout};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_close_is_told_from_a_half_close_behind_unread_bytes() {
+        let (mut ours, mut theirs) = UnixStream::pair().unwrap();
+        theirs.write_all(b"request").await.unwrap();
+        theirs.shutdown().await.unwrap();
+        let mut hang_up = ours.hang_up();
+        assert!(timeout(Duration::from_millis(20), &mut hang_up).await.is_err() && !ours.has_left().await);
+        ours.write_all(b"reply").await.unwrap();
+        drop(theirs);
+        hang_up.await;
+        assert!(ours.has_left().await);
+    }
+}

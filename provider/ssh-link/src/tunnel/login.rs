@@ -1,0 +1,51 @@
+//! Logging in for a tunnel's pool.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+
+use super::{Settings, TunnelReporter};
+use crate::{
+    base::{Failure, text},
+    connect::{Dialer, Purpose},
+    pool::{Connector, Need},
+    session::Session,
+    wait::{Checks, Findings, Progress, Wait},
+};
+
+pub struct Login {
+    pub settings: Settings,
+    pub dialer: Arc<Dialer>,
+    pub reporter: Arc<dyn TunnelReporter>,
+}
+
+impl Login {
+    pub async fn wait(
+        &self,
+        checks: Checks,
+        timeout: Duration,
+        progress: &Progress,
+    ) -> Result<(Arc<Session>, Findings), Failure> {
+        let wait = Wait {
+            dialer: &self.dialer,
+            connection: self.settings.connection.clone(),
+            pins: self.settings.pins.clone(),
+            checks,
+            timeout,
+            poll: self.settings.poll,
+            purpose: Purpose::Tunnel,
+            reporter: &*self.reporter,
+        };
+        let (session, findings) = wait.session(progress).await?;
+        if let Some(bytes) = session.window_bytes() {
+            self.reporter.debug(&text!("logged in; each stream has a window of {} MiB", bytes >> 20));
+        }
+        Ok((session, findings))
+    }
+}
+
+impl Connector for Login {
+    fn connect(&self, patience: Duration, _: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
+        Box::pin(async move { Ok(self.wait(Checks::default(), patience, &Progress::default()).await?.0) })
+    }
+}

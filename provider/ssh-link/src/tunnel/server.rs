@@ -1,0 +1,142 @@
+//! Taking clients from the listener, and passing each to the tunnel's service or to a sibling.
+
+use std::{io, sync::Arc, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    TunnelReporter,
+    client::Client,
+    listener::{Arrival, Listener},
+    service::Service,
+    sharing::{HAND_OVER, Membership, Role},
+    traffic::Traffic,
+};
+use crate::{
+    base::{Stage, describe, descriptors, text},
+    session::Duplex,
+};
+
+const TLS_HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+/// Nothing announces that a descriptor has become free.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+pub struct Server {
+    pub service: Box<dyn Service>,
+    pub traffic: Traffic,
+    pub tls: Option<TlsAcceptor>,
+    pub membership: Membership,
+    pub role: Role,
+    pub reporter: Arc<dyn TunnelReporter>,
+}
+
+impl Server {
+    /// Returns the clients that are still being served.
+    pub async fn accept(self: Arc<Self>, mut listener: Listener, stop: CancellationToken) -> JoinSet<()> {
+        let (mut clients, mut has_warned) = (JoinSet::new(), false);
+        let mut deleted = self.membership.deletion();
+        let stopped = async {
+            stop.cancelled().await;
+            // One more look at the sockets, for a client that connected just now.
+            sleep(Duration::from_millis(1)).await;
+        };
+        tokio::pin!(stopped);
+        loop {
+            tokio::select! {
+                biased;
+                Some(_) = clients.join_next() => {
+                    // A busy tunnel at its limit fails to accept again and again, and says so once.
+                    has_warned &= !clients.is_empty();
+                }
+                accepted = listener.accept() => match accepted {
+                    Ok((client, arrival)) => drop(clients.spawn(self.clone().serve(client, arrival))),
+                    Err(_) if stop.is_cancelled() => return clients,
+                    Err(error) => {
+                        if descriptors::ran_out(&error) && !std::mem::replace(&mut has_warned, true) {
+                            let failure = descriptors::failure(Stage::Connect);
+                            self.reporter.warn(&text!("new clients have to wait: {}", &failure));
+                        }
+                        sleep(ACCEPT_RETRY).await;
+                    }
+                },
+                () = &mut stopped => return clients,
+                () = &mut deleted, if !stop.is_cancelled() => {
+                    deleted = if self.restore(&mut listener) { self.membership.deletion() } else { Box::pin(std::future::pending()) };
+                }
+            }
+        }
+    }
+
+    /// Returns whether the address works again.
+    fn restore(&self, listener: &mut Listener) -> bool {
+        let restored = self.membership.rejoin().map(|own| listener.replace_own(own));
+        self.reporter.warn(&match &restored {
+            Ok(()) => "its socket under /tmp was deleted, and has been made again. A client that came in between was \
+                       turned away.\nhint: keep whatever cleans /tmp away from /tmp/pulumi-ssh-* while Pulumi runs"
+                .into(),
+            Err(error) => text!(
+                "its socket under /tmp was deleted, and could not be made again: {}\nhint: run the operation again",
+                describe(error)
+            ),
+        });
+        restored.is_ok()
+    }
+
+    async fn serve(self: Arc<Self>, mut client: Box<dyn Client>, arrival: Arrival) {
+        match arrival {
+            Arrival::FromSibling if client.read_u8().await.ok() != Some(HAND_OVER) => return,
+            Arrival::AtSharedAddress if self.role == Role::Fallback => {
+                if let Some(mut sibling) = self.membership.call_sibling().await
+                    && sibling.write_u8(HAND_OVER).await.is_ok()
+                {
+                    if relay(client.as_mut(), &mut sibling).await.is_err() {
+                        client.abort();
+                    }
+                    return;
+                }
+            }
+            _ => {}
+        }
+        if let Some(tls) = &self.tls {
+            // A client without the certificate gets a TLS alert, and never makes us dial.
+            let Ok(Ok(secured)) = timeout(TLS_HANDSHAKE_LIMIT, Box::pin(tls.accept(client))).await else { return };
+            client = Box::new(secured);
+        }
+        let mut serving = Unfinished { client, finished: false };
+        self.service.serve(serving.client.as_mut(), &self.traffic.conversation()).await;
+        serving.finished = true;
+    }
+}
+
+/// A client whose tunnel closes under it gets an error, and not what looks like the end of its data.
+struct Unfinished {
+    client: Box<dyn Client>,
+    finished: bool,
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.client.abort();
+        }
+    }
+}
+
+async fn relay(client: &mut dyn Client, sibling: &mut impl Duplex) -> io::Result<()> {
+    if cfg!(unix) {
+        return tokio::io::copy_bidirectional(client, sibling).await.map(drop);
+    }
+    // A named pipe cannot pass a half-close on, so the end of either direction ends both.
+    let ((mut from_client, mut to_client), (mut from_sibling, mut to_sibling)) =
+        (tokio::io::split(client), tokio::io::split(sibling));
+    tokio::select! {
+        sent = tokio::io::copy(&mut from_client, &mut to_sibling) => sent.map(drop),
+        received = tokio::io::copy(&mut from_sibling, &mut to_client) => received.map(drop),
+    }
+}

@@ -1,0 +1,164 @@
+//! Reaching the Docker daemon on a host.
+
+use std::time::Duration;
+
+use tokio::{io::AsyncWriteExt, time::timeout};
+
+use crate::{
+    base::{Cause, Failure, Stage, Text, shell, text, value},
+    formats::http::{self, Reply},
+    session::{End, Request, Session, Stream},
+    spec::{DockerTarget, Listen, filled},
+};
+
+const USUAL_SOCKET: &str = "/var/run/docker.sock";
+/// A socket-activated daemon accepts at once and answers only when it has started.
+const REPLY_PATIENCE: Duration = Duration::from_secs(20);
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default)]
+pub struct Daemon {
+    /// `docker.command`, with each word quoted.
+    command: Option<String>,
+    socket_path: Option<String>,
+    pub listen: Listen,
+}
+
+impl Daemon {
+    pub fn new(target: &DockerTarget) -> Result<Self, Failure> {
+        let command = filled(target.command.as_ref()).map(|command| {
+            let words = shlex::split(command).filter(|words| !words.is_empty());
+            let words = words.ok_or_else(|| Failure::input("docker.command", "has a quote that is not closed"))?;
+            Ok::<_, Failure>(words.iter().map(|word| shell::quote_path(word)).collect::<Vec<_>>().join(" "))
+        });
+        let socket_path = filled(target.socket_path.as_ref()).map(|path| path.trim_start_matches("unix://").to_owned());
+        if socket_path.as_ref().is_some_and(|path| !path.starts_with('/')) {
+            return Err(Failure::input("docker.socketPath", "must be an absolute path on the host"));
+        }
+        Ok(Self { command: command.transpose()?, socket_path, listen: target.listen.unwrap_or_default() })
+    }
+
+    pub fn dial_stdio(&self) -> Request {
+        let host = self.socket_path.as_ref().map(|path| format!(" -H {}", shell::quote(&format!("unix://{path}"))));
+        Request::Relay(format!(
+            "{}{} system dial-stdio",
+            self.command.as_deref().unwrap_or("docker"),
+            host.unwrap_or_default()
+        ))
+    }
+
+    /// Returns the daemon's API version, and the way by which it answered.
+    pub async fn ping(&self, session: &Session) -> Result<(String, Request), Failure> {
+        let named_socket = self.socket_path.clone().filter(|_| self.command.is_none()).map(Request::Socket);
+        let mut note = None;
+        if let Some(request) = named_socket {
+            match session.open(&request).await {
+                Ok(stream) => {
+                    return Ok((
+                        self.get(session, stream, "/_ping").await?.head.api_version.unwrap_or_default(),
+                        request,
+                    ));
+                }
+                Err(failure) => note = Some(text!("before that: {}", &failure.summary)),
+            }
+        }
+        let request = self.dial_stdio();
+        let reply = self.get(session, session.open(&request).await?, "/_ping").await.map_err(|mut failure| {
+            failure.evidence.extend(note);
+            failure
+        })?;
+        Ok((reply.head.api_version.unwrap_or_default(), request))
+    }
+
+    /// A socket that sshd will forward and that leads to the very daemon that dial-stdio reaches. A context,
+    /// `DOCKER_HOST`, rootless mode or a forced command can all make that another one than the usual.
+    pub async fn find_direct_path(&self, session: &Session) -> Option<Request> {
+        if self.command.is_some() || self.socket_path.is_some() {
+            return None;
+        }
+        let identity = async |request: &Request| {
+            let reply = self.get(session, session.open(request).await.ok()?, "/info").await.ok()?;
+            let info: serde_json::Value = serde_json::from_slice(&reply.body).ok()?;
+            // Two daemons on one host can share an ID, but not a data folder.
+            ["ID", "DockerRootDir", "Name"]
+                .iter()
+                .map(|name| info[name].as_str().map(str::to_owned))
+                .collect::<Option<Vec<_>>>()
+        };
+        let usual = Request::Socket(USUAL_SOCKET.into());
+        let (wanted, at_usual) = (self.dial_stdio(), identity(&usual));
+        let (wanted, at_usual) = tokio::join!(identity(&wanted), at_usual);
+        if at_usual.as_ref() == Some(wanted.as_ref()?) {
+            return Some(usual);
+        }
+        let ask = session.run("docker context inspect --format '{{.Endpoints.docker.Host}}'");
+        let (endpoint, _) = timeout(REPLY_PATIENCE, ask).await.ok()?.ok()?;
+        let other =
+            Request::Socket(endpoint.trim().strip_prefix("unix://").filter(|path| *path != USUAL_SOCKET)?.into());
+        (identity(&other).await == wanted).then_some(other)
+    }
+
+    async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {
+        let not_ready = |summary: Text| Failure::new(Stage::Check, Cause::NotReady, summary).at(&session.place);
+        let read_the_log = "check `systemctl status docker` and the daemon's log on the host";
+        let exchange = async {
+            // A command that has failed already cannot be written to, and its ending says why.
+            let _ = stream.writer.write_all(format!("GET {path} HTTP/1.0\r\nHost: docker\r\n\r\n").as_bytes()).await;
+            http::read_reply(&mut stream.reader).await
+        };
+        match timeout(REPLY_PATIENCE, exchange).await {
+            Ok(Ok(reply)) if reply.head.status == 200 => Ok(reply),
+            Ok(Ok(reply)) => Err(not_ready(text!("Docker answered with HTTP {}", u32::from(reply.head.status)))
+                .quoting("reply", &String::from_utf8_lossy(&reply.body))
+                .hint(read_the_log)),
+            Ok(Err(received)) if received.is_empty() => {
+                let _ = stream.writer.shutdown().await;
+                Err(self.explain(session, &timeout(EXIT_PATIENCE, stream.ending.wait()).await.unwrap_or_default()))
+            }
+            Ok(Err(received)) => Err(not_ready("something other than Docker answered".into())
+                .quoting("stdout", &String::from_utf8_lossy(&received))
+                .hint("check `user`, and that its shell start-up files print nothing when there is no terminal")),
+            Err(_) => Err(not_ready("Docker did not answer within 20 s".into()).hint(read_the_log)),
+        }
+    }
+
+    /// Whether dial-stdio says that it could not connect to the daemon.
+    pub fn was_never_reached(end: &End) -> bool {
+        end.status.is_some_and(|status| status != 0) && end.stderr.contains("failed to open the raw stream connection")
+    }
+
+    /// Why dial-stdio ended without an answer.
+    pub fn explain(&self, session: &Session, end: &End) -> Failure {
+        if let Some(reason) = &end.lost {
+            return session.lost(reason);
+        }
+        let stderr = end.stderr.to_lowercase();
+        let user = value(&session.peer.user);
+        let (summary, hint) = if end.status == Some(127) || stderr.contains("command not found") {
+            (
+                "the Docker command was not found",
+                "install Docker, or set `docker.command` to its full path; a command run over SSH gets a shorter \
+                 PATH than a login shell"
+                    .into(),
+            )
+        } else if stderr.contains("sudo:") {
+            (
+                "sudo would not run Docker",
+                text!("give {} a NOPASSWD rule for Docker in sudoers, without `requiretty`", user),
+            )
+        } else if stderr.contains("permission denied") {
+            (
+                "this user may not use Docker",
+                text!("add {} to the `docker` group, or set `docker.command` to \"sudo -n docker\"", user),
+            )
+        } else {
+            ("Docker is not answering", "start the daemon: check `systemctl status docker` on the host".into())
+        };
+        let command = if self.command.is_some() { "`docker.command`" } else { "`docker system dial-stdio`" };
+        let mut failure = Failure::new(Stage::Check, Cause::NotReady, summary);
+        if end.status.is_some() || end.signal.is_some() {
+            failure = failure.evidence(text!("{} {}", command, end.describe()));
+        }
+        failure.quoting("stderr", &end.stderr).hint(hint).at(&session.place)
+    }
+}
