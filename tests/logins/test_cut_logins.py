@@ -1,7 +1,7 @@
 """A link that is cut in the middle of a login. That is no rejection, but a password may count."""
 
 import pytest
-from lab import PluginError, in_background
+from lab import PluginError
 from lab.login_gate import LoginGate
 from lab.pam import KEYBOARD_INTERACTIVE_ONLY
 from lab.relay import Relay

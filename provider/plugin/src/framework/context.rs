@@ -1,6 +1,6 @@
 //! What all requests to one plugin process share.
 
-use std::sync::Arc;
+use std::{pin::Pin, sync::Arc};
 
 use pulumi_rpc::Engine;
 use ssh_link::{connect::Dialer, tunnel::Tunnel};
@@ -30,7 +30,9 @@ impl Context {
         }
     }
 
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Status> {
+    /// `work` is boxed because each async function that takes a future by value keeps another copy of its size, and
+    /// thousands of waits can run at once.
+    pub async fn unless_cancelled<T>(&self, work: Pin<Box<impl Future<Output = T>>>) -> Result<T, Status> {
         self.cancelled
             .run_until_cancelled(work)
             .await

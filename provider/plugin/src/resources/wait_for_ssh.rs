@@ -78,7 +78,7 @@ impl Function for WaitForSsh {
             return Ok(InvokeResponse::default());
         };
         let wait = Wait { purpose: if preview { Purpose::Preview } else { Purpose::Wait }, ..wait };
-        let outcome = context.unless_cancelled(wait.run()).await?;
+        let outcome = context.unless_cancelled(Box::pin(wait.run())).await?;
 
         let (ready, (host, port, user)) = match outcome.result {
             Ok(ready) => {

@@ -64,7 +64,7 @@ impl Common {
         if let Some(limit) = change.time_limit {
             wait.timeout = if has_own_timeout { wait.timeout.min(limit) } else { limit };
         }
-        let outcome = context.unless_cancelled(wait.run()).await?;
+        let outcome = context.unless_cancelled(Box::pin(wait.run())).await?;
         if outcome.result.is_ok() && outcome.attempts > 1 {
             logger.status(&text!("ready after {} s", outcome.elapsed.as_secs()));
         }

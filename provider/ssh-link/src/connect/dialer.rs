@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Across all hosts. It bounds the memory of thousands of waits, and keeps each login quick enough for its time limit.
-const KEY_EXCHANGES_AT_ONCE: usize = 128;
+const KEY_EXCHANGES_AT_ONCE: usize = 64;
 
 /// Make one for the whole process.
 pub struct Dialer {

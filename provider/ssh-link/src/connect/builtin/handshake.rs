@@ -24,7 +24,7 @@ use crate::{
 /// A stream moves one window in each round trip, and costs up to two windows of memory while its reader is behind.
 /// russh fixes the window for a whole connection, so it is chosen by how far away the host seems to be.
 const NEAR_WINDOW_BYTES: u32 = 1024 * 1024;
-const FAR_WINDOW_BYTES: u32 = 16 * 1024 * 1024;
+const FAR_WINDOW_BYTES: u32 = 8 * 1024 * 1024;
 const NEAR_CONNECT: Duration = Duration::from_millis(4);
 /// Behind a proxy only the version line shows the distance, and it includes the start of an sshd process.
 const NEAR_VERSION_LINE: Duration = Duration::from_millis(40);
@@ -48,8 +48,7 @@ pub async fn establish(stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -
     let buffer_bytes = if attempt.purpose == Purpose::Tunnel { TUNNEL_READ_BYTES } else { WAIT_READ_BYTES };
     let (mut stream, greeted) = (BufReader::with_capacity(buffer_bytes, stream), Instant::now());
     let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), &attempt.trace).await?;
-    // A jump host's stream carries a whole connection to a host at any distance, and is always read at once.
-    let is_near = hop.is_target() && handshake.connect_took < NEAR_CONNECT && greeted.elapsed() < NEAR_VERSION_LINE;
+    let is_near = handshake.connect_took < NEAR_CONNECT && greeted.elapsed() < NEAR_VERSION_LINE;
 
     let _turn = handshake.take_turn().await;
     // Boxed, so that the attempts in the queue above stay small.

@@ -76,7 +76,7 @@ async fn time_in_our_own_queue_does_not_count_against_a_host() {
     };
     let (sessions, under_way) =
         tokio::join!(join_all(hosts.iter().map(|host| dial(&dialer, host, tight.clone()))), under_way);
-    assert_eq!((sessions.iter().flatten().count(), under_way), (600, 128));
+    assert_eq!((sessions.iter().flatten().count(), under_way), (600, 64));
 }
 
 #[tokio::test(start_paused = true)]

@@ -121,6 +121,8 @@ impl Credentials {
                 loader.add_usual_keys(settings);
             }
         }
+        // Keys are large, and thousands of waits may each hold a list.
+        loader.credentials.keys.shrink_to_fit();
         Ok(loader.credentials)
     }
 
