@@ -34,6 +34,7 @@ pub enum OpenError {
     /// The connection is of no more use. With the reason.
     Lost(Text),
     /// The connection is sound, and this machine lacks the means.
+    #[cfg_attr(windows, allow(dead_code, reason = "only the OpenSSH client needs descriptors for a stream"))]
     Local(Failure),
 }
 
