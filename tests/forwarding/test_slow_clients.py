@@ -15,6 +15,7 @@ from lab.streams import (
     abort,
     ask,
     commands_running,
+    connect,
     echoes,
     memory_limit_mib,
     peak_memory_mib,
@@ -193,6 +194,33 @@ def test_a_reply_that_has_arrived_whole_survives_a_cut(
         with pytest.raises(ConnectionResetError):
             read_to_end(neighbour)
         assert read_to_end(stream) == bytes(size)
+
+
+def test_a_byte_sent_after_the_far_side_closed_costs_no_data(open_tunnel, host):
+    """It would draw a reset from a closed socket, along with whatever that had not sent yet."""
+    host.install("reply", "read -r _ || exit 0; head -c 900000 /dev/zero")
+    with connect(open_tunnel(stdio={"command": "reply"})) as stream:
+        stream.sendall(b"\n")
+        wait_until(lambda: unread(stream) > 30_000, "the client's socket to fill")
+        # The pause is the subject.
+        time.sleep(1)
+        stream.sendall(b"heartbeat")
+        assert read(stream, 900_000) == bytes(900_000)
+
+
+def test_what_arrived_before_a_cut_comes_before_the_reset(lab, open_tunnel, host):
+    host.install("half", "head -c 600000 /dev/zero; read -r _")
+    relay = Relay(lab, host)
+    tunnel = open_tunnel(relay.connection(), stdio={"command": "half"})
+    with connect(tunnel) as stream, connect(tunnel) as later:
+        assert read(later, 600_000) == bytes(600_000)
+        wait_until(lambda: unread(stream) > 30_000, "the client's socket to fill")
+        time.sleep(1)
+        relay.cut()
+        tunnel.plugin.engine.wait_for("the connection was lost", "WARNING")
+        assert read(stream, 600_000) == bytes(600_000)
+        with pytest.raises(ConnectionResetError):
+            read_to_end(stream)
 
 
 @both_clients

@@ -26,6 +26,12 @@ pub trait Client: Duplex {
     /// For a client whose input has ended: resolves when it turns out to be gone, and not just done with sending.
     fn hang_up(&self) -> BoxFuture<'static, ()>;
 
+    /// Resolves when all that we wrote has reached the client's side. Until then a reset would discard it, and any byte
+    /// that the client sends to a closed socket draws one.
+    fn drained(&self) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
+
     fn unread(&self) -> Unread {
         Unread::Nothing
     }
@@ -43,6 +49,18 @@ pub enum Unread {
 impl Client for TcpStream {
     fn abort(&self) {
         let _ = SockRef::from(self).set_linger(Some(Duration::ZERO));
+    }
+
+    #[cfg(target_os = "linux")]
+    fn drained(&self) -> BoxFuture<'static, ()> {
+        // From here on the socket is writable only while nothing is unsent.
+        let socket = SockRef::from(self);
+        let watched = socket.set_tcp_notsent_lowat(1).and_then(|()| watch(&socket));
+        Box::pin(async move {
+            if let Ok(watched) = watched {
+                let _ = watched.writable().await;
+            }
+        })
     }
 
     fn has_left(&mut self) -> BoxFuture<'_, bool> {
@@ -86,11 +104,15 @@ fn unread(socket: &SockRef, readiness: Option<Ready>) -> Unread {
     }
 }
 
-/// Watches a copy of the socket: waiting for anything but "writable" means clearing that, which would block real writes.
+/// A copy of either kind of socket, with a readiness of its own. Clearing that on the original would block real writes.
+#[cfg(unix)]
+fn watch(socket: &SockRef) -> std::io::Result<TcpStream> {
+    TcpStream::from_std(socket.try_clone()?.into())
+}
+
 #[cfg(unix)]
 fn hang_up(socket: &SockRef) -> BoxFuture<'static, ()> {
-    // Only its readiness is used, which is the same for either kind of socket.
-    let copy = socket.try_clone().and_then(|copy| TcpStream::from_std(copy.into()));
+    let copy = watch(socket);
     Box::pin(async move {
         let Ok(copy) = copy else { return pending().await };
         while copy.ready(Interest::WRITABLE).await.is_ok_and(|ready| !ready.is_write_closed()) {

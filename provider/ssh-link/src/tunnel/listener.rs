@@ -10,6 +10,8 @@ use super::{
 };
 use crate::base::{Cause, Failure, Stage, Text, describe, descriptors, own, text};
 
+const SMALL_SEND_BUFFER_BYTES: usize = 256 * 1024;
+
 pub struct Listener {
     /// This process's own socket or pipe.
     own: LocalListener,
@@ -101,6 +103,10 @@ impl SharedAddress {
             Self::Port(port) => {
                 let client = port.accept().await?;
                 let _ = client.set_nodelay(true);
+                // Only Linux says when the buffer has drained. Elsewhere a small one limits what a reset can discard.
+                if !cfg!(target_os = "linux") {
+                    let _ = socket2::SockRef::from(&client).set_send_buffer_size(SMALL_SEND_BUFFER_BYTES);
+                }
                 Ok(Box::new(client))
             }
             #[cfg(windows)]

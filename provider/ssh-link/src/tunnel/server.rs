@@ -77,9 +77,11 @@ impl Server {
     fn restore(&self, listener: &mut Listener) -> bool {
         let restored = self.membership.rejoin().map(|own| listener.replace_own(own));
         self.reporter.warn(&match &restored {
-            Ok(()) => "its socket under /tmp was deleted, and has been made again. A client that came in between was \
-                       turned away.\nhint: keep whatever cleans /tmp away from /tmp/pulumi-ssh-* while Pulumi runs"
-                .into(),
+            Ok(()) => {
+                "its socket under /tmp was deleted, and has been made again. A client that came in between may have \
+                       been turned away.\nhint: keep whatever cleans /tmp away from /tmp/pulumi-ssh-* while Pulumi runs"
+                    .into()
+            }
             Err(error) => text!(
                 "its socket under /tmp was deleted, and could not be made again: {}\nhint: run the operation again",
                 describe(error)

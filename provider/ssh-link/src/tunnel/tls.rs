@@ -111,6 +111,10 @@ impl Client for TlsStream<Box<dyn Client>> {
         })
     }
 
+    fn drained(&self) -> BoxFuture<'static, ()> {
+        self.get_ref().0.drained()
+    }
+
     fn hang_up(&self) -> BoxFuture<'static, ()> {
         self.get_ref().0.hang_up()
     }

@@ -151,17 +151,20 @@ impl Halves<'_> {
 
     async fn download(&self, reader: &mut (impl AsyncBufRead + Unpin), mut ending: Ending, is_command: bool) -> Finish {
         let mut has_spoken = false;
-        loop {
-            match reader.fill_buf().await {
-                Ok([]) if !self.observer.owes_more() => break,
-                Ok([]) | Err(_) => return Finish::Cut(timeout(EXIT_PATIENCE, ending.wait()).await.unwrap_or_default()),
-                Ok(bytes) => {
-                    self.observer.server_sent();
-                    has_spoken = true;
-                    let Ok(count @ 1..) = self.write(bytes).await else { return Finish::ClientLeft };
-                    reader.consume(count);
-                }
-            }
+        let is_whole = loop {
+            let bytes = match reader.fill_buf().await {
+                Ok([]) => break !self.observer.owes_more(),
+                Ok(bytes) => bytes,
+                Err(_) => break false,
+            };
+            self.observer.server_sent();
+            has_spoken = true;
+            let Ok(count @ 1..) = self.write(bytes).await else { return Finish::ClientLeft };
+            reader.consume(count);
+        };
+        self.drained().await;
+        if !is_whole {
+            return Finish::Cut(timeout(EXIT_PATIENCE, ending.wait()).await.unwrap_or_default());
         }
         let end = if is_command { timeout(EXIT_GLANCE, ending.wait()).await.ok() } else { None };
         match end.filter(|end| !end.succeeded()) {
@@ -183,6 +186,10 @@ impl Halves<'_> {
         let count = poll_fn(|cx| Pin::new(&mut **lock(&self.client)).poll_write(cx, bytes)).await?;
         poll_fn(|cx| Pin::new(&mut **lock(&self.client)).poll_flush(cx)).await?;
         Ok(count)
+    }
+
+    fn drained(&self) -> BoxFuture<'static, ()> {
+        lock(&self.client).drained()
     }
 
     fn hang_up(&self) -> BoxFuture<'static, ()> {
