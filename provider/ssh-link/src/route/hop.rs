@@ -35,7 +35,6 @@ pub struct Hop {
     unhonoured: Vec<Text>,
 }
 
-#[derive(Clone)]
 pub struct HostKeyRules {
     pub checking: HostKeyChecking,
     pub given: Option<HostKeys>,

@@ -8,14 +8,21 @@ use std::{
 };
 
 use crate::{
-    base::{digest, files, lock},
+    base::{Failure, digest, files, lock},
     formats::known_hosts::HostKeys,
 };
 
 const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Default)]
-pub struct KnownHostsCache(Mutex<HashMap<PathBuf, Arc<Mutex<Parsed>>>>);
+pub struct KnownHostsCache(Mutex<HashMap<PathBuf, Arc<File>>>);
+
+#[derive(Default)]
+struct File {
+    /// Readers queue here, so that one file takes one thread and has one copy of its text in memory.
+    turn: tokio::sync::Mutex<()>,
+    parsed: Mutex<Parsed>,
+}
 
 #[derive(Default)]
 struct Parsed {
@@ -26,17 +33,24 @@ struct Parsed {
 
 impl KnownHostsCache {
     /// The lines of the file that bear on one host. It is read every time, so that an edit counts at once, and parsed
-    /// only when it has changed. This blocks.
-    pub fn look_up(&self, path: &Path, host: &str, port: u16) -> io::Result<HostKeys> {
+    /// only when it has changed. The inner error says why the file cannot be read.
+    pub async fn look_up(&self, path: &Path, host: &str, port: u16) -> Result<io::Result<HostKeys>, Failure> {
         let file = lock(&self.0).entry(path.to_owned()).or_default().clone();
-        // Held while reading too, so that only one copy of the text is in memory.
-        let mut file = lock(&file);
-        let text = files::read(path, MAX_FILE_BYTES)?;
-        let digest = digest([&text]);
-        if file.digest != digest {
-            *file = Parsed { digest, all: HostKeys::from_known_hosts(&text), by_host: HashMap::new() };
+        let _turn = file.turn.lock().await;
+        let (file, path, host) = (file.clone(), path.to_owned(), host.to_owned());
+        files::off_thread("known_hosts", move || {
+            Ok(files::read(&path, MAX_FILE_BYTES).map(|text| lock(&file.parsed).look_up(&text, host, port)))
+        })
+        .await
+    }
+}
+
+impl Parsed {
+    fn look_up(&mut self, text: &str, host: String, port: u16) -> HostKeys {
+        let digest = digest([text]);
+        if self.digest != digest {
+            *self = Self { digest, all: HostKeys::from_known_hosts(text), by_host: HashMap::new() };
         }
-        let Parsed { all, by_host, .. } = &mut *file;
-        Ok(by_host.entry((host.to_owned(), port)).or_insert_with(|| all.only_for(host, port)).clone())
+        self.by_host.entry((host, port)).or_insert_with_key(|(host, port)| self.all.only_for(host, *port)).clone()
     }
 }

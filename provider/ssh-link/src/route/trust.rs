@@ -1,10 +1,8 @@
 //! Deciding whether a host's key is the right one.
 
-use std::{path::Path, sync::Arc};
-
 use russh::keys::{Algorithm, EcdsaCurve, HashAlg, PublicKey};
 
-use super::{Hop, KnownHostsCache, hop::HostKeyRules};
+use super::{Hop, KnownHostsCache};
 use crate::{
     base::{Cause, Failure, Stage, Text, Trace, files, own, text},
     formats::{
@@ -40,16 +38,12 @@ pub struct Trust<'a> {
 }
 
 impl<'a> Trust<'a> {
-    pub async fn load(hop: &'a Hop, cache: &Arc<KnownHostsCache>) -> Result<Self, Failure> {
+    pub async fn load(hop: &'a Hop, cache: &KnownHostsCache) -> Result<Self, Failure> {
         let rules = &hop.host_key_rules;
         let sources = match &rules.given {
             Some(given) => vec![Source { name: "`hostKey`".into(), keys: given.clone(), binding: true }],
             None if rules.checking == HostKeyChecking::Off => Vec::new(),
-            None => {
-                let (rules, cache, (host, port)) = (rules.clone(), cache.clone(), name(hop));
-                let host = host.to_owned();
-                files::off_thread("known_hosts", move || read_files(&rules, &cache, &host, port)).await?
-            }
+            None => read_files(hop, cache).await?,
         };
         let pinned = rules.pinned.as_deref().map(PublicKey::from_openssh).transpose().map_err(|_| {
             Failure::new(Stage::Input, Cause::Fatal, "the host key in state is not a public key")
@@ -177,16 +171,22 @@ fn name(hop: &Hop) -> (&str, u16) {
     hop.host_key_rules.alias.as_deref().map_or((&hop.host, hop.port), |alias| (alias, 22))
 }
 
-fn read_files(rules: &HostKeyRules, cache: &KnownHostsCache, host: &str, port: u16) -> Result<Vec<Source>, Failure> {
-    let read = |path: &Path, binding| {
-        cache.look_up(path, host, port).map(|keys| Source { name: files::show(path), keys, binding })
-    };
+async fn read_files(hop: &Hop, cache: &KnownHostsCache) -> Result<Vec<Source>, Failure> {
+    let (rules, (host, port)) = (&hop.host_key_rules, name(hop));
     if let Some(path) = &rules.named_file {
-        return Ok(vec![
-            read(path, true).map_err(|error| files::unreadable("connection.knownHostsPath", path, &error))?,
-        ]);
+        let keys = cache.look_up(path, host, port).await?;
+        let keys = keys.map_err(|error| files::unreadable("connection.knownHostsPath", path, &error))?;
+        return Ok(vec![Source { name: files::show(path), keys, binding: true }]);
     }
-    Ok(rules.usual_files.iter().filter_map(|path| read(path, rules.checking == HostKeyChecking::Strict).ok()).collect())
+    let (mut sources, binding) = (Vec::new(), rules.checking == HostKeyChecking::Strict);
+    for path in &rules.usual_files {
+        sources.extend(cache.look_up(path, host, port).await?.map(|keys| Source {
+            name: files::show(path),
+            keys,
+            binding,
+        }));
+    }
+    Ok(sources)
 }
 
 fn label(key: &PublicKey) -> Text {
