@@ -4,6 +4,7 @@ import re
 
 import pytest
 from lab import PluginError
+from lab.dropbear import Dropbear
 from lab.listener import Listener, reset
 from lab.machine import new_address
 from lab.workstation import Workstation
@@ -128,3 +129,11 @@ def test_unknown_fields(plugin, server, names):
     inputs = {"connection": hop(server) | dict.fromkeys(names, 1), "timeoutSeconds": 0}
     for message in refusals(plugin, server, inputs):
         assert "is not a known field" in message
+
+
+def test_dropbear_hangs_up_on_a_long_command_and_the_hint_says_so(lab, plugin):
+    machine = lab.machine(sshd=False)
+    Dropbear(machine).start()
+    until = {"command": "true #" + "a" * 10 * KIB}
+    with pytest.raises(PluginError, match="Dropbear hangs up on a command of over 9,000 bytes"):
+        plugin.wait_for_ssh(machine.connection(), timeoutSeconds=0, until=until)

@@ -16,7 +16,17 @@ fn collect(secrets: &mut Secrets, name: &str, value: &Value, is_secret: bool) {
     match value {
         Value::Secret(inner) => collect(secrets, name, inner, true),
         Value::List(items) => items.iter().for_each(|item| collect(secrets, name, item, is_secret)),
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| collect(secrets, name, field, is_secret)),
+        Value::Object(fields) => {
+            // Every `proxyUrl` is secret for its password. Its address is hidden only with the whole connection.
+            let proxy = fields.get("proxyUrl").and_then(Value::as_str).filter(|_| is_secret);
+            if let Some(Ok(ProxyUrl { host, port, .. })) = proxy.map(|url| ProxyUrl::parse(url.trim())) {
+                secrets.add_value(&host);
+                secrets.add_value(&port.to_string());
+            }
+            for (name, field) in fields {
+                collect(secrets, name, field, is_secret);
+            }
+        }
         Value::Number(port) if is_secret && name == "port" => secrets.add_value(&port.to_string()),
         Value::String(text) if is_secret && name.to_lowercase().ends_with("password") => secrets.add_password(text),
         Value::String(text) if is_secret => {
@@ -65,6 +75,13 @@ mod tests {
         let secrets = of(&Value::from(json!({"host": "ops@VM.internal:2222", "password": "horse"})).into_secret());
         let message = text!("{}@{}:{}, ops: {}", value("ops"), value("vm.internal"), value(2222), quote("not horse"));
         assert_eq!(message.render(&secrets), "[secret]@[secret]:[secret], ops: not [secret]");
+    }
+
+    #[test]
+    fn a_proxy_is_named_unless_the_whole_connection_is_secret() {
+        let connection = Value::object([("proxyUrl", Value::from("socks5://me:pw@gate").into_secret())]);
+        assert_eq!(value("gate").render(&of(&connection)), "gate");
+        assert_eq!(value("gate").render(&of(&connection.into_secret())), "[secret]");
     }
 
     #[test]

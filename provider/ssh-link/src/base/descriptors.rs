@@ -26,7 +26,8 @@ pub fn failure(stage: Stage) -> Failure {
     let failure = Failure::new(stage, Cause::Local, "the plugin ran out of file descriptors");
     let evidence = limit().map(|limit| text!("its limit: {} open files", limit));
     evidence.into_iter().fold(failure, Failure::evidence).hint(
-        "raise the limit with `ulimit -n` before running Pulumi, or lower Pulumi's `--parallel` to do less at once",
+        "lower Pulumi's `--parallel`, or raise the hard limit behind `ulimit -n`: `nofile` in limits.conf, \
+         `LimitNOFILE` for a systemd service, or `--ulimit nofile` for a container",
     )
 }
 

@@ -17,7 +17,11 @@ pub struct Circumstances {
     /// The jump host that is making the connection for us.
     pub jump_host: Option<Place>,
     pub proxy_command_stderr: Option<Arc<Tail>>,
+    pub ahead_in_queue: Option<Obstacle>,
 }
+
+/// Says what is keeping another attempt from logging in, if anything is.
+pub type Obstacle = Arc<dyn Fn() -> Option<Failure> + Send + Sync>;
 
 pub fn never_got_a_turn() -> Failure {
     Failure::new(Stage::Connect, Cause::Local, "this wait never got a turn in time, behind the plugin's other logins")

@@ -16,7 +16,7 @@ use super::{
     Failure, Place, Stage, Text, lock,
     process::Tail,
     sleep_until_some,
-    stall::{Circumstances, never_got_a_turn},
+    stall::{Circumstances, Obstacle, never_got_a_turn},
 };
 
 /// A stage that an attempt entered, and the time it spent there.
@@ -87,8 +87,12 @@ impl Trace {
 
     /// The attempt turns to the next hop, and has done nothing there yet.
     pub fn approach(&self, place: &Place) {
+        self.update(|trace| {
+            if trace.entered.last().is_some_and(|(last, ..)| last != place) {
+                trace.circumstances = Circumstances::default();
+            }
+        });
         self.enter(place, Stage::Input);
-        self.update(|trace| trace.circumstances = Circumstances::default());
     }
 
     pub fn enter(&self, place: &Place, stage: Stage) {
@@ -119,6 +123,11 @@ impl Trace {
 
     pub fn through_proxy_command(&self, stderr: Arc<Tail>) {
         self.update(|trace| trace.circumstances.proxy_command_stderr = Some(stderr));
+    }
+
+    /// For a queue behind a login that this attempt needs too, whose trouble is then this attempt's.
+    pub fn explain_queue_with(&self, obstacle: Obstacle) {
+        lock(&self.state).circumstances.ahead_in_queue = Some(obstacle);
     }
 
     /// Keeps a line of evidence, in case this stage stalls.
@@ -197,26 +206,28 @@ impl Trace {
         lock(&self.state).since
     }
 
-    /// Blames the stage in which the attempt stands, or the queue if it stands in one.
+    /// Blames the stage that the attempt is in.
     pub fn stalled(&self) -> Failure {
         let trace = lock(&self.state);
         match trace.entered.last() {
-            Some((place, ..)) if trace.activity == Activity::Queued => never_got_a_turn().at(place),
             Some((place, stage, _)) => trace.circumstances.explain(*stage).at(place),
             None => trace.circumstances.explain(Stage::Input),
         }
     }
 
-    /// Explains an attempt that was still moving when its time ran out. If a queue took most of that time, the host is
-    /// not to blame.
+    /// Explains an attempt that had not stalled when its time ran out. If we held it back, the host is not to blame.
     pub fn cut_short(&self) -> Failure {
-        let (mut failure, queued) = (self.stalled(), lock(&self.state).queued());
-        if queued > self.began.elapsed() / 2 {
-            let place = failure.place.take();
-            failure = never_got_a_turn();
-            failure.place = place;
+        let (was_held_back, obstacle) = {
+            let trace = lock(&self.state);
+            let mostly_queued = trace.queued() > self.began.elapsed() / 2;
+            (trace.activity != Activity::Working || mostly_queued, trace.circumstances.ahead_in_queue.clone())
+        };
+        let stalled = self.stalled();
+        if !was_held_back {
+            return stalled;
         }
-        failure
+        let failure = obstacle.and_then(|obstacle| obstacle()).unwrap_or_else(never_got_a_turn);
+        stalled.place.iter().fold(failure, Failure::at)
     }
 }
 

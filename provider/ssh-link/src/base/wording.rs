@@ -19,6 +19,11 @@ enum Part {
     Own(Cow<'static, str>),
     Value(Arc<str>),
     Quote(Arc<str>),
+    /// What a value stands for, such as the address of a name.
+    Derived {
+        from: Arc<str>,
+        shown: Arc<str>,
+    },
     /// Our own words, from which a reader could tell what `value` is.
     About {
         value: &'static str,
@@ -65,6 +70,11 @@ impl Text {
         filled
     }
 
+    /// Shows `shown`, unless the value that it comes `from` is secret.
+    pub(crate) fn derived(from: &str, shown: impl fmt::Display) -> Self {
+        Self(vec![Part::Derived { from: from.into(), shown: shown.to_string().into() }])
+    }
+
     /// `words` hold only where an input is `value`, so they are left out if that value is secret.
     pub(crate) fn about(value: &'static str, words: &'static str) -> Self {
         Self(vec![Part::About { value, words }])
@@ -89,6 +99,7 @@ impl Text {
             Part::Own(words) => words.to_string(),
             Part::Value(value) => one_line(&secrets.hide_in_value(value), MAX_VALUE_CHARS),
             Part::Quote(said) => printable(&secrets.hide_in_quote(said)),
+            Part::Derived { from, shown } => secrets.hide_in_value(if secrets.has_value(from) { from } else { shown }),
             Part::About { value, .. } if secrets.has_value(value) => String::new(),
             Part::About { words, .. } => (*words).to_owned(),
         };
@@ -179,6 +190,12 @@ mod tests {
             message.render(&secrets(&["root", "none"])),
             "none of [secret]'s keys (root, ubuntu) in /root/k: no [secret]"
         );
+    }
+
+    #[test]
+    fn the_address_of_a_secret_name_is_secret() {
+        let address = Text::derived("vm", "10.0.0.5");
+        assert_eq!([address.plain(), address.render(&secrets(&["vm"]))], ["10.0.0.5", "[secret]"]);
     }
 
     #[test]

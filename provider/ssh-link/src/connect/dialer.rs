@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     Attempt,
+    jump_host::JumpHost,
     network::{Handshake, Network, RealNetwork},
     retry::{Pacer, PasswordBudget},
     shared_login::{SharedLogin, SharedLogins},
@@ -27,11 +28,11 @@ const KEY_EXCHANGES_AT_ONCE: usize = 64;
 pub struct Dialer {
     network: Arc<dyn Network>,
     keys: Arc<KeyCache>,
-    known_hosts: Arc<KnownHostsCache>,
+    known_hosts: KnownHostsCache,
     key_exchanges: Semaphore,
     pacers: ByName<Pacer>,
     passwords: ByName<PasswordBudget>,
-    jump_hosts: ByName<tokio::sync::Mutex<Option<Arc<Session>>>>,
+    jump_hosts: ByName<JumpHost>,
     shared_logins: SharedLogins,
 }
 
@@ -63,7 +64,7 @@ impl Dialer {
         Self {
             network,
             keys: Arc::default(),
-            known_hosts: Arc::default(),
+            known_hosts: KnownHostsCache::default(),
             key_exchanges: Semaphore::new(KEY_EXCHANGES_AT_ONCE),
             pacers: ByName::default(),
             passwords: ByName::default(),
@@ -129,10 +130,10 @@ impl Dialer {
         attempt: &Attempt,
     ) -> Result<Arc<Session>, Failure> {
         attempt.trace.approach(&approach.hop.place);
-        let kept = self.jump_hosts.get(logins);
-        let mut kept = attempt.trace.delayed(Activity::Queued, kept.lock()).await;
+        let jump_host = self.jump_hosts.get(logins);
+        let mut kept = jump_host.session(&attempt.trace).await;
         // Whoever logged in may have been content with a host key that this wait is not.
-        if let Some(session) = kept.as_ref().filter(|session| session.is_usable())
+        if let Some(session) = kept.as_ref()
             && Trust::load(approach.hop, &self.known_hosts)
                 .await?
                 .judge(&session.peer.presented, &Trace::default())
@@ -140,7 +141,7 @@ impl Dialer {
         {
             return Ok(session.clone());
         }
-        let session = self.dial_hop(approach, attempt).await?;
+        let session = jump_host.log_in(&attempt.trace, self.dial_hop(approach, attempt)).await?;
         Ok(kept.insert(Arc::new(session)).clone())
     }
 

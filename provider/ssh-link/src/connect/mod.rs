@@ -8,6 +8,7 @@ mod dialer;
 #[cfg(test)]
 #[cfg(unix)]
 pub(crate) mod fake;
+mod jump_host;
 mod network;
 #[cfg(unix)]
 mod openssh;

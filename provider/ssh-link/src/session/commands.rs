@@ -51,6 +51,7 @@ impl Drop for Commands {
             cleanup::spawn(async move {
                 let sweep = async {
                     let mut stream = transport.open(&Request::Command(SWEEP.into())).await.ok()?;
+                    let _ = tokio::io::copy_buf(&mut stream.reader, &mut tokio::io::sink()).await;
                     Some(stream.ending.wait().await)
                 };
                 let _ = tokio::time::timeout(SWEEP_LIMIT, sweep).await;

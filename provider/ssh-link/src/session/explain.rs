@@ -3,6 +3,8 @@
 use super::{OpenError, Request, Session};
 use crate::base::{Cause, Failure, Stage, Text, text, value};
 
+const DROPBEAR_COMMAND_BYTES: usize = 9000;
+
 impl Session {
     pub fn lost(&self, reason: &Text) -> Failure {
         Failure::new(Stage::Session, Cause::NotReady, "the connection was lost")
@@ -16,6 +18,12 @@ impl Session {
             Failure::new(Stage::Session, cause, summary).quoting("server says", said).at(&self.place)
         };
         match (request, error) {
+            (Request::Command(command), OpenError::Lost(reason)) if command.len() > DROPBEAR_COMMAND_BYTES => {
+                let mut failure = self.lost(reason);
+                let hint = "Dropbear hangs up on a command of over 9,000 bytes: put the script in a file on the host, and run that";
+                failure.hints.insert(0, hint.into());
+                failure
+            }
             (_, OpenError::Lost(reason)) => self.lost(reason),
             (_, OpenError::Local(failure)) => failure.clone().at(&self.place),
             (Request::Command(_) | Request::Relay(_), OpenError::Forbidden(said) | OpenError::Refused(said)) => {

@@ -52,6 +52,7 @@ pub struct Script {
     pub refuses_forwards: bool,
     /// Every command ends at once with this status.
     pub exit_status: Option<u32>,
+    pub unanswered_opens: usize,
     pub requests: Vec<Request>,
     far_ends: VecDeque<FarEnd>,
 }
@@ -133,6 +134,10 @@ impl Transport for FakeTransport {
 
     fn can_open(&self) -> bool {
         self.script().link != Link::Lost
+    }
+
+    fn unanswered_opens(&self) -> usize {
+        self.script().unanswered_opens
     }
 
     fn gone_silent(&self) -> BoxFuture<'_, ()> {

@@ -80,6 +80,10 @@ impl Session {
         self.transport.window_bytes()
     }
 
+    pub fn unanswered_opens(&self) -> usize {
+        self.transport.unanswered_opens()
+    }
+
     /// How many commands are open or opening. sshd allows `MaxSessions` of them.
     pub fn running_commands(&self) -> usize {
         self.commands.running()

@@ -43,6 +43,9 @@ pub trait Transport: Send + Sync {
 
     fn can_open(&self) -> bool;
 
+    /// How many streams the server has neither opened nor refused yet, whether or not anyone still waits for them.
+    fn unanswered_opens(&self) -> usize;
+
     /// Resolves if the server, though prompted, says nothing at all for a few seconds from now on.
     fn gone_silent(&self) -> BoxFuture<'_, ()> {
         Box::pin(std::future::pending())

@@ -1,4 +1,4 @@
-//! How long an input may be. Each limit is far above what people bring, and below what SSH or a system would refuse.
+//! How long an input may be. Each limit is far above what people bring, and below what OpenSSH would refuse.
 
 use crate::base::{Failure, files, own, text};
 

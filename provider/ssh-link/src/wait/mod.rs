@@ -11,7 +11,7 @@ mod tests;
 
 use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 pub use self::{
     checks::{Checks, Findings},
@@ -36,6 +36,8 @@ const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
 const LOG_IN_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 /// How long a check may run when there is to be one attempt and so no deadline.
 const SINGLE_CHECK_LIMIT: Duration = Duration::from_secs(60);
+/// A little more than the slowest pace of retries.
+const MAX_OVERRUN: Duration = Duration::from_secs(12);
 const PREVIEW_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Wait<'a> {
@@ -100,7 +102,8 @@ impl Wait<'_> {
         // Every wait really dials, even if an earlier one left the host on a slow pace.
         if progress.trace().activity() == Activity::Paced {
             let has_failed = || progress.history().last().is_some();
-            progress.until(|| if has_failed() { Some(started) } else { progress.stalls_at() }).await;
+            let dialed = progress.until(|| if has_failed() { Some(started) } else { progress.stalls_at() });
+            let _ = timeout(MAX_OVERRUN + self.poll.unwrap_or_default(), dialed).await;
         }
     }
 

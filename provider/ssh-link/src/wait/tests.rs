@@ -95,6 +95,29 @@ async fn a_short_wait_still_dials_when_an_earlier_one_left_a_slow_pace() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_pace_overruns_a_timeout_by_one_step_however_many_wait() {
+    let rig = Rig::new(Sshd::RejectingLogins);
+    rig.wait(0.0).await;
+    let outcomes = join_all((0..10).map(|_| rig.wait_with(json!({}), json!({"command": "true"}), 2.0))).await;
+    assert_eq!(outcomes.iter().map(|outcome| outcome.elapsed.as_secs()).max(), Some(14));
+}
+
+#[tokio::test(start_paused = true)]
+async fn waits_behind_a_broken_jump_host_all_say_what_is_wrong_with_it() {
+    for (sshd, cause) in [(Sshd::Silent, "(connect): nothing answered"), (Sshd::RejectingLogins, "(login): the server")]
+    {
+        let rig = Rig::new(Sshd::Up);
+        rig.network.set("gate", sshd);
+        let behind = |number| json!({"user": format!("u{number}"), "jumpHosts": [{"host": "gate"}]});
+        for message in
+            join_all((0..6).map(|number| rig.wait_with(behind(number), Json::Null, 5.0))).await.into_iter().map(message)
+        {
+            assert!(message.contains(&format!("jump host root@gate:22 {cause}")), "{message}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failing_check_is_repeated_on_one_login_and_then_on_a_new_one() {
     let rig = Rig::new(Sshd::Up);
     rig.network.change("vm", |host| host.exit_status = 1);

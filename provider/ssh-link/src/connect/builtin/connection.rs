@@ -11,6 +11,7 @@ use russh::{
     client::{Handle, Msg},
 };
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::TaskTracker;
 
 use super::{
     channel::{ChannelState, Reader, Writer},
@@ -32,6 +33,7 @@ const EXEC_TRIES: usize = 3;
 pub struct Connection {
     link: Arc<Link>,
     window_bytes: u32,
+    opening: TaskTracker,
 }
 
 /// Lives as long as the session or any of its streams.
@@ -58,13 +60,13 @@ impl Connection {
     pub fn start(handle: Handle<Handler>, state: Arc<LinkState>, window_bytes: u32) -> Self {
         let link = Arc::new(Link { handle: Arc::new(handle), state });
         tokio::spawn(keep_alive(Arc::downgrade(&link)));
-        Self { link, window_bytes }
+        Self { link, window_bytes, opening: TaskTracker::new() }
     }
 
     /// `None` means that the server closed the channel before it answered our `exec`.
     async fn open_once(&self, request: &Request) -> Result<Option<Stream>, OpenError> {
         // In a task of its own, so that the server's answer is dealt with even if our caller has stopped waiting.
-        let opening = tokio::spawn(self.link.clone().open_channel(request.clone()));
+        let opening = self.opening.spawn(self.link.clone().open_channel(request.clone()));
         let (messages, mut channel) = opening.await.map_err(|_| self.link.lost())??;
         let (state, sender) = (channel.state.clone(), channel.sender.clone());
         if let Request::Command(command) | Request::Relay(command) = request {
@@ -100,6 +102,10 @@ impl Transport for Connection {
 
     fn can_open(&self) -> bool {
         !self.link.state.is_closed()
+    }
+
+    fn unanswered_opens(&self) -> usize {
+        self.opening.len()
     }
 
     fn gone_silent(&self) -> BoxFuture<'_, ()> {

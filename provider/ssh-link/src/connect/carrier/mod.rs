@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
 pub use self::command::CommandEnded;
-use super::{Attempt, retry::HEDGE_AFTER};
+use super::{Attempt, jump_host::HEDGE_BELOW_UNANSWERED, retry::HEDGE_AFTER};
 use crate::{
     base::{Cause, Failure, Stage, Trace, text},
     route::{Carrier, Hop},
@@ -29,7 +29,8 @@ pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Res
             (None, Carrier::Command(command)) => Box::new(command::spawn(command, hop, trace)?),
         })
     };
-    hedged(attempt.poll, trace, connect).await
+    let has_room = || via.is_none_or(|via| via.unanswered_opens() < HEDGE_BELOW_UNANSWERED);
+    hedged(attempt.poll, trace, has_room, connect).await
 }
 
 async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<Stream, Failure> {
@@ -64,7 +65,12 @@ fn refused() -> Failure {
 
 /// Starts `connect` again every second until one of them has an answer, because TCP's own retries back off to
 /// many seconds. The first keeps running, so that a slow link still gets through.
-async fn hedged<T, F: Future<Output = T>>(poll: Option<Duration>, trace: &Trace, connect: impl Fn() -> F) -> T {
+async fn hedged<T, F: Future<Output = T>>(
+    poll: Option<Duration>,
+    trace: &Trace,
+    has_room: impl Fn() -> bool,
+    connect: impl Fn() -> F,
+) -> T {
     let mut first = Box::pin(connect());
     let mut latest = FuturesUnordered::new();
     loop {
@@ -72,6 +78,9 @@ async fn hedged<T, F: Future<Output = T>>(poll: Option<Duration>, trace: &Trace,
             answer = &mut first => return answer,
             Some(answer) = latest.next() => return answer,
             () = tokio::time::sleep(poll.unwrap_or(HEDGE_AFTER).max(HEDGE_AFTER)) => {
+                if !has_room() {
+                    continue;
+                }
                 trace.count_extra_connect();
                 if latest.len() == 2 {
                     latest.clear();
@@ -96,7 +105,14 @@ mod tests {
                 std::future::pending::<()>().await;
             }
         };
-        hedged(None, &Trace::default(), connect).await;
+        hedged(None, &Trace::default(), || true, connect).await;
         assert_eq!(zero.elapsed().as_secs(), 40);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_jump_host_without_room_gets_no_extra_connects() {
+        let trace = Trace::default();
+        hedged(None, &trace, || trace.extra_connects() < 3, || tokio::time::sleep(Duration::from_secs(15))).await;
+        assert_eq!(trace.extra_connects(), 3);
     }
 }

@@ -11,9 +11,8 @@ use tokio::net::{TcpStream, lookup_host};
 
 use super::refused;
 use crate::{
-    base::{Cause, FIREWALL_HINT, Failure, Place, Stage, Trace, describe, descriptors, quote, text, value},
+    base::{Cause, FIREWALL_HINT, Failure, Place, Stage, Text, Trace, describe, descriptors, quote, text, value},
     formats::ssh_config::AddressFamily,
-    spec::Address,
 };
 
 /// The head start that each address has on the next.
@@ -99,7 +98,10 @@ fn unreachable(host: &str, errors: &[(SocketAddr, io::Error)]) -> Failure {
         }
     };
     if host.parse::<IpAddr>().is_err() {
-        let show = |address: &SocketAddr| Address::show(&address.ip().to_string(), address.port());
+        let show = |address: &SocketAddr| {
+            let ip = if address.is_ipv6() { format!("[{}]", address.ip()) } else { address.ip().to_string() };
+            text!("{}:{}", Text::derived(host, ip), value(address.port()))
+        };
         failure.evidence.extend(errors.iter().map(|(address, error)| text!("{}: {}", show(address), describe(error))));
     }
     failure

@@ -31,6 +31,10 @@ impl Forwards {
         numbered
     }
 
+    pub fn unanswered(&self) -> usize {
+        lock(&self.0).unanswered.len()
+    }
+
     pub fn read(&self, line: &str) {
         let Some((number, event)) = line.split_once("channel ").and_then(|(_, rest)| rest.split_once(": ")) else {
             return;
@@ -77,6 +81,7 @@ mod tests {
         forwards.read("channel 3: open failed: connect failed: Connection refused");
         assert!(matches!(opened.try_recv(), Ok(Ok(()))));
         assert!(matches!(refused.try_recv(), Ok(Err(OpenError::Refused(said))) if said == "Connection refused"));
+        assert_eq!(forwards.unanswered(), 1);
         assert_eq!(silent.try_recv().unwrap_err(), oneshot::error::TryRecvError::Empty);
     }
 }

@@ -204,6 +204,10 @@ impl Transport for Master {
         })
     }
 
+    fn unanswered_opens(&self) -> usize {
+        self.0.forwards.unanswered()
+    }
+
     fn can_open(&self) -> bool {
         self.0.closed.borrow().is_none() && !self.0.out_of_reach.load(Ordering::Relaxed)
     }

@@ -48,6 +48,18 @@ async fn a_jump_host_whose_link_has_died_is_logged_in_to_again_within_the_attemp
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_jump_host_that_is_clogged_with_connects_to_dead_hosts_is_logged_in_to_again() {
+    let network = FakeNetwork::default();
+    let dialer = network.dialer();
+    dial(&dialer, "a", behind("gate")).await.unwrap();
+    for (unanswered, logins) in [(700, 1), (800, 2)] {
+        network.host("gate").sessions[0].script().unanswered_opens = unanswered;
+        dial(&dialer, "healthy", behind("gate")).await.unwrap();
+        assert_eq!(network.host("gate").logins, logins);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failure_names_its_hop_and_the_stage_that_stalled() {
     let network = FakeNetwork::default();
     network.set("gate", Sshd::StallingLogins);
