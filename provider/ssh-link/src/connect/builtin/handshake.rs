@@ -24,7 +24,7 @@ use crate::{
 /// A stream moves one window in each round trip, and costs up to two windows of memory while its reader is behind.
 /// russh fixes the window for a whole connection, so it is chosen by how far away the host seems to be.
 const NEAR_WINDOW_BYTES: u32 = 1024 * 1024;
-const FAR_WINDOW_BYTES: u32 = 8 * 1024 * 1024;
+const FAR_WINDOW_BYTES: u32 = 10 * 1024 * 1024;
 const NEAR_CONNECT: Duration = Duration::from_millis(4);
 /// Behind a proxy only the version line shows the distance, and it includes the start of an sshd process.
 const NEAR_VERSION_LINE: Duration = Duration::from_millis(40);
