@@ -27,7 +27,7 @@ pub use self::{
 pub(crate) use self::{
     digest::hex,
     stall::FIREWALL_HINT,
-    sync::{lock, sleep_until_some},
+    sync::{ByName, lock, sleep_until_some},
     trace::{Activity, Trace},
     wording::{describe, printable},
 };

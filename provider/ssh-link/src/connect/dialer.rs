@@ -1,9 +1,6 @@
 //! One attempt to log in, hop by hop, within the limits that all waits in the process share.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
@@ -15,7 +12,7 @@ use super::{
     shared_login::{SharedLogin, SharedLogins},
 };
 use crate::{
-    base::{Activity, Failure, Stage, Trace, digest, files, lock},
+    base::{Activity, ByName, Failure, Stage, Trace, digest, files},
     route::{Hop, KnownHostsCache, Pins, Route, Trust, credentials::KeyCache},
     session::Session,
     spec::Connection,
@@ -30,19 +27,10 @@ pub struct Dialer {
     keys: Arc<KeyCache>,
     known_hosts: KnownHostsCache,
     key_exchanges: Semaphore,
-    pacers: ByName<Pacer>,
-    passwords: ByName<PasswordBudget>,
-    jump_hosts: ByName<JumpHost>,
+    pacers: ByName<String, Pacer>,
+    passwords: ByName<String, PasswordBudget>,
+    jump_hosts: ByName<String, JumpHost>,
     shared_logins: SharedLogins,
-}
-
-#[derive(Default)]
-struct ByName<T>(Mutex<HashMap<String, Arc<T>>>);
-
-impl<T: Default> ByName<T> {
-    fn get(&self, name: String) -> Arc<T> {
-        lock(&self.0).entry(name).or_default().clone()
-    }
 }
 
 /// A hop, and how it is reached.
@@ -81,7 +69,7 @@ impl Dialer {
 
     /// Logs out of the jump hosts, which otherwise stay connected for later waits.
     pub fn close(&self) {
-        lock(&self.jump_hosts.0).clear();
+        self.jump_hosts.clear();
     }
 
     pub(crate) async fn dial(&self, attempt: &Attempt) -> Result<Session, Failure> {

@@ -4,18 +4,18 @@ use std::{
     collections::HashMap,
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Mutex,
 };
 
 use crate::{
-    base::{Failure, digest, files, lock},
+    base::{ByName, Failure, digest, files, lock},
     formats::known_hosts::HostKeys,
 };
 
 const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Default)]
-pub struct KnownHostsCache(Mutex<HashMap<PathBuf, Arc<File>>>);
+pub struct KnownHostsCache(ByName<PathBuf, File>);
 
 #[derive(Default)]
 struct File {
@@ -35,7 +35,7 @@ impl KnownHostsCache {
     /// The lines of the file that bear on one host. It is read every time, so that an edit counts at once, and parsed
     /// only when it has changed. The inner error says why the file cannot be read.
     pub async fn look_up(&self, path: &Path, host: &str, port: u16) -> Result<io::Result<HostKeys>, Failure> {
-        let file = lock(&self.0).entry(path.to_owned()).or_default().clone();
+        let file = self.0.get(path.to_owned());
         let _turn = file.turn.lock().await;
         let (file, path, host) = (file.clone(), path.to_owned(), host.to_owned());
         files::off_thread("known_hosts", move || {

@@ -142,8 +142,7 @@ async fn spawn(
         options.extend(["PubkeyAuthentication=yes".into(), "IdentityAgent=SSH_AUTH_SOCK".into()]);
         options.push("PreferredAuthentications=publickey,gssapi-with-mic,hostbased".into());
         options.push(format!("IdentitiesOnly={}", if credentials.any_agent_key { "no" } else { "yes" }));
-        let needs_agent = credentials.any_agent_key || credentials.suspect.is_some();
-        match agent::find(if needs_agent { &credentials.agents } else { &[] }, &mut Vec::new()).await? {
+        match agent::find(if credentials.uses_agent() { &credentials.agents } else { &[] }, &mut Vec::new()).await? {
             Some(agent) => command.env("SSH_AUTH_SOCK", agent.location.to_string()),
             None => command.env_remove("SSH_AUTH_SOCK"),
         };
