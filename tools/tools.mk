@@ -9,7 +9,7 @@ TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen she
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
 
-tools: demo-tools $(addprefix $(DONE)/,debian-test go-gensdk \
+tools: demo-tools $(addprefix $(DONE)/,debian-test host-packages new-openssh go-gensdk \
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
 
 $(DONE):
@@ -21,6 +21,14 @@ $(DONE)/debian-demo: tools/setup/debian.sh tools/tools.mk | $(DONE)
 
 $(DONE)/debian-test: tools/setup/debian.sh tools/tools.mk | $(DONE)
 	tools/setup/debian.sh $(TEST_PROGRAMS)
+	@touch $@
+
+$(DONE)/host-packages: tools/setup/host-packages.sh | $(DONE)
+	tools/setup/host-packages.sh
+	@touch $@
+
+$(DONE)/new-openssh: tools/setup/new-openssh.sh | $(DONE)
+	tools/setup/new-openssh.sh
 	@touch $@
 
 $(DONE)/toolchain-%: tools/setup/toolchain.sh | $(DONE)

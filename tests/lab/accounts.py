@@ -17,6 +17,7 @@ class Accounts:
         self._ids: dict[str, int] = {}
         self._hashes: dict[str, str] = {}
         self._expired: set[str] = set()
+        self._shells: dict[str, str] = {}
         self._docker_group: list[str] = []
         (folder / "etc").mkdir()
         (folder / "etc/shadow").touch(mode=0o600)
@@ -47,6 +48,7 @@ class Accounts:
     def set_password(self, user: str, password: str) -> None:
         """An empty password allows no password login."""
         self._hashes[user] = "*"
+        self._expired.discard(user)
         if password:
             command = [tool("busybox"), "mkpasswd", "-m", "sha512", "-P", "0"]
             self._hashes[user] = subprocess.check_output(command, input=password, text=True).strip()
@@ -62,6 +64,13 @@ class Accounts:
         self._expired.add(user)
         self._write()
 
+    def set_shell(self, user: str, shell: str) -> None:
+        self._shells[user] = shell
+        self._write()
+
+    def id(self, user: str) -> int:
+        return self._ids[user]
+
     def join_docker_group(self, user: str) -> None:
         """As on any machine, only later logins get the group."""
         self._docker_group.append(user)
@@ -70,7 +79,10 @@ class Accounts:
     def _write(self) -> None:
         users = self._ids.items()
         files = {
-            "passwd": [f"{user}:x:{n}:{n}::{self.home(user)}:/bin/sh" for user, n in users]
+            "passwd": [
+                f"{user}:x:{n}:{n}::{self.home(user)}:{self._shells.get(user, '/bin/sh')}"
+                for user, n in users
+            ]
             + ["sshd:x:60998:65534::/run/sshd:/bin/false"],
             "shadow": [
                 f"{user}:{hashed}:{0 if user in self._expired else 19000}::::::"

@@ -58,9 +58,17 @@ class Lab(contextlib.ExitStack):
         docker: bool = False,
         sshd_config: Iterable[str] = (),
         host_key_kinds: Iterable[str] = ("ed25519",),
+        own_network: bool = False,
     ) -> Machine:
         """A machine that accepts `self.key` for root. What is not started here can come late."""
-        machine = Machine(self.folder("machine"), self.port, self.key, sshd_config, host_key_kinds)
+        machine = Machine(
+            self.folder("machine"),
+            self.port,
+            self.key,
+            sshd_config,
+            host_key_kinds,
+            own_network=own_network,
+        )
         self.callback(machine.destroy)
         if docker:
             machine.docker.start()

@@ -12,7 +12,7 @@ from .dockerd import Dockerd
 from .keys import Key
 from .sandbox import Sandbox
 from .sshd import Sshd
-from .tools import tool
+from .tools import HOST_PACKAGES, tool
 
 
 def new_address() -> str:
@@ -31,17 +31,20 @@ class Machine:
         key: Key,
         sshd_config: Iterable[str] = (),
         host_key_kinds: Iterable[str] = ("ed25519",),
+        *,
+        own_network: bool = False,
     ) -> None:
         self.folder = folder
         self.port = port
         self.key = key
+        self._has_packages = False
         self.accounts = Accounts(folder)
         self.accounts.authorize(key)
         # The whole PATH of a login, so that this computer's docker and cloud-init stay unseen.
         (folder / "bin").mkdir()
         busybox = shutil.copy(tool("busybox"), folder / "bin")
         subprocess.run([busybox, "--install", "-s", folder / "bin"], check=True)
-        self.sandbox = Sandbox(folder)
+        self.sandbox = Sandbox(folder, own_network=own_network)
         self.sshd = Sshd(self.sandbox, new_address(), port, sshd_config, host_key_kinds)
         self.docker = Dockerd(self.sandbox, cgroup=f"/{folder.parent.name}")
 
@@ -65,6 +68,32 @@ class Machine:
         draft.write_text(f"#!/bin/sh\n{script}\n")
         draft.chmod(0o755)
         draft.replace(self.folder / "bin" / name)
+
+    def add_packages(self, *programs: str) -> None:
+        """Brings Debian's sudo, fish, tcsh, cloud-init, Podman and ufw. These go on the PATH."""
+        if not self._has_packages:
+            layers = f"lowerdir={HOST_PACKAGES}/usr:/usr"
+            self.sandbox.run("mount", "-t", "overlay", "-o", layers, "overlay", "/usr")
+            self._has_packages = True
+        for program in programs:
+            (self.folder / "bin" / program).symlink_to(f"/usr/bin/{program}")
+
+    def allow_sudo(self, *rules: str) -> None:
+        """Replaces sudoers. As on many new VMs, sudo warns that it cannot resolve the host."""
+        if not (self.folder / "bin/sudo").is_symlink():
+            self.add_packages("sudo")
+        self.write("/etc/sudoers", "Defaults fqdn", *rules, mode=0o440)
+        self.write("/etc/nsswitch.conf", "passwd: files", "group: files", "hosts: files")
+        self.write("/etc/hosts", "127.0.0.1 localhost")
+        shutil.copy(self.folder / "etc/pam.d/sshd", self.folder / "etc/pam.d/sudo")
+
+    def write(self, path: str, *lines: str, mode: int = 0o644) -> None:
+        """Writes a file under the machine's own /etc or /run."""
+        assert path.startswith(("/etc/", "/run/")), path
+        file = self.sandbox.path(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("".join(f"{line}\n" for line in lines))
+        file.chmod(mode)
 
     def ssh_config(self) -> Path:
         """A file for `ssh -F` that logs in as root and reads nothing of this computer's."""

@@ -14,10 +14,11 @@ PAM += "session required pam_permit.so\n"
 
 
 class Sandbox:
-    """Private mounts and process ids. The network stays this computer's loopback."""
+    """Private mounts and process ids. The network is this computer's loopback, or else its own."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, own_network: bool = False) -> None:
         self.folder = folder
+        self._namespaces = [*NAMESPACES, *(["--net"] if own_network else [])]
         self._environment = {
             "PATH": SEARCH_PATH,
             "HOME": str(folder / "home/root"),
@@ -25,7 +26,7 @@ class Sandbox:
         }
         (folder / "etc/pam.d").mkdir()
         (folder / "etc/pam.d/sshd").write_text(PAM)
-        unshare = [tool("unshare"), *NAMESPACES, "--fork", "--kill-child", "--mount-proc"]
+        unshare = [tool("unshare"), *self._namespaces, "--fork", "--kill-child", "--mount-proc"]
         boot = ["sh", Path(__file__).with_name("boot.sh"), folder, tool("docker").resolve()]
         self._holder = subprocess.Popen(
             [*unshare, *boot],
@@ -39,22 +40,28 @@ class Sandbox:
         assert self._holder.stdout
         if (said := self._holder.stdout.readline()) != "booted\n":
             raise LabError(f"cannot make the namespaces for a machine: {said}")
-        self._init = processes.descendants(self._holder.pid)[0]
+        self.init = processes.descendants(self._holder.pid)[0]
         self._services: list[Service] = []
 
     def path(self, inside: str) -> Path:
         """A file of the machine as seen from outside. It must not cross an absolute symlink."""
-        return Path(f"/proc/{self._init}/root{inside}")
+        return Path(f"/proc/{self.init}/root{inside}")
 
-    def run(self, *command: str | Path, stdin: bytes = b"") -> str:
-        """Runs a command as root and returns its output."""
-        done = subprocess.run(
+    def attempt(
+        self, *command: str | Path, stdin: bytes = b""
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Runs a command as root, which may fail."""
+        return subprocess.run(
             self._entering(command),
             input=stdin,
             capture_output=True,
             env=self._environment,
             check=False,
         )
+
+    def run(self, *command: str | Path, stdin: bytes = b"") -> str:
+        """Runs a command as root and returns its output."""
+        done = self.attempt(*command, stdin=stdin)
         if done.returncode != 0:
             raise LabError(f"{command} failed: {done.stderr.decode()}")
         return done.stdout.decode()
@@ -81,7 +88,7 @@ class Sandbox:
             service.process.wait(timeout=60)
 
     def _entering(self, command: tuple[str | Path, ...]) -> list[str | Path]:
-        return [tool("nsenter"), f"--target={self._init}", *NAMESPACES, "--", *command]
+        return [tool("nsenter"), f"--target={self.init}", *self._namespaces, "--", *command]
 
 
 class Service:

@@ -9,10 +9,13 @@ from collections.abc import Iterable, Iterator
 from . import processes
 from .keys import Key
 from .sandbox import Sandbox, Service
-from .tools import tool
+from .tools import NEW_OPENSSH, tool
 from .waiting import wait_until
 
 LISTENING = "Server listening on"
+# Debian has no such folder, so it is made in a layer that only the machine sees.
+MAKE_VAR_EMPTY = """cd /run/lab; mkdir -p var/empty var.work
+mount -t overlay -o lowerdir=/var,upperdir=var,workdir=var.work overlay /var"""
 
 
 @functools.cache
@@ -24,7 +27,7 @@ def _without_penalties() -> list[str]:
 
 
 class Sshd:
-    """Changes to `config`, `host_keys` and `address` take effect at the next start."""
+    """Changes to `config`, `host_keys`, `address` and `is_new` take effect at the next start."""
 
     WRONG_PASSWORD = r"Failed (?:password|keyboard-interactive/pam) for"
     LOGIN_BEGUN = r"Accepted |Failed |Postponed |authenticating user|[Ii]nvalid user"
@@ -40,6 +43,8 @@ class Sshd:
         self.address = address
         self.port = port
         self.config = list(config)
+        # OpenSSH 10.5, which keeps its default penalties.
+        self.is_new = False
         folder = sandbox.folder
         self.host_keys = [Key.generate(folder / f"host_{kind}", kind) for kind in host_key_kinds]
         self._sandbox = sandbox
@@ -70,11 +75,19 @@ class Sshd:
             "PermitRootLogin yes",
             "KbdInteractiveAuthentication no",
             "PermitUserRC no",
-            *_without_penalties(),
+            *([] if self.is_new else _without_penalties()),
         ]
         (folder / "sshd_config").write_text("\n".join(lines) + "\n")
+        if self.is_new and not self._sandbox.path("/var/empty").exists():
+            self._sandbox.run("sh", "-ec", MAKE_VAR_EMPTY)
         starts = self.log().count(LISTENING)
-        command = [tool("sshd"), "-D", "-e", "-f", folder / "sshd_config"]
+        command = [
+            NEW_OPENSSH / "sshd" if self.is_new else tool("sshd"),
+            "-D",
+            "-e",
+            "-f",
+            folder / "sshd_config",
+        ]
         self._service = self._sandbox.start(*command, log=self._log)
         self._service.wait_for_log(LISTENING, starts + 1)
 
@@ -83,6 +96,10 @@ class Sshd:
         if self._service:
             self._service.kill()
             self._service = None
+
+    def reconfigure(self, *config: str) -> None:
+        self.config = list(config)
+        self.restart()
 
     def restart(self) -> None:
         self.stop()

@@ -6,6 +6,8 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = REPOSITORY / ".tools/bin"
+HOST_PACKAGES = REPOSITORY / ".tools/host"
+NEW_OPENSSH = REPOSITORY / ".tools/conda/openssh/bin"
 NODE_MODULES = REPOSITORY / ".tools/node/node_modules"
 PLUGIN = Path(
     os.environ.get("PULUMI_SSH_TEST_PLUGIN", REPOSITORY / "target/release/pulumi-resource-ssh")

@@ -27,6 +27,7 @@ class Workstation:
 
     def __init__(self, lab: Lab, client: str = "builtin") -> None:
         self.client = client
+        self.environment: dict[str, str] = {}
         self.folder = lab.folder("workstation")
         self._lab = lab
         self.ssh_config = self.folder / "ssh_config"
@@ -54,7 +55,7 @@ class Workstation:
 
     def attempt(self, connection: dict[str, Any], **inputs: Any) -> dict[str, Any]:
         """Calls waitForSsh in a new process, which knows no earlier pace. By default, once."""
-        process = self._lab.plugin()
+        process = self._lab.plugin(environment=self.environment)
         try:
             return process.wait_for_ssh(self.using(connection), **{"timeoutSeconds": 0} | inputs)
         finally:

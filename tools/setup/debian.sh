@@ -1,14 +1,10 @@
 #!/usr/bin/env bash
 # Usage: debian.sh PROGRAM...
-# Offers each program: the machine's own, or else Debian's. Packages are unpacked, never installed,
-# since installing would start an SSH server and a Docker daemon on this machine.
-# shellcheck source=tools/setup/common.sh
-source "$(dirname "$0")/common.sh"
-take_turn debian
+# Offers each program: the machine's own, or else Debian's.
+# shellcheck source=tools/setup/apt.sh
+source "$(dirname "$0")/apt.sh"
 
-DEBIAN=$TOOLS/debian
 TREE=$DEBIAN/root
-APT=(-o "Dir::State::Lists=$DEBIAN/lists" -o "Dir::Cache=$DEBIAN/cache" -o "APT::Sandbox::User=$(id -un)")
 
 # Debian keeps PostgreSQL's programs off the PATH, in a folder for each version.
 for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done
@@ -51,17 +47,11 @@ unpacked() {
 }
 
 unpack() {
-    local program archive packages libraries
-    installed apt-get >/dev/null || lack "$*. Install them; only on Debian and its relatives can they be fetched."
-    say "unpacking $* from Debian's packages"
-    mkdir -p "$DEBIAN"/{lists/partial,cache/archives/partial,downloads} "$TREE"
-    apt-get "${APT[@]}" -qq update
+    local program packages libraries
+    refresh_debian_lists "$@"
     mapfile -t packages < <(for program; do package_of "$program"; done | sort -u)
-    mapfile -t libraries < <(apt-get "${APT[@]}" --simulate --no-install-recommends install "${packages[@]}" |
-        awk '$1 == "Inst" && $2 ~ /^lib/ && $3 !~ /^\[/ { print $2 }')
-    (cd "$DEBIAN/downloads" && apt-get "${APT[@]}" -qq download "${packages[@]}" "${libraries[@]}")
-    for archive in "$DEBIAN"/downloads/*.deb; do dpkg -x "$archive" "$TREE"; done
-    rm -r "$DEBIAN/downloads"
+    mapfile -t libraries < <(absent_dependencies "${packages[@]}" | grep '^lib')
+    unpack_packages "$TREE" "${packages[@]}" "${libraries[@]}"
 }
 
 offer_unpacked() {

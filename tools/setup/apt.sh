@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Fetching Debian's packages. They are unpacked, never installed, since installing would start
+# an SSH server, a Docker daemon and a firewall on this machine.
+# shellcheck source=tools/setup/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+take_turn debian
+
+DEBIAN=$TOOLS/debian
+APT=(-o "Dir::State::Lists=$DEBIAN/lists" -o "Dir::Cache=$DEBIAN/cache" -o "APT::Sandbox::User=$(id -un)")
+
+# refresh_debian_lists WANTED...
+refresh_debian_lists() {
+    installed apt-get >/dev/null || lack "$*. Install them; only on Debian and its relatives can they be fetched."
+    say "unpacking $* from Debian's packages"
+    mkdir -p "$DEBIAN"/{lists/partial,cache/archives/partial}
+    apt-get "${APT[@]}" -qq update
+}
+
+# Prints what installing these packages would add to this machine.
+absent_dependencies() {
+    apt-get "${APT[@]}" --simulate --no-install-recommends install "$@" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }'
+}
+
+# unpack_packages FOLDER PACKAGE...
+unpack_packages() {
+    local archive folder=$1
+    shift
+    rm -rf "$DEBIAN/downloads"
+    mkdir -p "$DEBIAN/downloads" "$folder"
+    (cd "$DEBIAN/downloads" && apt-get "${APT[@]}" -qq download "$@")
+    for archive in "$DEBIAN"/downloads/*.deb; do dpkg -x "$archive" "$folder"; done
+    rm -r "$DEBIAN/downloads"
+}
