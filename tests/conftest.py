@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("lab")
 
 from lab import Lab  # noqa: E402 - after the line that gives its assertions pytest's detail
+from lab.workstation import Workstation  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +31,34 @@ def machine(lab):
 @pytest.fixture
 def plugin(lab):
     return lab.plugin()
+
+
+@pytest.fixture(params=["builtin", "openssh"])
+def workstation(request, lab):
+    return Workstation(lab, request.param)
+
+
+@pytest.fixture
+def builtin(lab):
+    """For cases in which the choice of client plays no part."""
+    return Workstation(lab)
+
+
+@pytest.fixture
+def openssh(lab):
+    return Workstation(lab, "openssh")
+
+
+@pytest.fixture(scope="module")
+def shared_lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def target(shared_lab):
+    """Shared by a module's tests, which leave it as it is."""
+    return shared_lab.machine()
 
 
 @pytest.fixture

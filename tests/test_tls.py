@@ -7,7 +7,8 @@ import ssl
 import time
 
 import pytest
-from lab import Lab, PluginError, Secret
+from lab import Lab, Secret
+from lab.hints import Hint
 from lab.relay import Relay
 
 TLS = {"listen": "tcp"}
@@ -155,8 +156,8 @@ def test_a_request_whose_client_gave_up_is_not_carried_out(lab, padding):
 def test_an_address_made_on_windows_names_a_way_out_that_works(lab, host):
     tunnel = lab.tunnel(host.connection())
     tunnel.target.outputs["tunnel"]["address"]["kind"] = "pipe"
-    with pytest.raises(PluginError, match=r"(?s)made on Windows.*hint:.*`docker\.listen"):
-        tunnel.reopen()
+    hint = Hint("from both kinds of system, set `docker.listen")
+    assert "made on Windows" in hint.is_raised_by(tunnel.reopen)
     tunnel.update(docker=TLS)
     assert daemon_id(client_of(lab, tunnel, certificate_from=tunnel)) == host.docker.daemon_id()
 

@@ -131,7 +131,7 @@ export interface SshReadyArgs {
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
-     * A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+     * A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
      */
     pollSeconds?: pulumi.Input<number | undefined>;
     /**

@@ -36,7 +36,7 @@ export interface WaitForSshArgs {
      */
     connection: inputs.Connection;
     /**
-     * A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+     * A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
      */
     pollSeconds?: number;
     /**
@@ -120,7 +120,7 @@ export interface WaitForSshOutputArgs {
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
-     * A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+     * A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
      */
     pollSeconds?: pulumi.Input<number | undefined>;
     /**

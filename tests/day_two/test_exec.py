@@ -11,9 +11,12 @@ import pytest
 from application import CONTAINER
 from execution import DAEMON_ID, Exec, new_site
 from lab import Lab, processes
+from lab.hints import Hint
 from lab.plugin import Resource
 from lab.streams import echoes, read
 from lab.tools import plugin_binary
+
+NAME_THE_STACK = Hint("name the stack with --stack; `pulumi stack ls`")
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ def test_dockers_client_works_with_no_ssh_set_up(site):
 def test_one_of_several_docker_tunnels_must_be_chosen(site):
     refused = site.exec("--", "docker", "ps").finish(125)
     assert all(word in refused.stderr for word in ["several", "docker", "spare", "--tunnel"])
-    assert "greeter" not in refused.stderr
+    assert "greeter" not in Hint("choose one with --tunnel").is_in(refused.stderr)
     assert "no Docker tunnel" in site.exec("-t", "greeter", "docker", "ps").finish(125).stderr
 
     urn = site.stack.urn("ssh:index:SshTunnel", "spare")
@@ -78,29 +81,53 @@ def test_a_command_that_cannot_be_run(site, command, status):
 
 
 @pytest.mark.parametrize(
-    ("options", "environment", "said"),
+    ("options", "environment", "said", "hint"),
     [
-        (["--stack", "absent"], {}, ["absent", "pulumi stack ls"]),
-        ([], {"PULUMI_STACK": None}, ["could not be read", "--stack"]),
-        (["--tunnel", "absent"], {}, ["no tunnel named `absent`", "docker", "greeter", "spare"]),
-        ([], {"PULUMI_CONFIG_PASSPHRASE": "wrong"}, ["incorrect", "PULUMI_CONFIG_PASSPHRASE"]),
-        ([], {"PATH": "/nowhere"}, ["`pulumi` could not be run", "PATH"]),
+        (["--stack", "absent"], {}, ["absent", "pulumi stack ls"], NAME_THE_STACK),
+        ([], {"PULUMI_STACK": None}, ["could not be read", "--stack"], NAME_THE_STACK),
+        (
+            ["--tunnel", "absent"],
+            {},
+            ["no tunnel named `absent`", "docker", "greeter", "spare"],
+            Hint("its tunnels are"),
+        ),
+        (
+            [],
+            {"PULUMI_CONFIG_PASSPHRASE": "wrong"},
+            ["incorrect"],
+            Hint("set PULUMI_CONFIG_PASSPHRASE"),
+        ),
+        (
+            [],
+            {"PATH": "/nowhere"},
+            ["`pulumi` could not be run"],
+            Hint("put the Pulumi CLI on PATH"),
+        ),
     ],
     ids=["unknown-stack", "no-stack", "unknown-tunnel", "wrong-passphrase", "no-pulumi"],
 )
-def test_the_command_does_not_run_without_its_tunnels(site, options, environment, said):
+def test_the_command_does_not_run_without_its_tunnels(site, options, environment, said, hint):
     run = site.exec(*options, "--", "/bin/echo", "ran", environment=environment).finish(125)
     assert run.stdout == ""
     assert run.stderr.startswith("error: ")
-    assert all(words in run.stderr for words in [*said, "\nhint: "]), run.stderr
+    assert all(words in hint.is_in(run.stderr) for words in said), run.stderr
+    # With the stack, the tunnel, the passphrase and the CLI as the hints ask.
+    assert (
+        site.exec("--stack", "test", "-t", "spare", "--", "echo", "ran").finish().stdout == "ran\n"
+    )
 
 
-def test_a_stack_with_no_tunnel(lab):
-    stack = lab.stack("tests/programs/changes")
+def test_a_stack_with_no_tunnel_and_then_with_two_of_one_name(lab):
+    stack, machine = lab.stack("tests/programs/namesakes"), lab.machine()
     run = Exec(lab, stack, "--", "echo", "ran").finish(125)
     assert run.stdout == ""
-    assert "no SshTunnel" in run.stderr
-    assert "pulumi up" in run.stderr
+    assert "no SshTunnel" in Hint("run `pulumi up` first").is_in(run.stderr)
+
+    stack.settings = {"connection": machine.connection(), "stdio": {"command": "cat"}}
+    stack.run("up", "--skip-preview")
+    run = Exec(lab, stack, "--tunnel", "relay", "--", "echo", "ran").finish(125)
+    urn = Hint("give --tunnel one of these").is_in(run.stderr).split()[-1]
+    assert Exec(lab, stack, "--tunnel", urn, "--", "echo", "ran").finish().stdout == "ran\n"
 
 
 def test_no_secret_is_on_disk_or_in_a_process_and_sigterm_ends_it_all(lab, site):

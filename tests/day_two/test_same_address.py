@@ -4,6 +4,7 @@ from application import assert_deployed, new_stack, warnings
 from google.protobuf.empty_pb2 import Empty
 from lab import Cloud
 from lab.cloud import boot_at_once
+from lab.hints import Hint
 from lab.machine import new_address
 from lab.values import decode
 from pulumi.runtime.proto import provider_pb2 as rpc
@@ -84,7 +85,7 @@ def test_containers_and_their_data_follow_a_floating_ip(lab):
     stack.settings["vm"] |= {"image": 4, "deleteFirst": False}
     (warning,) = warnings(stack.run("up", fails=True))
     assert "may still be the old machine" in warning
-    assert "put that resource's id in `triggers`" in warning
+    Hint("put that resource's id in `triggers`").is_in(warning)
     assert cloud.vm().docker.containers() == {}
 
     # The image and the volume were made on the old machine, which only a refresh finds out.

@@ -5,6 +5,7 @@ import re
 import shlex
 import socket
 
+from lab.hints import Hint
 from lab.listener import Listener, says
 
 VARIABLE = "PULUMI_SSH_DELETE_UNREACHABLE"
@@ -22,6 +23,7 @@ def test_a_host_that_moves_is_firewalled_and_is_deleted(lab, stack, cloud):
     failed = fails_with_state_whole(stack, "up")
     assert f"names the host {old_address}" in failed.output
     assert NO_DAEMON in failed.output
+    Hint("The stack's state is whole").is_in(tunnels_error(failed))
     take_way_out(stack, failed, "has a new address")
     assert (server.docker.containers(), stack.ids("docker:")) == (containers, docker_ids)
 
@@ -70,6 +72,7 @@ def test_a_key_in_state_that_no_longer_works(lab, stack, cloud):
     assert VARIABLE not in rejected.output
     assert_deployed(stack, server)
 
+    Hint("use the credentials in state").is_in(tunnels_error(rejected))
     (flag,) = set(re.findall(r"or add `(--[\w-]+)`", rejected.output))
     stack.run("destroy", flag)
     assert stack.resources() == []
@@ -94,6 +97,12 @@ def test_destroy_spares_a_stranger_at_the_address_of_a_deleted_host(lab, stack, 
     assert stack.resources() == []
     assert (stranger.docker.networks(), stranger.docker.volumes()) == ({"backend"}, {"data"})
     assert stranger.sshd.logins() == 0
+
+
+def tunnels_error(operation):
+    return next(
+        each["message"] for each in operation.messages() if "cannot connect" in each["message"]
+    )
 
 
 def fails_with_state_whole(stack, *args, environment=None):

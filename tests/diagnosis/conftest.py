@@ -1,8 +1,6 @@
 import re
 
 import pytest
-from lab import Lab
-from lab.workstation import Workstation
 
 # What differs between runs, computers and versions of OpenSSH, in the order of replacement.
 VARYING = [
@@ -13,29 +11,6 @@ VARYING = [
     (r"\d+ at (?=[a-z])", "<n> at "),
     (r"(resolver says:) .*", r"\1 <reason>"),
 ]
-
-
-@pytest.fixture(params=["builtin", "openssh"])
-def workstation(request, lab):
-    return Workstation(lab, request.param)
-
-
-@pytest.fixture
-def builtin(lab):
-    """For failures in which the choice of client plays no part."""
-    return Workstation(lab)
-
-
-@pytest.fixture(scope="module")
-def shared_lab():
-    with Lab() as lab:
-        yield lab
-
-
-@pytest.fixture(scope="module")
-def target(shared_lab):
-    """Shared by a module's tests, which leave it as it is."""
-    return shared_lab.machine()
 
 
 @pytest.fixture

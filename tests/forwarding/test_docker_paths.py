@@ -132,7 +132,7 @@ def test_docker_works_through_dropbear(lab):
 @pytest.mark.usefixtures("docker")
 def test_docker_is_not_on_the_path(open_tunnel, host):
     (host.folder / "bin/docker").unlink()
-    with pytest.raises(PluginError, match=r"(?s)status 127.*docker: not found.*hint.*PATH"):
+    with pytest.raises(PluginError, match=r"(?s)docker: not found.*status 127.*hint.*PATH"):
         open_tunnel()
 
 
@@ -141,6 +141,6 @@ def test_docker_is_not_on_the_path(open_tunnel, host):
 def test_permission_is_denied_on_the_socket(open_tunnel, host, client):
     user = f"deploy-{client}"
     host.accounts.add(user, keys=[host.key])
-    expected = rf"(?s)status 1\b.*permission denied.*hint: add {user} to the `docker` group"
+    expected = rf"(?s)permission denied.*status 1\b.*hint: add {user} to the `docker` group"
     with pytest.raises(PluginError, match=expected):
         open_tunnel(host.connection(user=user))

@@ -74,7 +74,8 @@ class SocksProxy(Proxy):
             host = str(ipaddress.ip_address(_read(client, 4 if kind == 1 else 16)))
         port = int.from_bytes(_read(client, 2))
         upstream = None if self.forbids else self._dial(host, port)
-        status = 0 if upstream else 2 if self.forbids else 5
+        is_unknown = kind == 3 and host not in self.names and not host[0].isdigit()
+        status = 0 if upstream else 2 if self.forbids else 4 if is_unknown else 5
         client.sendall(bytes([5, status, 0, 1, 0, 0, 0, 0, 0, 0]))
         if upstream:
             splice(client, upstream)

@@ -1,22 +1,9 @@
 import pytest
-from lab import Lab
-from lab.workstation import Workstation
-
-
-@pytest.fixture(params=["builtin", "openssh"])
-def workstation(request, lab):
-    return Workstation(lab, request.param)
 
 
 @pytest.fixture
 def plugin(lab, workstation):
     return lab.plugin()
-
-
-@pytest.fixture(scope="module")
-def shared_lab():
-    with Lab() as lab:
-        yield lab
 
 
 def machine_with_its_own_key(lab, **options):

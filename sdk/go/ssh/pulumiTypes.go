@@ -35,7 +35,7 @@ type Connection struct {
 	JumpHosts []JumpHost `pulumi:"jumpHosts"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath *string `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 	LegacyAlgorithms *bool `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password *string `pulumi:"password"`
@@ -94,7 +94,7 @@ type ConnectionArgs struct {
 	JumpHosts JumpHostArrayInput `pulumi:"jumpHosts"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath pulumi.StringPtrInput `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 	LegacyAlgorithms pulumi.BoolPtrInput `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password pulumi.StringPtrInput `pulumi:"password"`
@@ -194,7 +194,7 @@ func (o ConnectionOutput) KnownHostsPath() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Connection) *string { return v.KnownHostsPath }).(pulumi.StringPtrOutput)
 }
 
-// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 func (o ConnectionOutput) LegacyAlgorithms() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Connection) *bool { return v.LegacyAlgorithms }).(pulumi.BoolPtrOutput)
 }
@@ -448,7 +448,7 @@ type JumpHost struct {
 	HostKeyChecking *string `pulumi:"hostKeyChecking"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath *string `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 	LegacyAlgorithms *bool `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password *string `pulumi:"password"`
@@ -497,7 +497,7 @@ type JumpHostArgs struct {
 	HostKeyChecking pulumi.StringPtrInput `pulumi:"hostKeyChecking"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath pulumi.StringPtrInput `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 	LegacyAlgorithms pulumi.BoolPtrInput `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password pulumi.StringPtrInput `pulumi:"password"`
@@ -657,7 +657,7 @@ func (o JumpHostOutput) KnownHostsPath() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v JumpHost) *string { return v.KnownHostsPath }).(pulumi.StringPtrOutput)
 }
 
-// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 func (o JumpHostOutput) LegacyAlgorithms() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v JumpHost) *bool { return v.LegacyAlgorithms }).(pulumi.BoolPtrOutput)
 }
@@ -801,7 +801,7 @@ func (o JumpHostPtrOutput) KnownHostsPath() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
 func (o JumpHostPtrOutput) LegacyAlgorithms() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *JumpHost) *bool {
 		if v == nil {

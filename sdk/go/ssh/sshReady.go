@@ -115,7 +115,7 @@ func SshReadyExists(ctx *pulumi.Context,
 type sshReadyArgs struct {
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
-	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
@@ -129,7 +129,7 @@ type sshReadyArgs struct {
 type SshReadyArgs struct {
 	// How to reach and log in to the host.
 	Connection ConnectionInput
-	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput

@@ -93,7 +93,7 @@ type sshTunnelArgs struct {
 	Docker *DockerTarget `pulumi:"docker"`
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort *int `pulumi:"localPort"`
-	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
 	ReconnectSeconds *float64 `pulumi:"reconnectSeconds"`
@@ -119,7 +119,7 @@ type SshTunnelArgs struct {
 	Docker DockerTargetPtrInput
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort pulumi.IntPtrInput
-	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
 	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
 	ReconnectSeconds pulumi.Float64PtrInput

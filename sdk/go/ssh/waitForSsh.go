@@ -55,7 +55,7 @@ func WaitForSsh(ctx *pulumi.Context, args *WaitForSshArgs, opts ...pulumi.Invoke
 type WaitForSshArgs struct {
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
-	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
@@ -94,7 +94,7 @@ func WaitForSshOutput(ctx *pulumi.Context, args WaitForSshOutputArgs, opts ...pu
 type WaitForSshOutputArgs struct {
 	// How to reach and log in to the host.
 	Connection ConnectionInput `pulumi:"connection"`
-	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput `pulumi:"pollSeconds"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput `pulumi:"timeoutSeconds"`

@@ -49,7 +49,7 @@ export interface Connection {
      */
     knownHostsPath?: string;
     /**
-     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
      */
     legacyAlgorithms?: boolean;
     /**
@@ -141,7 +141,7 @@ export interface ConnectionArgs {
      */
     knownHostsPath?: pulumi.Input<string | undefined>;
     /**
-     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
      */
     legacyAlgorithms?: pulumi.Input<boolean | undefined>;
     /**
@@ -241,7 +241,7 @@ export interface JumpHost {
      */
     knownHostsPath?: string;
     /**
-     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
      */
     legacyAlgorithms?: boolean;
     /**
@@ -315,7 +315,7 @@ export interface JumpHostArgs {
      */
     knownHostsPath?: pulumi.Input<string | undefined>;
     /**
-     * Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
      */
     legacyAlgorithms?: pulumi.Input<boolean | undefined>;
     /**

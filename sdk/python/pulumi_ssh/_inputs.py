@@ -82,7 +82,7 @@ class ConnectionDict(TypedDict):
     """
     legacy_algorithms: NotRequired[_builtins.bool]
     """
-    Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
     """
     password: NotRequired[_builtins.str]
     """
@@ -167,7 +167,7 @@ class Connection:
         :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`.
         :param Sequence['JumpHost'] jump_hosts: A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         :param _builtins.str known_hosts_path: A known_hosts file to obey. It is never written.
-        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         :param _builtins.str password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param _builtins.float per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param _builtins.int port: The SSH port. Default: from ssh_config, then 22.
@@ -334,7 +334,7 @@ class Connection:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> Optional[_builtins.bool]:
         """
-        Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         """
         return pulumi.get(self, "legacy_algorithms")
 
@@ -519,7 +519,7 @@ class ConnectionArgsDict(TypedDict):
     """
     legacy_algorithms: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
     """
     password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -604,7 +604,7 @@ class ConnectionArgs:
         :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`.
         :param pulumi.Input[Sequence[pulumi.Input['JumpHostArgs']]] jump_hosts: A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         :param pulumi.Input[_builtins.str] known_hosts_path: A known_hosts file to obey. It is never written.
-        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         :param pulumi.Input[_builtins.str] password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param pulumi.Input[_builtins.float] per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: from ssh_config, then 22.
@@ -771,7 +771,7 @@ class ConnectionArgs:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         """
         return pulumi.get(self, "legacy_algorithms")
 
@@ -1020,7 +1020,7 @@ class JumpHostDict(TypedDict):
     """
     legacy_algorithms: NotRequired[_builtins.bool]
     """
-    Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
     """
     password: NotRequired[_builtins.str]
     """
@@ -1089,7 +1089,7 @@ class JumpHost:
         :param _builtins.str host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
         :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`.
         :param _builtins.str known_hosts_path: A known_hosts file to obey. It is never written.
-        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         :param _builtins.str password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param _builtins.float per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param _builtins.int port: The SSH port. Default: from ssh_config, then 22.
@@ -1222,7 +1222,7 @@ class JumpHost:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> Optional[_builtins.bool]:
         """
-        Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         """
         return pulumi.get(self, "legacy_algorithms")
 
@@ -1373,7 +1373,7 @@ class JumpHostArgsDict(TypedDict):
     """
     legacy_algorithms: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
     """
     password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1442,7 +1442,7 @@ class JumpHostArgs:
         :param pulumi.Input[_builtins.str] host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
         :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`.
         :param pulumi.Input[_builtins.str] known_hosts_path: A known_hosts file to obey. It is never written.
-        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         :param pulumi.Input[_builtins.str] password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param pulumi.Input[_builtins.float] per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: from ssh_config, then 22.
@@ -1575,7 +1575,7 @@ class JumpHostArgs:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
         """
         return pulumi.get(self, "legacy_algorithms")
 

@@ -30,7 +30,7 @@ class SshReadyArgs:
         The set of arguments for constructing a SshReady resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
@@ -61,7 +61,7 @@ class SshReadyArgs:
     @pulumi.getter(name="pollSeconds")
     def poll_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
-        A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+        A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         """
         return pulumi.get(self, "poll_seconds")
 
@@ -136,7 +136,7 @@ class SshReady(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.

@@ -38,7 +38,7 @@ class SshTunnelArgs:
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input['DockerTargetArgs'] docker: Tunnel to the host's Docker daemon. This is the default target; set at most one.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
-        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
         :param pulumi.Input['SocketTargetArgs'] socket: Tunnel to a Unix socket on the host.
         :param pulumi.Input['StdioTargetArgs'] stdio: Tunnel to the stdin and stdout of a command on the host.
@@ -109,7 +109,7 @@ class SshTunnelArgs:
     @pulumi.getter(name="pollSeconds")
     def poll_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
-        A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+        A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         """
         return pulumi.get(self, "poll_seconds")
 
@@ -240,7 +240,7 @@ class SshTunnel(pulumi.ComponentResource):
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Union['DockerTargetArgs', 'DockerTargetArgsDict']] docker: Tunnel to the host's Docker daemon. This is the default target; set at most one.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
-        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+        :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
         :param pulumi.Input[Union['SocketTargetArgs', 'SocketTargetArgsDict']] socket: Tunnel to a Unix socket on the host.
         :param pulumi.Input[Union['StdioTargetArgs', 'StdioTargetArgsDict']] stdio: Tunnel to the stdin and stdout of a command on the host.

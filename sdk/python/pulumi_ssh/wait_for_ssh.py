@@ -177,7 +177,7 @@ def wait_for_ssh(connection: Optional[Union['Connection', 'ConnectionDict']] = N
     ```
 
     :param Union['Connection', 'ConnectionDict'] connection: How to reach and log in to the host.
-    :param _builtins.float poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+    :param _builtins.float poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
     :param _builtins.float timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
     :param Union['Until', 'UntilDict'] until: What must hold on the host, beyond a successful login.
     """
@@ -221,7 +221,7 @@ def wait_for_ssh_output(connection: pulumi.Input[Optional[Union['Connection', 'C
     ```
 
     :param Union['Connection', 'ConnectionDict'] connection: How to reach and log in to the host.
-    :param _builtins.float poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login is never retried within 6 seconds.
+    :param _builtins.float poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
     :param _builtins.float timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
     :param Union['Until', 'UntilDict'] until: What must hold on the host, beyond a successful login.
     """

@@ -250,8 +250,8 @@ fn as_json(outcome: &Outcome, terminal: &Terminal) -> Json {
             "error": {
                 "stage": failure.stage,
                 "hop": failure.place.as_ref().map(|place| render(&place.into())),
-                "evidence": failure.evidence.iter().map(render).collect::<Json>(),
-                "hints": failure.hints.iter().map(render).collect::<Json>(),
+                "evidence": failure.grounds().map(render).collect::<Json>(),
+                "hints": failure.hint.iter().map(|hint| render(&hint.clone().into())).collect::<Json>(),
                 "message": render(&failure.into()),
             },
         }),

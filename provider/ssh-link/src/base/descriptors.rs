@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, io};
 
-use super::{Cause, Failure, Stage, text};
+use super::{Cause, Failure, Stage, hint, text};
 
 thread_local! {
     static RAN_OUT: Cell<bool> = const { Cell::new(false) };
@@ -25,10 +25,10 @@ pub fn are_exhausted() -> bool {
 pub fn failure(stage: Stage) -> Failure {
     let failure = Failure::new(stage, Cause::Local, "the plugin ran out of file descriptors");
     let evidence = limit().map(|limit| text!("its limit: {} open files", limit));
-    evidence.into_iter().fold(failure, Failure::evidence).hint(
+    evidence.into_iter().fold(failure, Failure::evidence).hint(hint!(
         "lower Pulumi's `--parallel`, or raise the hard limit behind `ulimit -n`: `nofile` in limits.conf, \
-         `LimitNOFILE` for a systemd service, or `--ulimit nofile` for a container",
-    )
+         `LimitNOFILE` for a systemd service, or `--ulimit nofile` for a container"
+    ))
 }
 
 #[cfg(unix)]

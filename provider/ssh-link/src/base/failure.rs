@@ -4,7 +4,7 @@ use std::{fmt, ops, sync::Arc};
 
 use serde::Serialize;
 
-use super::{Text, own, quote, text};
+use super::{Hint, Text, own, quote, text};
 
 /// The steps of one attempt, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -46,6 +46,8 @@ pub enum Cause {
     NoAnswer,
     /// Refused, or cut off before a login was tried.
     Refused,
+    /// A firewall sent the connection back, as a rate limiter does. A closed port answers in another way.
+    Limited,
     /// A login was begun and did not succeed, or we turned the host key down. Servers count these against us.
     Rejected,
     /// Logged in, but a check has not passed yet.
@@ -82,8 +84,11 @@ pub struct Details {
     pub cause: Cause,
     pub place: Option<Place>,
     pub summary: Text,
+    /// The words of the host, or of a program on the way. They come first, since our own reading may be wrong.
+    pub said: Vec<Text>,
+    /// What we saw and did.
     pub evidence: Vec<Text>,
-    pub hints: Vec<Text>,
+    pub hint: Option<Hint>,
     /// Set once a wait has given up: "gave up after 600 s".
     pub outcome: Option<Text>,
     /// The host showed a key other than the one in state.
@@ -100,8 +105,9 @@ impl Failure {
             cause,
             place: None,
             summary: summary.into(),
+            said: Vec::new(),
             evidence: Vec::new(),
-            hints: Vec::new(),
+            hint: None,
             outcome: None,
             pin_changed: false,
         }))
@@ -118,16 +124,32 @@ impl Failure {
         self
     }
 
-    /// Adds text from the other side as evidence, unless it is blank.
+    /// Adds text from the other side, unless it is blank.
     #[must_use]
-    pub fn quoting(self, label: impl Into<Text>, said: &str) -> Self {
-        if said.trim().is_empty() { self } else { self.evidence(text!("{}: {}", label.into(), quote(said))) }
+    pub fn quoting(mut self, label: impl Into<Text>, said: &str) -> Self {
+        if !said.trim().is_empty() {
+            self.said.push(text!("{}: {}", label.into(), quote(said)));
+        }
+        self
     }
 
+    /// A failure has one hint, so this replaces any earlier one.
     #[must_use]
-    pub fn hint(mut self, hint: impl Into<Text>) -> Self {
-        self.hints.push(hint.into());
+    pub fn hint(mut self, hint: Hint) -> Self {
+        self.hint = Some(hint);
         self
+    }
+
+    /// Continues the hint with `more`, after `separator`.
+    #[must_use]
+    pub fn extend_hint(mut self, separator: &'static str, more: Hint) -> Self {
+        let parts = self.hint.take().into_iter().chain([more]).map(Text::from);
+        self.hint(Hint(Text::join(parts, separator)))
+    }
+
+    /// The lines between the headline and the hint.
+    pub fn grounds(&self) -> impl Iterator<Item = &Text> {
+        self.said.iter().chain(&self.evidence)
     }
 
     /// Names the hop, unless one further in has been named already.
@@ -169,12 +191,12 @@ impl ops::DerefMut for Failure {
     }
 }
 
-/// The whole message: the headline, then the evidence, then the hints.
+/// The whole message: the headline, what the other side said, what we saw, and the hint.
 impl From<&Failure> for Text {
     fn from(failure: &Failure) -> Self {
         let headline = Self::join(failure.outcome.iter().cloned().chain([failure.headline()]), ": ");
-        let evidence = failure.evidence.iter().map(|line| text!("  {}", line));
-        let hints = failure.hints.iter().map(|hint| text!("hint: {}", hint));
-        Self::join([headline].into_iter().chain(evidence).chain(hints), "\n")
+        let evidence = failure.grounds().map(|line| text!("  {}", line));
+        let message = Self::join([headline].into_iter().chain(evidence), "\n");
+        failure.hint.clone().into_iter().fold(message, |message, hint| hint.below(message))
     }
 }

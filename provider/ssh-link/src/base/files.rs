@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Cause, Failure, Stage, Text, describe, descriptors, text, value};
+use super::{Cause, Failure, Stage, Text, describe, descriptors, hint, text, value};
 
 /// For a `Match exec` or a network file system that hangs.
 const READING_LIMIT: Duration = Duration::from_secs(60);
@@ -20,7 +20,7 @@ pub(crate) async fn off_thread<T: Send + 'static>(
     let reading = tokio::task::spawn_blocking(|| descriptors::watching(work));
     tokio::time::timeout(READING_LIMIT, reading).await.ok().and_then(Result::ok).unwrap_or_else(|| {
         Err(Failure::new(Stage::Input, Cause::Fatal, text!("reading {} did not finish", what))
-            .hint("check for a `Match exec` command or a network file system that hangs"))
+            .hint(hint!("check for a `Match exec` command or a network file system that hangs")))
     })
 }
 
@@ -76,6 +76,7 @@ pub(crate) fn show(path: &Path) -> Text {
 }
 
 pub(crate) fn unreadable(field: &str, path: &Path, error: &io::Error) -> Failure {
-    Failure::input(field, text!("names {}, which cannot be read: {}", show(path), describe(error)))
-        .hint("the file must be there on every machine that runs this stack; a relative path starts at the project")
+    Failure::input(field, text!("names {}, which cannot be read: {}", show(path), describe(error))).hint(hint!(
+        "the file must be there on every machine that runs this stack; a relative path starts at the project"
+    ))
 }

@@ -5,6 +5,7 @@ pub(crate) mod descriptors;
 mod digest;
 mod failure;
 pub mod files;
+mod hint;
 #[cfg(windows)]
 mod job;
 pub(crate) mod process;
@@ -19,6 +20,7 @@ mod wording;
 pub use self::{
     digest::digest,
     failure::{Cause, Failure, Place, Stage},
+    hint::{Hint, hint},
     reporter::Reporter,
     secrets::Secrets,
     trace::Step,
@@ -26,8 +28,8 @@ pub use self::{
 };
 pub(crate) use self::{
     digest::hex,
-    stall::FIREWALL_HINT,
+    stall::firewall_hint,
     sync::{ByName, lock, sleep_until_some},
-    trace::{Activity, Trace},
+    trace::{Activity, STALLED_AFTER, Trace},
     wording::{describe, printable},
 };

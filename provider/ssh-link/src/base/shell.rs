@@ -2,14 +2,21 @@
 
 use std::borrow::Cow;
 
-/// One word for a POSIX shell. Plain words stay bare, so that Windows shells read them too.
+/// One word for a POSIX shell, and for fish and tcsh too unless it has a newline. Plain words stay bare, so that Windows
+/// shells read them as well.
 pub fn quote(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(c);
     if !word.is_empty() && word.chars().all(plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
+        return word.into();
     }
+    // Even inside single quotes, fish reads a backslash and tcsh reads `!`. So those go outside, as a quote does.
+    let escape = |c| if matches!(c, '\'' | '\\' | '!') { format!(r"'\{c}'") } else { c.to_string() };
+    format!("'{}'", word.chars().map(escape).collect::<String>()).into()
+}
+
+/// A command that has `sh` run `script`, which is one line, whatever the login shell is.
+pub(crate) fn in_sh(script: &str) -> String {
+    format!("exec sh -c {}", quote(script))
 }
 
 /// Like [`quote`], but a leading `~/` still means the home folder.

@@ -19,6 +19,9 @@ use super::{
     stall::{Circumstances, Obstacle, never_got_a_turn},
 };
 
+/// An attempt that has been in one stage for this long says more than the failure before it.
+pub const STALLED_AFTER: Duration = Duration::from_millis(1500);
+
 /// A stage that an attempt entered, and the time it spent there.
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -37,6 +40,14 @@ pub enum Activity {
     Paced,
     /// Our own other attempts, of which only so many run at once.
     Queued,
+    /// A person, who has to sign in at a link that the server sent.
+    SigningIn,
+}
+
+impl Activity {
+    fn stops_the_clock(self) -> bool {
+        matches!(self, Self::Queued | Self::SigningIn)
+    }
 }
 
 pub struct Trace {
@@ -127,10 +138,10 @@ impl Trace {
 
     /// For a queue behind a login that this attempt needs too, whose trouble is then this attempt's.
     pub fn explain_queue_with(&self, obstacle: Obstacle) {
-        lock(&self.state).circumstances.ahead_in_queue = Some(obstacle);
+        lock(&self.state).circumstances.ahead_in_queue.push(obstacle);
     }
 
-    /// Keeps a line of evidence, in case this stage stalls.
+    /// Keeps what the other side said, in case this stage stalls.
     pub fn heard(&self, evidence: Text) {
         self.update(|trace| trace.circumstances.heard = Some(evidence));
     }
@@ -151,16 +162,24 @@ impl Trace {
         self.update(|trace| (trace.queued, trace.activity, trace.since) = (trace.queued(), activity, Instant::now()));
     }
 
+    /// Awaits `answer`, which the server gives only once someone has signed in at `link`.
+    pub async fn signing_in<T>(&self, link: String, answer: impl Future<Output = T>) -> T {
+        lock(&self.state).circumstances.sign_in_link = Some(link);
+        let answer = self.delayed(Activity::SigningIn, answer).await;
+        lock(&self.state).circumstances.sign_in_link = None;
+        answer
+    }
+
     pub fn activity(&self) -> Activity {
         lock(&self.state).activity
     }
 
-    /// Resolves once `limit` has passed, not counting the time in queues.
+    /// Resolves once `limit` has passed, not counting the time in queues or at a sign-in link.
     pub async fn worked_for(&self, limit: Duration) {
         let (started, queued_before) = (Instant::now(), lock(&self.state).queued());
         loop {
             let changed = self.changed();
-            let end = started.checked_add(limit).filter(|_| self.activity() != Activity::Queued);
+            let end = started.checked_add(limit).filter(|_| !self.activity().stops_the_clock());
             let end = end.map(|end| end + lock(&self.state).queued.saturating_sub(queued_before));
             tokio::select! {
                 biased;
@@ -217,7 +236,7 @@ impl Trace {
 
     /// Explains an attempt that had not stalled when its time ran out. If we held it back, the host is not to blame.
     pub fn cut_short(&self) -> Failure {
-        let (was_held_back, obstacle) = {
+        let (was_held_back, obstacles) = {
             let trace = lock(&self.state);
             let mostly_queued = trace.queued() > self.began.elapsed() / 2;
             (trace.activity != Activity::Working || mostly_queued, trace.circumstances.ahead_in_queue.clone())
@@ -226,13 +245,13 @@ impl Trace {
         if !was_held_back {
             return stalled;
         }
-        let failure = obstacle.and_then(|obstacle| obstacle()).unwrap_or_else(never_got_a_turn);
+        let failure = obstacles.iter().find_map(|obstacle| obstacle()).unwrap_or_else(never_got_a_turn);
         stalled.place.iter().fold(failure, Failure::at)
     }
 }
 
 impl State {
     fn queued(&self) -> Duration {
-        self.queued + if self.activity == Activity::Queued { self.since.elapsed() } else { Duration::ZERO }
+        self.queued + if self.activity.stops_the_clock() { self.since.elapsed() } else { Duration::ZERO }
     }
 }

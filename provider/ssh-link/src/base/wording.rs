@@ -148,11 +148,13 @@ fn one_line(text: &str, max_chars: usize) -> String {
         c if c.is_control() => '?',
         c => c,
     };
-    let mut shown: String = joined.chars().take(max_chars).map(inert).collect();
-    if joined.chars().nth(max_chars).is_some() {
-        shown.push('…');
+    let mut shown: Vec<char> = joined.chars().map(inert).collect();
+    if shown.len() > max_chars {
+        // A traceback or a log has its cause in the last lines.
+        let kept_at_start = max_chars / 4;
+        shown.splice(kept_at_start..shown.len() - (max_chars - kept_at_start), ['…']);
     }
-    shown
+    shown.into_iter().collect()
 }
 
 /// An I/O error without its "(os error 111)".
@@ -180,6 +182,8 @@ mod tests {
     fn remote_text_is_short_and_inert() {
         assert_eq!(quote(" one\r\n\n\x1b[2Jtwo ").plain(), "one | ?[2Jtwo");
         assert_eq!(quote(&"é".repeat(9999)).plain().chars().count(), MAX_QUOTE_CHARS + 1);
+        let cut = quote(&format!("Traceback\n{}PermissionError", "a frame\n".repeat(99))).plain();
+        assert!(cut.starts_with("Traceback") && cut.ends_with("PermissionError"), "{cut}");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::retry::PasswordLimit;
+use super::retry::{Pace, PasswordLimit};
 use crate::{base::Trace, route::Pins, spec::Connection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,4 +33,12 @@ pub struct Attempt {
     pub poll: Option<Duration>,
     pub purpose: Purpose,
     pub trace: Arc<Trace>,
+}
+
+impl Attempt {
+    pub(super) fn pace(&self) -> Pace {
+        // Most VMs are up before a wait's first spell. A tunnel's must be over within the default `reconnectSeconds`.
+        let seconds = if self.purpose == Purpose::Tunnel { 60 } else { 100 };
+        Pace { poll: self.poll, quiet_spell_after: Duration::from_secs(seconds) }
+    }
 }

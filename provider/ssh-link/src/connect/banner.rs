@@ -3,12 +3,11 @@
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::carrier::CommandEnded;
-use crate::base::{Cause, Failure, Stage, Text, Trace, describe, quote, text};
+use crate::base::{Cause, Failure, Stage, Text, Trace, describe, hint, quote, text};
 
 pub const OUR_VERSION: &str = concat!("SSH-2.0-pulumi_ssh_", env!("CARGO_PKG_VERSION"));
 /// Servers may send other lines before their version. This is how much of that we read.
 const MAX_PREAMBLE_BYTES: u64 = 64 * 1024;
-const WRONG_SERVICE_HINT: &str = "check `port`: another service seems to listen there";
 
 /// Sends `ours`, a whole line. Returns the server's version line, without its line ending.
 pub async fn exchange(
@@ -27,11 +26,14 @@ pub async fn exchange(
         let read = limited.read_until(b'\n', &mut received).await;
         let line = &received[start..];
         let refused = |summary: Text| Failure::new(Stage::Banner, Cause::Refused, summary);
+        let wrong_service = |summary: &'static str| {
+            refused(summary.into()).hint(hint!("check `port`: another service seems to listen there"))
+        };
         let closed = |how: &'static str| {
-            refused(text!("the connection was {} before the SSH version line", how)).hint(
+            refused(text!("the connection was {} before the SSH version line", how)).hint(hint!(
                 "sshd may still be starting, or be turning us away (`MaxStartups`, `PerSourcePenalties`, fail2ban); \
-                 a proxy or load balancer with nothing behind it does the same",
-            )
+                 a proxy or load balancer with nothing behind it does the same"
+            ))
         };
         match read {
             Ok(_) if line.ends_with(b"\n") && (line.starts_with(b"SSH-2.0-") || line.starts_with(b"SSH-1.99-")) => {
@@ -40,13 +42,13 @@ pub async fn exchange(
             }
             Ok(_) if line.starts_with(b"SSH-1.") => {
                 break Failure::new(Stage::Banner, Cause::Fatal, "the server speaks only SSH 1")
-                    .hint("turn on SSH 2 on the server");
+                    .hint(hint!("turn on SSH 2 on the server"));
             }
             Ok(_) if line.starts_with(b"HTTP/") => {
-                break refused("a web server answered".into()).hint(WRONG_SERVICE_HINT);
+                break wrong_service("a web server answered");
             }
             Ok(_) if limited.limit() == 0 => {
-                break refused("64 KiB arrived without an SSH version line".into()).hint(WRONG_SERVICE_HINT);
+                break wrong_service("64 KiB arrived without an SSH version line");
             }
             Ok(0) => break closed("closed"),
             Ok(_) if start == 0 && !line.trim_ascii().is_empty() => {

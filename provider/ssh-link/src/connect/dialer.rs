@@ -137,8 +137,7 @@ impl Dialer {
         let (Approach { hop, server, via }, trace) = (approach, &attempt.trace);
         trace.approach(&hop.place);
         let pacer = self.pacers.get(server.clone());
-        let login = format!("{}/{}", hop.user, hop.credentials.digest());
-        let turn = pacer.turn(login, attempt.poll, trace).await.map_err(|failure| hop.annotate(failure))?;
+        let turn = pacer.turn(&hop.login_name, attempt.pace(), trace).await.map_err(|failure| hop.annotate(failure))?;
         let mut establishing = Box::pin(self.establish(approach, attempt));
         let mut result = tokio::select! {
             biased;

@@ -9,15 +9,20 @@ mod dialer;
 #[cfg(unix)]
 pub(crate) mod fake;
 mod jump_host;
+mod mismatch;
 mod network;
 #[cfg(unix)]
 mod openssh;
 mod retry;
 mod shared_login;
+mod sign_in;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;
 mod verdict;
 
-pub(crate) use self::{attempt::Attempt, retry::REJECTION_PATIENCE};
+pub(crate) use self::{
+    attempt::Attempt,
+    retry::{AFTER_REJECTION, REJECTION_PATIENCE},
+};
 pub use self::{attempt::Purpose, dialer::Dialer};

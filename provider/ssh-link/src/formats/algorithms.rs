@@ -34,6 +34,8 @@ const LEGACY_MACS: &[mac::Name] = &[mac::HMAC_SHA1_ETM, mac::HMAC_SHA1];
 /// RSA signatures with SHA-1.
 pub const LEGACY_SIGNATURE: Algorithm = Algorithm::Rsa { hash: None };
 
+pub const DSA: &str = "ssh-dss";
+
 pub fn preferred(legacy: bool, host_keys: Vec<Algorithm>, takes_certificates: bool) -> Preferred {
     fn list<T: Clone>(modern: &[T], old: &[T], legacy: bool) -> Vec<T> {
         [modern, if legacy { old } else { &[] }].concat()
@@ -62,13 +64,11 @@ pub fn legacy() -> [(&'static str, Vec<String>); 4] {
 }
 
 pub fn is_legacy(name: &str) -> bool {
-    legacy().iter().flat_map(|(_, names)| names).any(|old| old == name)
+    name == DSA || legacy().iter().flat_map(|(_, names)| names).any(|old| old == name)
 }
 
 /// The names for a message, without the markers of protocol extensions.
-pub fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    names
-        .filter(|name| !name.starts_with("ext-info-") && !name.starts_with("kex-strict-"))
-        .collect::<Vec<_>>()
-        .join(", ")
+pub fn list(names: &[&str]) -> String {
+    let names = names.iter().filter(|name| !name.starts_with("ext-info-") && !name.starts_with("kex-strict-"));
+    names.copied().collect::<Vec<_>>().join(", ")
 }

@@ -20,7 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::connection::{Connection, Slot};
 use crate::{
-    base::{Cause, Failure, Stage, lock, sleep_until_some, text},
+    base::{Cause, Failure, Stage, hint, lock, sleep_until_some, text},
     session::{OpenError, Request, Session, Stream},
 };
 
@@ -149,7 +149,9 @@ impl Pool {
             };
             let failure = slot.session().explain(&request, &error);
             if matches!(error, OpenError::Forbidden(_) | OpenError::Refused(_)) {
-                return Err(Refusal::Declined { failure, request, session: slot.session().clone() });
+                let session = slot.session().clone();
+                drop(slot);
+                return Err(Refusal::Declined { failure: session.root_cause(failure).await, request, session });
             }
             drop(slot);
             if !self.pause_before_retry(arrived, &mut losses).await {
@@ -290,5 +292,5 @@ async fn close_spares(pool: Weak<Pool>, changed: Arc<Notify>) {
 
 fn all_full() -> Failure {
     Failure::new(Stage::Session, Cause::NotReady, text!("all {} SSH connections are full", MAX_CONNECTIONS))
-        .hint("raise `MaxSessions` in sshd_config, or lower Pulumi's `--parallel`")
+        .hint(hint!("raise `MaxSessions` in sshd_config, or lower Pulumi's `--parallel`"))
 }

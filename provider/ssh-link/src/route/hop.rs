@@ -4,11 +4,11 @@ use std::{path::PathBuf, time::Duration};
 
 use super::{Carrier, Resolver, Stop, credentials::Credentials};
 use crate::{
-    base::{Cause, Failure, Place, Stage, Text, files, own, text, value},
+    base::{Cause, Failure, Place, Text, digest, files, hint, own, text, value},
     formats::{
         algorithms,
         known_hosts::{HostKeys, Presented},
-        ssh_config::{AddressFamily, Source},
+        ssh_config::{AddressFamily, Bind, Source, Unhonoured},
     },
     session::Peer,
     spec::{Address, Client, HostKeyChecking, filled, seconds},
@@ -23,7 +23,10 @@ pub struct Hop {
     pub user: String,
     pub carrier: Carrier,
     pub family: AddressFamily,
+    pub bind: Option<Bind>,
     pub credentials: Credentials,
+    /// Equal for two hops at one server that would fare the same, from the key exchange to the login.
+    pub login_name: String,
     pub host_key_rules: HostKeyRules,
     pub legacy_algorithms: bool,
     pub dial_timeout: Duration,
@@ -32,7 +35,7 @@ pub struct Hop {
     /// Its path in the inputs. Empty if it comes from `ProxyJump`.
     field: String,
     /// What ssh_config asks for and we do not do.
-    unhonoured: Vec<Text>,
+    unhonoured: Vec<Unhonoured>,
 }
 
 pub struct HostKeyRules {
@@ -51,11 +54,6 @@ impl Hop {
         let Stop { field, spec, alias, settings } = stop;
         let (field, connection) = (field.unwrap_or_default(), &resolver.connection.target);
         let uses_system_ssh = resolver.client == Client::Openssh;
-        if uses_system_ssh && !settings.unhonoured.is_empty() {
-            let summary = text!("ssh_config sets {} for {}", Text::join(settings.unhonoured, ", "), value(alias));
-            return Err(Failure::new(Stage::Input, Cause::Fatal, summary)
-                .hint("the plugin opens the TCP connection for `ssh`, so use `proxyCommand` in its place"));
-        }
         let name = text!("{}@{}", value(&settings.user), Address::show(&settings.host_name, settings.port));
         let pinned = if is_target {
             resolver.pins.of_target(&field)
@@ -67,16 +65,20 @@ impl Hop {
         let dial_timeout =
             spec.per_dial_timeout.or(connection.per_dial_timeout).map(seconds).or(settings.connect_timeout);
         let named_file = filled(spec.known_hosts_path.as_ref()).or(filled(connection.known_hosts_path.as_ref()));
+        let credentials = Credentials::load(&spec, &field, &settings, resolver.client, resolver.keys)?;
+        let checking = spec.host_key_checking.or(connection.host_key_checking).unwrap_or(from_config);
+        let rest = format!("{:?}", (resolver.client, &resolver.source, checking, &pinned, named_file, &settings.user));
         Ok(Self {
+            login_name: digest([spec.digest(), credentials.digest(), rest]),
             place: if is_target {
                 Place::Target(name.into())
             } else {
                 Place::OnTheWay(text!("jump host {}", name).into())
             },
             carrier: Carrier::Direct,
-            credentials: Credentials::load(&spec, &field, &settings, resolver.client, resolver.keys)?,
+            credentials,
             host_key_rules: HostKeyRules {
-                checking: spec.host_key_checking.or(connection.host_key_checking).unwrap_or(from_config),
+                checking,
                 given: spec.given_host_keys(&field)?,
                 pinned,
                 named_file: named_file.map(files::expand_home),
@@ -92,6 +94,7 @@ impl Hop {
             },
             system_ssh: uses_system_ssh.then(|| (resolver.source.clone(), alias)),
             family: settings.address_family,
+            bind: settings.bind,
             field,
             unhonoured: settings.unhonoured,
             host: settings.host_name,
@@ -119,16 +122,24 @@ impl Hop {
         // Silence, and this machine's own trouble, are not put right by a setting.
         let has_a_setting_to_fix = !matches!(failure.cause, Cause::NoAnswer | Cause::Local);
         if !self.is_target() && failure.place.as_ref() == Some(&self.place) && has_a_setting_to_fix {
-            failure.hints.push(match self.field.as_str() {
-                "" => "this jump host comes from `ProxyJump`, so its settings go in ssh_config".into(),
-                field => text!("this jump host's settings go in `{}`", own(field)),
-            });
+            failure = failure.extend_hint(
+                ". ",
+                match self.field.as_str() {
+                    "" => hint!("This jump host comes from `ProxyJump`, so its settings go in ssh_config"),
+                    field => hint!("This jump host's settings go in `{}`", own(field)),
+                },
+            );
         }
-        if self.unhonoured.is_empty() || failure.cause == Cause::Local {
+        let may_explain = |option: &&Unhonoured| option.bears_on.is_none_or(|stage| stage == failure.stage);
+        let suspects: Vec<_> = self.unhonoured.iter().filter(may_explain).map(|option| option.name.clone()).collect();
+        if suspects.is_empty() || failure.cause == Cause::Local {
             return failure;
         }
-        failure
-            .evidence(text!("not honoured in ssh_config: {}", Text::join(self.unhonoured.clone(), "; ")))
-            .hint("if `ssh` needs those to get in, set `client: \"openssh\"`")
+        let failure = failure.evidence(text!("not honoured in ssh_config: {}", Text::join(suspects, "; ")));
+        match failure.hint.clone().filter(|_| cfg!(unix)) {
+            Some(usual) => failure
+                .hint(hint!("if `ssh` gets in, set `client: \"openssh\"`, which honours that. Otherwise: {}", usual)),
+            None => failure,
+        }
     }
 }

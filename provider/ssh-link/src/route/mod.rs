@@ -13,7 +13,7 @@ use self::credentials::KeyCache;
 pub use self::pins::Pins;
 pub(crate) use self::{carrier::Carrier, hop::Hop, known_hosts_cache::KnownHostsCache, trust::Trust};
 use crate::{
-    base::{Cause, Failure, Stage, Text, files, text, value},
+    base::{Cause, Failure, Stage, Text, files, hint, text, value},
     formats::ssh_config::{self, Proxy, Query, Settings, Source},
     spec::{Address, Client, Connection, MAX_JUMP_HOSTS, Secret, SshHost, check_host, filled},
 };
@@ -69,9 +69,8 @@ impl Resolver<'_> {
     fn stop(&self, field: Option<String>, spec: SshHost) -> Result<Stop, Failure> {
         let address = match &field {
             Some(field) => spec.address(field)?,
-            None => {
-                Address::parse(&spec.host).map_err(|problem| config_problem(text!("a `ProxyJump` host {}", problem)))?
-            }
+            None => Address::parse_as_ssh(&spec.host)
+                .map_err(|problem| config_problem(text!("a `ProxyJump` host {}", problem)))?,
         };
         // A `ProxyJump` host is logged in to as `ssh` would.
         let default_user = if field.is_some() { "root".to_owned() } else { ssh_config::local_user() };
@@ -88,7 +87,7 @@ impl Resolver<'_> {
             #[cfg(not(unix))]
             Client::Openssh => {
                 return Err(Failure::input("connection.client", "is \"openssh\", which does not work on Windows")
-                    .hint("remove `client`: the built-in one reads ssh_config and uses the agent too"));
+                    .hint(hint!("remove `client`: the built-in one reads ssh_config and uses the agent too")));
             }
         };
         check_host(&settings.host_name)
@@ -106,19 +105,21 @@ impl Resolver<'_> {
                     return Ok(Carrier::Proxy(proxy));
                 }
                 if let Some(command) = spec.proxy_command.as_ref().and_then(Secret::filled) {
-                    return command_carrier(command, outermost).map_err(|problem| {
-                        Failure::input(&format!("{field}.proxyCommand"), problem).hint(
-                            "write the value into the command yourself, quoted as it needs; `%%` is a percent sign",
-                        )
+                    return command_carrier(command, outermost, false).map_err(|problem| {
+                        Failure::input(&format!("{field}.proxyCommand"), problem).hint(hint!(
+                            "write the value into the command yourself, quoted as it needs; `%%` is a percent sign"
+                        ))
                     });
                 }
             }
             let earlier = match &outermost.settings.proxy {
                 None => return Ok(Carrier::Direct),
                 Some(Proxy::Command(command)) => {
-                    return command_carrier(command, outermost).map_err(|problem| {
-                        config_problem(text!("the `ProxyCommand` for {} {}", value(&outermost.alias), problem))
-                    });
+                    return command_carrier(command, outermost, outermost.settings.proxy_passes_socket).map_err(
+                        |problem| {
+                            config_problem(text!("the `ProxyCommand` for {} {}", value(&outermost.alias), problem))
+                        },
+                    );
                 }
                 Some(Proxy::Jump(hosts)) if jump_hosts.len() + hosts.len() > MAX_JUMP_HOSTS || hosts.is_empty() => {
                     return Err(config_problem("`ProxyJump` goes round in a loop, or through more than 16 hosts"));
@@ -133,17 +134,17 @@ impl Resolver<'_> {
     }
 }
 
-fn command_carrier(template: &str, stop: &Stop) -> Result<Carrier, Text> {
+fn command_carrier(template: &str, stop: &Stop, passes_socket: bool) -> Result<Carrier, Text> {
     if template.eq_ignore_ascii_case("none") {
         return Ok(Carrier::Direct);
     }
     let Settings { host_name, port, user, host_key_alias, .. } = &stop.settings;
     let (port, key_alias) = (port.to_string(), host_key_alias.as_ref().unwrap_or(&stop.alias));
     let tokens = [('h', host_name.as_str()), ('p', &port), ('r', user), ('n', &stop.alias), ('k', key_alias)];
-    Carrier::command(template, &tokens)
+    Ok(Carrier::Command { line: carrier::fill_in(template, &tokens)?, passes_socket })
 }
 
 fn config_problem(problem: impl Into<Text>) -> Failure {
     Failure::new(Stage::Input, Cause::Fatal, text!("in ssh_config, {}", problem.into()))
-        .hint("correct the file, or set `sshConfigPath: \"none\"` to read none")
+        .hint(hint!("correct the file, or set `sshConfigPath: \"none\"` to read none"))
 }

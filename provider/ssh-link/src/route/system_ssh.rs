@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    base::{Cause, Failure, Stage, Text, describe, descriptors, files, shell, text, value},
+    base::{Cause, Failure, Stage, Text, describe, descriptors, files, hint, shell, text, value},
     formats::ssh_config::{self, Query, Settings, Source},
 };
 
@@ -16,7 +16,7 @@ pub fn cannot_run(error: &io::Error) -> Failure {
         return descriptors::failure(Stage::Connect);
     }
     Failure::input("connection.client", text!("is \"openssh\", but `ssh` could not be run: {}", describe(error)))
-        .hint("install the OpenSSH client and put it on PATH, or remove `client` to use the built-in one")
+        .hint(hint!("install the OpenSSH client and put it on PATH, or remove `client` to use the built-in one"))
 }
 
 pub fn config_arguments(source: &Source) -> Vec<OsString> {
@@ -41,13 +41,14 @@ pub fn settings(source: &Source, query: &Query) -> Result<Settings, Failure> {
             command.args(["--", query.host]).stdin(Stdio::null()).output().map_err(|error| cannot_run(&error))?;
         if !output.status.success() {
             let words = command.get_args().map(|word| value(shell::quote(&word.to_string_lossy())));
-            return Err(Failure::new(
-                Stage::Input,
-                Cause::Fatal,
-                "`ssh` does not accept this host, user or configuration",
-            )
-            .quoting("ssh says", &String::from_utf8_lossy(&output.stderr))
-            .hint(text!("correct what it names, until this works: ssh {}", Text::join(words, " "))));
+            let said = String::from_utf8_lossy(&output.stderr);
+            let (summary, hint) = if said.contains("RefuseConnection: ") {
+                ("`RefuseConnection` in ssh_config forbids this host", ssh_config::refusal_hint())
+            } else {
+                let hint = hint!("correct what it names, until this works: ssh {}", Text::join(words, " "));
+                ("`ssh` does not accept this host, user or configuration", hint)
+            };
+            return Err(Failure::new(Stage::Input, Cause::Fatal, summary).quoting("ssh says", &said).hint(hint));
         }
         ssh_config::from_dump(&String::from_utf8_lossy(&output.stdout), query).map_err(Failure::from)
     };

@@ -4,7 +4,7 @@ use russh::keys::{Algorithm, EcdsaCurve, HashAlg, PublicKey};
 
 use super::{Hop, KnownHostsCache};
 use crate::{
-    base::{Cause, Failure, Stage, Text, Trace, files, own, text},
+    base::{Cause, Failure, Stage, Text, Trace, files, hint, own, text, value},
     formats::{
         algorithms, keys,
         known_hosts::{HostKeys, Presented, Verdict},
@@ -47,7 +47,7 @@ impl<'a> Trust<'a> {
         };
         let pinned = rules.pinned.as_deref().map(PublicKey::from_openssh).transpose().map_err(|_| {
             Failure::new(Stage::Input, Cause::Fatal, "the host key in state is not a public key")
-                .hint("change `triggers` to record it afresh")
+                .hint(hint!("change `triggers` to record it afresh"))
         })?;
         Ok(Self { hop, sources, pinned, ruled_out: Vec::new() })
     }
@@ -70,6 +70,7 @@ impl<'a> Trust<'a> {
         };
         let mut algorithms = HOST_KEY_ALGORITHMS.to_vec();
         algorithms.extend(self.hop.legacy_algorithms.then_some(algorithms::LEGACY_SIGNATURE));
+        algorithms.extend((self.hop.legacy_algorithms && self.hop.system_ssh.is_none()).then_some(Algorithm::Dsa));
         algorithms.retain(|ours| !among(&self.ruled_out, ours));
         algorithms.sort_by_key(|ours| !among(&known, ours));
         algorithms
@@ -99,17 +100,17 @@ impl<'a> Trust<'a> {
         for (source, verdict) in &verdicts {
             if let Verdict::Revoked { line } = verdict {
                 return Err(refuse(Cause::Fatal, text!("the host key is revoked in {}, line {}", &source.name, *line))
-                    .hint("give the host a new key, and find out why it still had this one"));
+                    .hint(hint!("give the host a new key, and find out why it still had this one")));
             }
         }
         if let Some(pinned) = self.demanded_pin().filter(|pinned| pinned.key_data() != shown.key.key_data()) {
             let mut failure = refuse(Cause::Fatal, "the host key is not the one recorded in state".into())
                 .evidence(text!("recorded: {}", label(pinned)))
                 .evidence("no credentials were sent")
-                .hint(
+                .hint(hint!(
                     "if the machine was rebuilt or replaced, change `triggers` (put the VM's id there) or set \
-                     `hostKey` to the new key; if not, another machine is answering at this address",
-                );
+                     `hostKey` to the new key; if not, another machine is answering at this address"
+                ));
             failure.pin_changed = true;
             return Err(failure);
         }
@@ -118,7 +119,7 @@ impl<'a> Trust<'a> {
         }
 
         for (source, verdict) in verdicts {
-            let name = &source.name;
+            let (name, is_about_certificate) = (&source.name, !matches!(verdict, Verdict::Mismatch { .. }));
             let details = match verdict {
                 Verdict::Mismatch { expected } => {
                     expected.iter().take(MAX_EXPECTED_KEYS_SHOWN).map(|key| text!("expected: {}", own(key))).collect()
@@ -135,11 +136,19 @@ impl<'a> Trust<'a> {
                 let mut failure = refuse(cause, text!("the host key does not match {}", name));
                 failure.evidence.extend(details);
                 failure.pin_changed = self.pinned.as_ref().is_some_and(|pin| pin.key_data() != shown.key.key_data());
-                return Err(failure.evidence("no credentials were sent").hint(text!(
-                    "if the machine was rebuilt or replaced, put its new key in {}; if not, another machine is \
-                     answering at this address",
-                    name
-                )));
+                let hint = if is_about_certificate {
+                    hint!(
+                        "have the host's key signed with `ssh-keygen -h -n {}`, and give sshd that `HostCertificate`",
+                        value(host)
+                    )
+                } else {
+                    hint!(
+                        "if the machine was rebuilt or replaced, put its new key in {}; if not, another machine is \
+                         answering at this address",
+                        name
+                    )
+                };
+                return Err(failure.evidence("no credentials were sent").hint(hint));
             }
             if self.pinned.is_none() {
                 trace.warn(text!(
@@ -160,7 +169,7 @@ impl<'a> Trust<'a> {
             let looked_in = if paths.is_empty() { "no file, as ssh_config says".into() } else { names };
             return Err(refuse(Cause::Fatal, "the host is not a known one, and its key must be".into())
                 .evidence(text!("looked in: {}", looked_in))
-                .hint("set `hostKey`, add the host to known_hosts, or set `hostKeyChecking: \"accept-new\"`"));
+                .hint(hint!("set `hostKey`, add the host to known_hosts, or set `hostKeyChecking: \"accept-new\"`")));
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{Ending, Request, Stream, Transport};
-use crate::base::cleanup;
+use crate::base::{cleanup, shell};
 
 /// Ends the commands of this connection alone, on Linux. sshd leaves a command running when its channel closes, and
 /// ignores a request to signal it for root.
@@ -50,7 +50,7 @@ impl Drop for Commands {
             let transport = self.transport.clone();
             cleanup::spawn(async move {
                 let sweep = async {
-                    let mut stream = transport.open(&Request::Command(SWEEP.into())).await.ok()?;
+                    let mut stream = transport.open(&Request::Command(shell::in_sh(SWEEP))).await.ok()?;
                     let _ = tokio::io::copy_buf(&mut stream.reader, &mut tokio::io::sink()).await;
                     Some(stream.ending.wait().await)
                 };

@@ -1,7 +1,7 @@
 //! Why a stream could not be opened or was lost, in words.
 
 use super::{OpenError, Request, Session};
-use crate::base::{Cause, Failure, Stage, Text, text, value};
+use crate::base::{Cause, Failure, Stage, Text, hint, text, value};
 
 const DROPBEAR_COMMAND_BYTES: usize = 9000;
 
@@ -9,7 +9,7 @@ impl Session {
     pub fn lost(&self, reason: &Text) -> Failure {
         Failure::new(Stage::Session, Cause::NotReady, "the connection was lost")
             .evidence(text!("cause: {}", reason))
-            .hint("the host may be rebooting; if it keeps happening, read sshd's log there")
+            .hint(hint!("the host may be rebooting; if it keeps happening, read sshd's log there"))
             .at(&self.place)
     }
 
@@ -19,38 +19,31 @@ impl Session {
         };
         match (request, error) {
             (Request::Command(command), OpenError::Lost(reason)) if command.len() > DROPBEAR_COMMAND_BYTES => {
-                let mut failure = self.lost(reason);
-                let hint = "Dropbear hangs up on a command of over 9,000 bytes: put the script in a file on the host, and run that";
-                failure.hints.insert(0, hint.into());
-                failure
+                self.lost(reason).hint(hint!("Dropbear hangs up on a command of over 9,000 bytes: put the script in a file on the host, and run that"))
             }
             (_, OpenError::Lost(reason)) => self.lost(reason),
             (_, OpenError::Local(failure)) => failure.clone().at(&self.place),
             (Request::Command(_) | Request::Relay(_), OpenError::Forbidden(said) | OpenError::Refused(said)) => {
                 failure(Cause::NotReady, "the server would not run a command".into(), said)
-                    .hint("check `MaxSessions` in sshd_config, and that this account may run commands")
+                    .hint(hint!("check `MaxSessions` in sshd_config, and that this account may run commands"))
             }
             (Request::Tcp { host, port }, OpenError::Forbidden(said)) => {
                 failure(Cause::Fatal, text!("the server forbids forwarding to {}:{}", value(host), value(port)), said)
-                    .hint(
-                        "allow it with `AllowTcpForwarding` and `PermitOpen` in sshd_config, and take `restrict` or \
-                         `no-port-forwarding` off the key in authorized_keys",
-                    )
+                    .hint(hint!("allow it with `AllowTcpForwarding` and `PermitOpen` in sshd_config, and take `restrict` or \
+                         `no-port-forwarding` off the key in authorized_keys"))
             }
             (Request::Tcp { host, port }, OpenError::Refused(said)) => {
                 failure(Cause::NotReady, text!("the server could not connect to {}:{}", value(host), value(port)), said)
-                    .hint("check that the service is running and listens there; the address is as seen from the server")
+                    .hint(hint!("check that the service is running and listens there; the address is as seen from the server"))
             }
             (Request::Socket(path), OpenError::Forbidden(said)) => {
                 failure(Cause::Fatal, text!("the server does not forward Unix sockets such as {}", value(path)), said)
-                    .hint("use a `stdio` target with a relay such as `socat - UNIX-CONNECT:<path>`")
+                    .hint(hint!("use a `stdio` target with a relay such as `socat - UNIX-CONNECT:<path>`"))
             }
             (Request::Socket(path), OpenError::Refused(said)) => {
                 let summary = text!("the server could not connect to the socket {}", value(path));
-                failure(Cause::NotReady, summary, said).hint(
-                    "check that the socket exists, that this user may open it, and that sshd_config allows both \
-                     `AllowStreamLocalForwarding` and `AllowTcpForwarding`; sshd does not say which it is",
-                )
+                failure(Cause::NotReady, summary, said).hint(hint!("check that the socket exists, that this user may open it, and that sshd_config allows both \
+                     `AllowStreamLocalForwarding` and `AllowTcpForwarding`; sshd does not say which it is"))
             }
         }
     }

@@ -1,5 +1,6 @@
 //! A logged-in connection and the streams that it carries, whichever client made it.
 
+mod account;
 mod commands;
 mod explain;
 #[cfg(test)]
@@ -17,10 +18,14 @@ use std::{
     time::Duration,
 };
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    sync::OnceCell,
+};
 
 use self::commands::Commands;
 pub(crate) use self::{
+    account::{PASSWORD_EXPIRED, change_the_password},
     stream::{Duplex, End, Ending, Stream, lost_error},
     transport::{OpenError, Request, Transport},
 };
@@ -59,6 +64,8 @@ pub(crate) struct Session {
     transport: Arc<dyn Transport>,
     commands: Arc<Commands>,
     retired: AtomicBool,
+    /// What is wrong with the account, once we have asked.
+    account: OnceCell<Option<Failure>>,
     pub place: Place,
     pub peer: Peer,
     /// The jump hosts on the way, outermost first.
@@ -68,7 +75,15 @@ pub(crate) struct Session {
 impl Session {
     pub fn new(transport: Arc<dyn Transport>, place: Place, peer: Peer) -> Self {
         let commands = Arc::new(Commands::new(transport.clone()));
-        Self { transport, commands, retired: AtomicBool::new(false), place, peer, via: Vec::new() }
+        Self {
+            transport,
+            commands,
+            retired: AtomicBool::new(false),
+            account: OnceCell::new(),
+            place,
+            peer,
+            via: Vec::new(),
+        }
     }
 
     /// Whether a new stream is worth trying here. Those that are open may go on either way.

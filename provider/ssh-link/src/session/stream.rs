@@ -20,6 +20,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 #[derive(Clone, Debug, Default)]
 pub struct End {
     pub status: Option<u32>,
+    /// Empty if the client cannot tell which one it was.
     pub signal: Option<String>,
     pub stderr: String,
     /// Why the stream was cut short, if it was.
@@ -35,10 +36,16 @@ impl End {
         self.status == Some(0)
     }
 
+    /// The server closed the stream and told of no exit, as sshd does at a `ChannelTimeout`.
+    pub fn is_unexplained(&self) -> bool {
+        matches!(self, Self { status: None, signal: None, lost: None, .. })
+    }
+
     /// Completes a sentence that starts with the command.
     pub fn describe(&self) -> Text {
         match (self.status, &self.signal) {
             (Some(status), _) => text!("exited with status {}", status),
+            (None, Some(signal)) if signal.is_empty() => "was killed by a signal".into(),
             (None, Some(signal)) => text!("was killed by signal {}", quote(signal)),
             (None, None) => "ended without an exit status".into(),
         }

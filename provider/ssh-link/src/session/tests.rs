@@ -4,7 +4,7 @@ use super::{commands::SWEEP, fake::FakeTransport, *};
 
 async fn is_swept(transport: &FakeTransport) -> bool {
     sleep(Duration::from_secs(5)).await;
-    transport.script().requests.contains(&Request::Command(SWEEP.into()))
+    transport.script().requests.contains(&Request::Command(crate::base::shell::in_sh(SWEEP)))
 }
 
 #[tokio::test(start_paused = true)]

@@ -23,6 +23,15 @@ impl Address {
     /// The error completes a sentence that starts with the field's name. It never repeats the text, which may
     /// hold a password.
     pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let address = Self::parse_as_ssh(text)?;
+        if text.rsplit_once('@').is_some_and(|(user, _)| user.replacen("://", "", 1).contains(':')) {
+            return Err("has a password in it; put that in `password`, or a user name with a colon in `user`");
+        }
+        Ok(address)
+    }
+
+    /// For `ProxyJump`, where a colon is part of the user's name. Gateways such as Warpgate name the target that way.
+    pub(crate) fn parse_as_ssh(text: &str) -> Result<Self, &'static str> {
         let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         if text.len() > MAX_LENGTH {
             return Err("is too long to be a host name or address, which takes 1 KiB at most");
@@ -37,14 +46,17 @@ impl Address {
         };
         let (user, rest) = match rest.rsplit_once('@') {
             Some(("", _)) => return Err("has no user before its `@`"),
-            Some((user, _)) if user.contains(':') => {
-                return Err("has a password in it; put that in `password`");
-            }
             Some((user, rest)) if is_url => (Some(percent_decode_str(user).decode_utf8_lossy().into_owned()), rest),
             Some((user, rest)) => (Some(user.to_owned()), rest),
             None => (None, rest),
         };
-        let (host, port) = split_port(without_prefix_length(rest))?;
+        let rest = without_prefix_length(rest);
+        if is_url && rest.contains('/') {
+            return Err(
+                "has a path after the host; if that is Docker's socket, put it in the tunnel's `docker.socketPath`",
+            );
+        }
+        let (host, port) = split_port(rest)?;
         check_host(host)?;
         user.as_deref().map_or(Ok(()), check_user).map_err(|_| "has a user that contains a control character")?;
         Ok(Self { user, host: host.to_owned(), port })

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Address, MAX_JUMP_HOSTS, ProxyUrl, Secret, address, filled, limits::Limit};
 use crate::{
-    base::{Failure, Text, digest, own, text, value},
+    base::{Failure, Text, digest, hint, own, text, value},
     formats::{keys, known_hosts::HostKeys},
 };
 
@@ -89,7 +89,7 @@ pub struct SshHost {
     /// `%n`.
     #[schemars(extend("credential" = true))]
     pub proxy_command: Option<Secret>,
-    /// Also offer SHA-1 and CBC algorithms, for old appliances. Default: false.
+    /// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
     pub legacy_algorithms: Option<bool>,
     /// Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
     #[schemars(range(min = 0), extend("credential" = true))]
@@ -116,15 +116,14 @@ impl Connection {
     pub fn validate(&self) -> Result<(), Failure> {
         if let Some(given) = self.jump_hosts.as_ref().filter(|given| given.len() > MAX_JUMP_HOSTS) {
             let problem = text!("has {} hosts, and the limit is {}", given.len(), MAX_JUMP_HOSTS);
-            return Err(
-                Failure::input("connection.jumpHosts", problem).hint("list only the bastions on the way to this host")
-            );
+            return Err(Failure::input("connection.jumpHosts", problem)
+                .hint(hint!("list only the bastions on the way to this host")));
         }
         Limit::Name.check("connection.sshConfigPath", self.ssh_config_path.as_ref())?;
         let jump_hosts = self.given_jump_hosts();
         if self.proxy.is_some() && jump_hosts.len() > 1 {
             return Err(Failure::input("connection.proxy", "and `connection.jumpHosts` are both set")
-                .hint("put every bastion in `jumpHosts`, outermost first"));
+                .hint(hint!("put every bastion in `jumpHosts`, outermost first")));
         }
         let mut carriers = Vec::new();
         let hosts =
@@ -140,14 +139,14 @@ impl Connection {
                         &format!("{field}.{name}"),
                         "is set, but that hop is reached through a jump host",
                     )
-                    .hint("set it on the connection or on the first jump host"));
+                    .hint(hint!("set it on the connection or on the first jump host")));
                 }
                 carriers.push(format!("{field}.{name}"));
             }
         }
         match carriers.as_slice() {
             [first, second, ..] => {
-                Err(Failure::input(first, text!("and `{}` are both set", own(second))).hint("keep one of them"))
+                Err(Failure::input(first, text!("and `{}` are both set", own(second))).hint(hint!("keep one of them")))
             }
             _ => Ok(()),
         }
@@ -173,7 +172,7 @@ impl SshHost {
         let mut address = Address::parse(&self.host).map_err(|problem| Failure::input(&host_field, problem))?;
         let clash = |name: &'static str, in_host: Text, given: Text| {
             let problem = text!("says {} {}, but `{}.{}` says {}", name, in_host, own(field), name, given);
-            Failure::input(&host_field, problem).hint(text!("give the {} in one place only", name))
+            Failure::input(&host_field, problem).hint(hint!("give the {} in one place only", name))
         };
         if let Some(user) = filled(self.user.as_ref()) {
             address::check_user(user).map_err(|problem| Failure::input(&format!("{field}.user"), problem))?;
@@ -191,6 +190,11 @@ impl SshHost {
         Ok(address)
     }
 
+    /// Equal for two hosts with the same inputs.
+    pub(crate) fn digest(&self) -> String {
+        digest(serde_json::to_vec(self))
+    }
+
     pub(crate) fn passphrase(&self) -> Option<&str> {
         self.private_key_password.as_ref().map(Secret::expose).filter(|text| !text.is_empty())
     }
@@ -198,7 +202,7 @@ impl SshHost {
     pub(crate) fn given_host_keys(&self, field: &str) -> Result<Option<HostKeys>, Failure> {
         filled(self.host_key.as_ref()).map(HostKeys::from_input).transpose().map_err(|problem| {
             Failure::input(&format!("{field}.hostKey"), own(problem))
-                .hint("give a line of `ssh-keyscan` output, the host's public key, or its SHA256: fingerprint")
+                .hint(hint!("give a line of `ssh-keyscan` output, the host's public key, or its SHA256: fingerprint"))
         })
     }
 
@@ -208,8 +212,9 @@ impl SshHost {
 
     pub(crate) fn proxy(&self, field: &str) -> Result<Option<ProxyUrl>, Failure> {
         self.proxy_url.as_ref().and_then(Secret::filled).map(ProxyUrl::parse).transpose().map_err(|problem| {
-            Failure::input(&format!("{field}.proxyUrl"), problem)
-                .hint("write it as socks5://host:port or http://host:port, with any user:password@ before the host")
+            Failure::input(&format!("{field}.proxyUrl"), problem).hint(hint!(
+                "write it as socks5://host:port or http://host:port, with any user:password@ before the host"
+            ))
         })
     }
 
@@ -231,7 +236,7 @@ impl SshHost {
         self.proxy(field)?;
         if client == Client::Openssh && self.password().is_some() {
             return Err(Failure::input(&format!("{field}.password"), "cannot be used with `client: \"openssh\"`")
-                .hint("remove `client` to use the built-in one, which takes passwords"));
+                .hint(hint!("remove `client` to use the built-in one, which takes passwords")));
         }
         let checked =
             self.private_key.as_ref().map(|key| keys::check_private_key(key.expose(), self.passphrase().is_some()));

@@ -16,8 +16,8 @@ pub struct Waiting {
     /// Seconds to wait for the host. Default: 600. 0 means one attempt.
     #[schemars(range(min = 0))]
     pub timeout_seconds: Option<f64>,
-    /// A fixed number of seconds between attempts. By default the pace adapts to what the host does. A rejected login
-    /// is never retried within 6 seconds.
+    /// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins
+    /// and connection limiters slow it down in any case.
     #[schemars(range(min = 0.01))]
     pub poll_seconds: Option<f64>,
     /// What must hold on the host, beyond a successful login.

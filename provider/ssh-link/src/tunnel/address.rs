@@ -11,7 +11,7 @@ use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    base::{Cause, Failure, Stage, hex, lock},
+    base::{Cause, Failure, Stage, hex, hint, lock},
     spec::Listen,
     wait::Target,
 };
@@ -68,7 +68,7 @@ impl LocalAddress {
     pub fn check_inputs(target: &Target, local_port: Option<u16>) -> Result<(), Failure> {
         if target.listen() == Some(Listen::Socket) && local_port.is_some() {
             return Err(Failure::input("localPort", "is set, but a Docker tunnel listens on a private socket")
-                .hint("remove it, or set `docker.listen: \"tcp\"`"));
+                .hint(hint!("remove it, or set `docker.listen: \"tcp\"`")));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::{
     client::Client,
     sharing::{LocalListener, Membership, Port, Role},
 };
-use crate::base::{Cause, Failure, Stage, Text, describe, descriptors, own, text};
+use crate::base::{Cause, Failure, Hint, Stage, Text, describe, descriptors, hint, own, text};
 
 const SMALL_SEND_BUFFER_BYTES: usize = 256 * 1024;
 
@@ -41,7 +41,7 @@ impl Listener {
         let cannot_listen = |why: Text| {
             Failure::new(Stage::Input, Cause::Fatal, text!("cannot listen on {}: {}", own(address.url()), why))
         };
-        let failed = |error: io::Error, hint: Text| {
+        let failed = |error: io::Error, hint: Hint| {
             if descriptors::ran_out(&error) {
                 descriptors::failure(Stage::Input)
             } else {
@@ -50,9 +50,9 @@ impl Listener {
         };
         if address.kind.is_socket() && address.kind != Kind::NATIVE_SOCKET {
             let made_on = if address.kind == Kind::Pipe { "Windows" } else { "Linux or macOS" };
-            return Err(cannot_listen(text!("this tunnel was made on {}", made_on)).hint(
-                "to use one stack from both kinds of system, set `docker.listen: \"tcp\"` and run a plain `up`",
-            ));
+            return Err(cannot_listen(text!("this tunnel was made on {}", made_on)).hint(hint!(
+                "to use one stack from both kinds of system, set `docker.listen: \"tcp\"` and run a plain `up`"
+            )));
         }
         let taken = |error: io::Error| {
             let place = if cfg!(unix) {
@@ -60,7 +60,7 @@ impl Listener {
             } else {
                 "end what holds that pipe".into()
             };
-            failed(error, text!("once no other operation on this stack is running, {}", place))
+            failed(error, hint!("once no other operation on this stack is running, {}", place))
         };
         let (membership, own_listener) = Membership::join(&address.name(), role).map_err(taken)?;
         let shared = match address.kind {
@@ -68,11 +68,11 @@ impl Listener {
                 Some(SharedAddress::Port(Port::bind(port, &membership).map_err(|error| {
                     membership.leave();
                     let hint = match error.kind() {
-                        ErrorKind::AddrInUse => text!(
+                        ErrorKind::AddrInUse => hint!(
                             "stop what is using port {}, or set `localPort` to another and run a plain `up`",
                             own(port)
                         ),
-                        _ => "set `localPort` to a port above 1023 and run a plain `up`".into(),
+                        _ => hint!("set `localPort` to a port above 1023 and run a plain `up`"),
                     };
                     failed(error, hint)
                 })?))

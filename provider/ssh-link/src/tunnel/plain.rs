@@ -45,7 +45,10 @@ impl PlainService {
             Finish::Done | Finish::ClientLeft => {}
             Finish::Failed(end) => drop(self.reports.cut(&explain_plain_end(lease.session(), &end))),
             Finish::Cut(end) => {
-                self.reports.cut(&explain_plain_end(lease.session(), &end));
+                // sshd's `ChannelTimeout` closes idle streams, which is no news unless the client is waiting.
+                if !end.is_unexplained() || conversation.awaits_reply() {
+                    self.reports.cut(&explain_plain_end(lease.session(), &end));
+                }
                 client.abort();
             }
         }

@@ -19,7 +19,7 @@ use super::{
     traffic::Traffic,
 };
 use crate::{
-    base::{Stage, describe, descriptors, text},
+    base::{Stage, describe, descriptors, hint, text},
     session::Duplex,
 };
 
@@ -77,15 +77,12 @@ impl Server {
     fn restore(&self, listener: &mut Listener) -> bool {
         let restored = self.membership.rejoin().map(|own| listener.replace_own(own));
         self.reporter.warn(&match &restored {
-            Ok(()) => {
+            Ok(()) => hint!("keep whatever cleans /tmp away from /tmp/pulumi-ssh-* while Pulumi runs").below(
                 "its socket under /tmp was deleted, and has been made again. A client that came in between may have \
-                       been turned away.\nhint: keep whatever cleans /tmp away from /tmp/pulumi-ssh-* while Pulumi runs"
-                    .into()
-            }
-            Err(error) => text!(
-                "its socket under /tmp was deleted, and could not be made again: {}\nhint: run the operation again",
-                describe(error)
+                 been turned away.",
             ),
+            Err(error) => hint!("run the operation again, which makes the socket afresh")
+                .below(text!("its socket under /tmp was deleted, and could not be made again: {}", describe(error))),
         });
         restored.is_ok()
     }

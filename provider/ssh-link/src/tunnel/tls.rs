@@ -20,7 +20,7 @@ use tokio_rustls::{
 };
 
 use super::client::{Client, Unread};
-use crate::base::{Cause, Failure, Stage, own, text};
+use crate::base::{Cause, Failure, Stage, hint, own, text};
 
 /// How long a closed socket on this machine may take to answer with a reset.
 const RESET_PATIENCE: Duration = Duration::from_millis(250);
@@ -80,7 +80,7 @@ impl Certificates {
         };
         configure().map_err(|_| {
             Failure::new(Stage::Input, Cause::Fatal, "the tunnel's certificates in state are damaged")
-                .hint("change `localPort` and run a plain `up` to make new ones")
+                .hint(hint!("change `localPort` and run a plain `up` to make new ones"))
         })
     }
 }

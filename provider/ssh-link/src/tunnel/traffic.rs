@@ -53,6 +53,12 @@ pub struct Conversation<'a> {
     awaits_reply: AtomicBool,
 }
 
+impl Conversation<'_> {
+    pub fn awaits_reply(&self) -> bool {
+        self.awaits_reply.load(Ordering::Relaxed)
+    }
+}
+
 impl Observer for Conversation<'_> {
     fn client_sent(&self, _: &[u8]) {
         if !self.awaits_reply.swap(true, Ordering::Relaxed) {

@@ -1,24 +1,19 @@
 //! What must hold on a host beyond the login.
 
-use super::{Daemon, Target, TargetKind, target};
+use super::{
+    Daemon, Target, TargetKind,
+    cloud_init::{self, Wanted},
+    target,
+};
 use crate::{
-    base::{Cause, Failure, Stage, Text, Trace, text},
+    base::{Cause, Failure, Stage, Trace, hint, text},
     session::{Request, Session},
     spec::Until,
 };
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum CloudInit {
-    #[default]
-    Ignore,
-    /// Passes unless an installed cloud-init says that it is running.
-    NotRunning,
-    Done,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
-    cloud_init: CloudInit,
+    cloud_init: Option<Wanted>,
     docker: Option<Daemon>,
     command: Option<String>,
     plain_target: Option<Request>,
@@ -45,10 +40,10 @@ impl Checks {
         };
         Self {
             cloud_init: match until.cloud_init {
-                Some(true) => CloudInit::Done,
+                Some(true) => Some(Wanted::Done),
                 // Docker may answer now and be restarted or upgraded by cloud-init a moment later.
-                None if daemon.is_some() => CloudInit::NotRunning,
-                _ => CloudInit::Ignore,
+                None if daemon.is_some() => Some(Wanted::NotRunning),
+                _ => None,
             },
             docker: daemon.or_else(|| (until.docker == Some(true)).then(Daemon::default)),
             command: until.command,
@@ -61,14 +56,20 @@ impl Checks {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        matches!(self, Self { cloud_init: CloudInit::Ignore, docker: None, command: None, plain_target: None })
+        matches!(self, Self { cloud_init: None, docker: None, command: None, plain_target: None })
+    }
+
+    /// Whether these could pass on an account that only shows a notice. An answer from Docker or a port could not.
+    pub(super) fn could_pass_in_error(&self) -> bool {
+        let runs_a_command = self.plain_target.as_ref().is_some_and(Request::is_command);
+        self.is_empty() || self.cloud_init.is_some() || self.command.is_some() || runs_a_command
     }
 
     pub(super) async fn run(&self, session: &Session, trace: &Trace) -> Result<Findings, Failure> {
         let mut findings = Findings::default();
-        if self.cloud_init != CloudInit::Ignore {
+        if let Some(wanted) = self.cloud_init {
             trace.enter_check(&session.place, 1, "`cloud-init status`");
-            check_cloud_init(session, self.cloud_init).await?;
+            cloud_init::check(session, wanted, trace).await?;
         }
         if let Some(daemon) = &self.docker {
             trace.enter_check(&session.place, 2, "the ping to Docker");
@@ -81,9 +82,10 @@ impl Checks {
             if !end.succeeded() {
                 return Err(Failure::new(Stage::Check, Cause::NotReady, text!("`until.command` {}", end.describe()))
                     .quoting("stderr", &end.stderr)
-                    .hint(
-                        "run the command on the host as this user; if it only needs longer, raise `timeoutSeconds`",
-                    ));
+                    .quoting("stdout", &stdout)
+                    .hint(hint!(
+                        "run the command on the host as this user; if it only needs longer, raise `timeoutSeconds`"
+                    )));
             }
             findings.stdout = Some(stdout);
         }
@@ -92,29 +94,5 @@ impl Checks {
             target::check(session, request).await?;
         }
         Ok(findings)
-    }
-}
-
-async fn check_cloud_init(session: &Session, wanted: CloudInit) -> Result<(), Failure> {
-    let (stdout, end) = session.run("cloud-init status").await?;
-    let status = stdout.lines().find_map(|line| line.trim().strip_prefix("status:")).unwrap_or_default().trim();
-    let failure = |cause, summary: Text| Failure::new(Stage::Check, cause, summary).quoting("stderr", &end.stderr);
-    let read_the_log = "run `cloud-init status --long` and read /var/log/cloud-init-output.log on the host";
-    match (status, end.status) {
-        // It exits 0 while it runs, and 2 when it is done with warnings.
-        (status, _) if status.ends_with("running") => {
-            Err(failure(Cause::NotReady, "cloud-init is still running".into())
-                .hint("raise `timeoutSeconds`, or set `until.cloudInit` to false to go on without it"))
-        }
-        (_, None) => Err(failure(Cause::NotReady, text!("`cloud-init status` {}", end.describe())).hint(read_the_log)),
-        _ if wanted == CloudInit::NotRunning => Ok(()),
-        ("done" | "degraded done" | "disabled", Some(0 | 2)) => Ok(()),
-        ("error", _) => Err(failure(Cause::Fatal, "cloud-init finished with an error".into()).hint(read_the_log)),
-        (_, Some(127)) => Err(failure(Cause::Fatal, "cloud-init is not installed".into())
-            .hint("remove `until.cloudInit`, or wait for something else with `until.command`")),
-        _ => Err(failure(Cause::NotReady, "cloud-init has not finished".into())
-            .evidence(text!("`cloud-init status` {}", end.describe()))
-            .quoting("stdout", &stdout)
-            .hint(read_the_log)),
     }
 }

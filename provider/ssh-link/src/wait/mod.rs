@@ -1,6 +1,7 @@
 //! Waiting until a host is ready: logged in, with every check passed.
 
 mod checks;
+mod cloud_init;
 mod docker;
 mod history;
 mod progress;
@@ -23,8 +24,8 @@ pub(crate) use self::{
     target::{TargetKind, explain_plain_end},
 };
 use crate::{
-    base::{Activity, Cause, Failure, Reporter, Step, Trace},
-    connect::{Attempt, Dialer, Purpose, REJECTION_PATIENCE},
+    base::{Activity, Cause, Failure, Reporter, Stage, Step, Trace},
+    connect::{AFTER_REJECTION, Attempt, Dialer, Purpose, REJECTION_PATIENCE},
     route::Pins,
     session::{Peer, Session},
     spec::Connection,
@@ -34,11 +35,13 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// A new group membership needs a new login. At this pace a connection limiter stays calm.
 const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
 const LOG_IN_AT_MOST_EVERY: Duration = Duration::from_secs(1);
-/// How long a check may run when there is to be one attempt and so no deadline.
+/// How long a check or a sign-in may take when there is to be one attempt and so no deadline.
 const SINGLE_CHECK_LIMIT: Duration = Duration::from_secs(60);
-/// A little more than the slowest pace of retries.
+/// A little more than the pace under a connection limiter.
 const MAX_OVERRUN: Duration = Duration::from_secs(12);
 const PREVIEW_LIMIT: Duration = Duration::from_secs(10);
+/// The check of the account makes up its mind this long before the deadline.
+const ACCOUNT_MARGIN: Duration = Duration::from_millis(200);
 
 pub struct Wait<'a> {
     pub dialer: &'a Arc<Dialer>,
@@ -79,7 +82,7 @@ impl Wait<'_> {
     /// Waits, and hands over the connection on which the checks passed.
     pub(crate) async fn session(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
         let started = Instant::now();
-        let mut attempts = pin!(self.attempt_until_ready(progress));
+        let mut attempts = pin!(self.attempt_until_ready(started, progress));
         let ended = tokio::select! {
             biased;
             ended = &mut attempts => ended,
@@ -89,36 +92,50 @@ impl Wait<'_> {
         ended.map_err(|failure| progress.history().sum_up(failure, started.elapsed(), self.timeout))
     }
 
+    /// `None` means one attempt.
+    fn time_limit(&self) -> Option<Duration> {
+        let given = Some(self.timeout).filter(|timeout| !timeout.is_zero());
+        if self.purpose == Purpose::Preview { Some(given.unwrap_or(PREVIEW_LIMIT).min(PREVIEW_LIMIT)) } else { given }
+    }
+
     async fn deadline(&self, started: Instant, progress: &Progress) {
-        if self.purpose == Purpose::Preview {
-            return sleep(if self.timeout.is_zero() { PREVIEW_LIMIT } else { self.timeout.min(PREVIEW_LIMIT) }).await;
-        }
-        if self.timeout.is_zero() {
-            // `perDialTimeout` bounds the login, which leaves only the checks to bound.
-            let check_ends = |trace: &Trace| (trace.check() > 0).then(|| trace.since() + SINGLE_CHECK_LIMIT);
-            return progress.until(|| check_ends(&progress.trace())).await;
-        }
-        sleep_until(started + self.timeout).await;
+        let Some(limit) = self.time_limit() else {
+            // `perDialTimeout` bounds the rest of an attempt.
+            let is_unbounded =
+                |trace: &Trace| trace.stage() > Some(Stage::Login) || trace.activity() == Activity::SigningIn;
+            let ends = |trace: &Trace| is_unbounded(trace).then(|| trace.since() + SINGLE_CHECK_LIMIT);
+            return progress.until(|| ends(&progress.trace())).await;
+        };
+        sleep_until(started + limit).await;
         // Every wait really dials, even if an earlier one left the host on a slow pace.
-        if progress.trace().activity() == Activity::Paced {
+        if progress.trace().activity() == Activity::Paced && self.purpose != Purpose::Preview {
             let has_failed = || progress.history().last().is_some();
             let dialed = progress.until(|| if has_failed() { Some(started) } else { progress.stalls_at() });
             let _ = timeout(MAX_OVERRUN + self.poll.unwrap_or_default(), dialed).await;
         }
     }
 
-    async fn attempt_until_ready(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
+    async fn attempt_until_ready(
+        &self,
+        started: Instant,
+        progress: &Progress,
+    ) -> Result<(Arc<Session>, Findings), Failure> {
         let (mut first_rejection, mut warned) = (None, HashSet::new());
-        loop {
-            let dialed = self.dial(progress).await;
-            let (trace, dialed_at) = (progress.trace(), Instant::now());
+        let mut show_warnings = |trace: &Trace| {
             for warning in trace.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {
                 self.reporter.warn(&warning);
             }
+        };
+        let decide_by = self.time_limit().map(|limit| started + limit.saturating_sub(ACCOUNT_MARGIN));
+        loop {
+            let dialed = self.dial(progress).await;
+            let (trace, dialed_at) = (progress.trace(), Instant::now());
+            show_warnings(&trace);
             let logged_in = dialed.is_ok();
             let failure = match dialed {
-                Ok(session) => match Box::pin(self.check(&session, progress, &trace)).await {
+                Ok(session) => match Box::pin(self.check(&session, progress, decide_by)).await {
                     Ok(findings) => {
+                        show_warnings(&trace);
                         progress.history().record_success(&trace);
                         return Ok((session, findings));
                     }
@@ -129,17 +146,17 @@ impl Wait<'_> {
                     failure
                 }
             };
-            first_rejection = first_rejection.filter(|_| !logged_in);
-            let out_of_patience = failure.cause == Cause::Rejected
-                && first_rejection.get_or_insert(dialed_at).elapsed() >= REJECTION_PATIENCE;
+            let is_rejected = failure.cause == Cause::Rejected;
+            first_rejection = first_rejection.filter(|_| is_rejected || !logged_in);
+            let out_of_patience =
+                is_rejected && first_rejection.get_or_insert(dialed_at).elapsed() >= REJECTION_PATIENCE;
             if failure.cause == Cause::Fatal || out_of_patience || self.timeout.is_zero() {
                 return Err(failure);
             }
-            // The dialer paces only the attempts that failed at the host.
-            if logged_in || failure.cause == Cause::Local {
-                trace
-                    .delayed(Activity::Paced, sleep_until(dialed_at + self.poll.unwrap_or(LOG_IN_AT_MOST_EVERY)))
-                    .await;
+            // The dialer paces only the attempts that failed at the host before the login was over.
+            if failure.stage > Stage::Login || logged_in || failure.cause == Cause::Local {
+                let pause = if is_rejected { AFTER_REJECTION } else { LOG_IN_AT_MOST_EVERY };
+                trace.delayed(Activity::Paced, sleep_until(dialed_at + self.poll.unwrap_or(pause))).await;
             }
         }
     }
@@ -162,15 +179,26 @@ impl Wait<'_> {
     }
 
     /// Repeats the checks on one connection, until they pass or it is time for a new one.
-    async fn check(&self, session: &Session, progress: &Progress, trace: &Trace) -> Result<Findings, Failure> {
-        let logged_in = Instant::now();
+    async fn check(
+        &self,
+        session: &Session,
+        progress: &Progress,
+        decide_by: Option<Instant>,
+    ) -> Result<Findings, Failure> {
+        let (logged_in, trace) = (Instant::now(), progress.trace());
+        // A tunnel that is only reconnecting has a client to serve, and learns of a bad account when that fails.
+        if self.purpose != Purpose::Tunnel && self.checks.could_pass_in_error() {
+            trace.enter(&session.place, Stage::Session);
+            session.check_account(decide_by).await.inspect_err(|failure| progress.record(failure))?;
+        }
         loop {
-            let failure = match self.checks.run(session, trace).await {
+            let failure = match self.checks.run(session, &trace).await {
                 Ok(findings) => return Ok(findings),
-                Err(failure) => failure.at(&session.place),
+                Err(failure) => session.root_cause(failure.at(&session.place)).await,
             };
             progress.record(&failure);
-            if failure.cause == Cause::Fatal || self.timeout.is_zero() || !session.is_usable() {
+            if matches!(failure.cause, Cause::Fatal | Cause::Rejected) || self.timeout.is_zero() || !session.is_usable()
+            {
                 return Err(failure);
             }
             trace.delayed(Activity::Paced, sleep(self.poll.unwrap_or(CHECK_INTERVAL))).await;

@@ -9,10 +9,8 @@ use std::{
 use tokio::{sync::Notify, time::Instant};
 
 use super::history::History;
-use crate::base::{Activity, Failure, Reporter, Text, Trace, lock, sleep_until_some, text};
+use crate::base::{Activity, Failure, Reporter, STALLED_AFTER, Text, Trace, lock, sleep_until_some, text};
 
-/// An attempt that has been in one stage for this long says more than the failure before it.
-const STALLED_AFTER: Duration = Duration::from_millis(1500);
 /// A slow check that is only being repeated says less than how it ended last time.
 const REPEATED_CHECK_STALLED_AFTER: Duration = Duration::from_secs(30);
 const REPEAT_STATUS_AFTER: Duration = Duration::from_secs(5);
@@ -65,6 +63,9 @@ impl Progress {
     /// When the running attempt counts as stalled, if it stays where it is.
     pub(super) fn stalls_at(&self) -> Option<Instant> {
         let trace = self.trace();
+        if trace.activity() == Activity::SigningIn {
+            return Some(trace.since());
+        }
         let is_repeat = (1..=self.history().last_check).contains(&trace.check());
         let patience = if is_repeat { REPEATED_CHECK_STALLED_AFTER } else { STALLED_AFTER };
         (trace.activity() == Activity::Working && trace.stage().is_some()).then(|| trace.since() + patience)
@@ -104,7 +105,10 @@ impl Progress {
             })
             .await;
             let Some(failure) = self.obstacle() else { continue };
-            if is_news(&failure) {
+            if is_news(&failure) && self.trace().activity() == Activity::SigningIn {
+                // A status line may be cut to the width of the terminal, and the link with it.
+                reporter.warn(&Text::from(&failure));
+            } else if is_news(&failure) {
                 reporter.debug(&Text::from(&failure));
             }
             reporter.status(&text!("waiting {} s for {}", started.elapsed().as_secs(), failure.headline()));

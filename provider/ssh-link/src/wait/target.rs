@@ -6,7 +6,7 @@ use tokio::{io::AsyncBufReadExt, time::timeout};
 
 use super::Daemon;
 use crate::{
-    base::{Cause, Failure, Stage, text},
+    base::{Cause, Failure, Stage, hint, text},
     session::{End, Request, Session},
     spec::{Address, Listen, Targets, filled},
 };
@@ -35,7 +35,7 @@ impl Target {
         if let [first, second, ..] = given.iter().filter_map(|(name, set)| set.then_some(*name)).collect::<Vec<_>>()[..]
         {
             return Err(Failure::input(first, text!("and `{}` are both set, but a tunnel has one target", second))
-                .hint("make a tunnel for each"));
+                .hint(hint!("make a tunnel for each")));
         }
         let required =
             |field, text| filled(Some(text)).map(str::to_owned).ok_or_else(|| Failure::input(field, "is empty"));
@@ -90,9 +90,17 @@ pub(super) async fn check(session: &Session, request: &Request) -> Result<(), Fa
 pub(crate) fn explain_plain_end(session: &Session, end: &End) -> Failure {
     match &end.lost {
         Some(reason) => session.lost(reason),
+        None if end.is_unexplained() => {
+            Failure::new(Stage::Check, Cause::NotReady, "`stdio.command` ended without an exit status")
+                .quoting("stderr", &end.stderr)
+                .hint(hint!(
+                    "if sshd_config has a `ChannelTimeout`, raise it; if not, something on the host killed the command"
+                ))
+                .at(&session.place)
+        }
         None => Failure::new(Stage::Check, Cause::NotReady, text!("`stdio.command` {}", end.describe()))
             .quoting("stderr", &end.stderr)
-            .hint("run the command on the host as this user")
+            .hint(hint!("run `stdio.command` on the host as this user, and correct what it reports"))
             .at(&session.place),
     }
 }

@@ -83,7 +83,7 @@ async fn a_timeout_names_the_stall_or_else_the_last_failure() {
 async fn rejected_logins_are_slow_and_end_the_wait_early() {
     let rig = Rig::new(Sshd::RejectingLogins);
     assert!(message(rig.wait(600.0).await).starts_with("gave up after 18"));
-    assert_eq!(rig.network.host("vm").logins, 31);
+    assert_eq!(rig.network.host("vm").logins, 12);
 }
 
 #[tokio::test(start_paused = true)]
@@ -97,9 +97,10 @@ async fn a_short_wait_still_dials_when_an_earlier_one_left_a_slow_pace() {
 #[tokio::test(start_paused = true)]
 async fn a_slow_pace_overruns_a_timeout_by_one_step_however_many_wait() {
     let rig = Rig::new(Sshd::RejectingLogins);
-    rig.wait(0.0).await;
+    rig.wait(600.0).await;
     let outcomes = join_all((0..10).map(|_| rig.wait_with(json!({}), json!({"command": "true"}), 2.0))).await;
     assert_eq!(outcomes.iter().map(|outcome| outcome.elapsed.as_secs()).max(), Some(14));
+    assert!(outcomes.into_iter().map(message).all(|message| message.contains("that was an earlier attempt")));
 }
 
 #[tokio::test(start_paused = true)]

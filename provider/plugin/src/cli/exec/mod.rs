@@ -12,7 +12,7 @@ use std::{
 };
 
 use ssh_link::{
-    base::{Failure, own, text},
+    base::{Failure, hint, own, text},
     connect::Dialer,
     tunnel::{LocalAddress, Role, Settings, Tunnel},
 };
@@ -126,7 +126,10 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
         [] if runs("docker") => return Err(format!("there is no Docker tunnel among: {}", stack::names(tunnels))),
         several if runs("docker") => {
             let names = stack::names(several.iter().map(|(tunnel, _)| *tunnel));
-            return Err(format!("this stack has several Docker tunnels: {names}\nhint: choose one with --tunnel"));
+            return Err(stack::with_hint(
+                format!("this stack has several Docker tunnels: {names}"),
+                hint!("choose one with --tunnel"),
+            ));
         }
         [_, _, ..] => {
             let _ = writeln!(

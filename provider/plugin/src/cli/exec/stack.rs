@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use pulumi_rpc::Value;
 use serde_json::Value as Json;
+use ssh_link::base::{Hint, Secrets, hint, own};
 use tokio::process::Command;
 
 use crate::{
@@ -37,23 +38,23 @@ pub async fn tunnels(stack: Option<&str>, wanted: Option<&str>) -> Result<Vec<St
         }
     }
     if tunnels.is_empty() {
-        return Err(
-            "this stack has no SshTunnel in its state\nhint: run `pulumi up` first, or name another stack with --stack"
-                .into(),
-        );
+        return Err(with_hint(
+            "this stack has no SshTunnel in its state",
+            hint!("run `pulumi up` first, or name another stack with --stack"),
+        ));
     }
     let Some(wanted) = wanted else { return Ok(tunnels) };
     let all = names(&tunnels);
     tunnels.retain(|tunnel| tunnel.name == wanted || tunnel.urn == wanted);
     match tunnels.len() {
-        0 => Err(format!("this stack has no tunnel named `{wanted}`\nhint: its tunnels are: {all}")),
+        0 => {
+            Err(with_hint(format!("this stack has no tunnel named `{wanted}`"), hint!("its tunnels are: {}", own(all))))
+        }
         1 => Ok(tunnels),
         _ => {
             let urns: Vec<_> = tunnels.iter().map(|tunnel| tunnel.urn.as_str()).collect();
-            Err(format!(
-                "several tunnels are named `{wanted}`\nhint: give --tunnel one of these:\n  {}",
-                urns.join("\n  ")
-            ))
+            let hint = hint!("give --tunnel one of these:\n  {}", own(urns.join("\n  ")));
+            Err(with_hint(format!("several tunnels are named `{wanted}`"), hint))
         }
     }
 }
@@ -65,20 +66,25 @@ async fn export(stack: Option<&str>) -> Result<Json, String> {
         .args(stack.map(|name| format!("--stack={name}")));
     // The command's stdin is not ours to read.
     let output = pulumi.env("PULUMI_SKIP_UPDATE_CHECK", "true").stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output =
-        output.map_err(|error| format!("`pulumi` could not be run: {error}\nhint: put the Pulumi CLI on PATH"))?;
+    let output = output.map_err(|error| {
+        with_hint(format!("`pulumi` could not be run: {error}"), hint!("put the Pulumi CLI on PATH"))
+    })?;
     if output.status.success() {
         return serde_json::from_slice(&output.stdout)
             .map_err(|_| "`pulumi stack export` did not print a stack".into());
     }
     let said = String::from_utf8_lossy(&output.stderr);
     let hint = if said.contains("passphrase") {
-        "set PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE, to this stack's passphrase"
+        hint!("set PULUMI_CONFIG_PASSPHRASE, or PULUMI_CONFIG_PASSPHRASE_FILE, to this stack's passphrase")
     } else {
-        "run this in the Pulumi project's folder, logged in, and name the stack with --stack; `pulumi stack ls` lists them"
+        hint!(
+            "run this in the Pulumi project's folder, logged in, and name the stack with --stack; `pulumi stack ls` lists them"
+        )
     };
-    Err(format!(
-        "the stack could not be read\n  pulumi says: {}\nhint: {hint}",
-        said.trim().trim_start_matches("error: ")
-    ))
+    let said = said.trim().trim_start_matches("error: ");
+    Err(with_hint(format!("the stack could not be read\n  pulumi says: {said}"), hint))
+}
+
+pub fn with_hint(message: impl std::fmt::Display, hint: Hint) -> String {
+    hint.below(own(message)).render(&Secrets::default())
 }

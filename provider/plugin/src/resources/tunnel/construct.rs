@@ -10,6 +10,7 @@ use pulumi_rpc::{
         resource_monitor_client::ResourceMonitorClient,
     },
 };
+use ssh_link::base::{Secrets, hint};
 use tonic::{Status, transport::Channel};
 
 use super::{AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget, stored};
@@ -40,9 +41,9 @@ impl Component for SshTunnel {
     async fn construct(&self, context: &Context, mut request: ConstructRequest) -> Result<ConstructResponse, Status> {
         let inputs = inputs::check::<Inputs>(Value::from_wire(request.inputs.take()))?.value;
         if !context.engine.version_is(CLI_VERSIONS).await? {
-            return Err(Status::failed_precondition(
-                "SshTunnel needs Pulumi CLI 3.232 or later\nhint: upgrade the CLI; waitForSsh and SshReady work on older ones",
-            ));
+            let message = hint!("upgrade the CLI; waitForSsh and SshReady work on older ones")
+                .below("SshTunnel needs Pulumi CLI 3.232 or later");
+            return Err(Status::failed_precondition(message.render(&Secrets::default())));
         }
         let client = ResourceMonitorClient::new(pulumi_rpc::channel(&request.monitor_endpoint)?);
         let mut monitor = Monitor(client.max_decoding_message_size(MAX_MESSAGE_BYTES));

@@ -4,7 +4,7 @@ use std::{env, sync::Arc};
 
 use pulumi_rpc::Value;
 use ssh_link::{
-    base::{Reporter, Text, own, text},
+    base::{Reporter, Text, hint, own, text},
     tunnel::{LocalAddress, Tunnel},
 };
 use tonic::Status;
@@ -54,5 +54,5 @@ fn bypasses(address: &LocalAddress) -> impl Iterator<Item = Text> {
     .into_iter()
     .chain(elsewhere.then_some(("DOCKER_HOST", "overrides the `host` of a Docker provider that has certificates")))
     .filter(|(name, _)| env::var_os(name).is_some_and(|value| !value.is_empty()))
-    .map(|(name, effect)| text!("{} is set, and {}.\nhint: unset {} for this command", name, effect, name))
+    .map(|(name, effect)| hint!("unset {} for this command", name).below(text!("{} is set, and {}.", name, effect)))
 }

@@ -1,7 +1,7 @@
 //! Telling the user that a tunnel cannot connect, and the ways out.
 
 use ssh_link::{
-    base::{Cause, Failure, Reporter, Stage, Text, own, shell, text, value},
+    base::{Cause, Failure, Hint, Reporter, Stage, Text, hint, own, shell, text, value},
     spec::Address,
     tunnel::{Settings, TunnelReporter},
 };
@@ -37,7 +37,7 @@ impl TunnelLogger {
         Self { logger, urn: urn.to_owned(), name: own(name_in(urn)), host, is_docker }
     }
 
-    fn ways_out(&self, failure: &Failure) -> Option<Text> {
+    fn ways_out(&self, failure: &Failure) -> Option<Hint> {
         // The variable acts only on the host's own silence or changed key, which a proxy or a dead bastion hides.
         let gone_for_good =
             if self.is_docker && (failure.is_silence() || (failure.pin_changed && failure.is_at_target())) {
@@ -47,19 +47,18 @@ impl TunnelLogger {
             };
         match failure.stage {
             _ if failure.cause == Cause::Local => None,
-            Stage::Resolve | Stage::Connect | Stage::Banner | Stage::HostKey => Some(text!(
-                "the stack's state is whole, and names the host {}. The ways out:\
+            Stage::Resolve | Stage::Connect | Stage::Banner | Stage::HostKey => Some(hint!(
+                "The stack's state is whole, and names the host {}. The ways out:\
                  \n  if it has a new address, or was deleted and should come back: pulumi up --refresh --run-program\
                  \n  if it is stopped or firewalled, and this update fixes that: pulumi up --skip-preview\
                  \n  if it is gone for good: {}",
                 value(&self.host),
                 gone_for_good
             )),
-            Stage::Input | Stage::Login => Some(
+            Stage::Input | Stage::Login => Some(hint!(
                 "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
                  run a plain `up`, or add `--run-program`"
-                    .into(),
-            ),
+            )),
             Stage::KeyExchange | Stage::Session | Stage::Check => None,
         }
     }
@@ -81,7 +80,10 @@ impl Reporter for TunnelLogger {
 
 impl TunnelReporter for TunnelLogger {
     fn gave_up(&self, failure: &Failure) -> Text {
-        let failure = self.ways_out(failure).into_iter().fold(failure.clone(), Failure::hint);
+        let failure = self
+            .ways_out(failure)
+            .into_iter()
+            .fold(failure.clone(), |failure, more| failure.extend_hint(".\n  ", more));
         self.logger.error(&text!("SSH tunnel {} cannot connect: {}", &self.name, &failure));
         text!("SSH tunnel {} cannot connect: {}", &self.name, failure.headline())
     }

@@ -9,7 +9,7 @@ use pulumi_rpc::{Map, Value};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use ssh_link::{
-    base::{Failure, digest, text},
+    base::{Failure, digest, hint, text},
     route::Pins,
     spec::{Connection, Targets, seconds},
     tunnel::{Certificates, LocalAddress, Role, Settings},
@@ -116,9 +116,9 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
     // serde's own message could quote a key.
     let recorded: Recorded = serde_json::from_value(recorded).map_err(|_| {
         Failure::input(CONFIG_KEY, text!("in this stack's state cannot be read by version {} of the plugin", VERSION))
-            .hint(
-                "if a newer plugin wrote it, install that one; if it was edited, restore it with `pulumi stack import`",
-            )
+            .hint(hint!(
+                "if a newer plugin wrote it, install that one; if it was edited, restore it with `pulumi stack import`"
+            ))
     })?;
     let (target, duration) =
         (Target::new(&recorded.target)?, |name| inputs.field(name).to_json().as_f64().map(seconds));

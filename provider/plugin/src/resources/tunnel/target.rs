@@ -2,7 +2,7 @@
 
 use pulumi_rpc::Value;
 use ssh_link::{
-    base::Reporter,
+    base::{Reporter, hint},
     tunnel::{Certificates, LocalAddress},
     wait::Target,
 };
@@ -41,12 +41,13 @@ impl Resource for TunnelTarget {
             && !change.changes(|inputs| inputs["connection"]["host"].clone())
             && change.old.state.field("hostKey").as_str() == Some(&host_key)
         {
-            logger.warn(
-                &"`triggers` changed, but neither the host nor its key did, so this may still be the old machine.\n\
-             hint: if the host is a floating IP or a DNS name, make the tunnel depend on the resource that points it \
-             at the new VM, and put that resource's id in `triggers`. Then run `pulumi up --refresh --run-program`"
-                    .into(),
+            let hint = hint!(
+                "if the host is a floating IP or a DNS name, make the tunnel depend on the resource that points it at \
+                 the new VM, and put that resource's id in `triggers`. Then run `pulumi up --refresh --run-program`"
             );
+            logger.warn(&hint.below(
+                "`triggers` changed, but neither the host nor its key did, so this may still be the old machine.",
+            ));
             context.log.flush().await;
         }
 

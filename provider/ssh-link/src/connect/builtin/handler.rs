@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, watch};
 use super::{channel::ChannelState, wire::Vitals};
 use crate::{
     base::{Text, describe, lock, own, quote, text},
+    connect::sign_in,
     formats::known_hosts::Presented,
 };
 
@@ -28,6 +29,7 @@ pub struct LinkState {
     pub vitals: Arc<Vitals>,
     /// Why the connection ended.
     pub closed: watch::Sender<Option<Text>>,
+    pub banner: watch::Sender<String>,
     /// The server's words on a channel that it did not open. See [`Handler::channel_open_failure`].
     open_failures: tokio::sync::Mutex<mpsc::Receiver<String>>,
     heard: Mutex<Heard>,
@@ -38,7 +40,6 @@ pub struct LinkState {
 #[derive(Default)]
 pub struct Heard {
     pub presented: Option<Presented>,
-    pub banner: String,
     /// The reason in its disconnect message.
     pub farewell: Option<String>,
 }
@@ -46,6 +47,11 @@ pub struct Heard {
 impl LinkState {
     pub fn heard(&self) -> MutexGuard<'_, Heard> {
         lock(&self.heard)
+    }
+
+    /// Resolves once the banner has a link in it.
+    pub async fn link_in_banner(&self) -> Option<String> {
+        sign_in::link_in(&self.banner.subscribe().wait_for(|banner| sign_in::link_in(banner).is_some()).await.ok()?)
     }
 
     pub fn is_closed(&self) -> bool {
@@ -91,6 +97,7 @@ impl Handler {
         let link = Arc::new(LinkState {
             vitals: Arc::default(),
             closed: watch::Sender::default(),
+            banner: watch::Sender::default(),
             open_failures: receiver.into(),
             heard: Mutex::default(),
             channels: Mutex::default(),
@@ -129,10 +136,21 @@ impl client::Handler for Handler {
     }
 
     async fn auth_banner(&mut self, banner: &str, _: &mut Session) -> Result<(), Self::Error> {
-        let kept = &mut self.link.heard().banner;
-        let room = MAX_BANNER_BYTES.saturating_sub(kept.len());
-        kept.extend(banner.chars().take(room));
+        self.link.banner.send_modify(|kept| {
+            let room = MAX_BANNER_BYTES.saturating_sub(kept.len());
+            kept.extend(banner.chars().take(room));
+        });
         Ok(())
+    }
+
+    /// sshd sends this after the login, and holds its next packet back until TCP has acknowledged it (Nagle's
+    /// algorithm). Any packet of ours brings that acknowledgement 40 ms sooner than the kernel would.
+    async fn openssh_ext_host_keys_announced(
+        &mut self,
+        _: Vec<PublicKey>,
+        session: &mut Session,
+    ) -> Result<(), Self::Error> {
+        session.send_keepalive(false)
     }
 
     async fn channel_open_confirmation(

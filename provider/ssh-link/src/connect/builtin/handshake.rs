@@ -15,9 +15,10 @@ use super::{
     wire::Wire,
 };
 use crate::{
-    base::{Cause, Failure, Stage, own, printable, quote, text},
-    connect::{Purpose, banner, network::Handshake},
+    base::{Cause, Failure, Stage, hint, printable, quote, text},
+    connect::{Purpose, banner, mismatch, network::Handshake},
     formats::algorithms,
+    route::Hop,
     session::{Duplex, Session},
 };
 
@@ -68,7 +69,7 @@ async fn secure(
     let (handler, link) = Handler::new();
     let mut unfinished = Unfinished(Some(link.clone()));
     let wire = Wire::new(stream, version, link.vitals.clone());
-    let failed = |error| failed_exchange(&error, &link).quoting("server version", &server_version);
+    let failed = |error| failed_exchange(&error, hop, &link).quoting("server version", &server_version);
     let mut handle = client::connect_stream(config(handshake, window_bytes), wire, handler).await.map_err(failed)?;
     let presented = link.heard().presented.clone();
     let presented = presented.ok_or_else(|| failed(russh::Error::Kex))?;
@@ -95,12 +96,23 @@ fn config(Handshake { hop, trust, .. }: &Handshake, window_bytes: u32) -> Arc<cl
     Arc::new(config)
 }
 
-fn failed_exchange(error: &russh::Error, link: &LinkState) -> Failure {
-    let russh::Error::NoCommonAlgo { kind, ours, theirs } = error else {
-        let cause = link.heard().farewell.as_deref().map_or_else(|| describe_error(error), quote);
-        return Failure::new(Stage::KeyExchange, Cause::Refused, "the key exchange was cut short")
-            .evidence(text!("cause: {}", cause))
-            .hint("sshd may be restarting or still making its host keys; if this lasts, read its log on the host");
+fn failed_exchange(error: &russh::Error, hop: &Hop, link: &LinkState) -> Failure {
+    let (kind, ours, theirs) = match (error, &link.heard().farewell) {
+        (russh::Error::NoCommonAlgo { kind, ours, theirs }, _) => (kind, ours, theirs),
+        (_, Some(farewell)) => return mismatch::cut_short().quoting("disconnect reason", farewell),
+        (
+            russh::Error::Keys(_) | russh::Error::SshKey(_) | russh::Error::UnknownKey | russh::Error::WrongServerSig,
+            _,
+        ) => {
+            return Failure::new(
+                Stage::KeyExchange,
+                Cause::Refused,
+                "the built-in client could not verify the host's key",
+            )
+            .evidence(text!("cause: {}", describe_error(error)))
+            .hint(hint!("give the host an Ed25519 key, or set `client: \"openssh\"`, which takes more unusual keys"));
+        }
+        _ => return mismatch::cut_short().evidence(text!("cause: {}", describe_error(error))),
     };
     let kind = match kind {
         AlgorithmKind::Kex => "key exchange algorithm",
@@ -109,13 +121,6 @@ fn failed_exchange(error: &russh::Error, link: &LinkState) -> Failure {
         AlgorithmKind::Compression => "compression method",
         AlgorithmKind::Mac => "MAC",
     };
-    let list = |names: &[String]| algorithms::list(names.iter().map(String::as_str));
-    Failure::new(Stage::KeyExchange, Cause::Fatal, text!("we have no {} in common", kind))
-        .quoting("server offers", &list(theirs))
-        .evidence(text!("we offer: {}", own(list(ours))))
-        .hint(if theirs.iter().any(|name| algorithms::is_legacy(name)) {
-            "set `legacyAlgorithms: true` to allow the server's older algorithms"
-        } else {
-            "turn on one of ours in the server's configuration, or set `client: \"openssh\"`"
-        })
+    let [ours, theirs] = [ours, theirs].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
+    mismatch::no_common_algorithm(hop, kind, &ours, &theirs)
 }

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     base::{
-        Cause, Failure, Place, Stage, Trace, describe, descriptors, own,
+        Cause, Failure, Place, Stage, Trace, describe, descriptors, hint, own,
         process::{Group, Tail},
         text,
     },
@@ -30,28 +30,48 @@ use crate::{
 const LEAST_RUN_INTERVAL: Duration = Duration::from_secs(1);
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A proxy command that has been started. Dropping it ends the command.
+pub struct Running {
+    /// Resolves to an account of why it ended.
+    pub ending: AbortOnDropHandle<Failure>,
+    pub group: Group,
+}
+
 pub fn spawn(line: &Secret, hop: &Hop, trace: &Trace) -> Result<Pipes, Failure> {
+    let (pipes, running) = start(line, [Stdio::piped(), Stdio::piped()], hop, trace)?;
+    let (stdin, stdout) = pipes.ok_or_else(|| cannot_start(&io::ErrorKind::BrokenPipe.into()))?;
+    Ok(Pipes { stdin, stdout, ending: Some(running.ending), _group: running.group })
+}
+
+/// Returns the command's stdin and stdout too, if they are piped.
+pub fn start(
+    line: &Secret,
+    [stdin, stdout]: [Stdio; 2],
+    hop: &Hop,
+    trace: &Trace,
+) -> Result<(Option<(ChildStdin, ChildStdout)>, Running), Failure> {
     let place = Place::OnTheWay(text!("the proxy command for {}", &hop.place).into());
     let mut command = shell();
     // The command may hold a secret, so the shell gets it from the environment and not as an argument.
-    command.env("PULUMI_SSH_PROXY_COMMAND", line.expose());
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let cannot_start = |error: io::Error| {
-        if descriptors::ran_out(&error) {
-            return descriptors::failure(Stage::Connect);
-        }
-        let summary = text!("it could not be started: {}", describe(&error));
-        Failure::new(Stage::Connect, Cause::Fatal, summary).hint("check the command").at(&place)
-    };
-    let (mut child, group) = Group::spawn(&mut command).map_err(cannot_start)?;
-    let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(cannot_start(io::ErrorKind::BrokenPipe.into()));
-    };
-    let tail = Arc::<Tail>::default();
+    command.env("PULUMI_SSH_PROXY_COMMAND", line.expose()).stdin(stdin).stdout(stdout).stderr(Stdio::piped());
+    let (mut child, group) = Group::spawn(&mut command).map_err(|error| cannot_start(&error))?;
+    let stderr = child.stderr.take().ok_or_else(|| cannot_start(&io::ErrorKind::BrokenPipe.into()))?;
+    let (pipes, tail) = (child.stdin.take().zip(child.stdout.take()), Arc::<Tail>::default());
     trace.through_proxy_command(tail.clone());
     let ending = AbortOnDropHandle::new(tokio::spawn(explain_ending(child, stderr, tail, place)));
-    Ok(Pipes { stdin, stdout, ending: Some(ending), _group: group })
+    Ok((pipes, Running { ending, group }))
+}
+
+pub fn cannot_start(error: &io::Error) -> Failure {
+    if descriptors::ran_out(error) {
+        return descriptors::failure(Stage::Connect);
+    }
+    Failure::new(
+        Stage::Connect,
+        Cause::Fatal,
+        text!("this machine could not start the proxy command: {}", describe(error)),
+    )
+    .hint(hint!("check that this machine has a shell, and can start more processes"))
 }
 
 #[cfg(unix)]
@@ -83,11 +103,13 @@ async fn explain_ending(mut child: Child, stderr: ChildStderr, tail: Arc<Tail>, 
     let stderr = tail.text().to_lowercase();
     let was_rejected = stderr.contains("permission denied") || stderr.contains("authentication fail");
     let (cause, hint) = match status {
-        Some(126 | 127) => (Cause::Fatal, "install the program that it runs, or give its full path"),
-        _ if was_rejected => (Cause::Rejected, "check the credentials that the command itself logs in with"),
+        Some(126 | 127) => (Cause::Fatal, hint!("install the program that it runs, or give its full path")),
+        _ if was_rejected => (Cause::Rejected, hint!("check the credentials that the command itself logs in with")),
         _ => (
             Cause::Refused,
-            "run the `proxyCommand`, or ssh_config's `ProxyCommand`, by hand: it should print the host's SSH version line",
+            hint!(
+                "run the `proxyCommand`, or ssh_config's `ProxyCommand`, by hand: it should print the host's SSH version line"
+            ),
         ),
     };
     if cause == Cause::Refused {

@@ -1,6 +1,8 @@
 //! The byte stream under an SSH connection.
 
 mod command;
+#[cfg(unix)]
+mod passed_socket;
 mod proxy;
 mod tcp;
 
@@ -11,7 +13,7 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 pub use self::command::CommandEnded;
 use super::{Attempt, jump_host::HEDGE_BELOW_UNANSWERED, retry::HEDGE_AFTER};
 use crate::{
-    base::{Cause, Failure, Stage, Trace, text},
+    base::{Cause, Failure, Stage, Trace, hint, text},
     route::{Carrier, Hop},
     session::{Duplex, OpenError, Request, Session, Stream},
 };
@@ -22,14 +24,18 @@ pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Res
     let connect = || async {
         Ok::<Box<dyn Duplex>, Failure>(match (via, &hop.carrier) {
             (Some(jump_host), _) => Box::new(through(jump_host, hop, trace).await?),
-            (None, Carrier::Direct) => {
-                Box::new(tcp::connect(&hop.host, hop.port, hop.family, &hop.place, trace).await?)
-            }
+            (None, Carrier::Direct) => Box::new(tcp::connect(&hop.host, hop.port, hop, &hop.place, trace).await?),
             (None, Carrier::Proxy(url)) => Box::new(Box::pin(proxy::Proxy(url).connect(hop, trace)).await?),
-            (None, Carrier::Command(command)) => Box::new(command::spawn(command, hop, trace)?),
+            #[cfg(unix)]
+            (None, Carrier::Command { line, passes_socket: true }) => {
+                Box::new(Box::pin(passed_socket::receive(line, hop, trace)).await?)
+            }
+            (None, Carrier::Command { line, .. }) => Box::new(command::spawn(line, hop, trace)?),
         })
     };
-    let has_room = || via.is_none_or(|via| via.unanswered_opens() < HEDGE_BELOW_UNANSWERED);
+    // A proxy command that is slow may be waking a VM, or waiting for someone to sign in.
+    let is_command = matches!(hop.carrier, Carrier::Command { .. });
+    let has_room = || via.map_or(!is_command, |via| via.unanswered_opens() < HEDGE_BELOW_UNANSWERED);
     hedged(attempt.poll, trace, has_room, connect).await
 }
 
@@ -37,18 +43,28 @@ async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<Stream
     trace.enter(&hop.place, Stage::Connect);
     trace.through(&jump_host.place);
     let request = Request::Tcp { host: hop.host.clone(), port: hop.port };
-    jump_host.open_or_retire(&request, 0).await.map_err(|error| match &error {
+    let error = match jump_host.open_or_retire(&request, 0).await {
+        Ok(stream) => return Ok(stream),
+        Err(error) => error,
+    };
+    Err(match &error {
         OpenError::Refused(said) => {
             // The protocol has one code for every failed connect, so only the server's words tell them apart.
             let failure = if said.to_lowercase().contains("refused") {
                 refused()
             } else {
-                Failure::new(Stage::Connect, Cause::NoAnswer, "the jump host could not reach it")
-                    .hint("check that the host is running, and that the jump host can resolve and reach this address")
+                Failure::new(Stage::Connect, Cause::NoAnswer, "the jump host could not reach it").hint(hint!(
+                    "check that the host is running, and that the jump host can resolve and reach this address"
+                ))
             };
             failure.quoting(text!("{} says", &jump_host.place), said)
         }
-        OpenError::Forbidden(_) | OpenError::Local(_) => jump_host.explain(&request, &error),
+        OpenError::Forbidden(_) | OpenError::Local(_) => {
+            let mut failure = jump_host.root_cause(jump_host.explain(&request, &error)).await;
+            // Our one login to a jump host would keep its answer, so there is nothing to wait for.
+            failure.cause = if failure.cause == Cause::Local { Cause::Local } else { Cause::Fatal };
+            failure
+        }
         OpenError::Lost(_) => {
             let mut failure = jump_host.explain(&request, &error);
             failure.cause = Cause::Refused;
@@ -58,9 +74,9 @@ async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<Stream
 }
 
 fn refused() -> Failure {
-    Failure::new(Stage::Connect, Cause::Refused, "connection refused").hint(
-        "nothing listens on that port, or a firewall rejects us: check `port`, and that sshd is installed and started",
-    )
+    Failure::new(Stage::Connect, Cause::Refused, "connection refused").hint(hint!(
+        "nothing listens on that port, or a firewall rejects us: check `port`, and that sshd is installed and started"
+    ))
 }
 
 /// Starts `connect` again every second until one of them has an answer, because TCP's own retries back off to

@@ -9,15 +9,13 @@ use tokio_socks::tcp::Socks5Stream;
 
 use super::{refused, tcp};
 use crate::{
-    base::{Cause, Failure, Stage, Text, Trace, own, text},
+    base::{Cause, Failure, Stage, Text, Trace, hint, own, text},
     formats::http::{Parsed, ReplyHead},
     route::Hop,
     spec::{Address, ProxyKind, ProxyUrl},
 };
 
 const MAX_REPLY_BYTES: usize = 16 * 1024;
-const CREDENTIALS_HINT: &str = "check the user:password@ in `proxyUrl`; write symbols in them as %XX";
-const WRONG_KIND_HINT: &str = "check the scheme and the port in `proxyUrl`";
 
 pub struct Proxy<'a>(pub &'a ProxyUrl);
 
@@ -25,12 +23,11 @@ impl Proxy<'_> {
     /// The proxy resolves the host's name.
     pub async fn connect(self, hop: &Hop, trace: &Trace) -> Result<TcpStream, Failure> {
         let (url, place) = (self.0, self.0.place());
-        let stream = tcp::connect(&url.host, url.port, hop.family, &place, trace).await.map_err(|mut failure| {
-            if failure.cause != Cause::Local {
-                failure.hints = vec!["check the host and port in `proxyUrl`, and that the proxy is running".into()];
-            }
-            failure
-        })?;
+        let stream =
+            tcp::connect(&url.host, url.port, hop, &place, trace).await.map_err(|failure| match failure.cause {
+                Cause::Local | Cause::Fatal => failure,
+                _ => failure.hint(hint!("check the host and port in `proxyUrl`, and that the proxy is running")),
+            })?;
         // The trace stays at the proxy: its silence says nothing certain about the host.
         trace.heard(text!("asked it for: {}", Address::show(&hop.host, hop.port)));
         match url.kind {
@@ -55,13 +52,9 @@ impl Proxy<'_> {
                 Error::PasswordAuthFailure(_)
                 | Error::AuthorizationRequired
                 | Error::NoAcceptableAuthMethods
-                | Error::InvalidAuthValues(_) => {
-                    self.failure(Cause::Fatal, "it did not let us log in").hint(CREDENTIALS_HINT)
-                }
+                | Error::InvalidAuthValues(_) => self.login_refused(),
                 Error::ConnectionNotAllowedByRuleset => self.forbidden(hop),
-                Error::InvalidResponseVersion => {
-                    self.failure(Cause::Fatal, "it does not speak SOCKS5").hint(WRONG_KIND_HINT)
-                }
+                Error::InvalidResponseVersion => self.wrong_kind("it does not speak SOCKS5"),
                 _ => self.failed_to_connect(hop),
             };
             failure.evidence(text!("SOCKS error: {}", own(error)))
@@ -90,11 +83,11 @@ impl Proxy<'_> {
         let status = if let Parsed::Complete(head, _) = head { Some(head.status) } else { None };
         let failure = match status {
             Some(200..300) => return Ok(stream),
-            Some(407) => self.failure(Cause::Fatal, "it did not let us log in").hint(CREDENTIALS_HINT),
+            Some(407) => self.login_refused(),
             Some(403) => self.forbidden(hop),
             Some(500..) => self.failed_to_connect(hop),
             None if reply.is_empty() => self.failed_to_connect(hop),
-            _ => self.failure(Cause::Fatal, "it does not take CONNECT requests").hint(WRONG_KIND_HINT),
+            _ => self.wrong_kind("it does not take CONNECT requests"),
         };
         Err(failure.quoting("proxy says", String::from_utf8_lossy(&reply).lines().next().unwrap_or_default()))
     }
@@ -103,19 +96,29 @@ impl Proxy<'_> {
         Failure::new(Stage::Connect, cause, summary).at(&self.0.place())
     }
 
+    fn login_refused(&self) -> Failure {
+        self.failure(Cause::Fatal, "it did not let us log in")
+            .hint(hint!("check the user:password@ in `proxyUrl`; write symbols in them as %XX"))
+    }
+
+    fn wrong_kind(&self, summary: &'static str) -> Failure {
+        self.failure(Cause::Fatal, summary).hint(hint!("check the scheme and the port in `proxyUrl`"))
+    }
+
     fn forbidden(&self, hop: &Hop) -> Failure {
         self.failure(Cause::Fatal, text!("it forbids connections to {}", Address::show(&hop.host, hop.port)))
-            .hint("allow that host and port in the proxy's rules; many allow only port 443")
+            .hint(hint!("allow that host and port in the proxy's rules; many allow only port 443"))
     }
 
     /// The proxy does not say whose fault it is.
     fn failed_to_connect(&self, hop: &Hop) -> Failure {
-        self.failure(Cause::Refused, text!("it did not connect us to {}", Address::show(&hop.host, hop.port)))
-            .hint("check that the host is up and that the proxy can reach it, then the scheme and port in `proxyUrl`")
+        self.failure(Cause::Refused, text!("it did not connect us to {}", Address::show(&hop.host, hop.port))).hint(
+            hint!("check that the host is up and that the proxy can reach it, then the scheme and port in `proxyUrl`"),
+        )
     }
 }
 
 fn out_of_reach() -> Failure {
     Failure::new(Stage::Connect, Cause::NoAnswer, "the proxy could not reach it")
-        .hint("check that the host is running, and that the proxy can resolve and reach this address")
+        .hint(hint!("check that the host is running, and that the proxy can resolve and reach this address"))
 }

@@ -10,9 +10,12 @@ use tokio::{
 use russh::keys::agent::AgentIdentity;
 
 use crate::{
-    base::{Cause, Failure, Stage, Text, own, text, value},
-    connect::verdict::{self, Facts, LoginEnd},
-    formats::{algorithms, keys},
+    base::{Cause, Failure, Stage, Text, hint, quote, text, value},
+    connect::{
+        mismatch,
+        verdict::{self, Facts, LoginEnd, Unsigned},
+    },
+    formats::keys,
     route::{
         Hop,
         credentials::{Source, agent},
@@ -33,6 +36,9 @@ pub struct Log {
     absent_keys: Vec<String>,
     /// Our own and the server's key exchange proposals.
     proposals: Vec<String>,
+    lacks_signature_algorithm: bool,
+    /// Set once the server has said that it would take a key.
+    banner_after_key: Option<bool>,
 }
 
 impl Log {
@@ -47,6 +53,8 @@ impl Log {
             config_files: Vec::new(),
             absent_keys: Vec::new(),
             proposals: Vec::new(),
+            lacks_signature_algorithm: false,
+            banner_after_key: None,
         }
     }
 
@@ -71,10 +79,16 @@ impl Log {
                 // Behind our relay, `ssh` has no address to name.
                 keep(&mut self.said, &line.replace(" UNKNOWN port 65535", " the server"));
             }
+            if let Some(has_banner) = &mut self.banner_after_key {
+                *has_banner |= !line.contains(" UNKNOWN port 65535") && !line.contains("signing failed");
+            }
             return Some(line);
         };
+        self.lacks_signature_algorithm |= debug.contains("no mutual signature algorithm");
         if let Some(methods) = debug.strip_prefix("Authentications that can continue: ") {
-            self.offered = methods.replace(',', ", ");
+            (self.offered, self.banner_after_key) = (methods.replace(',', ", "), None);
+        } else if debug.starts_with("Server accepts key") {
+            self.banner_after_key = Some(false);
         } else if let Some(key) = debug.strip_prefix("Offering public key: ") {
             keep(&mut self.keys, key);
         } else if let Some(path) =
@@ -95,7 +109,7 @@ impl Log {
     }
 
     /// Why `ssh` ended before it came to the login. `stage` is how far it came.
-    pub fn failure(&self, stage: Stage) -> Failure {
+    pub fn failure(&self, hop: &Hop, stage: Stage) -> Failure {
         let said = self.said.join("\n");
         if let Some((problem, theirs)) =
             said.split_once("no matching ").and_then(|(_, rest)| rest.split_once(" found. Their offer: "))
@@ -105,17 +119,14 @@ impl Log {
                 .find_map(|(kind, start)| problem.starts_with(kind).then_some(start));
             let ours = self.proposals.iter().find(|line| start.is_some_and(|start| line.starts_with(start)));
             let ours = ours.and_then(|line| line.split_once(": ")).map_or("", |(_, list)| list);
-            let list = |names: &str| algorithms::list(names.trim().split(','));
-            return Failure::new(Stage::KeyExchange, Cause::Fatal, text!("we have no {} in common", own(problem)))
-                .quoting("server offers", &list(theirs))
-                .quoting("we offer", &list(ours))
-                .hint("set `legacyAlgorithms: true`, or add one of the server's algorithms in ssh_config");
+            let theirs = theirs.lines().next().unwrap_or_default();
+            let [ours, theirs] = [ours, theirs].map(|names| names.trim().split(',').collect::<Vec<_>>());
+            return mismatch::no_common_algorithm(hop, problem, &ours, &theirs);
         }
         let failure = match stage {
             Stage::Input => Failure::new(Stage::Input, Cause::Fatal, "`ssh` ended before it connected")
-                .hint("`client: \"openssh\"` needs OpenSSH 8.5 or later"),
-            _ => Failure::new(Stage::KeyExchange, Cause::Refused, "the key exchange was cut short")
-                .hint("sshd may be restarting or still making its host keys; if this lasts, read its log on the host"),
+                .hint(hint!("`client: \"openssh\"` needs OpenSSH 8.5 or later")),
+            _ => mismatch::cut_short(),
         };
         failure.quoting("ssh says", &said)
     }
@@ -130,7 +141,7 @@ impl Log {
             AgentIdentity::Certificate { certificate, .. } => Some((&Source::Agent, certificate)),
             AgentIdentity::PublicKey { .. } => None,
         });
-        let mut expired = None;
+        let (mut expired, mut too_early) = (None, None);
         for (source, certificate) in credentials.certificates.iter().map(|(source, one)| (source, one)).chain(in_agent)
         {
             let source = if *source == Source::Agent { "the agent".into() } else { Text::from(source) };
@@ -138,13 +149,19 @@ impl Log {
             let no_other_key = self.keys.iter().all(|offered| offered.contains(&fingerprint));
             match keys::check_validity(certificate, SystemTime::now()) {
                 Err(error @ keys::KeyError::Expired { .. }) if no_other_key => expired = Some((source, error)),
-                Err(error) => notes.push(text!("the certificate in {} {}", source, error)),
+                Err(error) => {
+                    notes.push(text!("the certificate in {} {}", source, error));
+                    too_early =
+                        too_early.or(Some(error).filter(|error| matches!(error, keys::KeyError::NotYetValid { .. })));
+                }
                 Ok(()) => notes.push(verdict::principals(certificate)),
             }
         }
         let facts = Facts {
             end: match link_closed {
                 _ if said.contains("Received disconnect") => LoginEnd::Dismissed,
+                // When PAM turns an account away, sshd sends the reason as a banner and hangs up.
+                true if self.banner_after_key == Some(true) => LoginEnd::Dismissed,
                 true if !said.contains("Permission denied (") => LoginEnd::Lost,
                 _ => LoginEnd::Answered,
             },
@@ -153,16 +170,24 @@ impl Log {
             partly_accepted: said.contains("with partial success"),
             server_words: said.clone(),
             expired: expired.as_ref().map(|(_, error)| *error),
+            too_early,
             unusable_key: credentials.suspect.clone().filter(|_| agent.is_none()),
+            unsigned: said.contains("signing failed").then(|| {
+                if said.contains("agent") || said.contains("-SK ") { Unsigned::Agent } else { Unsigned::DamagedKey }
+            }),
+            may_need_sha1: self.lacks_signature_algorithm && !hop.legacy_algorithms,
             ..Facts::default()
         };
         let mut failure = facts.verdict(hop);
         failure.evidence.extend(expired.map(|(source, _)| text!("expired: the certificate in {}", source)));
-        failure = failure.quoting("server offers", &self.offered);
+        if !self.offered.is_empty() {
+            failure.evidence.push(text!("server offers: {}", quote(&self.offered)));
+        }
         for key in &self.keys {
             // The path of a key that we lent to `ssh` would mean nothing to the user.
             let lent = key.starts_with("/tmp/pulumi-ssh.").then(|| key.split_once(' ')).flatten();
-            failure = failure.quoting("offered", &lent.map_or(key.as_str(), |(_, rest)| rest).replace(" explicit", ""));
+            let key = lent.map_or(key.as_str(), |(_, rest)| rest).replace(" explicit", "");
+            failure.evidence.push(text!("offered: {}", quote(&key)));
         }
         failure.evidence.extend(notes);
         if !credentials.has_given_key {

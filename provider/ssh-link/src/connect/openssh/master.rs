@@ -4,7 +4,10 @@ use std::{
     ffi::OsString,
     io::{self, Write},
     process::Stdio,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use russh::keys::{Certificate, PublicKey};
@@ -18,23 +21,24 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     log::Log,
-    streams::{Master, close},
+    relay::relay,
+    streams::Master,
     workspace::{HOST_KEY_MARK, WATCHDOG, Workspace},
 };
 use crate::{
-    base::{Cause, Failure, Stage, describe, printable, process, quote, text},
-    connect::{banner, network::Handshake},
+    base::{Cause, Failure, Stage, printable, process, quote, text},
+    connect::{banner, network::Handshake, sign_in},
     formats::{algorithms, keys, known_hosts::Presented, ssh_config::Source},
     route::{
         credentials::agent,
         system_ssh::{cannot_run, config_arguments},
     },
-    session::{Duplex, End, Session},
+    session::{Duplex, Session},
 };
 
 const BUFFER_BYTES: usize = 64 * 1024;
 /// These win over ssh_config: no prompts, no side effects, and host keys only as we say.
-const OPTIONS: [&str; 18] = [
+const OPTIONS: [&str; 19] = [
     "BatchMode=yes",
     "ControlMaster=yes",
     "ControlPersist=no",
@@ -51,8 +55,10 @@ const OPTIONS: [&str; 18] = [
     "VerifyHostKeyDNS=no",
     "UpdateHostKeys=no",
     "CheckHostIP=no",
+    "ProxyUseFdpass=no",
     "ServerAliveInterval=5",
-    "ServerAliveCountMax=3",
+    // `ssh` would apply a small count to the login too, and so give up on a sign-in link. The relay does the counting.
+    "ServerAliveCountMax=1000",
 ];
 
 pub async fn establish(
@@ -74,7 +80,7 @@ pub async fn establish(
     let (mut from_ssh, mut its_version) = (BufReader::with_capacity(BUFFER_BYTES, from_ssh), String::new());
     tokio::select! {
         read = from_ssh.read_line(&mut its_version) => drop(read.map_err(local)?),
-        () = async { while log.next().await.is_some() {} } => return Err(log.failure(Stage::Input)),
+        () = async { while log.next().await.is_some() {} } => return Err(log.failure(hop, Stage::Input)),
     }
     let mut stream = BufReader::with_capacity(BUFFER_BYTES, stream);
     let version = banner::exchange(&mut stream, &its_version, trace).await?;
@@ -84,10 +90,11 @@ pub async fn establish(
 
     trace.enter(&hop.place, Stage::KeyExchange);
     trace.heard(text!("server version: {}", quote(&server_version)));
-    let closed = watch::Sender::new(None);
-    let relay = AbortOnDropHandle::new(tokio::spawn(relay(stream, from_ssh, to_ssh, closed.clone())));
+    let (closed, logged_in) = (watch::Sender::new(None), Arc::<AtomicBool>::default());
+    let relay =
+        AbortOnDropHandle::new(tokio::spawn(relay(stream, from_ssh, to_ssh, logged_in.clone(), closed.clone())));
     let presented = loop {
-        let line = log.next().await.ok_or_else(|| log.failure(Stage::KeyExchange))?;
+        let line = log.next().await.ok_or_else(|| log.failure(hop, Stage::KeyExchange))?;
         if let Some(key) = line.strip_prefix(HOST_KEY_MARK) {
             break read_host_key(key)?;
         }
@@ -99,16 +106,21 @@ pub async fn establish(
     judged.write_all(b"\n").map_err(local)?;
 
     trace.enter(&hop.place, Stage::Login);
+    let mut is_signing = false;
     loop {
-        let Some(line) = log.next().await else {
+        // An agent may be waiting for a touch, which is not the server holding the login.
+        let offered = sign_in::link_in(&log.said.join("\n")).filter(|_| !is_signing);
+        let Some(line) = sign_in::awaiting(trace, async { offered }, log.next()).await else {
             let link_closed = closed.borrow().is_some();
             return Err(log.login_failure(hop, link_closed).await);
         };
+        is_signing = line.starts_with("Server accepts key") && (line.ends_with(" agent") || line.contains("-SK "));
         // The server's banner is in the same log and can say anything, so the socket is the proof.
         if line.starts_with("Entering interactive session") && workspace.path("control").exists() {
             break;
         }
     }
+    logged_in.store(true, Ordering::Relaxed);
     workspace.forget_keys();
     let master = Master::start(workspace, watchdog, relay, log, closed);
     Ok(Session::new(Arc::new(master), hop.place.clone(), hop.peer(printable(&server_version), presented)))
@@ -160,27 +172,6 @@ async fn spawn(
         .stderr(Stdio::piped())
         .spawn()
         .map_err(|error| cannot_run(&error))
-}
-
-async fn relay(
-    stream: BufReader<Box<dyn Duplex>>,
-    mut from_ssh: BufReader<pipe::Receiver>,
-    mut to_ssh: pipe::Sender,
-    closed: watch::Sender<Option<End>>,
-) {
-    let (from_server, mut to_server) = tokio::io::split(stream);
-    let mut from_server = BufReader::with_capacity(BUFFER_BYTES, from_server);
-    let upload = async {
-        // What the server said last, such as why it disconnected, must still reach `ssh`.
-        let _ = tokio::io::copy_buf(&mut from_ssh, &mut to_server).await;
-        std::future::pending().await
-    };
-    let copied = tokio::select! {
-        copied = tokio::io::copy_buf(&mut from_server, &mut to_ssh) => copied,
-        never = upload => never,
-    };
-    let reason = copied.map_or_else(|error| describe(&error), |_| "the server closed the connection".into());
-    close(&closed, reason);
 }
 
 fn read_host_key(line: &str) -> Result<Presented, Failure> {

@@ -7,6 +7,7 @@
 mod forwards;
 mod log;
 mod master;
+mod relay;
 mod streams;
 mod workspace;
 

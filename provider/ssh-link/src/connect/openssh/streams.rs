@@ -7,7 +7,7 @@ use std::{
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     task::{Context, Poll, ready},
     time::Duration,
@@ -49,6 +49,8 @@ struct Process {
     /// Set when we can no longer reach `ssh` to open streams, as when its folder was deleted. The open ones go on.
     out_of_reach: AtomicBool,
     forwards: Arc<Forwards>,
+    /// How many commands a signal has ended. `ssh` says so only in its log, and names neither command nor signal.
+    killed: Arc<AtomicUsize>,
     /// The sockets on which `ssh` listens for us. The lock also keeps to one new forwarded stream at a time.
     sockets: Mutex<Vec<(Request, PathBuf)>>,
     _watchdog: Child,
@@ -63,12 +65,13 @@ impl Master {
         mut log: Log,
         closed: watch::Sender<Option<End>>,
     ) -> Self {
-        let forwards = Arc::<Forwards>::default();
-        let (log_reader, report_closed) = (forwards.clone(), closed.clone());
+        let (forwards, killed) = (Arc::<Forwards>::default(), Arc::<AtomicUsize>::default());
+        let (log_reader, count_killed, report_closed) = (forwards.clone(), killed.clone(), closed.clone());
         let follow = tokio::spawn(async move {
             log.said.clear();
             while let Some(line) = log.next().await {
                 log_reader.read(&line);
+                count_killed.fetch_add(line.contains("rtype exit-signal").into(), Ordering::Relaxed);
             }
             close(&report_closed, log.said.last().map_or_else(|| "`ssh` ended".into(), |said| quote(said)));
         });
@@ -78,6 +81,7 @@ impl Master {
             closed,
             out_of_reach: AtomicBool::new(false),
             forwards,
+            killed,
             sockets: Mutex::default(),
             _watchdog: watchdog,
             _tasks: [relay, AbortOnDropHandle::new(follow)],
@@ -85,6 +89,7 @@ impl Master {
     }
 
     async fn exec(&self, command: &str) -> Result<Stream, OpenError> {
+        let (killed, killed_before) = (self.0.killed.clone(), self.0.killed.load(Ordering::Relaxed));
         let mut remote = self.0.session.clone().arc_raw_command(command);
         remote.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = remote
@@ -113,7 +118,8 @@ impl Master {
                 Some(_) => None,
                 None => timeout(DEATH_LAG, link.wait()).await.ok().and_then(|end| end.lost),
             };
-            ended.send_replace(Some(End { status, signal: None, stderr: tail.text(), lost }));
+            let signal = (status.is_none() && killed.load(Ordering::Relaxed) > killed_before).then(String::new);
+            ended.send_replace(Some(End { status, signal, stderr: tail.text(), lost }));
         });
         let command = Command { reading: Some(reading), _follow: AbortOnDropHandle::new(follow) };
         Ok(Stream::new(self.reader(stdout, Some(command)), Stdin(Some(stdin)), Ending(ending)))

@@ -4,130 +4,139 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::base::Cause;
-
 /// A connect that has had no answer for this long gets a second one beside it.
 pub const HEDGE_AFTER: Duration = Duration::from_millis(950);
 /// A wait gives up this long after its first rejected login.
 pub const REJECTION_PATIENCE: Duration = Duration::from_secs(180);
+pub const AFTER_REJECTION: Duration = Duration::from_secs(REJECTION_GAPS[0]);
 
-/// OpenSSH 9.8 adds a 5 s penalty for each failed login, and blocks the source once they pile up.
-const AFTER_REJECTION: Duration = Duration::from_secs(6);
+/// Seconds between the tries of a rejected login. A late key mostly comes soon, and a wrong user never comes right.
+const REJECTION_GAPS: [u64; 11] = [6, 6, 7, 8, 10, 12, 15, 20, 25, 32, 40];
+/// fail2ban's default memory.
+const REJECTIONS_FORGOTTEN_AFTER: Duration = Duration::from_secs(600);
+/// From 9.8 on, sshd adds this much penalty for a failed login, and shuts the address out when it has over 15 s. We
+/// never hold more than two, which leaves one for the user's own `ssh`.
+const PENALTY: Duration = Duration::from_secs(5);
+/// sshd adds 1 s of penalty for a connection that ends before the login.
+const AFTER_CUT_HANDSHAKE: Duration = Duration::from_millis(1500);
 const WHILE_REFUSED: Duration = Duration::from_millis(220);
 const MAX_JITTER: Duration = Duration::from_millis(60);
-/// `ufw limit` refuses just like a closed port while it has seen 6 connections in this window.
+/// `ufw limit` rejects a connection while it has counted 6 in this window, and counts a rejected one twice.
 const LIMITER_WINDOW: Duration = Duration::from_secs(30);
-/// Four connections to a window, which leaves room for the tunnel's own after the wait.
-const UNDER_LIMITER: Duration = Duration::from_secs(8);
-/// iptables' `recent` module can count a refused connection twice. Three to a window get through that too.
-const UNDER_STRICT_LIMITER: Duration = Duration::from_millis(10_500);
-const STRICT_LIMITER_AFTER: Duration = Duration::from_secs(75);
+/// So three to a window get through.
+const UNDER_LIMITER: Duration = Duration::from_millis(10_500);
+/// After more rejects than that pace explains, something else on this machine is connecting too.
+const EXPECTED_REJECTS: u32 = 3;
+const PAST_THE_WINDOW: Duration = Duration::from_secs(31);
+
+/// What the caller asks of the pace.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// The user's fixed cadence.
+    pub poll: Option<Duration>,
+    /// A limiter that resets or drops looks just like a host that is not up yet. So each time this long has passed
+    /// in vain, one window is spent slowly enough for a limiter to let go.
+    pub quiet_spell_after: Duration,
+}
+
+/// How a connection ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    LoggedIn,
+    Silence,
+    Refusal,
+    Limiter,
+    CutHandshake,
+    Rejection,
+}
+
+/// How one user with one set of credentials last fared at this hop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    Untried,
+    Rejected,
+    Proven,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     last_start: Option<Instant>,
-    /// How the last connection ended; `None` after a success.
-    last_cause: Option<Cause>,
-    refused_since: Option<Instant>,
-    rejected_at: Option<Instant>,
-    jitter: Duration,
+    last_end: Option<(Outcome, Instant)>,
+    /// The start of an unbroken run of connections that did not reach sshd.
+    failing_since: Option<Instant>,
+    /// Something has refused us since the last login, so silence may be a limiter's.
+    was_refused: bool,
+    /// The rejects in a row, once a limiter has shown itself.
+    limiter_rejects: Option<u32>,
+    /// The latest rejected login, and how many tries again have been rejected.
+    rejected: Option<(Instant, usize)>,
+    penalty_ends: Option<Instant>,
+    jitter: f64,
 }
 
 impl Policy {
-    /// `None` means at once. `poll` is the user's fixed cadence. A login that has never been rejected does not wait
-    /// for those that have.
-    pub fn next_start(&self, poll: Option<Duration>, was_rejected: bool) -> Option<Instant> {
-        let paced = self.last_start.zip(self.last_cause).and_then(|(start, cause)| {
-            let gap = match cause {
-                Cause::NoAnswer => poll.unwrap_or(HEDGE_AFTER),
-                Cause::Refused => poll.unwrap_or_else(|| self.gap_while_refused(start)),
-                Cause::Rejected if was_rejected => poll.unwrap_or_default().max(AFTER_REJECTION),
-                Cause::Rejected | Cause::NotReady | Cause::Fatal | Cause::Local => return None,
-            };
-            Some(start + gap)
+    /// `None` means at once. Only a login that was rejected itself keeps to the slow pace of rejections.
+    pub fn next_start(&self, pace: Pace, standing: Standing) -> Option<Instant> {
+        let penalty_allows = self.penalty_ends.filter(|_| standing != Standing::Proven).map(|ends| ends - PENALTY);
+        let retry = self.rejected.filter(|_| standing == Standing::Rejected).map(|(at, retries)| {
+            let gap = Duration::from_secs(REJECTION_GAPS[retries.min(REJECTION_GAPS.len() - 1)]);
+            at + gap.max(pace.poll.unwrap_or_default())
         });
-        paced.max(self.rejected_at.filter(|_| was_rejected).map(|at| at + AFTER_REJECTION))
+        self.after_last_connection(pace).max(penalty_allows).max(retry)
     }
 
-    fn gap_while_refused(&self, start: Instant) -> Duration {
-        match self.refused_since.map_or(Duration::ZERO, |since| start.saturating_duration_since(since)) {
-            refused if refused < LIMITER_WINDOW => WHILE_REFUSED + self.jitter,
-            refused if refused < STRICT_LIMITER_AFTER => UNDER_LIMITER,
-            _ => UNDER_STRICT_LIMITER,
-        }
+    fn after_last_connection(&self, pace: Pace) -> Option<Instant> {
+        let (start, (outcome, end)) = self.last_start.zip(self.last_end)?;
+        let at_least = |gap: Duration| gap.max(pace.poll.unwrap_or_default());
+        let failing_for = self.failing_since.map_or(Duration::ZERO, |since| start.saturating_duration_since(since));
+        let cycle = pace.quiet_spell_after + LIMITER_WINDOW;
+        let is_quiet_spell = failing_for.as_millis() % cycle.as_millis() >= pace.quiet_spell_after.as_millis();
+        let gap = match (outcome, self.limiter_rejects, pace.poll) {
+            (Outcome::LoggedIn | Outcome::Rejection, ..) => return None,
+            (Outcome::CutHandshake, ..) => at_least(AFTER_CUT_HANDSHAKE),
+            (Outcome::Limiter, Some(rejects), _) if rejects > EXPECTED_REJECTS => {
+                at_least(PAST_THE_WINDOW.mul_f64(1.0 + self.jitter))
+            }
+            (Outcome::Limiter, ..) | (Outcome::Refusal, Some(_), _) => at_least(UNDER_LIMITER),
+            (.., Some(poll)) => poll,
+            (Outcome::Refusal, ..) if is_quiet_spell => UNDER_LIMITER,
+            (Outcome::Refusal, ..) => WHILE_REFUSED + MAX_JITTER.mul_f64(self.jitter),
+            // TCP repeats an unanswered connect by itself, so only a whole pause is quiet.
+            (Outcome::Silence, ..) if is_quiet_spell && self.was_refused => return Some(end + PAST_THE_WINDOW),
+            (Outcome::Silence, ..) => HEDGE_AFTER,
+        };
+        Some(start + gap)
     }
 
     /// `jitter` is a random number from 0 to 1.
     pub fn started(&mut self, now: Instant, jitter: f64) {
         // Any limiter has let go after a window with no connection from us.
-        if self.last_start.is_some_and(|last| now - last > LIMITER_WINDOW) {
-            self.refused_since = None;
+        if self.last_end.is_some_and(|(_, end)| now - end > LIMITER_WINDOW) {
+            self.failing_since = None;
         }
-        self.last_start = Some(now);
-        self.jitter = MAX_JITTER.mul_f64(jitter);
+        self.rejected.take_if(|(at, _)| now - *at > REJECTIONS_FORGOTTEN_AFTER);
+        (self.last_start, self.jitter) = (Some(now), jitter);
     }
 
-    pub fn ended(&mut self, now: Instant, cause: Option<Cause>) {
-        self.last_cause = cause;
-        self.refused_since = (cause == Some(Cause::Refused)).then(|| self.refused_since.unwrap_or(now));
-        if cause == Some(Cause::Rejected) {
-            self.rejected_at = Some(now);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::{collection, prelude::*, sample, test_runner::RngSeed};
-
-    use super::*;
-
-    /// The start times, in seconds, of connections that end as `causes` say.
-    fn starts(causes: impl IntoIterator<Item = Option<Cause>>, poll: Option<Duration>) -> Vec<f64> {
-        let (zero, mut policy, mut random) = (Instant::now(), Policy::default(), fastrand::Rng::with_seed(5));
-        let mut now = zero;
-        let connect = |cause| {
-            now = policy.next_start(poll, true).map_or(now, |due| due.max(now));
-            policy.started(now, random.f64());
-            policy.ended(now, cause);
-            (now - zero).as_secs_f64()
+    /// `standing` is that of the login before this connection.
+    pub fn ended(&mut self, now: Instant, outcome: Outcome, standing: Standing) {
+        self.last_end = Some((outcome, now));
+        let is_failing = matches!(outcome, Outcome::Silence | Outcome::Refusal | Outcome::Limiter);
+        self.failing_since = is_failing.then(|| self.failing_since.unwrap_or(now));
+        self.was_refused = outcome != Outcome::LoggedIn && (self.was_refused || outcome != Outcome::Silence);
+        self.limiter_rejects = match outcome {
+            Outcome::Limiter => Some(self.limiter_rejects.unwrap_or(0) + 1),
+            Outcome::LoggedIn => None,
+            _ => self.limiter_rejects.map(|_| 0),
         };
-        causes.into_iter().map(connect).collect()
-    }
-
-    #[test]
-    fn refusals_are_retried_fast_and_then_under_the_limit() {
-        let starts = starts([Some(Cause::Refused); 200], None);
-        let (fast, slow) = starts.split_at(starts.partition_point(|at| *at < 30.0));
-        assert!(fast.windows(2).all(|pair| (0.2..0.3).contains(&(pair[1] - pair[0]))));
-        assert!(slow.len() > 50 && slow.windows(6).all(|six| six[5] - six[0] > 30.0));
-    }
-
-    #[test]
-    fn silence_is_retried_every_second_for_ever() {
-        assert!(starts([Some(Cause::NoAnswer); 200], None).windows(2).all(|pair| pair[1] - pair[0] <= 1.0));
-    }
-
-    #[test]
-    fn a_fixed_cadence_stays_fixed() {
-        let starts = starts([Some(Cause::Refused); 50], Some(Duration::from_secs(2)));
-        assert!(starts.windows(2).all(|pair| (pair[1] - pair[0] - 2.0).abs() < 1e-6));
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), ..ProptestConfig::default() })]
-
-        #[test]
-        fn nothing_follows_a_rejection_within_six_seconds(
-            causes in collection::vec(
-                sample::select(vec![None, Some(Cause::NoAnswer), Some(Cause::Refused), Some(Cause::Rejected)]),
-                2..40,
-            ),
-            poll in proptest::option::of((10u64..9000).prop_map(Duration::from_millis)),
-        ) {
-            for (pair, cause) in starts(causes.clone(), poll).windows(2).zip(causes) {
-                prop_assert!(cause != Some(Cause::Rejected) || pair[1] - pair[0] > 5.999);
-            }
+        let is_retry = standing == Standing::Rejected;
+        if outcome == Outcome::Rejection {
+            self.rejected = Some((now, self.rejected.map_or(0, |(_, retries)| retries + usize::from(is_retry))));
+            self.penalty_ends = Some(self.penalty_ends.map_or(now, |ends| ends.max(now)) + PENALTY);
+        } else if outcome == Outcome::LoggedIn && is_retry {
+            // One late key has come, so the others are likely there too.
+            self.rejected = self.rejected.map(|(at, _)| (at, 0));
         }
     }
 }

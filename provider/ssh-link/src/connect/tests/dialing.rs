@@ -70,11 +70,11 @@ async fn a_failure_names_its_hop_and_the_stage_that_stalled() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_host_gets_four_logins_at_a_time() {
+async fn one_host_gets_one_login_until_that_has_worked_and_then_four_at_a_time() {
     let network = FakeNetwork::default();
     let (dialer, started) = (network.dialer(), Instant::now());
-    assert!(join_all((0..20).map(|_| dial(&dialer, "vm", json!({})))).await.iter().all(Result::is_ok));
-    assert_eq!(started.elapsed(), LOGIN_TAKES * 5);
+    assert!(join_all((0..21).map(|_| dial(&dialer, "vm", json!({})))).await.iter().all(Result::is_ok));
+    assert_eq!(started.elapsed(), LOGIN_TAKES * 6);
 }
 
 #[tokio::test(start_paused = true)]
@@ -118,9 +118,7 @@ async fn a_failure_is_not_shared_with_an_attempt_that_began_after_its_connection
         network.set("vm", Sshd::Up);
         dial(&dialer, "vm", json!({})).await
     };
-    let (early, late) = tokio::join!(join_all((0..4).map(|_| dial(&dialer, "vm", json!({})))), late);
-    for failure in early.into_iter().map(|dialed| dialed.err().unwrap()) {
-        assert_eq!((failure.stage, failure.cause), (Stage::Connect, Cause::NoAnswer));
-    }
+    let (early, late) = tokio::join!(dial(&dialer, "vm", json!({})), late);
+    assert_eq!(early.err().map(|failure| (failure.stage, failure.cause)), Some((Stage::Connect, Cause::NoAnswer)));
     assert!(late.is_ok());
 }

@@ -5,15 +5,17 @@ use pkcs8::der::asn1::AnyRef;
 use pkcs8::der::{Decode, Encode, Tag, Tagged};
 use russh::keys::ssh_key::PrivateKey;
 
-use super::KeyError;
 use super::text::encode_base64;
+use super::{KeyError, rsa};
 
 const DSA_OID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10040.4.1");
 /// Of P-256, P-384 and P-521.
 const SCALAR_BYTES: [usize; 3] = [32, 48, 66];
 
-/// russh takes PKCS#1 only as PEM text, so every kind is handed to it that way.
 pub(super) fn decode_der(label: &str, der: &[u8]) -> Result<PrivateKey, KeyError> {
+    if let Some(key) = rsa::decode(der) {
+        return Ok(key.into());
+    }
     let repaired = without_sign_byte(der);
     let der = repaired.as_deref().unwrap_or(der);
     let pem = format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", encode_base64(der));

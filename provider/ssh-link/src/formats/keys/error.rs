@@ -6,7 +6,7 @@ use std::time::Duration;
 use pkcs8::der::DateTime;
 
 use super::MAX_KEY_BYTES;
-use crate::base::{Text, own};
+use crate::base::{Hint, Text, hint, own};
 
 /// Displays as a predicate that follows a field or file name. No variant holds any of the input's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,36 +43,50 @@ pub enum KeyError {
 
 impl KeyError {
     /// What to change.
-    pub fn hint(self) -> &'static str {
+    pub fn hint(self) -> Hint {
         match self {
-            Self::Empty => "check that the variable, secret or file it comes from is set",
+            Self::Empty => hint!("check that the variable, secret or file it comes from is set"),
             Self::TooLarge | Self::NotAKey => {
-                "give the whole text of an SSH key file: OpenSSH, PEM (PKCS#1, SEC1, PKCS#8) or PuTTY"
+                hint!("give the whole text of an SSH key file: OpenSSH, PEM (PKCS#1, SEC1, PKCS#8) or PuTTY")
             }
             Self::IsPublicKey => {
-                "the private key is usually the file without `.pub`, and its certificate the one ending in `-cert.pub`"
+                hint!(
+                    "the private key is usually the file without `.pub`, and its certificate the one ending in `-cert.pub`"
+                )
             }
-            Self::IsCertificate => "give the private key here; an SSH certificate goes in `certificate`",
-            Self::IsPrivateKey => "the private key goes in `privateKey`; give the text of its `-cert.pub` file here",
-            Self::IsPath => "give the file's contents, or name the private key's file in `privateKeyPath`",
+            Self::IsCertificate => hint!("give the private key here; an SSH certificate goes in `certificate`"),
+            Self::IsPrivateKey => {
+                hint!("the private key goes in `privateKey`; give the text of its `-cert.pub` file here")
+            }
+            Self::IsPath => hint!("give the file's contents, or name the private key's file in `privateKeyPath`"),
             Self::Truncated | Self::BeginMissing | Self::Corrupt => {
-                "copy the whole file again, from its first line to its last; in a shell, quote the variable that holds it"
+                hint!(
+                    "copy the whole file again, from its first line to its last; in a shell, quote the variable that holds it"
+                )
             }
-            Self::PassphraseMissing => "set `privateKeyPassword`, or add the key to an SSH agent",
+            Self::PassphraseMissing => hint!("set `privateKeyPassword`, or add the key to an SSH agent"),
             Self::PassphraseWrong => {
-                "check `privateKeyPassword`: it is the key's passphrase, not the account's password"
+                hint!("check `privateKeyPassword`: it is the key's passphrase, not the account's password")
             }
             Self::Dsa | Self::UnsupportedAlgorithm => {
-                "use an Ed25519, RSA or ECDSA (P-256, P-384, P-521) key, such as `ssh-keygen -t ed25519` makes"
+                hint!("use an Ed25519, RSA or ECDSA (P-256, P-384, P-521) key, such as `ssh-keygen -t ed25519` makes")
             }
-            Self::SecurityKey => "add the key to an SSH agent with `ssh-add`, or set `client: \"openssh\"`",
-            Self::UnsupportedFormat => "convert it with `puttygen FILE -O private-openssh-new -o NEW_FILE`",
-            Self::UnsupportedCipher => "encrypt it afresh with `ssh-keygen -p -f FILE`, or add it to an SSH agent",
-            Self::TooManyRounds => "encrypt it afresh with `ssh-keygen -p -a 100 -f FILE`, or add it to an SSH agent",
-            Self::NotACertificate => "give the text of the `-cert.pub` file that `ssh-keygen -s` writes",
-            Self::IsHostCertificate => "have the key signed as a user certificate (`ssh-keygen -s` without `-h`)",
-            Self::Expired { .. } => "have the key signed again",
-            Self::NotYetValid { .. } => "check this machine's clock, or have the key signed with an earlier start",
+            Self::SecurityKey => hint!("add the key to an SSH agent with `ssh-add`, or set `client: \"openssh\"`"),
+            Self::UnsupportedFormat => hint!("convert it with `puttygen FILE -O private-openssh-new -o NEW_FILE`"),
+            Self::UnsupportedCipher => {
+                hint!("encrypt it afresh with `ssh-keygen -p -f FILE`, or use it through an SSH agent")
+            }
+            Self::TooManyRounds => {
+                hint!("encrypt it afresh with `ssh-keygen -p -a 100 -f FILE`, or add it to an SSH agent")
+            }
+            Self::NotACertificate => hint!("give the text of the `-cert.pub` file that `ssh-keygen -s` writes"),
+            Self::IsHostCertificate => {
+                hint!("have the key signed as a user certificate (`ssh-keygen -s` without `-h`)")
+            }
+            Self::Expired { .. } => hint!("have the key signed again"),
+            Self::NotYetValid { .. } => {
+                hint!("check this machine's clock, or have the key signed with an earlier start")
+            }
         }
     }
 }

@@ -22,9 +22,12 @@ pub(super) fn check(certificate: &Certificate, host: &str) -> Result<(), Text> {
         return Err("is a user certificate".into());
     }
     check_validity(certificate, SystemTime::now())?;
-    // A certificate without principals is for any host.
     let principals = certificate.valid_principals();
-    if !principals.is_empty() && !principals.iter().any(|principal| matches_pattern(principal, host)) {
+    // OpenSSH took such a certificate for any host until 10.3, which made one careless signing a key to every host.
+    if principals.is_empty() {
+        return Err("names no host".into());
+    }
+    if !principals.iter().any(|principal| matches_pattern(principal, host)) {
         return Err(text!("is for {}, not for {}", list(principals.iter()), value(host)));
     }
     // None is defined for hosts, so any that is present is one we cannot honour.

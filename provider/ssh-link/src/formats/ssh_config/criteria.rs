@@ -1,11 +1,10 @@
 //! `Match` lines.
 
 use super::{Error, line::Line};
-use crate::formats::known_hosts::matches_pattern_list;
+use crate::{base::hint, formats::known_hosts::matches_pattern_list};
 
 /// These need a command to be run, the network interfaces, or a real `ssh`.
 const UNDECIDABLE: [&str; 5] = ["exec", "localnetwork", "version", "command", "sessiontype"];
-const HINT: &str = "write it like `Match host *.example.com user deploy`, or `Match all`";
 
 pub struct Facts<'a> {
     pub host: &'a str,
@@ -25,6 +24,13 @@ pub struct Verdict {
 }
 
 pub fn evaluate(line: &Line, facts: &Facts) -> Result<Verdict, Error> {
+    let mistake = |problem| {
+        line.origin.error(
+            "Match",
+            problem,
+            hint!("write it like `Match host *.example.com user deploy`, or `Match all`"),
+        )
+    };
     let words = line.words("Match")?;
     let mut words = words.iter().map(String::as_str);
     let mut verdict = Verdict { possible: true, undecided: None, wants_final_pass: false };
@@ -33,7 +39,7 @@ pub fn evaluate(line: &Line, facts: &Facts) -> Result<Verdict, Error> {
         let (name, attached) = word.split_once('=').unwrap_or((word, ""));
         let mut argument = || {
             let argument = if attached.is_empty() { words.find(|&word| word != "=") } else { Some(attached) };
-            argument.ok_or_else(|| line.origin.error("Match", "has a criterion with no value", HINT))
+            argument.ok_or_else(|| mistake("has a criterion with no value"))
         };
         let matched = match name.to_ascii_lowercase().as_str() {
             "all" => true,
@@ -50,7 +56,7 @@ pub fn evaluate(line: &Line, facts: &Facts) -> Result<Verdict, Error> {
             "tagged" => matches(argument()?, facts.tag),
             name => {
                 let known = UNDECIDABLE.into_iter().find(|&known| known == name);
-                let known = known.ok_or_else(|| line.origin.error("Match", "has an unknown criterion", HINT))?;
+                let known = known.ok_or_else(|| mistake("has an unknown criterion"))?;
                 argument()?;
                 verdict.undecided.get_or_insert(known);
                 continue;

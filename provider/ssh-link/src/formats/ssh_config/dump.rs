@@ -3,10 +3,11 @@
 use super::{
     Error, Query, Settings,
     line::{Line, Origin},
-    options::{self, Options, UNHONOURED_ON_THE_WAY, Value},
+    options::{self, Options, Value},
     settings,
     tokens::Tokens,
 };
+use crate::base::hint;
 
 /// Every version prints at least these when no `IdentityFile` is set.
 const ALWAYS_DEFAULT: [&str; 5] = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
@@ -16,10 +17,8 @@ pub fn from_dump(dump: &str, query: &Query) -> Result<Settings, Error> {
     let mut options = Options::default();
     for text in dump.lines() {
         let (keyword, rest) = text.split_once(' ').unwrap_or((text, ""));
-        let mut line = Line { keyword, rest, origin: Origin { file: None, line: 0, own: false } };
+        let line = Line { keyword, rest, origin: Origin { file: None, line: 0, own: false } };
         let Some(option) = options::name_of(&line) else { continue };
-        // Of what we do not do, `ssh` takes care of the rest.
-        line.origin.own = UNHONOURED_ON_THE_WAY.contains(&option);
         let words = match option {
             // `ssh` has expanded these two already.
             "UserKnownHostsFile" => split_paths(&rest.replace('%', "%%")),
@@ -31,7 +30,7 @@ pub fn from_dump(dump: &str, query: &Query) -> Result<Settings, Error> {
     }
     let host = options.get("HostName").ok_or_else(|| Error {
         summary: "`ssh -G` printed no host name".into(),
-        hint: "check that the `ssh` on PATH is OpenSSH".into(),
+        hint: hint!("check that the `ssh` on PATH is OpenSSH"),
     })?;
     let mut settings = settings::build(&options, &Tokens::new(query, &options, host.text().into())?)?;
     if are_defaults(options.all("IdentityFile")) {

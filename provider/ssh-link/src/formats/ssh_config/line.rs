@@ -3,7 +3,7 @@
 use std::{path::Path, rc::Rc};
 
 use super::Error;
-use crate::base::{Text, files, own, text};
+use crate::base::{Hint, Text, files, hint, own, text};
 
 #[derive(Clone)]
 pub struct Origin {
@@ -16,8 +16,8 @@ pub struct Origin {
 
 impl Origin {
     /// `problem` completes a sentence that starts with the option's name.
-    pub fn error(&self, option: &str, problem: impl Into<Text>, hint: &str) -> Error {
-        Error { summary: text!("{} ({}) {}", own(option), self, problem.into()), hint: hint.into() }
+    pub fn error(&self, option: &str, problem: impl Into<Text>, hint: Hint) -> Error {
+        Error { summary: text!("{} ({}) {}", own(option), self, problem.into()), hint }
     }
 }
 
@@ -57,14 +57,14 @@ impl<'a> Line<'a> {
     /// At least one word.
     pub fn words(&self, option: &str) -> Result<Vec<String>, Error> {
         match split(self.rest, !cfg!(windows)) {
-            None => Err(self.origin.error(option, "has a quote that is never closed", "add the closing quote")),
+            None => Err(self.origin.error(option, "has a quote that is never closed", hint!("add the closing quote"))),
             Some(words) if words.iter().all(String::is_empty) => Err(self.no_value(option)),
             Some(words) => Ok(words),
         }
     }
 
     pub fn no_value(&self, option: &str) -> Error {
-        self.origin.error(option, "has no value", "give it a value on the same line, or remove the line")
+        self.origin.error(option, "has no value", hint!("give it a value on the same line, or remove the line"))
     }
 }
 

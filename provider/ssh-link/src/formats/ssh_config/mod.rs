@@ -24,9 +24,11 @@ use std::{path::PathBuf, time::Duration};
 #[cfg(unix)]
 pub use dump::from_dump;
 pub use local::local_user;
+#[cfg(unix)]
+pub use options::refusal_hint;
 use reader::Root;
 
-use crate::base::{Cause, Failure, Stage, Text, files, own};
+use crate::base::{Cause, Failure, Hint, Stage, Text, files};
 
 pub const MAX_FILE_BYTES: usize = 1024 * 1024;
 pub const MAX_INCLUDE_DEPTH: usize = 16;
@@ -56,14 +58,14 @@ pub enum Source {
 
 #[derive(Clone, Debug)]
 pub struct Error {
-    /// Names the file, line and option. It never quotes a value, which may hold a secret.
+    /// Names the file, line and option. It quotes no value but the message of `RefuseConnection`, since a value may hold a secret.
     pub summary: Text,
-    pub hint: String,
+    pub hint: Hint,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::new(Stage::Input, Cause::Fatal, error.summary).hint(own(error.hint))
+        Self::new(Stage::Input, Cause::Fatal, error.summary).hint(error.hint)
     }
 }
 
@@ -79,6 +81,21 @@ pub enum Proxy {
     Jump(Vec<String>),
     /// As written: its tokens need quoting when they are expanded.
     Command(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Bind {
+    Address(String),
+    Interface(String),
+}
+
+/// Something that the user's own files ask for, and that we do not do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unhonoured {
+    /// With its file and line.
+    pub name: Text,
+    /// The stage that may fail for want of it. `None` is any.
+    pub bears_on: Option<Stage>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,6 +121,10 @@ pub struct Settings {
     /// `None` means `SSH_AUTH_SOCK`.
     pub identity_agent: Option<Agent>,
     pub proxy: Option<Proxy>,
+    /// The `ProxyCommand` hands over a connected socket, and does not carry the bytes itself.
+    pub proxy_passes_socket: bool,
+    /// Where on this machine a connection starts from.
+    pub bind: Option<Bind>,
     /// The user's files, then the global ones.
     pub known_hosts_files: Vec<PathBuf>,
     pub strict_host_key_checking: bool,
@@ -115,8 +136,7 @@ pub struct Settings {
     pub no_keyboard_interactive: bool,
     /// Algorithms that the user's own files ask for.
     pub added_algorithms: Vec<String>,
-    /// What the user's own files ask for and we do not do, each with its file and line.
-    pub unhonoured: Vec<Text>,
+    pub unhonoured: Vec<Unhonoured>,
     /// The user's own files, with those they include.
     pub files_read: Vec<PathBuf>,
 }

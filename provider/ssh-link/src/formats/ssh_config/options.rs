@@ -6,26 +6,26 @@ use super::{
     Error, MAX_IDENTITIES,
     line::{Line, Origin},
 };
-use crate::base::{Text, own};
+use crate::base::{Hint, Stage, Text, hint, own, quote, text};
 
 pub const ALGORITHMS: [&str; 5] = ["KexAlgorithms", "Ciphers", "MACs", "HostKeyAlgorithms", "PubkeyAcceptedAlgorithms"];
 
-/// What decides the way to the host, which we lay ourselves even when `ssh` logs in.
-pub const UNHONOURED_ON_THE_WAY: [&str; 3] = ["BindAddress", "BindInterface", "ProxyUseFdpass"];
-
-pub const UNHONOURED_IN_SSH: [&str; 8] = [
-    "CanonicalizeHostname",
-    "GSSAPIAuthentication",
-    "HostbasedAuthentication",
-    "KnownHostsCommand",
-    "PKCS11Provider",
-    "RevokedHostKeys",
-    "SecurityKeyProvider",
-    "VerifyHostKeyDNS",
+/// What only `ssh` itself does, and the stage that may fail for want of it.
+pub const UNHONOURED: [(&str, Stage); 8] = [
+    ("CanonicalizeHostname", Stage::Resolve),
+    ("GSSAPIAuthentication", Stage::Login),
+    ("HostbasedAuthentication", Stage::Login),
+    ("KnownHostsCommand", Stage::HostKey),
+    ("PKCS11Provider", Stage::Login),
+    ("RevokedHostKeys", Stage::HostKey),
+    ("SecurityKeyProvider", Stage::Login),
+    ("VerifyHostKeyDNS", Stage::HostKey),
 ];
 
-const HONOURED: [&str; 20] = [
+const HONOURED: [&str; 24] = [
     "AddressFamily",
+    "BindAddress",
+    "BindInterface",
     "CertificateFile",
     "ConnectTimeout",
     "GlobalKnownHostsFile",
@@ -40,7 +40,9 @@ const HONOURED: [&str; 20] = [
     "PreferredAuthentications",
     "ProxyCommand",
     "ProxyJump",
+    "ProxyUseFdpass",
     "PubkeyAuthentication",
+    "RefuseConnection",
     "StrictHostKeyChecking",
     "Tag",
     "User",
@@ -58,8 +60,12 @@ const OLD_NAMES: [(&str, &str); 6] = [
 
 /// The usual spelling of the line's option, if it concerns us.
 pub fn name_of(line: &Line) -> Option<&'static str> {
-    let names = HONOURED.iter().chain(&ALGORITHMS).chain(&UNHONOURED_ON_THE_WAY).chain(&UNHONOURED_IN_SSH);
+    let names = HONOURED.iter().chain(&ALGORITHMS).chain(UNHONOURED.iter().map(|(name, _)| name));
     names.map(|&name| (name, name)).chain(OLD_NAMES).find(|(written, _)| line.is(written)).map(|(_, name)| name)
+}
+
+pub fn refusal_hint() -> Hint {
+    hint!("do as that message says, or take the `RefuseConnection` line out of ssh_config")
 }
 
 pub struct Value {
@@ -74,12 +80,12 @@ impl Value {
             "ProxyCommand" | "KnownHostsCommand" if line.rest.is_empty() => return Err(line.no_value(option)),
             "ProxyCommand" | "KnownHostsCommand" => vec![line.rest.into()],
             // People put a space after each comma.
-            "ProxyJump" => vec![line.words(option)?.join(" ")],
+            "ProxyJump" | "RefuseConnection" => vec![line.words(option)?.join(" ")],
             _ => line.words(option)?,
         };
         let value = Self { option, words, origin: line.origin.clone() };
         if value.words.len() > 1 && !option.ends_with("KnownHostsFile") && option != "RevokedHostKeys" {
-            let hint = "put a path with spaces in double quotes, and write a list with commas and no spaces";
+            let hint = hint!("put a path with spaces in double quotes, and write a list with commas and no spaces");
             return Err(value.error("has more than one value", hint));
         }
         Ok(value)
@@ -97,7 +103,7 @@ impl Value {
         self.is("no") || self.is("false") || self.is("none")
     }
 
-    pub fn error(&self, problem: impl Into<Text>, hint: &str) -> Error {
+    pub fn error(&self, problem: impl Into<Text>, hint: Hint) -> Error {
         self.origin.error(self.option, problem, hint)
     }
 
@@ -109,13 +115,13 @@ impl Value {
     pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
         choices.iter().find(|(word, _)| self.is(word)).map(|&(_, choice)| choice).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
-            self.error("has an unknown value", &format!("use one of: {}", words.join(", ")))
+            self.error("has an unknown value", hint!("use one of these values: {}", own(words.join(", "))))
         })
     }
 
     pub fn port(&self) -> Result<u16, Error> {
         let port = if self.text() == "ssh" { Some(22) } else { self.text().parse().ok() };
-        port.filter(|&port| port != 0).ok_or_else(|| self.error("is not a port", "use a number from 1 to 65535"))
+        port.filter(|&port| port != 0).ok_or_else(|| self.error("is not a port", hint!("use a number from 1 to 65535")))
     }
 
     pub fn duration(&self) -> Result<Duration, Error> {
@@ -131,7 +137,8 @@ impl Value {
             };
             total.checked_add(number.parse::<u32>().ok()?.checked_mul(unit)?)
         });
-        let seconds = seconds.ok_or_else(|| self.error("is not a time", "use whole seconds, or a form like 1m30s"))?;
+        let seconds =
+            seconds.ok_or_else(|| self.error("is not a time", hint!("use whole seconds, or a form like 1m30s")))?;
         Ok(Duration::from_secs(seconds.into()))
     }
 }
@@ -150,6 +157,9 @@ impl Options {
     }
 
     pub fn add(&mut self, value: Value) -> Result<(), Error> {
+        if value.option == "RefuseConnection" {
+            return Err(value.error(text!("forbids this host: {}", quote(value.text())), refusal_hint()));
+        }
         // In OpenSSH this one leaves the option unset, so that a later line still counts.
         if value.option == "ConnectTimeout" && value.is("none") {
             return Ok(());
@@ -160,7 +170,7 @@ impl Options {
         }
         if values.len() == MAX_IDENTITIES {
             let problem = format!("is given more than {MAX_IDENTITIES} times for this host");
-            return Err(value.error(own(problem), "move each line under the Host that needs it"));
+            return Err(value.error(own(problem), hint!("move each line under the Host that needs it")));
         }
         values.push(value);
         Ok(())

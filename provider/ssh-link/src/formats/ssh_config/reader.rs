@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Error, MAX_FILE_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_TOTAL_BYTES, Query, Settings,
+    Error, MAX_FILE_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_TOTAL_BYTES, Query, Settings, Unhonoured,
     criteria::{self, Facts},
     include,
     line::{Line, Origin},
@@ -17,12 +17,11 @@ use super::{
     tokens::{self, Tokens},
 };
 use crate::{
-    base::{Text, describe, files, text},
+    base::{Text, describe, files, hint, text},
     formats::known_hosts::matches_pattern_list,
 };
 
 const MAX_UNDECIDED_NAMED: usize = 20;
-const INCLUDE_HINT: &str = "check that no file includes itself, directly or through a wildcard";
 
 /// A file that reading starts from.
 pub struct Root {
@@ -78,7 +77,7 @@ pub fn read(roots: &[Root], query: &Query) -> Result<Settings, Error> {
         tokens.user = tokens.expand(&tokens.user).unwrap_or_else(|_| tokens.user.clone());
     }
     let mut settings = settings::build(&reader.options, &tokens)?;
-    settings.unhonoured.extend(reader.undecided);
+    settings.unhonoured.extend(reader.undecided.into_iter().map(|name| Unhonoured { name, bears_on: None }));
     Ok(Settings { files_read: reader.files_read, ..settings })
 }
 
@@ -101,7 +100,7 @@ impl Reader<'_> {
                 Err(error) => {
                     return Err(Error {
                         summary: text!("cannot read {}: {}", files::show(&root.path), describe(&error)),
-                        hint: "set `sshConfigPath` to an ssh_config file, or to \"none\" to read no file".into(),
+                        hint: hint!("set `sshConfigPath` to an ssh_config file, or to \"none\" to read no file"),
                     });
                 }
             }
@@ -160,22 +159,23 @@ impl Reader<'_> {
 
     fn include(&mut self, line: &Line, scope: Scope) -> Result<(), Error> {
         let refuse = |problem: Text, hint| Err(line.origin.error("Include", problem, hint));
+        let no_loops = || hint!("check that no file includes itself, directly or through a wildcard");
         for word in line.words("Include")? {
             // Before OpenSSH 9.9 `Include` had no tokens, so what does not expand is a plain name.
             let pattern = Tokens::new(self.query, &self.options, self.host_name()?)?.expand(&word).unwrap_or(word);
             for path in include::find(&pattern, &scope.root.folder) {
                 if scope.depth > MAX_INCLUDE_DEPTH {
-                    return refuse(text!("is nested more than {} deep", MAX_INCLUDE_DEPTH), INCLUDE_HINT);
+                    return refuse(text!("is nested more than {} deep", MAX_INCLUDE_DEPTH), no_loops());
                 }
                 if self.file_count >= MAX_FILES || self.byte_count > MAX_TOTAL_BYTES {
                     let mebibytes = MAX_TOTAL_BYTES / (1024 * 1024);
-                    return refuse(text!("leads to more than {} files or {} MiB", MAX_FILES, mebibytes), INCLUDE_HINT);
+                    return refuse(text!("leads to more than {} files or {} MiB", MAX_FILES, mebibytes), no_loops());
                 }
                 match files::read(&path, MAX_FILE_BYTES) {
                     Ok(text) => self.file(&path, &text, scope)?,
                     Err(error) => {
                         let problem = text!("cannot read {}: {}", files::show(&path), describe(&error));
-                        return refuse(problem, "fix that file, or narrow the Include to leave it out");
+                        return refuse(problem, hint!("fix that file, or narrow the Include to leave it out"));
                     }
                 }
             }

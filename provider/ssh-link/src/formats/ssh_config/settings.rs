@@ -3,11 +3,11 @@
 use std::{env, path::PathBuf};
 
 use super::{
-    AddressFamily, Agent, Error, Proxy, Settings, local,
-    options::{ALGORITHMS, Options, UNHONOURED_IN_SSH, UNHONOURED_ON_THE_WAY, Value},
+    AddressFamily, Agent, Bind, Error, Proxy, Settings, Unhonoured, local,
+    options::{ALGORITHMS, Options, UNHONOURED, Value},
     tokens::{Tokens, explain},
 };
-use crate::base::{Text, files, text};
+use crate::base::{files, hint, text};
 
 const FAMILIES: [(&str, AddressFamily); 3] =
     [("any", AddressFamily::Any), ("inet", AddressFamily::Ipv4), ("inet6", AddressFamily::Ipv6)];
@@ -23,6 +23,7 @@ pub fn build(options: &Options, tokens: &Tokens) -> Result<Settings, Error> {
         let files = options.all(option).iter().filter(|value| !value.is("none"));
         files.map(|value| tokens.path(value, value.text())).collect()
     };
+    let word = |option| options.get(option).map(|value| value.text().to_owned());
     let lenient = [("ask", false), ("accept-new", false), ("off", false)];
     let timeout = options.get("ConnectTimeout").map(Value::duration).transpose()?;
     Ok(Settings {
@@ -35,6 +36,8 @@ pub fn build(options: &Options, tokens: &Tokens) -> Result<Settings, Error> {
         identities_only: flag("IdentitiesOnly", &[])? == Some(true),
         identity_agent: agent(options, tokens)?,
         proxy: proxy(options, tokens)?,
+        proxy_passes_socket: flag("ProxyUseFdpass", &[])? == Some(true),
+        bind: word("BindAddress").map(Bind::Address).or_else(|| word("BindInterface").map(Bind::Interface)),
         known_hosts_files: known_hosts_files(options, tokens)?,
         strict_host_key_checking: flag("StrictHostKeyChecking", &lenient)? == Some(true),
         host_key_alias: options.get("HostKeyAlias").map(|alias| alias.text().to_ascii_lowercase()),
@@ -70,7 +73,9 @@ fn proxy(options: &Options, tokens: &Tokens) -> Result<Option<Proxy>, Error> {
     };
     let hops = jumps.text().split(',').map(str::trim).map(|hop| {
         if hop.is_empty() || hop.contains(char::is_whitespace) {
-            return Err(jumps.error("is not a list of hosts", "write [user@]host[:port], with commas between hops"));
+            return Err(
+                jumps.error("is not a list of hosts", hint!("write [user@]host[:port], with commas between hops"))
+            );
         }
         match tokens.expand(hop) {
             // In a URL, `%40` is an escape.
@@ -108,10 +113,10 @@ fn added_algorithms(options: &Options) -> Vec<String> {
         .collect()
 }
 
-fn unhonoured(options: &Options) -> Vec<Text> {
-    let values = UNHONOURED_ON_THE_WAY.iter().chain(&UNHONOURED_IN_SSH).filter_map(|option| options.get(option));
-    values
-        .filter(|value| value.origin.own && !value.is_off())
-        .map(|value| text!("{} ({})", value.option, &value.origin))
-        .collect()
+fn unhonoured(options: &Options) -> Vec<Unhonoured> {
+    let if_set = |(option, stage)| {
+        let value = options.get(option).filter(|value| value.origin.own && !value.is_off())?;
+        Some(Unhonoured { name: text!("{} ({})", value.option, &value.origin), bears_on: Some(stage) })
+    };
+    UNHONOURED.into_iter().filter_map(if_set).collect()
 }

@@ -9,7 +9,7 @@ use super::{
     options::{Options, Value},
 };
 use crate::{
-    base::{files, hex, own, text},
+    base::{files, hex, hint, own, text},
     formats::tokens::{MAX_EXPANDED_BYTES, Problem, Variables, expand},
 };
 
@@ -96,16 +96,18 @@ fn last_jump_host(jumps: &str) -> &str {
 pub fn explain(problem: Problem, value: &Value) -> Error {
     let cannot_use = |token: Option<char>| {
         let token: String = token.into_iter().flat_map(char::escape_debug).collect();
-        value.error(text!("cannot use the token %{}", own(token)), "write %% for a percent sign")
+        value.error(text!("cannot use the token %{}", own(token)), hint!("write %% for a percent sign"))
     };
     match problem {
         Problem::UnknownToken(token) => cannot_use(token),
         Problem::UnsafeValue(token) => cannot_use(Some(token)),
-        Problem::Unclosed => value.error("has a `${` that is never closed", "write a variable as ${NAME}"),
+        Problem::Unclosed => value.error("has a `${` that is never closed", hint!("write a variable as ${NAME}")),
         Problem::Unset(name) => value.error(
             text!("uses the environment variable {}, which is not set", own(name.escape_debug())),
-            "set the variable where Pulumi runs, or write the value out",
+            hint!("set the variable where Pulumi runs, or write the value out"),
         ),
-        Problem::TooLong => value.error(text!("is longer than {} KiB", MAX_EXPANDED_BYTES / 1024), "shorten the value"),
+        Problem::TooLong => {
+            value.error(text!("is longer than {} KiB", MAX_EXPANDED_BYTES / 1024), hint!("shorten the value"))
+        }
     }
 }

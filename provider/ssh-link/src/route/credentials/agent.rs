@@ -3,20 +3,29 @@
 use std::{fmt, path::PathBuf, time::Duration};
 
 use russh::keys::{
-    Error,
+    Certificate, Error, HashAlg, PublicKey,
     agent::{
         AgentIdentity,
         client::{AgentClient, AgentStream},
     },
+    ssh_encoding::{self, Decode, Decoder},
 };
-use tokio::time::timeout;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    time::timeout,
+};
 
 use crate::base::{Failure, Stage, Text, describe, descriptors, own, text, value};
 
 /// A forwarded agent whose connection has died accepts and then never answers.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub type Client = AgentClient<Box<dyn AgentStream + Send + Unpin>>;
+const REQUEST_IDENTITIES: u8 = 11;
+const IDENTITIES_ANSWER: u8 = 12;
+/// As in OpenSSH.
+const MAX_ANSWER_BYTES: u32 = 256 * 1024;
+
+type Client = AgentClient<Box<dyn AgentStream + Send + Unpin>>;
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -45,7 +54,7 @@ pub fn usual() -> Vec<Location> {
 }
 
 pub struct Agent {
-    pub client: Client,
+    client: Client,
     #[cfg_attr(windows, allow(dead_code, reason = "only the OpenSSH client reads it"))]
     pub location: Location,
     pub identities: Vec<AgentIdentity>,
@@ -58,9 +67,9 @@ pub async fn find(locations: &[Location], notes: &mut Vec<Text>) -> Result<Optio
     }
     for location in locations {
         let ask = async {
-            let mut client = connect(location).await?;
-            let identities = client.request_identities().await?;
-            Ok(Agent { client, location: location.clone(), identities })
+            let mut stream = connect(location).await?.into_inner();
+            let identities = list_identities(&mut stream).await?;
+            Ok(Agent { client: AgentClient::connect(stream), location: location.clone(), identities })
         };
         let mut note = |answer: Text| notes.push(text!("agent at {}: {}", value(location), answer));
         match timeout(PATIENCE, ask).await {
@@ -91,29 +100,42 @@ async fn connect(location: &Location) -> Result<Client, Error> {
     }
 }
 
-/// Signs through the agent. A certificate that came from a file is signed for by its key, which is all the agent has.
-pub struct Signer<'a>(pub &'a mut Agent);
+/// russh's own listing fails as a whole over one comment that is not UTF-8, or one key of a type that it does not know.
+async fn list_identities(stream: &mut (impl AgentStream + Unpin)) -> Result<Vec<AgentIdentity>, Error> {
+    stream.write_all(&[0, 0, 0, 1, REQUEST_IDENTITIES]).await?;
+    stream.flush().await?;
+    let length = Some(stream.read_u32().await?).filter(|length| *length <= MAX_ANSWER_BYTES);
+    let mut answer = vec![0; length.ok_or(Error::AgentProtocolError)? as usize];
+    stream.read_exact(&mut answer).await?;
+    answer.strip_prefix(&[IDENTITIES_ANSWER]).map_or(Ok(Vec::new()), |list| Ok(parse_identities(list)?))
+}
 
-impl russh::Signer for Signer<'_> {
-    type Error = russh::AgentAuthError;
+fn parse_identities(list: &[u8]) -> Result<Vec<AgentIdentity>, ssh_encoding::Error> {
+    let (mut list, mut identities) = (Decoder::new(list)?, Vec::new());
+    for _ in 0..u32::decode(&mut list)? {
+        let (blob, _comment) = (Vec::<u8>::decode(&mut list)?, Vec::<u8>::decode(&mut list)?);
+        identities.extend(match Certificate::from_bytes(&blob) {
+            Ok(certificate) => Some(AgentIdentity::Certificate { certificate, comment: String::new() }),
+            Err(_) => PublicKey::from_bytes(&blob).ok().map(AgentIdentity::from),
+        });
+    }
+    Ok(identities)
+}
 
-    async fn auth_sign(
-        &mut self,
-        identity: &AgentIdentity,
-        hash: Option<russh::keys::HashAlg>,
-        data: Vec<u8>,
-    ) -> Result<Vec<u8>, Self::Error> {
-        let agent = &mut *self.0;
-        let holds = |wanted: &russh::keys::Certificate| {
+impl Agent {
+    /// Returns `request` with its signature appended. A certificate that came from a file is signed for by its key,
+    /// which is all that the agent has.
+    pub async fn sign(&mut self, identity: &AgentIdentity, hash: Option<HashAlg>, request: Vec<u8>) -> Option<Vec<u8>> {
+        let holds = |wanted: &Certificate| {
             let is_it = |held: &AgentIdentity| matches!(held, AgentIdentity::Certificate { certificate, .. } if certificate == wanted);
-            agent.identities.iter().any(is_it)
+            self.identities.iter().any(is_it)
         };
         let identity = match identity {
             AgentIdentity::Certificate { certificate, .. } if !holds(certificate) => {
-                russh::keys::PublicKey::from(certificate.public_key().clone()).into()
+                PublicKey::from(certificate.public_key().clone()).into()
             }
             held => held.clone(),
         };
-        Ok(agent.client.sign_request(&identity, hash, data).await?)
+        self.client.sign_request(&identity, hash, request).await.ok()
     }
 }

@@ -14,7 +14,7 @@ use russh::keys::{Certificate, PrivateKey, PublicKey};
 
 pub use self::key_cache::KeyCache;
 use crate::{
-    base::{Failure, Text, describe, digest, files, own, text},
+    base::{Failure, Text, describe, digest, files, hint, own, text},
     formats::{
         keys::{self, KeyError},
         ssh_config::{Agent, Settings},
@@ -93,9 +93,8 @@ impl Credentials {
         credentials.password = spec.password().cloned();
         // Explicit fields win over ssh_config.
         credentials.no_public_key = settings.no_public_key && !credentials.has_given_key;
-        let no_way_for_password = settings.no_password && settings.no_keyboard_interactive;
-        credentials.no_password = settings.no_password && !no_way_for_password;
-        credentials.no_keyboard_interactive = settings.no_keyboard_interactive && !no_way_for_password;
+        credentials.no_password = settings.no_password;
+        credentials.no_keyboard_interactive = settings.no_keyboard_interactive;
         credentials.agents.extend(agent_path.map(|path| agent::Location::Path(files::expand_home(path))));
         match &settings.identity_agent {
             Some(Agent::Disabled) if agent_path.is_none() => {}
@@ -194,7 +193,9 @@ impl Loader<'_> {
 
     fn add_given_key_file(&mut self, field: &str, path: &str) -> Result<(), Failure> {
         if path.contains('\n') || path.contains("PRIVATE KEY") || path.len() > 1024 {
-            return Err(Failure::input(field, "holds a key and not a path").hint("put the key's text in `privateKey`"));
+            return Err(
+                Failure::input(field, "holds a key and not a path").hint(hint!("put the key's text in `privateKey`"))
+            );
         }
         let path = files::expand_home(path);
         let text = read_given(field, &path)?;
@@ -224,7 +225,7 @@ impl Loader<'_> {
                     own(keys::fingerprint(&certificate.public_key().clone().into()))
                 ))
                 .evidence(text!("the private key: {}", own(keys::fingerprint(key))))
-                .hint("have this key signed, or give the key that was"));
+                .hint(hint!("have this key signed, or give the key that was")));
         }
         self.credentials.certificates.push((Source::Input("certificate"), certificate));
         Ok(())

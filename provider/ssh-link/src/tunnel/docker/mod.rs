@@ -110,9 +110,12 @@ impl DockerService {
             let Finish::Cut(end) = copy(client, &mut lease.stream, opening, exchange).await else {
                 return Outcome::Served;
             };
-            let report = || self.reports.cut(&self.connector.daemon.explain(lease.session(), &end));
+            let report = || self.reports.cut(&self.connector.daemon.explain_cut(lease.session(), &end));
             let Latest::Unanswered { head, is_first } = exchange.latest() else {
-                report();
+                // sshd's `ChannelTimeout` closes a connection that is only kept for the client's next request.
+                if !end.is_unexplained() {
+                    report();
+                }
                 return Outcome::Abort;
             };
             self.pool.start_afresh(lease.session());

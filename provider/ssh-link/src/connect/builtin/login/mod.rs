@@ -3,23 +3,30 @@
 mod identities;
 mod prompt;
 mod report;
+mod signer;
 
 use std::time::SystemTime;
 
 use russh::{
     MethodKind, MethodSet,
     client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive},
-    keys::{HashAlg, PrivateKeyWithHashAlg},
+    keys::HashAlg,
 };
 
-use self::{identities::Identity, report::Report};
+use self::{
+    identities::Identity,
+    prompt::Asks,
+    report::Report,
+    signer::{SignError, Signer},
+};
 use super::handler::{Handler, LinkState};
 use crate::{
-    base::{Failure, own, text},
+    base::{Failure, Trace, quote, text},
     connect::{
         network::Handshake,
         retry::{PasswordBudget, PasswordLimit},
-        verdict::{self, LoginEnd},
+        sign_in,
+        verdict::{self, LoginEnd, Unsigned},
     },
     formats::keys::{self, KeyError},
     route::{
@@ -46,6 +53,7 @@ struct Login<'a> {
     handle: &'a mut Handle<Handler>,
     link: &'a LinkState,
     hop: &'a Hop,
+    trace: &'a Trace,
     /// The methods that the server takes next.
     methods: MethodSet,
     /// How much of the banner had come by the last answer.
@@ -57,12 +65,13 @@ struct Login<'a> {
 }
 
 pub async fn log_in(handle: &mut Handle<Handler>, link: &LinkState, handshake: &Handshake<'_>) -> Result<(), Failure> {
-    let hop = handshake.hop;
-    let first = handle.authenticate_none(&hop.user).await;
+    let (hop, trace) = (handshake.hop, &*handshake.attempt.trace);
+    let first = sign_in::awaiting(trace, link.link_in_banner(), handle.authenticate_none(&hop.user)).await;
     let mut login = Login {
         handle,
         link,
         hop,
+        trace,
         methods: MethodSet::empty(),
         banner_bytes: 0,
         agent: None,
@@ -82,7 +91,7 @@ pub async fn log_in(handle: &mut Handle<Handler>, link: &LinkState, handshake: &
             break;
         }
     }
-    if answer == Answer::In { Ok(()) } else { Err(login.report.into_failure(hop, &link.heard())) }
+    if answer == Answer::In { Ok(()) } else { Err(login.report.into_failure(hop, link)) }
 }
 
 impl Login<'_> {
@@ -95,10 +104,13 @@ impl Login<'_> {
             }
             None => (MethodSet::empty(), Answer::No),
         };
-        let heard = self.link.heard();
+        let banner = self.link.banner.borrow();
         // When PAM turns an account away, sshd sends the reason as a banner and hangs up.
-        let gave_a_reason = heard.farewell.is_some() || heard.banner.len() > self.banner_bytes;
-        self.banner_bytes = heard.banner.len();
+        let gave_a_reason = self.link.heard().farewell.is_some() || banner.len() > self.banner_bytes;
+        self.banner_bytes = banner.len();
+        if !banner.trim().is_empty() {
+            self.trace.heard(text!("server banner: {}", quote(&banner)));
+        }
         if !methods.is_empty() {
             self.report.facts.offered = methods.to_vec();
         } else if self.link.is_closed() || self.handle.is_closed() {
@@ -108,16 +120,16 @@ impl Login<'_> {
         answer
     }
 
-    /// The password methods on offer that ssh_config allows.
+    /// The password methods on offer. ssh_config chooses among them, but cannot overrule a given `password`.
     fn password_methods(&self) -> Vec<MethodKind> {
         let credentials = &self.hop.credentials;
-        [
+        let mut methods = vec![
             (MethodKind::Password, credentials.no_password),
             (MethodKind::KeyboardInteractive, credentials.no_keyboard_interactive),
-        ]
-        .into_iter()
-        .filter_map(|(method, forbidden)| (!forbidden && self.methods.contains(&method)).then_some(method))
-        .collect()
+        ];
+        methods.retain(|(method, _)| self.methods.contains(method));
+        let all_forbidden = methods.iter().all(|(_, forbidden)| *forbidden);
+        methods.into_iter().filter(|(_, forbidden)| all_forbidden || !forbidden).map(|(method, _)| method).collect()
     }
 
     async fn try_keys(&mut self) -> Result<Answer, Failure> {
@@ -149,11 +161,21 @@ impl Login<'_> {
                     self.report.expired = Some((identity.public.clone(), error));
                     continue;
                 }
-                Some(Err(error)) => self.report.notes.push(text!("{} {}", identity.describe(), error)),
+                Some(Err(error)) => {
+                    self.report.notes.push(text!("{} {}", identity.describe(), error));
+                    self.report.facts.too_early = Some(error);
+                }
                 _ => {}
             }
-            let answer = self.try_key(&identity).await;
             self.report.keys_tried.push(identity.public.clone());
+            let answer = match self.try_key(&identity).await {
+                Ok(answer) => answer,
+                Err(unsigned) => {
+                    self.report.facts.unsigned = Some(unsigned);
+                    self.report.notes.push(text!("no signature from: {}", identity.describe()));
+                    continue;
+                }
+            };
             self.report.tried(identity.describe(), answer);
             if let Some(certificate) = identity.certificate.as_ref().filter(|_| answer == Answer::No) {
                 self.report.notes.push(verdict::principals(certificate));
@@ -165,37 +187,27 @@ impl Login<'_> {
         Ok(Answer::No)
     }
 
-    async fn try_key(&mut self, identity: &Identity) -> Answer {
+    async fn try_key(&mut self, identity: &Identity) -> Result<Answer, Unsigned> {
         let (user, hash) = (&self.hop.user, self.rsa_hash(identity).await);
-        let result = match (&identity.private, &mut self.agent, identity.certificate.clone()) {
-            (Some(private), _, certificate) => {
-                let key = PrivateKeyWithHashAlg::new(private.clone(), hash);
-                match certificate {
-                    Some(certificate) => self.handle.authenticate_openssh_cert(user, key, certificate).await.ok(),
-                    None => self.handle.authenticate_publickey(user, key).await.ok(),
-                }
-            }
-            (None, Some(agent), certificate) => {
-                let signer = &mut agent::Signer(agent);
-                let outcome = match certificate {
-                    Some(certificate) => {
-                        self.handle.authenticate_certificate_with(user, certificate, hash, signer).await
-                    }
-                    None => self.handle.authenticate_publickey_with(user, identity.public.clone(), hash, signer).await,
-                };
-                if let Err(russh::AgentAuthError::Key(error)) = &outcome {
-                    self.report.notes.push(text!(
-                        "the agent would not sign with {}: {}",
-                        identity.describe(),
-                        own(error)
-                    ));
-                    return Answer::No;
-                }
-                outcome.ok()
-            }
-            (None, None, _) => return Answer::No,
+        let mut signer = match (&identity.private, &mut self.agent) {
+            (Some(private), _) => Signer::Key(private.clone()),
+            (None, Some(agent)) => Signer::Agent(agent),
+            (None, None) => return Ok(Answer::No),
         };
-        self.take(result)
+        let answer = async {
+            match identity.certificate.clone() {
+                Some(certificate) => {
+                    self.handle.authenticate_certificate_with(user, certificate, hash, &mut signer).await
+                }
+                None => self.handle.authenticate_publickey_with(user, identity.public.clone(), hash, &mut signer).await,
+            }
+        };
+        // An agent may be waiting for a touch, which is not the server holding the login.
+        let link = async { self.link.link_in_banner().await.filter(|_| identity.private.is_some()) };
+        match sign_in::awaiting(self.trace, link, answer).await {
+            Err(SignError::Unsigned(unsigned)) => Err(unsigned),
+            answer => Ok(self.take(answer.ok())),
+        }
     }
 
     /// `None` is SHA-1 for an RSA key, and the only choice for any other.
@@ -207,7 +219,7 @@ impl Login<'_> {
             Some(hash) => Some(hash),
             None if self.hop.legacy_algorithms => None,
             None => {
-                self.report.may_need_sha1 = true;
+                self.report.facts.may_need_sha1 = true;
                 Some(HashAlg::Sha256)
             }
         }
@@ -261,12 +273,12 @@ impl Login<'_> {
     }
 
     fn server_words(&self) -> String {
-        format!("{}\n{}", self.link.heard().banner, self.report.instructions)
+        format!("{}\n{}", *self.link.banner.borrow(), self.report.instructions)
     }
 
     /// Gives the password once, and only to a prompt that asks for it.
     async fn converse(&mut self, password: &str, spend: impl FnOnce()) -> Answer {
-        let mut spend = Some(spend);
+        let (mut spend, mut answered) = (Some(spend), None);
         let mut reply = self.handle.authenticate_keyboard_interactive_start(&self.hop.user, None).await;
         for _ in 0..MAX_ROUNDS {
             let (instructions, prompts) = match reply {
@@ -278,19 +290,24 @@ impl Login<'_> {
                 Err(_) => return self.take(None),
             };
             self.report.instructions.push_str(&instructions);
-            let is_password =
-                matches!(&prompts[..], [only] if prompt::asks_for_the_password(&only.prompt, &self.hop.user));
-            let answers = match spend.take_if(|_| is_password) {
+            let asked = prompts.iter().map(|one| &*one.prompt).collect::<Vec<_>>().join("\n");
+            let asks = match &prompts[..] {
+                [only] => prompt::classify(&only.prompt, only.echo, &self.hop.user),
+                _ => Asks::Other,
+            };
+            let answers = match spend.take_if(|_| asks == Asks::Password) {
                 Some(spend) => {
                     spend();
+                    answered = Some(asked);
                     vec![password.to_owned()]
                 }
                 None if prompts.is_empty() => Vec::new(),
                 // Asked for the password again: the first answer was wrong.
-                None if is_password => break,
+                None if answered.as_ref() == Some(&asked) => break,
                 None => {
-                    self.report.facts.other_prompt =
-                        Some(prompts.iter().map(|one| &*one.prompt).collect::<Vec<_>>().join("\n"));
+                    self.report.facts.must_change_password = asks == Asks::NewPassword
+                        || asks == Asks::Password && answered.is_some_and(|first| prompt::builds_on(&asked, &first));
+                    self.report.facts.other_prompt = Some(asked);
                     break;
                 }
             };

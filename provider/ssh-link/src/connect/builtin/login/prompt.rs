@@ -1,46 +1,28 @@
 //! Telling a password prompt from the others that keyboard-interactive can bring.
+//!
+//! A prompt can be in any language, so we take it for the password's unless it has a word that says otherwise. A
+//! mistake is cheap: the password is given once, and changing one takes it twice.
 
-const PASSWORD: [&str; 12] = [
-    "password",
-    "passwort",
-    "passe",
-    "contraseña",
-    "senha",
-    "wachtwoord",
-    "lösenord",
-    "hasło",
-    "пароль",
-    "密码",
-    "パスワード",
-    "암호",
-];
-/// Words of a one-time-code or a change-password prompt.
-const OTHER: [&str; 22] = [
-    "new",
-    "old",
-    "current",
-    "retype",
-    "reenter",
-    "again",
-    "repeat",
-    "confirm",
-    "change",
-    "changing",
-    "expired",
-    "time",
-    "onetime",
-    "otp",
-    "totp",
-    "oath",
-    "code",
-    "passcode",
-    "token",
-    "verification",
-    "neues",
-    "nouveau",
-];
+/// Words of a prompt for a one-time code or another second factor.
+const CODE: &str = "time onetime otp totp hotp oath pin token verification authenticator yubikey duo second 2fa mfa \
+    code passcode kode kod kód kodu codi codice código codigo koodi bestätigungscode verificatiecode код";
+/// The same in scripts that put no space between words.
+const CODE_WITHIN_WORDS: &str = "验证码 驗證碼 动态 コード ワンタイム 코드";
+/// Words of a prompt to change the password. They cover the languages of Linux-PAM.
+const NEW: &str = "new old current retype reenter again repeat confirm change changing expired \
+    berria entsha mới neues nieuw nouveau nova nove nové novo nouă nowe nua nueva nuova ny nytt uus uusi új yeni \
+    жаңа нова новий новый חדשה الجديدة ახალი 새";
+const NEW_WITHIN_WORDS: &str = "新 नया नवीन নতুন ਨਵਾਂ નવો ନୂତନ புதிய కొత్త ಹೊಸ പുതിയ නව ថ្មី";
 
-pub fn asks_for_the_password(prompt: &str, user: &str) -> bool {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asks {
+    Password,
+    NewPassword,
+    Other,
+}
+
+/// `echo` is whether a terminal would show the answer.
+pub fn classify(prompt: &str, echo: bool, user: &str) -> Asks {
     let (prompt, user) = (prompt.to_lowercase(), user.to_lowercase());
     // A user or host name in the prompt can be any word.
     let telling = prompt.split_whitespace().filter(|word| !word.contains('@'));
@@ -48,7 +30,21 @@ pub fn asks_for_the_password(prompt: &str, user: &str) -> bool {
     if let Some(at) = words.windows(2).position(|pair| pair == ["for", &user] || pair == [&user, "s"]) {
         words.drain(at..at + 2);
     }
-    words.iter().any(|word| PASSWORD.contains(word)) && !words.iter().any(|word| OTHER.contains(word))
+    let has = |whole: &str, parts: &str| {
+        whole.split(' ').any(|word| words.contains(&word)) || parts.split(' ').any(|part| prompt.contains(part))
+    };
+    if has(CODE, CODE_WITHIN_WORDS) || prompt.trim().is_empty() || (echo && !words.contains(&"password")) {
+        Asks::Other
+    } else if has(NEW, NEW_WITHIN_WORDS) {
+        Asks::NewPassword
+    } else {
+        Asks::Password
+    }
+}
+
+/// Whether `later` adds words to the prompt for the password, as "Current password:" does in any language.
+pub fn builds_on(later: &str, password_prompt: &str) -> bool {
+    later.to_lowercase().contains(password_prompt.to_lowercase().trim_matches(|c: char| !c.is_alphanumeric()))
 }
 
 #[cfg(test)]
@@ -56,20 +52,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_plain_password_prompt_is_answered() {
-        for prompt in ["Password: ", "Password for code@new-vm:", "(code@vm) Password:", "code's password:", "密码："]
+    fn a_hidden_prompt_is_for_the_password_unless_it_says_otherwise() {
+        let passwords =
+            ["Heslo: ", "Password for code@new-vm:", "code's password:", "密码：", "Adgangskode: ", "First Factor:"];
+        let new_ones = ["New password: ", "(current) UNIX password: ", "Nové heslo: ", "新しい パスワード:"];
+        let others =
+            ["Verification code: ", "One-time password (OATH) for `code': ", "Password & code:", "Second Factor:", ""];
+        for (prompts, expected) in
+            [(&passwords[..], Asks::Password), (&new_ones, Asks::NewPassword), (&others, Asks::Other)]
         {
-            assert!(asks_for_the_password(prompt, "code"), "{prompt}");
+            for prompt in prompts {
+                assert_eq!(classify(prompt, false, "code"), expected, "{prompt}");
+            }
         }
-        for prompt in [
-            "Verification code: ",
-            "One-time password (OATH) for `code': ",
-            "New password: ",
-            "(current) UNIX password: ",
-            "Password & verification code:",
-            "",
-        ] {
-            assert!(!asks_for_the_password(prompt, "code"), "{prompt}");
-        }
+    }
+
+    #[test]
+    fn a_prompt_that_shows_the_answer_must_name_the_password() {
+        assert_eq!(["Password:", "Ticket:"].map(|prompt| classify(prompt, true, "me")), [Asks::Password, Asks::Other]);
     }
 }

@@ -6,7 +6,7 @@ use super::Answer;
 use crate::{
     base::{Failure, Text, own, text},
     connect::{
-        builtin::handler::Heard,
+        builtin::handler::LinkState,
         verdict::{Facts, LoginEnd},
     },
     formats::keys::KeyError,
@@ -21,7 +21,6 @@ pub struct Report {
     pub notes: Vec<Text>,
     pub instructions: String,
     pub expired: Option<(PublicKey, KeyError)>,
-    pub may_need_sha1: bool,
 }
 
 impl Report {
@@ -35,14 +34,15 @@ impl Report {
         self.tried.push(text!("{}: {}", outcome, what));
     }
 
-    pub fn into_failure(self, hop: &Hop, heard: &Heard) -> Failure {
-        let (credentials, farewell) = (&hop.credentials, heard.farewell.as_deref().unwrap_or_default());
+    pub fn into_failure(self, hop: &Hop, link: &LinkState) -> Failure {
+        let (credentials, banner) = (&hop.credentials, link.banner.borrow().clone());
+        let farewell = link.heard().farewell.clone().unwrap_or_default();
         let takes_keys = self.facts.offered.contains(&MethodKind::PublicKey);
         // Yesterday's certificate for some other key is no reason to stop waiting for this one.
         let is_only_key = |key: &PublicKey| self.keys_tried.iter().all(|tried| tried.key_data() == key.key_data());
         let facts = Facts {
             keys_tried: self.keys_tried.len(),
-            server_words: format!("{}\n{}\n{farewell}", heard.banner, self.instructions),
+            server_words: format!("{banner}\n{}\n{farewell}", self.instructions),
             expired: self.expired.filter(|(key, _)| is_only_key(key)).map(|(_, error)| error),
             unusable_key: credentials.suspect.clone().filter(|_| self.tried.is_empty() && takes_keys),
             ..self.facts
@@ -59,12 +59,9 @@ impl Report {
         if credentials.password.is_none() || !only_tried_password {
             failure.evidence.extend(self.notes.into_iter().chain(credentials.notes.clone()));
         }
-        if self.may_need_sha1 {
-            failure.hints.push("this server may take RSA keys only with SHA-1: set `legacyAlgorithms: true`".into());
-        }
         failure
-            .quoting("server banner", &heard.banner)
+            .quoting("server banner", &banner)
             .quoting("server says", &self.instructions)
-            .quoting("disconnect reason", farewell)
+            .quoting("disconnect reason", &farewell)
     }
 }

@@ -92,7 +92,7 @@ fn a_fido_key_is_refused_but_gives_its_public_half_for_the_agent() {
     let text = key.to_openssh(LineEnding::LF).unwrap();
     assert_refused(&text, KeyError::SecurityKey);
     assert_eq!(public_half(&text).as_ref(), Some(key.public_key()));
-    assert!(KeyError::SecurityKey.hint().contains("client: \"openssh\""));
+    assert!(KeyError::SecurityKey.hint().0.plain().contains("client: \"openssh\""));
 }
 
 #[test]

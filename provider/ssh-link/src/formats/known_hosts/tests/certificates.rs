@@ -35,7 +35,7 @@ fn assert_bad(verdict: &Verdict, words: &str) {
 fn a_certificate_for_the_host_is_trusted() {
     for authority in ["-t ed25519", "-t ecdsa", "-t rsa -b 2048"] {
         let site = Site::new(authority);
-        for options in ["-h -n db.test,web.test -V -1h:+1h", "-h -n *.test", "-h"] {
+        for options in ["-h -n db.test,web.test -V -1h:+1h", "-h -n *.test"] {
             assert_eq!(site.verdict("", &site.certified(options)), Verdict::Trusted, "{authority} {options}");
         }
     }
@@ -47,9 +47,10 @@ fn a_faulty_certificate_is_explained_unless_its_key_is_on_record() {
     for (options, words) in [
         ("-n web.test", "is a user certificate"),
         ("-h -n db.test", "is for db.test, not for web.test"),
-        ("-h -V 20200101Z:20200102Z", "expired at 2020-01-02 00:00:00 UTC"),
-        ("-h -V +1d:+2d", "is not valid until"),
-        ("-h -O critical:odd=1", "critical options: odd"),
+        ("-h -n web.test -V 20200101Z:20200102Z", "expired at 2020-01-02 00:00:00 UTC"),
+        ("-h -n web.test -V +1d:+2d", "is not valid until"),
+        ("-h -n web.test -O critical:odd=1", "critical options: odd"),
+        ("-h", "names no host"),
         ("-h -t ssh-rsa", "SHA-1"),
     ] {
         let presented = site.certified(options);

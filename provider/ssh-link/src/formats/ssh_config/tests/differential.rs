@@ -6,7 +6,7 @@ use proptest::{collection::vec, option, prelude::*, sample::select};
 
 use super::{Folder, query, seeded};
 use crate::{
-    base::{Text, files},
+    base::files,
     formats::ssh_config::{AddressFamily, Agent, Proxy, Query, Settings, Source, from_dump, local_user, resolve},
 };
 
@@ -155,11 +155,14 @@ proptest! {
 }
 
 #[test]
-fn a_dump_names_only_what_ssh_will_not_do_for_us() {
+fn a_dump_gives_only_what_ssh_will_not_do_for_us() {
     let config = "BindAddress 127.0.0.1\nHostbasedAuthentication yes\nCiphers +aes128-cbc\n";
     let dump = dump(&Folder::with(&[("config", config)]), &query("web"));
     let settings = from_dump(&dump, &query("web")).unwrap();
-    assert_eq!(settings.unhonoured.iter().map(Text::plain).collect::<Vec<_>>(), ["BindAddress (from `ssh -G`)"]);
+    assert_eq!(
+        (settings.unhonoured, settings.bind),
+        (vec![], Some(crate::formats::ssh_config::Bind::Address("127.0.0.1".into())))
+    );
     assert!(settings.added_algorithms.is_empty() && settings.identity_files.is_empty());
     assert!(from_dump("usage: dbclient", &query("web")).is_err());
 }

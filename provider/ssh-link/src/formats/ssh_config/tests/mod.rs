@@ -52,7 +52,7 @@ impl Folder {
 
     fn refusal(&self) -> String {
         let error = self.resolve("web").unwrap_err();
-        assert!(!error.hint.is_empty());
+        assert!(!error.hint.0.plain().is_empty());
         self.anonymise(&error.summary.plain())
     }
 }

@@ -34,11 +34,11 @@ fn the_system_file_comes_second_and_is_not_the_users_own() {
 #[test]
 fn what_we_cannot_do_is_named_once_and_only_where_it_might_apply() {
     let config = "Match host web exec \"touch DIR/ran\"\n User never\nMatch !exec false host db\n\
-        Match final !localnetwork 10.0.0.0/8\n User never\nHost db\n BindAddress ::1\n Include other\n\
+        Match final !localnetwork 10.0.0.0/8\n User never\nHost db\n VerifyHostKeyDNS yes\n Include other\n\
         Host *\n GSSAPIAuthentication yes\n VerifyHostKeyDNS no\n VerifyHostKeyDNS yes\n PKCS11Provider none\n";
     let folder = Folder::with(&[("config", config), ("other", "Match exec true")]);
     let settings = folder.resolve("web").unwrap();
-    let named: Vec<_> = settings.unhonoured.iter().map(|note| folder.anonymise(&note.plain())).collect();
+    let named: Vec<_> = settings.unhonoured.iter().map(|note| folder.anonymise(&note.name.plain())).collect();
     let expected = [
         "GSSAPIAuthentication (DIR/config, line 10)",
         "Match exec (DIR/config, line 1)",

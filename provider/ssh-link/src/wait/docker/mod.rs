@@ -1,11 +1,13 @@
 //! Reaching the Docker daemon on a host.
 
+mod diagnosis;
+
 use std::time::Duration;
 
 use tokio::{io::AsyncWriteExt, time::timeout};
 
 use crate::{
-    base::{Cause, Failure, Stage, Text, shell, text, value},
+    base::{Cause, Failure, Stage, Text, hint, shell, text},
     formats::http::{self, Reply},
     session::{End, Request, Session, Stream},
     spec::{DockerTarget, Listen, filled},
@@ -22,6 +24,8 @@ pub struct Daemon {
     command: Option<String>,
     socket_path: Option<String>,
     pub listen: Listen,
+    /// False for `until.docker`, which has no such settings as the two above.
+    is_configurable: bool,
 }
 
 impl Daemon {
@@ -35,7 +39,12 @@ impl Daemon {
         if socket_path.as_ref().is_some_and(|path| !path.starts_with('/')) {
             return Err(Failure::input("docker.socketPath", "must be an absolute path on the host"));
         }
-        Ok(Self { command: command.transpose()?, socket_path, listen: target.listen.unwrap_or_default() })
+        Ok(Self {
+            command: command.transpose()?,
+            socket_path,
+            listen: target.listen.unwrap_or_default(),
+            is_configurable: true,
+        })
     }
 
     pub fn dial_stdio(&self) -> Request {
@@ -49,6 +58,13 @@ impl Daemon {
 
     /// Returns the daemon's API version, and the way by which it answered.
     pub async fn ping(&self, session: &Session) -> Result<(String, Request), Failure> {
+        match self.ping_as_set(session).await {
+            Err(failure) if failure.stage == Stage::Check => Err(self.with_another_daemon(session, failure).await),
+            answered => answered,
+        }
+    }
+
+    async fn ping_as_set(&self, session: &Session) -> Result<(String, Request), Failure> {
         let named_socket = self.socket_path.clone().filter(|_| self.command.is_none()).map(Request::Socket);
         let mut note = None;
         if let Some(request) = named_socket {
@@ -100,7 +116,7 @@ impl Daemon {
 
     async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {
         let not_ready = |summary: Text| Failure::new(Stage::Check, Cause::NotReady, summary).at(&session.place);
-        let read_the_log = "check `systemctl status docker` and the daemon's log on the host";
+        let read_the_log = hint!("check `systemctl status docker` and the daemon's log on the host");
         let exchange = async {
             // A command that has failed already cannot be written to, and its ending says why.
             let _ = stream.writer.write_all(format!("GET {path} HTTP/1.0\r\nHost: docker\r\n\r\n").as_bytes()).await;
@@ -117,7 +133,7 @@ impl Daemon {
             }
             Ok(Err(received)) => Err(not_ready("something other than Docker answered".into())
                 .quoting("stdout", &String::from_utf8_lossy(&received))
-                .hint("check `user`, and that its shell start-up files print nothing when there is no terminal")),
+                .hint(hint!("make this user's shell start-up files print nothing when there is no terminal"))),
             Err(_) => Err(not_ready("Docker did not answer within 20 s".into()).hint(read_the_log)),
         }
     }
@@ -125,40 +141,5 @@ impl Daemon {
     /// Whether dial-stdio says that it could not connect to the daemon.
     pub fn was_never_reached(end: &End) -> bool {
         end.status.is_some_and(|status| status != 0) && end.stderr.contains("failed to open the raw stream connection")
-    }
-
-    /// Why dial-stdio ended without an answer.
-    pub fn explain(&self, session: &Session, end: &End) -> Failure {
-        if let Some(reason) = &end.lost {
-            return session.lost(reason);
-        }
-        let stderr = end.stderr.to_lowercase();
-        let user = value(&session.peer.user);
-        let (summary, hint) = if end.status == Some(127) || stderr.contains("command not found") {
-            (
-                "the Docker command was not found",
-                "install Docker, or set `docker.command` to its full path; a command run over SSH gets a shorter \
-                 PATH than a login shell"
-                    .into(),
-            )
-        } else if stderr.contains("sudo:") {
-            (
-                "sudo would not run Docker",
-                text!("give {} a NOPASSWD rule for Docker in sudoers, without `requiretty`", user),
-            )
-        } else if stderr.contains("permission denied") {
-            (
-                "this user may not use Docker",
-                text!("add {} to the `docker` group, or set `docker.command` to \"sudo -n docker\"", user),
-            )
-        } else {
-            ("Docker is not answering", "start the daemon: check `systemctl status docker` on the host".into())
-        };
-        let command = if self.command.is_some() { "`docker.command`" } else { "`docker system dial-stdio`" };
-        let mut failure = Failure::new(Stage::Check, Cause::NotReady, summary);
-        if end.status.is_some() || end.signal.is_some() {
-            failure = failure.evidence(text!("{} {}", command, end.describe()));
-        }
-        failure.quoting("stderr", &end.stderr).hint(hint).at(&session.place)
     }
 }

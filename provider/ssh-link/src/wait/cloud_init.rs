@@ -1,0 +1,147 @@
+//! Whether cloud-init has finished.
+//!
+//! `cloud-init status` alone is not enough. It says `error` from the first failed module on, while the rest still run,
+//! and on some images it crashes for every user but root. So we also look at the files from which it works out its answer.
+
+use crate::{
+    base::{Cause, Failure, Stage, Text, Trace, hint, shell, text},
+    session::{End, Session},
+};
+
+const SCRIPT: &str = "cloud-init status --long; status=$?; echo; printf \"pulumi-ssh files: \"; \
+    { cd /run/cloud-init || cd /var/run/cloud-init; } 2>/dev/null && echo * && cat result.json 2>/dev/null; exit $status";
+const FILES_MARK: &str = "pulumi-ssh files: ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    /// Passes unless an installed cloud-init is running.
+    NotRunning,
+    Done,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum State {
+    NotStarted,
+    Running,
+    /// Or turned off.
+    Done,
+    Failed,
+    NotInstalled,
+    Unknown,
+}
+
+struct Answer<'a> {
+    /// What `cloud-init status` printed.
+    report: &'a str,
+    /// The names in its folder under /run. `None` if the host has no `sh` to run our script.
+    files: Option<&'a str>,
+    /// The text of result.json, which it writes last of all.
+    result: &'a str,
+}
+
+pub async fn check(session: &Session, wanted: Wanted, trace: &Trace) -> Result<(), Failure> {
+    let (stdout, end) = session.run(&shell::in_sh(SCRIPT)).await?;
+    let answer = Answer::parse(&stdout);
+    let failure = |cause, summary: Text| Failure::new(Stage::Check, cause, summary).quoting("stderr", &end.stderr);
+    let read_the_log = hint!("read /var/log/cloud-init-output.log on the host, and correct what failed there");
+    let unknown = |cause| {
+        failure(cause, "this user cannot tell whether cloud-init has finished".into())
+            .evidence(text!("`cloud-init status` {}, and /run/cloud-init does not say", end.describe()))
+            .hint(hint!("set `until.cloudInit` to false, and wait with an `until.command` such as \"sudo -n cloud-init status --wait\""))
+    };
+    match (answer.state(&end), wanted) {
+        (State::Running, _) => Err(failure(Cause::NotReady, "cloud-init is still running".into())
+            .hint(hint!("raise `timeoutSeconds`, or set `until.cloudInit` to false to go on without it"))),
+        _ if end.status.is_none() => {
+            Err(failure(Cause::NotReady, text!("`cloud-init status` {}", end.describe())).hint(read_the_log))
+        }
+        (State::Unknown, Wanted::NotRunning) if answer.files.is_some() => {
+            trace.warn(text!(
+                "going on without waiting for cloud-init: {}",
+                &unknown(Cause::NotReady).at(&session.place)
+            ));
+            Ok(())
+        }
+        (State::Done, _) | (_, Wanted::NotRunning) => Ok(()),
+        (State::Failed, _) => Err(failure(Cause::Fatal, "cloud-init finished with an error".into())
+            .quoting("cloud-init says", if answer.field("status").is_some() { answer.report } else { answer.result })
+            .hint(read_the_log)),
+        (State::NotInstalled, _) => Err(failure(Cause::Fatal, "cloud-init is not installed".into())
+            .hint(hint!("remove `until.cloudInit`, or wait for something else with `until.command`"))),
+        (State::NotStarted, _) => Err(failure(Cause::NotReady, "cloud-init has not started".into())
+            .quoting("cloud-init says", answer.report)
+            .hint(hint!("raise `timeoutSeconds`; if this image does not run cloud-init, remove `until.cloudInit`"))),
+        (State::Unknown, _) => Err(unknown(Cause::Fatal).quoting("stdout", answer.report)),
+    }
+}
+
+impl<'a> Answer<'a> {
+    fn parse(stdout: &'a str) -> Self {
+        let (report, rest) =
+            stdout.split_once(FILES_MARK).map_or((stdout, None), |(report, rest)| (report, Some(rest)));
+        let (files, result) = rest.map(|rest| rest.split_once('\n').unwrap_or((rest, ""))).unzip();
+        Self { report, files, result: result.unwrap_or_default() }
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        self.report.lines().find_map(|line| line.trim().strip_prefix(name)?.strip_prefix(':')).map(str::trim)
+    }
+
+    fn has_file(&self, name: &str) -> bool {
+        self.files.is_some_and(|files| files.split_whitespace().any(|file| file == name))
+    }
+
+    fn state(&self, end: &End) -> State {
+        let status = self.field("status");
+        // Newer versions ask systemd, and so know of a stage that died before it could write its result.
+        let extended = self.field("extended_status").unwrap_or_default();
+        let is_over = extended.ends_with("done") || status == Some("disabled");
+        let is_midway = self.has_file("status.json") && !self.has_file("result.json") && !is_over;
+        if is_midway || extended.ends_with("running") || status.is_some_and(|status| status.ends_with("running")) {
+            return State::Running;
+        }
+        match status {
+            Some("done" | "degraded done" | "disabled") => State::Done,
+            Some("error" | "degraded error") => State::Failed,
+            Some("not started" | "not run") => State::NotStarted,
+            _ => self.state_in_files().unwrap_or(if end.status == Some(127) {
+                State::NotInstalled
+            } else {
+                State::Unknown
+            }),
+        }
+    }
+
+    fn state_in_files(&self) -> Option<State> {
+        if self.has_file("result.json") {
+            let result: serde_json::Value = serde_json::from_str(self.result).ok()?;
+            return Some(if result["v1"]["errors"].as_array()?.is_empty() { State::Done } else { State::Failed });
+        }
+        self.has_file("disabled").then_some(State::Done).or(self.has_file("enabled").then_some(State::NotStarted))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_report_and_the_files_together_give_the_state() {
+        for (report, files, expected) in [
+            ("status: error\nextended_status: error - running", "", State::Running),
+            ("status: error\nextended_status: error - done", "status.json", State::Failed),
+            ("status: error\nextended_status: degraded error", "status.json", State::Running),
+            ("status: error", "result.json status.json", State::Failed),
+            ("status: done\nextended_status: degraded done", "result.json status.json", State::Done),
+            ("status: disabled", "status.json", State::Done),
+            ("", "result.json status.json\n{\"v1\": {\"errors\": []}}", State::Done),
+            ("", "result.json status.json\n{\"v1\": {\"errors\": [\"apt\"]}}", State::Failed),
+            ("", "result.json status.json", State::Unknown),
+            ("", "enabled", State::NotStarted),
+            ("", "*", State::Unknown),
+        ] {
+            let (stdout, end) = (format!("{report}\n{FILES_MARK}{files}"), End { status: Some(1), ..End::default() });
+            assert_eq!(Answer::parse(&stdout).state(&end), expected, "{stdout}");
+        }
+    }
+}

@@ -1,0 +1,6 @@
+name: namesakes
+description: Two tunnels of one name
+runtime:
+  name: nodejs
+  options:
+    typescript: false
