@@ -4,6 +4,7 @@ import random
 import statistics
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from lab import Machine, Plugin, in_background
@@ -18,7 +19,7 @@ MEMORY_LIMIT_MIB = 100
 
 
 def _ready_at(plugin: Plugin, connection: dict[str, Any]) -> float:
-    result = plugin.wait_for_ssh(connection, timeoutSeconds=120)
+    result = plugin.wait_for_ssh(connection, timeoutSeconds=180)
     returned = time.perf_counter()
     assert result["ready"], result
     return returned
@@ -35,24 +36,22 @@ def _start_sshd(machine: Machine) -> float:
     return listening
 
 
-def after_listening(rig: Rig, rounds: int) -> list[Row]:
-    machine = rig.lab.machine(sshd=False)
-    connection = rig.route(machine).connection
+def after_listening(refused_for: int, rig: Rig, rounds: int) -> list[Row]:
+    """The rounds overlap, two seconds apart. A process remembers refusals, so each has its own."""
 
-    def sample() -> float:
-        # A process remembers refusals, so each round has its own.
-        plugin = rig.lab.plugin()
+    def sample(number: int, machine: Machine, connection: dict[str, Any], plugin: Plugin) -> float:
+        time.sleep(2 * number)
         ready = in_background(lambda: _ready_at(plugin, connection))
-        time.sleep(random.uniform(0.3, 2.3))
+        time.sleep(refused_for + random.random() / 2)
         listening = _start_sshd(machine)
-        took = ready.result() - listening
-        plugin.close()
-        machine.sshd.stop()
-        return 1000 * took
+        return 1000 * (ready.result() - listening)
 
-    samples = Figure([sample() for _ in range(rounds)], "ms")
-    measure = f"from sshd listening to `waitForSsh` returning, {rig.where}"
-    return [under(measure, samples, None if rig.rtt_ms else 500)]
+    machines = [rig.lab.machine(sshd=False) for _ in range(rounds)]
+    rigs = [(each, rig.route(each).connection, rig.lab.plugin()) for each in machines]
+    running = [in_background(partial(sample, number, *each)) for number, each in enumerate(rigs)]
+    samples = Figure([each.result() for each in running], "ms")
+    measure = f"from sshd listening, after {refused_for} s of refusals, to `waitForSsh` returning"
+    return [under(f"{measure}, {rig.where}", samples, None if rig.rtt_ms else 500)]
 
 
 @dataclass(frozen=True)

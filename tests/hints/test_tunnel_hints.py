@@ -1,0 +1,156 @@
+"""Following the hints about a tunnel's target, its local address and its state."""
+
+import contextlib
+import socket
+from pathlib import Path
+
+import pytest
+from lab.dropbear import Dropbear
+from lab.hints import Hint
+from lab.lab import unused_port
+from lab.streams import SOCKET, StreamService, connect, read, read_to_end
+from lab.tools import tool
+from lab.usage import few_descriptors
+
+HELLO = {"command": "echo hello; cat"}
+
+
+@pytest.fixture(scope="module")
+def host(shared_lab):
+    return shared_lab.machine(docker=True)
+
+
+def greets(tunnel):
+    with connect(tunnel) as stream:
+        return read(stream, 6) == b"hello\n"
+
+
+def test_two_targets(lab, host):
+    Hint("make a tunnel for each").is_raised_by(
+        lab.tunnel, host.connection(), docker={}, stdio=HELLO
+    )
+    assert greets(lab.tunnel(host.connection(), stdio=HELLO))
+    assert lab.tunnel(host.connection(), docker={}).docker.daemon_id()
+
+
+def test_a_port_for_a_docker_socket(lab, host):
+    port, hint = unused_port(), Hint('remove it, or set `docker.listen: "tcp"`')
+    hint.is_raised_by(lab.tunnel, host.connection(), localPort=port)
+    assert (
+        lab.tunnel(host.connection(), localPort=port, docker={"listen": "tcp"}).local_address[1]
+        == port
+    )
+
+
+def test_a_service_that_is_not_running(lab, machine):
+    def open_tunnel(**target):
+        return lab.tunnel(machine.connection(), timeoutSeconds=0, **target)
+
+    tcp, stdio = {"host": machine.address, "port": unused_port()}, {"command": "service"}
+    Hint("check that the service is running").is_raised_by(open_tunnel, tcp=tcp)
+    Hint("check that the socket exists").is_raised_by(open_tunnel, socket={"path": SOCKET})
+    Hint("run `stdio.command` on the host").is_raised_by(open_tunnel, stdio=stdio)
+    tcp["port"] = StreamService(machine).port
+    for target in ({"tcp": tcp}, {"socket": {"path": SOCKET}}, {"stdio": stdio}):
+        with connect(open_tunnel(**target)) as stream:
+            stream.sendall(b"echo\n")
+            assert read(stream, 6) == b"ready\n"
+
+
+def test_a_server_that_forwards_no_sockets(lab):
+    machine = lab.machine(sshd=False)
+    Dropbear(machine).start()
+    StreamService(machine)
+    hint = Hint("use a `stdio` target with a relay")
+    hint.is_raised_by(lab.tunnel, machine.connection(), socket={"path": SOCKET}, timeoutSeconds=0)
+    relay = {"command": f"{tool('socat')} - UNIX-CONNECT:{SOCKET}"}
+    with connect(lab.tunnel(machine.connection(), stdio=relay)) as stream:
+        stream.sendall(b"echo\n")
+        assert read(stream, 6) == b"ready\n"
+
+
+@pytest.mark.long
+def test_more_clients_than_the_server_has_room_for(lab):
+    machine = lab.machine(sshd_config=["MaxSessions 1"])
+    tunnel = lab.tunnel(machine.connection(), stdio=HELLO, reconnectSeconds=15)
+
+    def open_streams(stack, count):
+        for _ in range(count):
+            assert read(stack.enter_context(connect(tunnel)), 6) == b"hello\n"
+
+    with contextlib.ExitStack() as stack:
+        open_streams(stack, 32)
+        with pytest.raises(ConnectionResetError):
+            read_to_end(stack.enter_context(connect(tunnel)))
+    tunnel.plugin.engine.wait_for("are full", "ERROR")
+    Hint("raise `MaxSessions` in sshd_config").is_in(tunnel.plugin.engine.messages("ERROR"))
+    machine.sshd.reconfigure("MaxSessions 10")
+    with contextlib.ExitStack() as stack:
+        open_streams(stack, 33)
+
+
+def test_a_local_port_that_is_taken(lab, host):
+    tunnel = lab.tunnel(host.connection(), stdio=HELLO)
+    tunnel.plugin.close()
+    with socket.create_server(tunnel.local_address):
+        Hint("stop what is using port").is_raised_by(tunnel.listen)
+        tunnel.update(localPort=unused_port())
+        assert greets(tunnel)
+
+
+def test_something_in_the_place_of_its_folder(lab, host):
+    tunnel = lab.tunnel(host.connection())
+    tunnel.plugin.close()
+    folder = Path(tunnel.docker.path).parent
+    folder.touch()
+    try:
+        assert str(folder) in Hint("once no other operation on this stack").is_raised_by(
+            tunnel.listen
+        )
+    finally:
+        folder.unlink()
+    tunnel.reopen()
+    assert tunnel.docker.daemon_id()
+
+
+@pytest.mark.parametrize(
+    ("hint", "spare"),
+    [(Hint("keep whatever cleans /tmp away"), 100), (Hint("which makes the socket afresh"), 0)],
+    ids=repr,
+)
+def test_a_folder_that_is_cleaned_away(lab, host, hint, spare):
+    tunnel = lab.tunnel(host.connection())
+    with few_descriptors(tunnel.plugin, spare):
+        Path(tunnel.docker.path).parent.rename(lab.folder("trash") / "folder")
+        tunnel.plugin.engine.wait_for("was deleted", "WARNING")
+    (warning,) = (each for each in tunnel.plugin.engine.entries if "was deleted" in each.message)
+    hint.is_in(warning.message)
+    tunnel.reopen()
+    assert tunnel.docker.daemon_id()
+    assert tunnel.plugin.engine.messages("WARNING") == ""
+
+
+def test_a_variable_that_bypasses_the_tunnel(lab, host):
+    tunnel = lab.tunnel(host.connection())
+    tunnel.reopen({"DOCKER_CONTEXT": "other"})
+    Hint("unset {} for this command").is_in(tunnel.plugin.engine.messages("WARNING"))
+    tunnel.reopen()
+    assert tunnel.plugin.engine.messages("WARNING") == ""
+
+
+def test_damaged_certificates_in_state(lab, host):
+    tunnel = lab.tunnel(host.connection(), docker={"listen": "tcp"})
+    stored = tunnel.target.outputs["tunnel"]["certificates"].value
+    stored.update(dict.fromkeys(stored, "damaged"))
+    Hint("to make new ones").is_raised_by(tunnel.reopen)
+    tunnel.update(localPort=unused_port())
+    assert "BEGIN CERTIFICATE" in tunnel.target.outputs["caMaterial"].value
+
+
+def test_state_that_was_edited(lab, host):
+    tunnel = lab.tunnel(host.connection())
+    address = tunnel.target.outputs["tunnel"].pop("address")
+    Hint("restore it with `pulumi stack import`").is_raised_by(tunnel.reopen)
+    tunnel.target.outputs["tunnel"]["address"] = address
+    tunnel.reopen()
+    assert tunnel.docker.daemon_id()
