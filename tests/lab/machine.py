@@ -42,7 +42,9 @@ class Machine:
         self.accounts.authorize(key)
         # The whole PATH of a login, so that this computer's docker and cloud-init stay unseen.
         (folder / "bin").mkdir()
-        busybox = shutil.copy(tool("busybox"), folder / "bin")
+        # If we wrote it ourselves, a child that another thread forks could hold it open, and busy.
+        busybox = folder / "bin/busybox"
+        subprocess.run([tool("cp"), tool("busybox"), busybox], check=True)
         subprocess.run([busybox, "--install", "-s", folder / "bin"], check=True)
         self.sandbox = Sandbox(folder, own_network=own_network)
         self.sshd = Sshd(self.sandbox, new_address(), port, sshd_config, host_key_kinds)
