@@ -1,6 +1,8 @@
 """Following the hints about a tunnel's target, its local address and its state."""
 
 import contextlib
+import os
+import signal
 import socket
 from pathlib import Path
 
@@ -10,7 +12,6 @@ from lab.hints import Hint
 from lab.lab import unused_port
 from lab.streams import SOCKET, StreamService, connect, read, read_to_end
 from lab.tools import tool
-from lab.usage import few_descriptors
 
 HELLO = {"command": "echo hello; cat"}
 
@@ -114,16 +115,26 @@ def test_something_in_the_place_of_its_folder(lab, host):
 
 
 @pytest.mark.parametrize(
-    ("hint", "spare"),
-    [(Hint("keep whatever cleans /tmp away"), 100), (Hint("which makes the socket afresh"), 0)],
+    ("hint", "is_replaced"),
+    [
+        (Hint("keep whatever cleans /tmp away"), False),
+        (Hint("which makes the socket afresh"), True),
+    ],
     ids=repr,
 )
-def test_a_folder_that_is_cleaned_away(lab, host, hint, spare):
+def test_a_folder_that_is_cleaned_away(lab, host, hint, is_replaced):
     tunnel = lab.tunnel(host.connection())
-    with few_descriptors(tunnel.plugin, spare):
-        Path(tunnel.docker.path).parent.rename(lab.folder("trash") / "folder")
-        tunnel.plugin.engine.wait_for("was deleted", "WARNING")
-    (warning,) = (each for each in tunnel.plugin.engine.entries if "was deleted" in each.message)
+    folder = Path(tunnel.docker.path).parent
+    tunnel.plugin.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, tunnel.plugin.process.pid, os.WSTOPPED)
+    folder.rename(lab.folder("trash") / "folder")
+    if is_replaced:
+        folder.touch()
+    tunnel.plugin.process.send_signal(signal.SIGCONT)
+    tunnel.plugin.engine.wait_for("was deleted", "WARNING")
+    if is_replaced:
+        folder.unlink()
+    warning = next(each for each in tunnel.plugin.engine.entries if "was deleted" in each.message)
     hint.is_in(warning.message)
     tunnel.reopen()
     assert tunnel.docker.daemon_id()

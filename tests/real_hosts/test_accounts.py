@@ -52,6 +52,23 @@ def test_other_forms_of_the_notice(builtin, machine, command):
     assert "ubuntu" in SET_USER.is_in(builtin.failure(machine.connection()))
 
 
+def test_a_timeout_in_the_middle_of_the_notice_is_not_readiness(builtin, machine):
+    force(machine, "echo Bitte als ubuntu anmelden.;sleep 10;exit 142")
+    SET_USER.is_in(builtin.failure(machine.connection(), timeoutSeconds=5))
+
+
+def test_a_shell_that_is_slow_to_start_does_not_hide_the_notice(builtin, machine):
+    force(machine, f"sleep 4;{NOTICE};exit 142")
+    SET_USER.is_in(builtin.failure(machine.connection()))
+
+
+def test_a_resource_keeps_a_failing_commands_output_secret(plugin, target):
+    inputs = {"connection": target.connection(), "timeoutSeconds": 0}
+    with pytest.raises(PluginError, match="status 3") as error:
+        plugin.create("SshReady", inputs | {"until": {"command": "echo join-token; exit 3"}})
+    assert "join-token" not in str(error.value) + plugin.engine.messages()
+
+
 def test_dropbears_notice(lab, workstation):
     machine = lab.machine(sshd=False)
     Dropbear(machine).start()

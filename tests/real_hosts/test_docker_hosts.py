@@ -74,13 +74,21 @@ def test_podman_is_named_and_then_its_socket(lab, builtin, machine):
 
     message = Hint("this host has Podman in Docker's place").is_raised_by(tunnel)
     assert message.endswith('set `docker.command` to "podman"')
-    Hint("systemctl enable --now podman.socket").is_raised_by(tunnel, command="podman")
+    for docker in ({"command": "podman"}, {"socketPath": "/run/podman/podman.sock"}):
+        Hint("systemctl enable --now podman.socket").is_raised_by(tunnel, **docker)
     # What that unit runs.
     machine.sandbox.start(
         "podman", "system", "service", "--time=0", log=machine.folder / "podman.log"
     )
     wait_until(machine.sandbox.path("/run/podman/podman.sock").exists, "Podman to listen")
     assert tunnel(command="podman").docker.request("GET", "/_ping") == (200, b"OK")
+
+
+def test_a_host_without_sudo(machine, tunnel):
+    machine.docker.start()
+    Hint("take sudo out of `docker.command`").is_raised_by(tunnel, **SUDO)
+    machine.accounts.join_docker_group("deploy")
+    assert tunnel().docker.daemon_id()
 
 
 def test_sudos_warning_is_not_taken_for_a_refusal(machine, tunnel):

@@ -43,7 +43,7 @@ def test_a_firewalls_reject_is_told_from_a_closed_port(lab):
     network.host.sshd.start()
     rule = ["INPUT", "-p", "tcp", "-j", "REJECT"]
     network.host.sandbox.run("iptables", "-I", *rule)
-    Hint("allow this machine in that firewall").is_in(network.probe()["error"]["message"])
+    Hint("open the port in that firewall").is_in(network.probe()["error"]["message"])
     network.host.sandbox.run("iptables", "-D", *rule)
     assert network.probe()["ready"]
 

@@ -101,6 +101,11 @@ def test_a_timeout_gives_the_link_and_so_does_probe(workstation, guarded):
     assert LINK in probe.result().stderr
 
 
+def test_a_login_that_hangs_after_a_legal_notice_is_given_up(workstation, guarded):
+    (guarded.folder / "banner").write_text("Authorised use only.\nPolicy: https://terms.example\n")
+    assert "did not finish in time" in workstation.failure(guarded.connection(perDialTimeout=5))
+
+
 def test_a_link_in_a_legal_notice_is_no_sign_in(lab, workstation, machine):
     (machine.folder / "banner").write_text("Terms of use: https://terms.example\n")
     machine.sshd.reconfigure(f"Banner {machine.folder}/banner")

@@ -66,6 +66,13 @@ def test_the_words_of_docker_command_stay_text(lab, machine):
     assert (machine.folder / "words").read_text().splitlines() == [*words, "system", "dial-stdio"]
 
 
+def test_a_restricted_shell_is_still_asked_about_cloud_init(lab, builtin):
+    machine = lab.machine()
+    machine.accounts.set_shell("root", "/bin/rbash")
+    RealCloudInit(machine).run()
+    assert "still running" in builtin.failure(machine.connection(), until={"cloudInit": True})
+
+
 def test_a_missing_docker_is_named(builtin, machine):
     assert "Docker command was not found" in builtin.failure(
         machine.connection(), until={"docker": True}

@@ -37,11 +37,13 @@ impl Common {
         reporter: &'a dyn Reporter,
         target: Option<&Target>,
     ) -> Wait<'a> {
+        let mut checks = Checks::new(self.waiting.until.as_ref(), target);
+        checks.quotes_stdout = true;
         Wait {
             dialer,
             connection: Arc::new(self.connection),
             pins: Pins::default(),
-            checks: Checks::new(self.waiting.until.as_ref(), target),
+            checks,
             timeout: self.waiting.timeout(),
             poll: self.waiting.poll(),
             purpose: Purpose::Wait,
@@ -60,6 +62,8 @@ impl Common {
     ) -> Result<Box<Ready>, Status> {
         let has_own_timeout = self.waiting.timeout_seconds.is_some();
         let mut wait = self.into_wait(&context.dialer, logger, target);
+        // A resource keeps that output secret.
+        wait.checks.quotes_stdout = false;
         wait.pins = pins::surviving(change, stored_pins)?;
         if let Some(limit) = change.time_limit {
             wait.timeout = if has_own_timeout { wait.timeout.min(limit) } else { limit };

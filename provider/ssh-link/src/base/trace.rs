@@ -42,6 +42,8 @@ pub enum Activity {
     Queued,
     /// A person, who has to sign in at a link that the server sent.
     SigningIn,
+    /// A command that shows whether the account can be used. It has a short limit of its own.
+    Deciding,
 }
 
 impl Activity {

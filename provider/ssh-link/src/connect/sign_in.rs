@@ -9,9 +9,14 @@ use crate::base::Trace;
 /// A legal notice can have a link too, but then the server's answer comes right behind it.
 const HELD_AFTER: Duration = Duration::from_secs(1);
 
-/// The last one, since a server that asks again sends a new one.
-pub fn link_in(banner: &str) -> Option<String> {
+const SIGN_IN_WORDS: [&str; 6] = ["authenticate", "sign in", "sign-in", "log in", "approve", "verify"];
+
+/// The last one, since a server that asks again sends a new one. Once the server has `answered` a request, a silence
+/// may be mere slowness, so the words before the link must ask for a sign-in.
+pub fn link_in(banner: &str, answered: bool) -> Option<String> {
     let start = banner.rfind("https://").max(banner.rfind("http://"))?;
+    let lead_in = banner[..start].trim_end().lines().last().unwrap_or_default().to_lowercase();
+    (!answered || SIGN_IN_WORDS.iter().any(|word| lead_in.contains(word))).then_some(())?;
     let link = banner[start..].split(|c: char| c.is_whitespace() || "\"<>".contains(c)).next()?;
     Some(link.trim_end_matches(['.', ',', ')']).to_owned())
 }

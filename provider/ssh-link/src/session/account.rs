@@ -11,8 +11,8 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{End, Request, Session};
-use crate::base::{Cause, Failure, Hint, Stage, Text, hint, quote, text};
+use super::{End, Request, Session, Stream};
+use crate::base::{Activity, Cause, Failure, Hint, Stage, Text, Trace, hint, quote, text};
 
 const MARK: &str = "pulumi-ssh";
 /// Only these servers have such notices, and the others need not see a command that they do not know.
@@ -27,32 +27,45 @@ const NOTICE_PATIENCE: Duration = Duration::from_secs(12);
 const NO_SESSION_STATUS: u32 = 254;
 
 impl Session {
-    /// The host is asked once for each connection. A command that has not ended `by` then is given the benefit of the doubt.
-    pub async fn check_account(&self, by: Option<Instant>) -> Result<(), Failure> {
-        self.account.get_or_init(|| Box::pin(self.ask_about_account(by))).await.clone().map_or(Ok(()), Err)
+    /// The host is asked once for each connection.
+    pub async fn check_account(&self, trace: &Trace) -> Result<(), Failure> {
+        // Where a wrong answer would make the host ready, a shell that is slow to start must not hide the notice.
+        self.account_fault(if self.peer.user == "root" { NOTICE_PATIENCE } else { PATIENCE }, trace)
+            .await
+            .map_or(Ok(()), Err)
     }
 
     /// An unusable account makes everything else fail too, so it is the better explanation of `failure`.
     pub async fn root_cause(&self, failure: Failure) -> Failure {
-        if failure.cause == Cause::Local { failure } else { self.check_account(None).await.err().unwrap_or(failure) }
+        if failure.cause == Cause::Local {
+            return failure;
+        }
+        self.account_fault(PATIENCE, &Trace::default()).await.unwrap_or(failure)
     }
 
-    async fn ask_about_account(&self, by: Option<Instant>) -> Option<Failure> {
-        SERVERS.iter().find(|name| self.peer.server_version.contains(*name))?;
-        let mut stream = self.try_open(&Request::Relay(format!("echo {MARK}")), 0).await.ok()?;
-        let _ = stream.writer.shutdown().await;
-        let (started, mut output, mut stdout) =
-            (Instant::now(), (&mut stream.reader).take(MAX_OUTPUT_BYTES), Vec::new());
-        let limit = |stdout: &[u8]| {
-            let said = String::from_utf8_lossy(stdout);
-            let is_unclear = !said.is_empty() && !said.contains(MARK) && !asks_for_another_user(&said);
-            let limit = started + if is_unclear && self.peer.user == "root" { NOTICE_PATIENCE } else { PATIENCE };
-            by.map_or(limit, |by| by.min(limit))
+    async fn account_fault(&self, patience: Duration, trace: &Trace) -> Option<Failure> {
+        let ask = async {
+            SERVERS.iter().find(|name| self.peer.server_version.contains(*name))?;
+            let stream = self.try_open(&Request::Relay(format!("echo {MARK}")), 0).await.ok()?;
+            let (stdout, end) = trace.delayed(Activity::Deciding, read_answer(stream, patience)).await;
+            Some(judge(&stdout, &end)?.at(&self.place))
         };
-        while let Ok(Ok(1..)) = timeout_at(limit(&stdout), output.read_buf(&mut stdout)).await {}
-        let end = timeout_at(limit(&stdout), stream.ending.wait()).await.unwrap_or_default();
-        Some(judge(&String::from_utf8_lossy(&stdout), &end)?.at(&self.place))
+        self.account.get_or_init(|| Box::pin(ask)).await.clone()
     }
+}
+
+async fn read_answer(mut stream: Stream, patience: Duration) -> (String, End) {
+    let _ = stream.writer.shutdown().await;
+    let (mut limit, mut output, mut bytes) =
+        (Instant::now() + patience, (&mut stream.reader).take(MAX_OUTPUT_BYTES), Vec::new());
+    let mut stdout = String::new();
+    while let Ok(Ok(1..)) = timeout_at(limit, output.read_buf(&mut bytes)).await {
+        stdout = String::from_utf8_lossy(&bytes).into_owned();
+        if stdout.contains(MARK) || asks_for_another_user(&stdout) {
+            limit = limit.min(Instant::now() + PATIENCE);
+        }
+    }
+    (stdout, timeout_at(limit, stream.ending.wait()).await.unwrap_or_default())
 }
 
 fn judge(stdout: &str, end: &End) -> Option<Failure> {

@@ -17,6 +17,8 @@ pub struct Checks {
     docker: Option<Daemon>,
     command: Option<String>,
     plain_target: Option<Request>,
+    /// What the command prints may be shown when it fails.
+    pub quotes_stdout: bool,
 }
 
 /// What the checks learned.
@@ -48,6 +50,7 @@ impl Checks {
             docker: daemon.or_else(|| (until.docker == Some(true)).then(Daemon::default)),
             command: until.command,
             plain_target,
+            quotes_stdout: false,
         }
     }
 
@@ -56,7 +59,7 @@ impl Checks {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        matches!(self, Self { cloud_init: None, docker: None, command: None, plain_target: None })
+        matches!(self, Self { cloud_init: None, docker: None, command: None, plain_target: None, .. })
     }
 
     /// Whether these could pass on an account that only shows a notice. An answer from Docker or a port could not.
@@ -82,7 +85,7 @@ impl Checks {
             if !end.succeeded() {
                 return Err(Failure::new(Stage::Check, Cause::NotReady, text!("`until.command` {}", end.describe()))
                     .quoting("stderr", &end.stderr)
-                    .quoting("stdout", &stdout)
+                    .quoting("stdout", if self.quotes_stdout { &stdout } else { "" })
                     .hint(hint!(
                         "run the command on the host as this user; if it only needs longer, raise `timeoutSeconds`"
                     )));

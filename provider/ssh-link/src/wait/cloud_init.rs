@@ -40,7 +40,11 @@ struct Answer<'a> {
 }
 
 pub async fn check(session: &Session, wanted: Wanted, trace: &Trace) -> Result<(), Failure> {
-    let (stdout, end) = session.run(&shell::in_sh(SCRIPT)).await?;
+    let (mut stdout, mut end) = session.run(&shell::in_sh(SCRIPT)).await?;
+    if !stdout.contains(FILES_MARK) {
+        // A restricted shell, or a forced command with a list of what it allows, may still run this.
+        (stdout, end) = session.run("cloud-init status").await?;
+    }
     let answer = Answer::parse(&stdout);
     let failure = |cause, summary: Text| Failure::new(Stage::Check, cause, summary).quoting("stderr", &end.stderr);
     let read_the_log = hint!("read /var/log/cloud-init-output.log on the host, and correct what failed there");
@@ -51,6 +55,7 @@ pub async fn check(session: &Session, wanted: Wanted, trace: &Trace) -> Result<(
     };
     match (answer.state(&end), wanted) {
         (State::Running, _) => Err(failure(Cause::NotReady, "cloud-init is still running".into())
+            .quoting("after an error", if answer.field("status") == Some("error") { answer.report } else { "" })
             .hint(hint!("raise `timeoutSeconds`, or set `until.cloudInit` to false to go on without it"))),
         _ if end.status.is_none() => {
             Err(failure(Cause::NotReady, text!("`cloud-init status` {}", end.describe())).hint(read_the_log))

@@ -40,8 +40,6 @@ const SINGLE_CHECK_LIMIT: Duration = Duration::from_secs(60);
 /// A little more than the pace under a connection limiter.
 const MAX_OVERRUN: Duration = Duration::from_secs(12);
 const PREVIEW_LIMIT: Duration = Duration::from_secs(10);
-/// The check of the account makes up its mind this long before the deadline.
-const ACCOUNT_MARGIN: Duration = Duration::from_millis(200);
 
 pub struct Wait<'a> {
     pub dialer: &'a Arc<Dialer>,
@@ -82,7 +80,7 @@ impl Wait<'_> {
     /// Waits, and hands over the connection on which the checks passed.
     pub(crate) async fn session(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
         let started = Instant::now();
-        let mut attempts = pin!(self.attempt_until_ready(started, progress));
+        let mut attempts = pin!(self.attempt_until_ready(progress));
         let ended = tokio::select! {
             biased;
             ended = &mut attempts => ended,
@@ -107,6 +105,8 @@ impl Wait<'_> {
             return progress.until(|| ends(&progress.trace())).await;
         };
         sleep_until(started + limit).await;
+        // Cutting that short would either fail a host that is ready or pass one that is not.
+        progress.until(|| (progress.trace().activity() != Activity::Deciding).then_some(started)).await;
         // Every wait really dials, even if an earlier one left the host on a slow pace.
         if progress.trace().activity() == Activity::Paced && self.purpose != Purpose::Preview {
             let has_failed = || progress.history().last().is_some();
@@ -115,25 +115,20 @@ impl Wait<'_> {
         }
     }
 
-    async fn attempt_until_ready(
-        &self,
-        started: Instant,
-        progress: &Progress,
-    ) -> Result<(Arc<Session>, Findings), Failure> {
+    async fn attempt_until_ready(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
         let (mut first_rejection, mut warned) = (None, HashSet::new());
         let mut show_warnings = |trace: &Trace| {
             for warning in trace.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {
                 self.reporter.warn(&warning);
             }
         };
-        let decide_by = self.time_limit().map(|limit| started + limit.saturating_sub(ACCOUNT_MARGIN));
         loop {
             let dialed = self.dial(progress).await;
             let (trace, dialed_at) = (progress.trace(), Instant::now());
             show_warnings(&trace);
             let logged_in = dialed.is_ok();
             let failure = match dialed {
-                Ok(session) => match Box::pin(self.check(&session, progress, decide_by)).await {
+                Ok(session) => match Box::pin(self.check(&session, progress)).await {
                     Ok(findings) => {
                         show_warnings(&trace);
                         progress.history().record_success(&trace);
@@ -179,17 +174,12 @@ impl Wait<'_> {
     }
 
     /// Repeats the checks on one connection, until they pass or it is time for a new one.
-    async fn check(
-        &self,
-        session: &Session,
-        progress: &Progress,
-        decide_by: Option<Instant>,
-    ) -> Result<Findings, Failure> {
+    async fn check(&self, session: &Session, progress: &Progress) -> Result<Findings, Failure> {
         let (logged_in, trace) = (Instant::now(), progress.trace());
         // A tunnel that is only reconnecting has a client to serve, and learns of a bad account when that fails.
         if self.purpose != Purpose::Tunnel && self.checks.could_pass_in_error() {
             trace.enter(&session.place, Stage::Session);
-            session.check_account(decide_by).await.inspect_err(|failure| progress.record(failure))?;
+            session.check_account(&trace).await.inspect_err(|failure| progress.record(failure))?;
         }
         loop {
             let failure = match self.checks.run(session, &trace).await {

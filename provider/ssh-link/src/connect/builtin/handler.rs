@@ -49,9 +49,10 @@ impl LinkState {
         lock(&self.heard)
     }
 
-    /// Resolves once the banner has a link in it.
-    pub async fn link_in_banner(&self) -> Option<String> {
-        sign_in::link_in(&self.banner.subscribe().wait_for(|banner| sign_in::link_in(banner).is_some()).await.ok()?)
+    /// Resolves once the banner has a link in it. See [`sign_in::link_in`].
+    pub async fn link_in_banner(&self, answered: bool) -> Option<String> {
+        let link = |banner: &str| sign_in::link_in(banner, answered);
+        link(&self.banner.subscribe().wait_for(|banner| link(banner).is_some()).await.ok()?)
     }
 
     pub fn is_closed(&self) -> bool {

@@ -30,6 +30,10 @@ pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Res
             (None, Carrier::Command { line, passes_socket: true }) => {
                 Box::new(Box::pin(passed_socket::receive(line, hop, trace)).await?)
             }
+            #[cfg(not(unix))]
+            (None, Carrier::Command { passes_socket: true, .. }) => {
+                return Err(Failure::input("ProxyUseFdpass", "is on in ssh_config, but Windows cannot pass a socket"));
+            }
             (None, Carrier::Command { line, .. }) => Box::new(command::spawn(line, hop, trace)?),
         })
     };

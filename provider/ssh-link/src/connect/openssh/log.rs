@@ -108,6 +108,10 @@ impl Log {
         Some(debug.to_owned())
     }
 
+    pub fn has_had_an_answer(&self) -> bool {
+        !self.offered.is_empty()
+    }
+
     /// Why `ssh` ended before it came to the login. `stage` is how far it came.
     pub fn failure(&self, hop: &Hop, stage: Stage) -> Failure {
         let said = self.said.join("\n");

@@ -109,7 +109,7 @@ pub async fn establish(
     let mut is_signing = false;
     loop {
         // An agent may be waiting for a touch, which is not the server holding the login.
-        let offered = sign_in::link_in(&log.said.join("\n")).filter(|_| !is_signing);
+        let offered = sign_in::link_in(&log.said.join("\n"), log.has_had_an_answer()).filter(|_| !is_signing);
         let Some(line) = sign_in::awaiting(trace, async { offered }, log.next()).await else {
             let link_closed = closed.borrow().is_some();
             return Err(log.login_failure(hop, link_closed).await);

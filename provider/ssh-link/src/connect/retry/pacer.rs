@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::policy::{Outcome, Pace, Policy, Standing};
-use crate::base::{Activity, Cause, Failure, STALLED_AFTER, Stage, Trace, lock};
+use crate::base::{Activity, Cause, Failure, Place, STALLED_AFTER, Stage, Trace, lock};
 
 /// Well under sshd's default `MaxStartups` of 10, which other clients share.
 const HANDSHAKES_AT_ONCE: usize = 4;
@@ -21,6 +21,8 @@ pub struct Pacer {
     handshakes: Semaphore,
     /// A login that has not worked here yet may count against us, so only one of those runs at a time.
     trial: tokio::sync::Mutex<()>,
+    /// The few that are next for it. Only they watch it closely enough to take its stall for their own.
+    next_for_trial: Semaphore,
     /// Logins that have been rejected here share a slow pace, and take turns in this queue.
     rejected_queue: tokio::sync::Mutex<()>,
     turn_ended: Notify,
@@ -47,6 +49,7 @@ impl Default for Pacer {
             record: Mutex::default(),
             handshakes: Semaphore::new(HANDSHAKES_AT_ONCE),
             trial: tokio::sync::Mutex::default(),
+            next_for_trial: Semaphore::new(HANDSHAKES_AT_ONCE - 1),
             rejected_queue: tokio::sync::Mutex::default(),
             turn_ended: Notify::new(),
         }
@@ -79,7 +82,10 @@ impl Record {
 fn stall_of_anyone(trace: &Trace) -> Option<Failure> {
     let is_stuck = trace.activity() == Activity::Working && trace.since().elapsed() >= STALLED_AFTER;
     let is_anyones = is_stuck && trace.stage() <= Some(Stage::Banner) || trace.activity() == Activity::SigningIn;
-    is_anyones.then(|| trace.stalled())
+    let mut stall = is_anyones.then(|| trace.stalled())?;
+    // The other attempt may know this server under another user.
+    stall.place.take_if(|place| matches!(place, Place::Target(_)));
+    Some(stall.evidence("that was another wait's attempt, which this one was queued behind"))
 }
 
 impl Pacer {
@@ -105,12 +111,13 @@ impl Pacer {
         }
         let _place_in_queue = trace.delayed(Activity::Paced, self.queue_while_rejected(login, given_before)).await;
         loop {
-            let permit = trace.delayed(Activity::Queued, self.handshakes.acquire()).await.ok();
             let mut trial = None;
             if standing() != Standing::Proven {
+                let _next = trace.delayed(Activity::Queued, self.next_for_trial.acquire()).await;
                 explain_with_what_is_known();
                 trial = Some(trace.delayed(Activity::Queued, self.trial.lock()).await);
             }
+            let permit = trace.delayed(Activity::Queued, self.handshakes.acquire()).await.ok();
             let turn_ended = self.turn_ended.notified();
             let due = {
                 let (mut record, now) = (lock(&self.record), Instant::now());

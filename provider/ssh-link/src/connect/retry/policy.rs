@@ -25,8 +25,9 @@ const MAX_JITTER: Duration = Duration::from_millis(60);
 const LIMITER_WINDOW: Duration = Duration::from_secs(30);
 /// So three to a window get through.
 const UNDER_LIMITER: Duration = Duration::from_millis(10_500);
-/// After more rejects than that pace explains, something else on this machine is connecting too.
-const EXPECTED_REJECTS: u32 = 3;
+/// Rejects that go on at that pace come from a plain rule, or from a limit that another process is using up too. So
+/// after each run of this many, we leave it a whole window and one of its own gaps.
+const REJECTS_BEFORE_GIVING_WAY: u32 = 6;
 const PAST_THE_WINDOW: Duration = Duration::from_secs(31);
 
 /// What the caller asks of the pace.
@@ -95,8 +96,8 @@ impl Policy {
         let gap = match (outcome, self.limiter_rejects, pace.poll) {
             (Outcome::LoggedIn | Outcome::Rejection, ..) => return None,
             (Outcome::CutHandshake, ..) => at_least(AFTER_CUT_HANDSHAKE),
-            (Outcome::Limiter, Some(rejects), _) if rejects > EXPECTED_REJECTS => {
-                at_least(PAST_THE_WINDOW.mul_f64(1.0 + self.jitter))
+            (Outcome::Limiter, Some(rejects), _) if rejects.is_multiple_of(REJECTS_BEFORE_GIVING_WAY) => {
+                at_least(PAST_THE_WINDOW + UNDER_LIMITER.mul_f64(1.0 + self.jitter))
             }
             (Outcome::Limiter, ..) | (Outcome::Refusal, Some(_), _) => at_least(UNDER_LIMITER),
             (.., Some(poll)) => poll,

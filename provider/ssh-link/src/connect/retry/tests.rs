@@ -107,6 +107,24 @@ async fn so_do_many_waits_in_one_process_or_in_several() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_plain_reject_that_is_lifted_in_the_first_minute_is_noticed_within_one_gap() {
+    let zero = Instant::now();
+    let host = || (zero.elapsed().as_secs() < 45).then_some((Stage::Connect, Cause::Limited));
+    assert!(get_in(&Arc::default(), "", PACE, host).await < 56.0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_login_that_has_worked_is_not_held_up_by_those_on_trial() {
+    let pacer = Arc::<Pacer>::default();
+    get_in(&pacer, "good", PACE, || None).await;
+    let stuck = join_all((0..9).map(async |_| {
+        let _turn = pacer.turn("stuck", PACE, &Arc::default()).await;
+        sleep(Duration::from_secs(60)).await;
+    }));
+    assert!(tokio::join!(biased; stuck, get_in(&pacer, "good", PACE, || None)).1 < 0.1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rejected_login_is_tried_twelve_times_in_three_minutes_and_most_often_at_first() {
     let starts = starts(13, PACE, (Stage::Login, Cause::Rejected)).await;
     let gaps: Vec<_> = gaps(&starts).map(f64::round).collect();

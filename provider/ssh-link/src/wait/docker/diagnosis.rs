@@ -16,6 +16,7 @@ const MAX_SOCKETS_TRIED: usize = 7;
 
 #[derive(Debug, PartialEq, Eq)]
 enum Problem {
+    NoSudo,
     NoCommand,
     Sudo,
     Denied,
@@ -30,19 +31,26 @@ impl Problem {
         // sudo warns of things that do not stop it, such as a host name that it cannot resolve.
         let mut lines = stderr.lines().filter(|line| !line.starts_with("sudo: unable to resolve host"));
         let docker_ran = stderr.contains("dial unix") || stderr.contains("raw stream");
-        if end.status == Some(127) || stderr.contains("command not found") {
+        if ["sudo: not found", "sudo: command not found", "unknown command: sudo"]
+            .iter()
+            .any(|words| stderr.contains(words))
+        {
+            Self::NoSudo
+        } else if end.status == Some(127) || stderr.contains("command not found") {
             Self::NoCommand
         } else if !docker_ran && lines.any(|line| line.contains("sudo") || line.contains("not allowed to execute")) {
             Self::Sudo
         } else if stderr.contains("permission denied") {
             Self::Denied
-        } else if stderr.contains("podman") {
-            Self::PodmanDown
-        } else if stderr.contains("/run/user/") {
-            Self::RootlessDown
         } else {
-            Self::Down
+            Self::of_socket_in(&stderr).unwrap_or(Self::Down)
         }
+    }
+
+    fn of_socket_in(text: &str) -> Option<Self> {
+        text.contains("podman")
+            .then_some(Self::PodmanDown)
+            .or(text.contains("/run/user/").then_some(Self::RootlessDown))
     }
 }
 
@@ -53,7 +61,17 @@ impl Daemon {
             return session.lost(reason);
         }
         let user = value(&session.peer.user);
-        let (summary, hint) = match Problem::of(end) {
+        // With `docker.socketPath` alone the command is only a fallback, so its absence is not what is wrong.
+        let named_socket = self.socket_path.as_deref().filter(|_| self.command.is_none());
+        let problem = match Problem::of(end) {
+            Problem::NoCommand => named_socket.and_then(Problem::of_socket_in).unwrap_or(Problem::NoCommand),
+            problem => problem,
+        };
+        let (summary, hint) = match problem {
+            Problem::NoSudo => (
+                "the host has no sudo",
+                hint!("take sudo out of `docker.command`, and put {} in the `docker` group", user),
+            ),
             Problem::NoCommand => (
                 "the Docker command was not found",
                 hint!(

@@ -66,7 +66,7 @@ struct Login<'a> {
 
 pub async fn log_in(handle: &mut Handle<Handler>, link: &LinkState, handshake: &Handshake<'_>) -> Result<(), Failure> {
     let (hop, trace) = (handshake.hop, &*handshake.attempt.trace);
-    let first = sign_in::awaiting(trace, link.link_in_banner(), handle.authenticate_none(&hop.user)).await;
+    let first = sign_in::awaiting(trace, link.link_in_banner(false), handle.authenticate_none(&hop.user)).await;
     let mut login = Login {
         handle,
         link,
@@ -203,7 +203,7 @@ impl Login<'_> {
             }
         };
         // An agent may be waiting for a touch, which is not the server holding the login.
-        let link = async { self.link.link_in_banner().await.filter(|_| identity.private.is_some()) };
+        let link = async { self.link.link_in_banner(true).await.filter(|_| identity.private.is_some()) };
         match sign_in::awaiting(self.trace, link, answer).await {
             Err(SignError::Unsigned(unsigned)) => Err(unsigned),
             answer => Ok(self.take(answer.ok())),

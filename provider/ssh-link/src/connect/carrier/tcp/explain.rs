@@ -53,7 +53,7 @@ pub fn unreachable(host: &str, misses: &[Miss]) -> Failure {
             .hint(hint!("change `AddressFamily` in ssh_config, or give the name such an address")),
         Some(Miss { origin: Origin::Bind, error, .. }) => cannot_bind(error),
         Some(Miss { origin: Origin::Firewall, .. }) => Failure::new(Stage::Connect, Cause::Limited, "connection refused by a firewall")
-            .hint(hint!("allow this machine in that firewall. If the rule is a limit, such as `ufw limit`, a wait of a minute or two gets through")),
+            .hint(hint!("open the port in that firewall, which is the host's, this machine's or one between. If the rule is `ufw limit`, a longer wait gets through")),
         Some(miss) if miss.was_refused() => refused(),
         Some(miss @ Miss { origin: Origin::ThisMachine, .. }) => not_sent(miss, is_address),
         Some(miss) => Failure::new(Stage::Connect, Cause::NoAnswer, describe(&miss.error)).hint(firewall_hint()),
