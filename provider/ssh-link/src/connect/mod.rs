@@ -9,6 +9,7 @@ mod dialer;
 #[cfg(unix)]
 pub(crate) mod fake;
 mod jump_host;
+mod liveness;
 mod mismatch;
 mod network;
 #[cfg(unix)]

@@ -15,15 +15,14 @@ use tokio_util::task::TaskTracker;
 
 use super::{
     channel::{ChannelState, Reader, Writer},
-    handler::{CLOSED_BY_SERVER, Handler, LinkState},
+    handler::{Handler, LinkState},
 };
 use crate::{
     base::cleanup,
+    connect::liveness::{CLOSED_BY_SERVER, DEAD_AFTER_INTERVALS, KEEPALIVE_INTERVAL, WENT_SILENT},
     session::{OpenError, Request, Stream, Transport},
 };
 
-const KEEPALIVE_AFTER: Duration = Duration::from_secs(5);
-const DEAD_AFTER: Duration = Duration::from_secs(20);
 /// While a new stream waits, a quiet server is sent a keepalive this soon, and has this long to answer it.
 const PROMPT_AFTER: Duration = Duration::from_secs(1);
 const PROMPT_PATIENCE: Duration = Duration::from_secs(2);
@@ -165,20 +164,19 @@ impl Link {
 
 /// russh's own keepalive is not polled while a write is blocked, which is just what a dead link causes.
 async fn keep_alive(link: Weak<Link>) {
-    let (mut unanswered, mut tick) = (Duration::ZERO, Instant::now());
+    let (mut silent_intervals, mut tick) = (0, Instant::now());
     loop {
-        sleep(KEEPALIVE_AFTER).await;
+        sleep(KEEPALIVE_INTERVAL).await;
         let Some(link) = link.upgrade().filter(|link| !link.state.is_closed()) else { return };
         // Not the length of the silence: a sleep can overshoot by more than a near server takes to answer.
         let last_tick = std::mem::replace(&mut tick, Instant::now());
         if link.state.vitals.has_heard_since(last_tick) {
-            unanswered = Duration::ZERO;
+            silent_intervals = 0;
             continue;
         }
-        // Counted in ticks, so that a suspended process does not wake to find every link dead.
-        unanswered += KEEPALIVE_AFTER;
-        if unanswered >= DEAD_AFTER {
-            link.state.close("the server did not answer keepalives for 20 s");
+        silent_intervals += 1;
+        if silent_intervals >= DEAD_AFTER_INTERVALS {
+            link.state.close(WENT_SILENT);
             return;
         }
         link.send_keepalive();

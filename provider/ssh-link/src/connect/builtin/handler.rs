@@ -16,11 +16,10 @@ use tokio::sync::{mpsc, watch};
 use super::{channel::ChannelState, wire::Vitals};
 use crate::{
     base::{Text, describe, lock, own, quote, text},
-    connect::sign_in,
+    connect::{liveness::CLOSED_BY_SERVER, sign_in},
     formats::known_hosts::Presented,
 };
 
-pub const CLOSED_BY_SERVER: &str = "the server closed the connection";
 /// After this much, the readers get a turn while the data is still in the CPU's cache.
 const YIELD_AFTER_BYTES: usize = 200 * 1024;
 const MAX_BANNER_BYTES: usize = 8 * 1024;

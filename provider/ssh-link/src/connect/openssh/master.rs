@@ -20,6 +20,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
+    BUFFER_BYTES,
     log::Log,
     relay::relay,
     streams::Master,
@@ -36,7 +37,6 @@ use crate::{
     session::{Duplex, Session},
 };
 
-const BUFFER_BYTES: usize = 64 * 1024;
 /// These win over ssh_config: no prompts, no side effects, and host keys only as we say.
 const OPTIONS: [&str; 19] = [
     "BatchMode=yes",

@@ -12,3 +12,5 @@ mod streams;
 mod workspace;
 
 pub use master::establish;
+
+const BUFFER_BYTES: usize = 64 * 1024;

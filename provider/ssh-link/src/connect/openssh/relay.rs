@@ -6,7 +6,6 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use tokio::{
@@ -16,17 +15,12 @@ use tokio::{
     time::timeout,
 };
 
-use super::streams::close;
+use super::{BUFFER_BYTES, streams::close};
 use crate::{
     base::{Text, describe},
+    connect::liveness::{CLOSED_BY_SERVER, DEAD_AFTER_INTERVALS, KEEPALIVE_INTERVAL, WENT_SILENT},
     session::{Duplex, End},
 };
-
-const BUFFER_BYTES: usize = 64 * 1024;
-/// After the login, `ssh` sends a keepalive this often. Silence is counted in these steps, so that a suspended process
-/// does not wake to find every link dead.
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
-const DEAD_AFTER_INTERVALS: u32 = 4;
 
 pub async fn relay(
     stream: BufReader<Box<dyn Duplex>>,
@@ -57,15 +51,16 @@ async fn download(
     let mut silent_intervals = 0;
     while silent_intervals < DEAD_AFTER_INTERVALS {
         let Ok(received) = timeout(KEEPALIVE_INTERVAL, from_server.fill_buf()).await else {
+            // `ssh` sends keepalives only after the login.
             silent_intervals += u32::from(logged_in.load(Ordering::Relaxed));
             continue;
         };
         let count = match received? {
-            [] => return Ok("the server closed the connection".into()),
+            [] => return Ok(CLOSED_BY_SERVER.into()),
             bytes => to_ssh.write(bytes).await?,
         };
         from_server.consume(count);
         silent_intervals = 0;
     }
-    Ok("the server did not answer keepalives for 20 s".into())
+    Ok(WENT_SILENT.into())
 }

@@ -25,6 +25,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
+    BUFFER_BYTES,
     forwards::{Answer, Forwards},
     log::Log,
     workspace::Workspace,
@@ -34,7 +35,6 @@ use crate::{
     session::{End, Ending, OpenError, Request, Stream, Transport, lost_error},
 };
 
-const BUFFER_BYTES: usize = 64 * 1024;
 /// When the link dies, a command's end shows a moment before the master's.
 const DEATH_LAG: Duration = Duration::from_millis(200);
 
