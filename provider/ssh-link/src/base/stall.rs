@@ -54,20 +54,34 @@ impl Circumstances {
             (Stage::Connect, ..) => failure(Cause::NoAnswer, "nothing answered").hint(firewall_hint()),
             (Stage::Banner, _, Some(stderr)) => return silent_proxy_command(&stderr.text()),
             (Stage::Banner, ..) => failure(Cause::Refused, "the connection was accepted, but no SSH version line came")
-                .hint(hint!("check that `port` is sshd's and not a load balancer's; if the host is only slow, raise \
-                     `perDialTimeout`")),
+                .hint(hint!(
+                    "check that `port` is sshd's and not a load balancer's; if the host is only slow, raise \
+                     `perDialTimeout`"
+                )),
             (Stage::KeyExchange | Stage::HostKey, ..) => {
-                failure(Cause::Refused, "the server sent its version line and then stalled").hint(hint!("the host may be overloaded, or the path may drop large packets (MTU); if it is only slow, raise \
-                     `perDialTimeout`"))
+                failure(Cause::Refused, "the server sent its version line and then stalled").hint(hint!(
+                    "the host may be overloaded, or the path may drop large packets (MTU); \
+                     if it is only slow, raise `perDialTimeout`"
+                ))
             }
             (Stage::Login, ..) => match &self.sign_in_link {
-                Some(link) => Failure::new(stage, Cause::Rejected, text!("the server is holding the login, and names {}", value(link)))
-                    .hint(hint!("open that link and sign in while the wait runs; where nobody can, as in CI, exempt this machine from the server's check")),
+                Some(link) => Failure::new(
+                    stage,
+                    Cause::Rejected,
+                    text!("the server is holding the login, and names {}", value(link)),
+                )
+                .hint(hint!(
+                    "open that link and sign in while the wait runs; where nobody can, as in CI, \
+                     exempt this machine from the server's check"
+                )),
                 None => failure(Cause::Rejected, "the login did not finish in time")
                     .hint(hint!("if the login is only slow, raise `perDialTimeout`")),
             },
-            (Stage::Session, ..) => failure(Cause::NotReady, "the login worked, but the server has not started a session")
-                .hint(hint!("raise `timeoutSeconds`; if this lasts, look in sshd's log for a PAM module that hangs")),
+            (Stage::Session, ..) => {
+                failure(Cause::NotReady, "the login worked, but the server has not started a session").hint(hint!(
+                    "raise `timeoutSeconds`; if this lasts, look in sshd's log for a PAM module that hangs"
+                ))
+            }
             (Stage::Check, ..) => {
                 Failure::new(stage, Cause::NotReady, text!("{} has not finished", self.check.unwrap_or("the check")))
                     .hint(hint!("raise `timeoutSeconds`, or use a check that ends by itself"))

@@ -19,7 +19,10 @@ impl Session {
         };
         match (request, error) {
             (Request::Command(command), OpenError::Lost(reason)) if command.len() > DROPBEAR_COMMAND_BYTES => {
-                self.lost(reason).hint(hint!("Dropbear hangs up on a command of over 9,000 bytes: put the script in a file on the host, and run that"))
+                self.lost(reason).hint(hint!(
+                    "Dropbear hangs up on a command of over 9,000 bytes: \
+                     put the script in a file on the host, and run that"
+                ))
             }
             (_, OpenError::Lost(reason)) => self.lost(reason),
             (_, OpenError::Local(failure)) => failure.clone().at(&self.place),
@@ -29,12 +32,17 @@ impl Session {
             }
             (Request::Tcp { host, port }, OpenError::Forbidden(said)) => {
                 failure(Cause::Fatal, text!("the server forbids forwarding to {}:{}", value(host), value(port)), said)
-                    .hint(hint!("allow it with `AllowTcpForwarding` and `PermitOpen` in sshd_config, and take `restrict` or \
-                         `no-port-forwarding` off the key in authorized_keys"))
+                    .hint(hint!(
+                        "allow it with `AllowTcpForwarding` and `PermitOpen` in sshd_config, and take `restrict` or \
+                         `no-port-forwarding` off the key in authorized_keys"
+                    ))
             }
             (Request::Tcp { host, port }, OpenError::Refused(said)) => {
                 failure(Cause::NotReady, text!("the server could not connect to {}:{}", value(host), value(port)), said)
-                    .hint(hint!("check that the service is running and listens there; the address is as seen from the server"))
+                    .hint(hint!(
+                        "check that the service is running and listens there; \
+                         the address is as seen from the server"
+                    ))
             }
             (Request::Socket(path), OpenError::Forbidden(said)) => {
                 failure(Cause::Fatal, text!("the server does not forward Unix sockets such as {}", value(path)), said)
@@ -42,8 +50,10 @@ impl Session {
             }
             (Request::Socket(path), OpenError::Refused(said)) => {
                 let summary = text!("the server could not connect to the socket {}", value(path));
-                failure(Cause::NotReady, summary, said).hint(hint!("check that the socket exists, that this user may open it, and that sshd_config allows both \
-                     `AllowStreamLocalForwarding` and `AllowTcpForwarding`; sshd does not say which it is"))
+                failure(Cause::NotReady, summary, said).hint(hint!(
+                    "check that the socket exists, that this user may open it, and that sshd_config allows both \
+                     `AllowStreamLocalForwarding` and `AllowTcpForwarding`; sshd does not say which it is"
+                ))
             }
         }
     }

@@ -51,7 +51,10 @@ pub async fn check(session: &Session, wanted: Wanted, trace: &Trace) -> Result<(
     let unknown = |cause| {
         failure(cause, "this user cannot tell whether cloud-init has finished".into())
             .evidence(text!("`cloud-init status` {}, and /run/cloud-init does not say", end.describe()))
-            .hint(hint!("set `until.cloudInit` to false, and wait with an `until.command` such as \"sudo -n cloud-init status --wait\""))
+            .hint(hint!(
+                "set `until.cloudInit` to false, and wait with an `until.command` \
+                 such as \"sudo -n cloud-init status --wait\""
+            ))
     };
     match (answer.state(&end), wanted) {
         (State::Running, _) => Err(failure(Cause::NotReady, "cloud-init is still running".into())

@@ -58,7 +58,8 @@ pub enum Source {
 
 #[derive(Clone, Debug)]
 pub struct Error {
-    /// Names the file, line and option. It quotes no value but the message of `RefuseConnection`, since a value may hold a secret.
+    /// Names the file, line and option. It quotes no value but the message of `RefuseConnection`, since a value may
+    /// hold a secret.
     pub summary: Text,
     pub hint: Hint,
 }

@@ -79,7 +79,7 @@ impl Value {
         let words = match option {
             "ProxyCommand" | "KnownHostsCommand" if line.rest.is_empty() => return Err(line.no_value(option)),
             "ProxyCommand" | "KnownHostsCommand" => vec![line.rest.into()],
-            // People put a space after each comma.
+            // People put a space after each comma of the first, and the second is a sentence.
             "ProxyJump" | "RefuseConnection" => vec![line.words(option)?.join(" ")],
             _ => line.words(option)?,
         };

@@ -22,7 +22,10 @@ pub fn not_found(host: &str, error: &io::Error) -> Failure {
     let said = error.to_string().to_lowercase();
     Failure::new(Stage::Resolve, Cause::NoAnswer, text!("the name {} was not found", value(host)))
         .evidence(text!("resolver says: {}", quote(said.trim_start_matches("failed to lookup address information: "))))
-        .hint(hint!("check the spelling, and that the DNS record or the ssh_config alias exists; a new record takes a while to appear"))
+        .hint(hint!(
+            "check the spelling, and that the DNS record or the ssh_config alias exists; \
+             a new record takes a while to appear"
+        ))
 }
 
 fn name_the_interface() -> Hint {
@@ -48,12 +51,21 @@ pub fn unreachable(host: &str, misses: &[Miss]) -> Failure {
     }
     let is_address = host.split('%').next().is_some_and(|bare| bare.parse::<IpAddr>().is_ok());
     // Of several addresses, the one that came furthest says the most.
-    let mut failure = match misses.iter().max_by_key(|miss| (miss.origin == Origin::Firewall, miss.was_refused(), miss.origin == Origin::Network)) {
-        None => Failure::new(Stage::Connect, Cause::NoAnswer, "the name has no address of the kind that `AddressFamily` asks for")
-            .hint(hint!("change `AddressFamily` in ssh_config, or give the name such an address")),
+    let reach = |miss: &&Miss| (miss.origin == Origin::Firewall, miss.was_refused(), miss.origin == Origin::Network);
+    let mut failure = match misses.iter().max_by_key(reach) {
+        None => Failure::new(
+            Stage::Connect,
+            Cause::NoAnswer,
+            "the name has no address of the kind that `AddressFamily` asks for",
+        )
+        .hint(hint!("change `AddressFamily` in ssh_config, or give the name such an address")),
         Some(Miss { origin: Origin::Bind, error, .. }) => cannot_bind(error),
-        Some(Miss { origin: Origin::Firewall, .. }) => Failure::new(Stage::Connect, Cause::Limited, "connection refused by a firewall")
-            .hint(hint!("open the port in that firewall, which is the host's, this machine's or one between. If the rule is `ufw limit`, a longer wait gets through")),
+        Some(Miss { origin: Origin::Firewall, .. }) => {
+            Failure::new(Stage::Connect, Cause::Limited, "connection refused by a firewall").hint(hint!(
+                "open the port in that firewall, which is the host's, this machine's or one between. \
+                 If the rule is `ufw limit`, a longer wait gets through"
+            ))
+        }
         Some(miss) if miss.was_refused() => refused(),
         Some(miss @ Miss { origin: Origin::ThisMachine, .. }) => not_sent(miss, is_address),
         Some(miss) => Failure::new(Stage::Connect, Cause::NoAnswer, describe(&miss.error)).hint(firewall_hint()),
