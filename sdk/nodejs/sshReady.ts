@@ -10,14 +10,15 @@ import * as utilities from "./utilities";
 /**
  * A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
  *
- * It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`.
+ * It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`. While the machine stays the same, a new key or route leaves its outputs as they are, and known in a preview.
  *
  * ## Example Usage
  * ```typescript
  * import * as ssh from "pulumi-ssh";
  *
  * const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
- * export const hostKey = new ssh.SshReady("vm", { connection, until: { command: "test -e /run/ready" } }).hostKey;
+ * const machine = "vm-4711"; // server.id, if this stack creates the VM
+ * export const hostKey = new ssh.SshReady("vm", { connection, machine, until: { command: "test -e /run/ready" } }).hostKey;
  * ```
  */
 export class SshReady extends pulumi.CustomResource {
@@ -74,7 +75,7 @@ export class SshReady extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly port: pulumi.Output<number>;
     /**
-     * The first 64 KiB that `until.command` printed.
+     * The first 64 KiB that `until.command` printed. It is kept when only the way to the machine changes.
      */
     declare public /*out*/ readonly stdout: pulumi.Output<string>;
     /**
@@ -97,6 +98,7 @@ export class SshReady extends pulumi.CustomResource {
                 throw new Error("Missing required property 'connection'");
             }
             resourceInputs["connection"] = args?.connection;
+            resourceInputs["machine"] = args?.machine;
             resourceInputs["pollSeconds"] = args?.pollSeconds;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["triggers"] = args?.triggers;
@@ -131,6 +133,10 @@ export interface SshReadyArgs {
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
+     * The id of the VM. When it changes, wait for the new machine and record its host key.
+     */
+    machine?: pulumi.Input<string | undefined>;
+    /**
      * A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
      */
     pollSeconds?: pulumi.Input<number | undefined>;
@@ -139,7 +145,7 @@ export interface SshReadyArgs {
      */
     timeoutSeconds?: pulumi.Input<number | undefined>;
     /**
-     * When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+     * When one of these changes, wait again and record the host keys afresh.
      */
     triggers?: pulumi.Input<any[] | undefined>;
     /**

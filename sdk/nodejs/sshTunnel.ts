@@ -17,7 +17,8 @@ import * as utilities from "./utilities";
  * import * as ssh from "pulumi-ssh";
  *
  * const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
- * export const dockerHost = new ssh.SshTunnel("docker", { connection }).dockerHost;
+ * const machine = "vm-4711"; // server.id, if this stack creates the VM
+ * export const dockerHost = new ssh.SshTunnel("docker", { connection, machine }).dockerHost;
  * ```
  */
 export class SshTunnel extends pulumi.ComponentResource {
@@ -81,6 +82,7 @@ export class SshTunnel extends pulumi.ComponentResource {
             resourceInputs["connection"] = args?.connection;
             resourceInputs["docker"] = args?.docker;
             resourceInputs["localPort"] = args?.localPort;
+            resourceInputs["machine"] = args?.machine;
             resourceInputs["pollSeconds"] = args?.pollSeconds;
             resourceInputs["reconnectSeconds"] = args?.reconnectSeconds;
             resourceInputs["socket"] = args?.socket;
@@ -128,11 +130,15 @@ export interface SshTunnelArgs {
      */
     localPort?: pulumi.Input<number | undefined>;
     /**
+     * The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
+     */
+    machine?: pulumi.Input<string | undefined>;
+    /**
      * A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
      */
     pollSeconds?: pulumi.Input<number | undefined>;
     /**
-     * Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+     * Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
      */
     reconnectSeconds?: pulumi.Input<number | undefined>;
     /**
@@ -152,7 +158,7 @@ export interface SshTunnelArgs {
      */
     timeoutSeconds?: pulumi.Input<number | undefined>;
     /**
-     * When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+     * When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
      */
     triggers?: pulumi.Input<any[] | undefined>;
     /**

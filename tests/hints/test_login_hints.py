@@ -67,19 +67,34 @@ def test_a_revoked_host_key(lab, follow, machine):
     )
 
 
-@pytest.mark.parametrize("way", ["triggers", "hostKey"])
+@pytest.mark.parametrize("way", ["machine", "triggers", "hostKey"])
 def test_a_rebuilt_machine(lab, machine, target, way):
     ready = lab.plugin().create("SshReady", {"connection": target.connection()})
     inputs = {"connection": machine.connection()}
-    Hint("change `triggers` (put the VM's id there)").is_raised_by(
+    Hint("if the VM was replaced, set `machine` to its id").is_raised_by(
         lab.plugin().update, ready, inputs
     )
-    inputs |= (
-        {"triggers": ["vm-2"]}
-        if way == "triggers"
-        else {"connection": machine.connection(hostKey=machine.host_key.public)}
-    )
+    inputs |= {
+        "machine": {"machine": "vm-2"},
+        "triggers": {"triggers": [2]},
+        "hostKey": {"connection": machine.connection(hostKey=machine.host_key.public)},
+    }[way]
     assert lab.plugin().update(ready, inputs).outputs["hostKey"] == machine.host_key.public
+
+
+@pytest.mark.parametrize("way", ["triggers", "hostKey"])
+def test_a_rebuilt_jump_host(lab, machine, target, way):
+    inputs = {"connection": target.connection(jumpHosts=[machine.connection()])}
+    ready = lab.plugin().create("SshReady", inputs)
+    machine.sshd.host_keys = [lab.new_key()]
+    machine.sshd.restart()
+    inputs["until"] = {"command": "true"}
+    Hint("if this jump host was rebuilt or replaced").is_raised_by(
+        lab.plugin().update, ready, inputs
+    )
+    rekeyed = target.connection(jumpHosts=[machine.connection(hostKey=machine.host_key.public)])
+    inputs |= {"triggers": ["bastion-2"]} if way == "triggers" else {"connection": rekeyed}
+    assert lab.plugin().update(ready, inputs).outputs["hostKey"] == target.host_key.public
 
 
 def test_a_damaged_host_key_in_state(plugin, target):

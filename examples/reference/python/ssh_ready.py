@@ -2,5 +2,8 @@ import pulumi
 import pulumi_ssh as ssh
 
 connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
-ready = ssh.SshReady("vm", connection=connection, until={"command": "test -e /run/ready"})
+machine = "vm-4711"  # server.id, if this stack creates the VM
+ready = ssh.SshReady(
+    "vm", connection=connection, machine=machine, until={"command": "test -e /run/ready"}
+)
 pulumi.export("hostKey", ready.host_key)

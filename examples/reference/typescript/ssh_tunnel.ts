@@ -1,4 +1,5 @@
 import * as ssh from "pulumi-ssh";
 
 const connection = { host: "203.0.113.7", user: "ubuntu", privateKeyPath: "~/.ssh/id_ed25519" };
-export const dockerHost = new ssh.SshTunnel("docker", { connection }).dockerHost;
+const machine = "vm-4711"; // server.id, if this stack creates the VM
+export const dockerHost = new ssh.SshTunnel("docker", { connection, machine }).dockerHost;

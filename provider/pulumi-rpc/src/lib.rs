@@ -2,11 +2,15 @@
 
 mod diff;
 mod engine;
+mod transform;
+mod urn;
 mod value;
 
 pub use diff::diff;
 pub use engine::{Engine, channel};
 pub use prost_types::Struct;
+pub use transform::{Amendment, Registration, answer_transform};
+pub use urn::Urn;
 pub use value::{Map, Value};
 
 /// Messages, clients and servers generated from `proto/`.

@@ -6,6 +6,7 @@ use prost_types::{ListValue, Struct, value::Kind};
 
 const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
+const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
 const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// One sentinel for each type that an unknown value can have.
 const UNKNOWNS: [&str; 7] = [
@@ -52,7 +53,7 @@ impl Value {
         }
     }
 
-    fn decode(kind: Kind) -> Self {
+    pub(crate) fn decode(kind: Kind) -> Self {
         let decode = |value: prost_types::Value| value.kind.map_or(Self::Null, Self::decode);
         match kind {
             Kind::NullValue(_) => Self::Null,
@@ -63,16 +64,20 @@ impl Value {
             Kind::ListValue(list) => Self::List(list.values.into_iter().map(decode).collect()),
             Kind::StructValue(object) => {
                 let mut fields: Map = object.fields.into_iter().map(|(name, value)| (name, decode(value))).collect();
-                if fields.get(SIGNATURE_KEY).and_then(Self::as_str) == Some(SECRET_SIGNATURE) {
-                    fields.remove("value").unwrap_or_default().into_secret()
-                } else {
-                    Self::Object(fields)
+                match fields.get(SIGNATURE_KEY).and_then(Self::as_str) {
+                    Some(SECRET_SIGNATURE) => fields.remove("value").unwrap_or_default().into_secret(),
+                    // The engine gives a transform its secrets and unknowns in this form.
+                    Some(OUTPUT_SIGNATURE) => {
+                        let is_secret = fields.get("secret") == Some(&Self::Bool(true));
+                        fields.remove("value").unwrap_or(Self::Unknown).secret_if(is_secret)
+                    }
+                    _ => Self::Object(fields),
                 }
             }
         }
     }
 
-    fn encode(self) -> prost_types::Value {
+    pub(crate) fn encode(self) -> prost_types::Value {
         let kind = match self {
             Self::Null => Kind::NullValue(0),
             Self::Bool(value) => Kind::BoolValue(value),
@@ -177,7 +182,8 @@ impl Value {
         self.any(&Self::is_secret)
     }
 
-    fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+    /// Whether `test` holds for this value, or for one inside it.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self)
             || match self {
                 Self::List(items) => items.iter().any(|item| item.any(test)),

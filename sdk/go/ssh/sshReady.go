@@ -14,7 +14,7 @@ import (
 
 // A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
 //
-// It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`.
+// It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`. While the machine stays the same, a new key or route leaves its outputs as they are, and known in a preview.
 //
 // ## Example Usage
 // ```go
@@ -32,6 +32,7 @@ import (
 //		pulumi.Run(func(ctx *pulumi.Context) error {
 //			ready, err := ssh.NewSshReady(ctx, "vm", &ssh.SshReadyArgs{
 //				Connection: ssh.ConnectionArgs{Host: pulumi.String("203.0.113.7")},
+//				Machine:    pulumi.String("vm-4711"), // server.ID(), if this stack creates the VM
 //				Until:      ssh.UntilArgs{Command: pulumi.String("test -e /run/ready")},
 //			})
 //			if err != nil {
@@ -54,7 +55,7 @@ type SshReady struct {
 	HostKeyFingerprint pulumi.StringOutput `pulumi:"hostKeyFingerprint"`
 	// The SSH port, after ssh_config.
 	Port pulumi.IntOutput `pulumi:"port"`
-	// The first 64 KiB that `until.command` printed.
+	// The first 64 KiB that `until.command` printed. It is kept when only the way to the machine changes.
 	Stdout pulumi.StringOutput `pulumi:"stdout"`
 	// The user, after ssh_config.
 	User pulumi.StringOutput `pulumi:"user"`
@@ -115,11 +116,13 @@ func SshReadyExists(ctx *pulumi.Context,
 type sshReadyArgs struct {
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
+	// The id of the VM. When it changes, wait for the new machine and record its host key.
+	Machine *string `pulumi:"machine"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
-	// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+	// When one of these changes, wait again and record the host keys afresh.
 	Triggers []interface{} `pulumi:"triggers"`
 	// What must hold on the host, beyond a successful login.
 	Until *Until `pulumi:"until"`
@@ -129,11 +132,13 @@ type sshReadyArgs struct {
 type SshReadyArgs struct {
 	// How to reach and log in to the host.
 	Connection ConnectionInput
+	// The id of the VM. When it changes, wait for the new machine and record its host key.
+	Machine pulumi.StringPtrInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput
-	// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+	// When one of these changes, wait again and record the host keys afresh.
 	Triggers pulumi.ArrayInput
 	// What must hold on the host, beyond a successful login.
 	Until UntilPtrInput
@@ -196,7 +201,7 @@ func (o SshReadyOutput) Port() pulumi.IntOutput {
 	return o.ApplyT(func(v *SshReady) pulumi.IntOutput { return v.Port }).(pulumi.IntOutput)
 }
 
-// The first 64 KiB that `until.command` printed.
+// The first 64 KiB that `until.command` printed. It is kept when only the way to the machine changes.
 func (o SshReadyOutput) Stdout() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshReady) pulumi.StringOutput { return v.Stdout }).(pulumi.StringOutput)
 }

@@ -32,6 +32,7 @@ import (
 //		pulumi.Run(func(ctx *pulumi.Context) error {
 //			tunnel, err := ssh.NewSshTunnel(ctx, "docker", &ssh.SshTunnelArgs{
 //				Connection: ssh.ConnectionArgs{Host: pulumi.String("203.0.113.7")},
+//				Machine:    pulumi.String("vm-4711"), // server.ID(), if this stack creates the VM
 //			})
 //			if err != nil {
 //				return err
@@ -93,9 +94,11 @@ type sshTunnelArgs struct {
 	Docker *DockerTarget `pulumi:"docker"`
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort *int `pulumi:"localPort"`
+	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
+	Machine *string `pulumi:"machine"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
-	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
 	ReconnectSeconds *float64 `pulumi:"reconnectSeconds"`
 	// Tunnel to a Unix socket on the host.
 	Socket *SocketTarget `pulumi:"socket"`
@@ -105,7 +108,7 @@ type sshTunnelArgs struct {
 	Tcp *TcpTarget `pulumi:"tcp"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
-	// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+	// When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
 	Triggers []interface{} `pulumi:"triggers"`
 	// What must hold on the host, beyond a successful login.
 	Until *Until `pulumi:"until"`
@@ -119,9 +122,11 @@ type SshTunnelArgs struct {
 	Docker DockerTargetPtrInput
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort pulumi.IntPtrInput
+	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
+	Machine pulumi.StringPtrInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
-	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
 	ReconnectSeconds pulumi.Float64PtrInput
 	// Tunnel to a Unix socket on the host.
 	Socket SocketTargetPtrInput
@@ -131,7 +136,7 @@ type SshTunnelArgs struct {
 	Tcp TcpTargetPtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput
-	// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+	// When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
 	Triggers pulumi.ArrayInput
 	// What must hold on the host, beyond a successful login.
 	Until UntilPtrInput

@@ -22,6 +22,7 @@ __all__ = ['SshReadyArgs', 'SshReady']
 class SshReadyArgs:
     def __init__(__self__, *,
                  connection: pulumi.Input['ConnectionArgs'],
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
@@ -30,12 +31,15 @@ class SshReadyArgs:
         The set of arguments for constructing a SshReady resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
+        :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, wait for the new machine and record its host key.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
-        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
         """
         pulumi.set(__self__, "connection", connection)
+        if machine is not None:
+            pulumi.set(__self__, "machine", machine)
         if poll_seconds is not None:
             pulumi.set(__self__, "poll_seconds", poll_seconds)
         if timeout_seconds is not None:
@@ -56,6 +60,18 @@ class SshReadyArgs:
     @connection.setter
     def connection(self, value: pulumi.Input['ConnectionArgs']):
         pulumi.set(self, "connection", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def machine(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The id of the VM. When it changes, wait for the new machine and record its host key.
+        """
+        return pulumi.get(self, "machine")
+
+    @machine.setter
+    def machine(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "machine", value)
 
     @_builtins.property
     @pulumi.getter(name="pollSeconds")
@@ -85,7 +101,7 @@ class SshReadyArgs:
     @pulumi.getter
     def triggers(self) -> pulumi.Input[Optional[Sequence[Any]]]:
         """
-        When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+        When one of these changes, wait again and record the host keys afresh.
         """
         return pulumi.get(self, "triggers")
 
@@ -113,6 +129,7 @@ class SshReady(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
@@ -121,7 +138,7 @@ class SshReady(pulumi.CustomResource):
         """
         A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
 
-        It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`.
+        It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`. While the machine stays the same, a new key or route leaves its outputs as they are, and known in a preview.
 
         ## Example Usage
         ```python
@@ -129,16 +146,20 @@ class SshReady(pulumi.CustomResource):
         import pulumi_ssh as ssh
 
         connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
-        ready = ssh.SshReady("vm", connection=connection, until={"command": "test -e /run/ready"})
+        machine = "vm-4711"  # server.id, if this stack creates the VM
+        ready = ssh.SshReady(
+            "vm", connection=connection, machine=machine, until={"command": "test -e /run/ready"}
+        )
         pulumi.export("hostKey", ready.host_key)
         ```
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
+        :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, wait for the new machine and record its host key.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
-        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.
         """
         ...
@@ -150,7 +171,7 @@ class SshReady(pulumi.CustomResource):
         """
         A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
 
-        It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`.
+        It waits when it is created and when its inputs change, and never in a preview or an unchanged `up`. While the machine stays the same, a new key or route leaves its outputs as they are, and known in a preview.
 
         ## Example Usage
         ```python
@@ -158,7 +179,10 @@ class SshReady(pulumi.CustomResource):
         import pulumi_ssh as ssh
 
         connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
-        ready = ssh.SshReady("vm", connection=connection, until={"command": "test -e /run/ready"})
+        machine = "vm-4711"  # server.id, if this stack creates the VM
+        ready = ssh.SshReady(
+            "vm", connection=connection, machine=machine, until={"command": "test -e /run/ready"}
+        )
         pulumi.export("hostKey", ready.host_key)
         ```
 
@@ -178,6 +202,7 @@ class SshReady(pulumi.CustomResource):
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
@@ -194,6 +219,7 @@ class SshReady(pulumi.CustomResource):
             if connection is None and not opts.urn:
                 raise TypeError("Missing required property 'connection'")
             __props__.__dict__["connection"] = connection
+            __props__.__dict__["machine"] = machine
             __props__.__dict__["poll_seconds"] = poll_seconds
             __props__.__dict__["timeout_seconds"] = timeout_seconds
             __props__.__dict__["triggers"] = triggers
@@ -278,7 +304,7 @@ class SshReady(pulumi.CustomResource):
     @pulumi.getter
     def stdout(self) -> pulumi.Output[_builtins.str]:
         """
-        The first 64 KiB that `until.command` printed.
+        The first 64 KiB that `until.command` printed. It is kept when only the way to the machine changes.
         """
         return pulumi.get(self, "stdout")
 

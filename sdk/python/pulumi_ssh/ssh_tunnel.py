@@ -24,6 +24,7 @@ class SshTunnelArgs:
                  connection: pulumi.Input['ConnectionArgs'],
                  docker: pulumi.Input[Optional['DockerTargetArgs']] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reconnect_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  socket: pulumi.Input[Optional['SocketTargetArgs']] = None,
@@ -38,13 +39,14 @@ class SshTunnelArgs:
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input['DockerTargetArgs'] docker: Tunnel to the host's Docker daemon. This is the default target; set at most one.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+        :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
-        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
         :param pulumi.Input['SocketTargetArgs'] socket: Tunnel to a Unix socket on the host.
         :param pulumi.Input['StdioTargetArgs'] stdio: Tunnel to the stdin and stdout of a command on the host.
         :param pulumi.Input['TcpTargetArgs'] tcp: Tunnel to a TCP port that the host can reach.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
-        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
         """
         pulumi.set(__self__, "connection", connection)
@@ -52,6 +54,8 @@ class SshTunnelArgs:
             pulumi.set(__self__, "docker", docker)
         if local_port is not None:
             pulumi.set(__self__, "local_port", local_port)
+        if machine is not None:
+            pulumi.set(__self__, "machine", machine)
         if poll_seconds is not None:
             pulumi.set(__self__, "poll_seconds", poll_seconds)
         if reconnect_seconds is not None:
@@ -106,6 +110,18 @@ class SshTunnelArgs:
         pulumi.set(self, "local_port", value)
 
     @_builtins.property
+    @pulumi.getter
+    def machine(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
+        """
+        return pulumi.get(self, "machine")
+
+    @machine.setter
+    def machine(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "machine", value)
+
+    @_builtins.property
     @pulumi.getter(name="pollSeconds")
     def poll_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
@@ -121,7 +137,7 @@ class SshTunnelArgs:
     @pulumi.getter(name="reconnectSeconds")
     def reconnect_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
-        Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+        Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
         """
         return pulumi.get(self, "reconnect_seconds")
 
@@ -181,7 +197,7 @@ class SshTunnelArgs:
     @pulumi.getter
     def triggers(self) -> pulumi.Input[Optional[Sequence[Any]]]:
         """
-        When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+        When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
         """
         return pulumi.get(self, "triggers")
 
@@ -211,6 +227,7 @@ class SshTunnel(pulumi.ComponentResource):
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerTargetArgs', 'DockerTargetArgsDict']]] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reconnect_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  socket: pulumi.Input[Optional[Union['SocketTargetArgs', 'SocketTargetArgsDict']]] = None,
@@ -231,7 +248,8 @@ class SshTunnel(pulumi.ComponentResource):
         import pulumi_ssh as ssh
 
         connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
-        tunnel = ssh.SshTunnel("docker", connection=connection)
+        machine = "vm-4711"  # server.id, if this stack creates the VM
+        tunnel = ssh.SshTunnel("docker", connection=connection, machine=machine)
         pulumi.export("dockerHost", tunnel.docker_host)
         ```
 
@@ -240,13 +258,14 @@ class SshTunnel(pulumi.ComponentResource):
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Union['DockerTargetArgs', 'DockerTargetArgsDict']] docker: Tunnel to the host's Docker daemon. This is the default target; set at most one.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+        :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
-        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
         :param pulumi.Input[Union['SocketTargetArgs', 'SocketTargetArgsDict']] socket: Tunnel to a Unix socket on the host.
         :param pulumi.Input[Union['StdioTargetArgs', 'StdioTargetArgsDict']] stdio: Tunnel to the stdin and stdout of a command on the host.
         :param pulumi.Input[Union['TcpTargetArgs', 'TcpTargetArgsDict']] tcp: Tunnel to a TCP port that the host can reach.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
-        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+        :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.
         """
         ...
@@ -266,7 +285,8 @@ class SshTunnel(pulumi.ComponentResource):
         import pulumi_ssh as ssh
 
         connection = ssh.ConnectionArgs(host="203.0.113.7", private_key_path="~/.ssh/id_ed25519")
-        tunnel = ssh.SshTunnel("docker", connection=connection)
+        machine = "vm-4711"  # server.id, if this stack creates the VM
+        tunnel = ssh.SshTunnel("docker", connection=connection, machine=machine)
         pulumi.export("dockerHost", tunnel.docker_host)
         ```
 
@@ -288,6 +308,7 @@ class SshTunnel(pulumi.ComponentResource):
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerTargetArgs', 'DockerTargetArgsDict']]] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reconnect_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  socket: pulumi.Input[Optional[Union['SocketTargetArgs', 'SocketTargetArgsDict']]] = None,
@@ -312,6 +333,7 @@ class SshTunnel(pulumi.ComponentResource):
             __props__.__dict__["connection"] = connection
             __props__.__dict__["docker"] = docker
             __props__.__dict__["local_port"] = local_port
+            __props__.__dict__["machine"] = machine
             __props__.__dict__["poll_seconds"] = poll_seconds
             __props__.__dict__["reconnect_seconds"] = reconnect_seconds
             __props__.__dict__["socket"] = socket

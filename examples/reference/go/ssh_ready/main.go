@@ -10,6 +10,7 @@ func main() {
 	pulumi.Run(func(ctx *pulumi.Context) error {
 		ready, err := ssh.NewSshReady(ctx, "vm", &ssh.SshReadyArgs{
 			Connection: ssh.ConnectionArgs{Host: pulumi.String("203.0.113.7")},
+			Machine:    pulumi.String("vm-4711"), // server.ID(), if this stack creates the VM
 			Until:      ssh.UntilArgs{Command: pulumi.String("test -e /run/ready")},
 		})
 		if err != nil {

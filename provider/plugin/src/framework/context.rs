@@ -1,21 +1,28 @@
 //! What all requests to one plugin process share.
 
-use std::{pin::Pin, sync::Arc};
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex},
+};
 
+use futures_util::future::join_all;
 use pulumi_rpc::Engine;
-use ssh_link::{connect::Dialer, tunnel::Tunnel};
-use tokio::sync::Mutex;
+use ssh_link::{base::lock, connect::Dialer, tunnel::Tunnel};
 use tokio_util::sync::CancellationToken;
-use tonic::Status;
+use tonic::{Extensions, Status};
 
-use super::log::Log;
+use super::{log::Log, transforms::Transforms};
 
 pub struct Context {
     pub engine: Engine,
     pub log: Log,
     pub dialer: Arc<Dialer>,
-    /// Set in a process that was configured as a tunnel's private provider.
-    pub tunnel: Mutex<Option<Tunnel>>,
+    /// For a preview's new credentials, once the old ones have used up the one password attempt that `dialer` allows.
+    pub second_dialer: Arc<Dialer>,
+    /// The one whose private provider this process is, or those that it holds open for a preview.
+    pub tunnels: Mutex<Vec<Tunnel>>,
+    pub transforms: Transforms,
+    shared: Mutex<Extensions>,
     cancelled: CancellationToken,
 }
 
@@ -25,9 +32,17 @@ impl Context {
             log: Log::new(Some(engine.clone())),
             engine,
             dialer: Arc::default(),
-            tunnel: Mutex::default(),
+            second_dialer: Arc::default(),
+            tunnels: Mutex::default(),
+            transforms: Transforms::default(),
+            shared: Mutex::default(),
             cancelled: CancellationToken::new(),
         }
+    }
+
+    /// This process's one value of a type, for what a resource must remember from one request to the next.
+    pub fn shared<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        lock(&self.shared).get_or_insert_default::<Arc<T>>().clone()
     }
 
     /// `work` is boxed because each async function that takes a future by value keeps another copy of its size, and
@@ -42,18 +57,16 @@ impl Context {
     /// Comes on Ctrl-C and before every normal close.
     pub async fn cancel(&self) {
         self.cancelled.cancel();
-        if let Some(tunnel) = &*self.tunnel.lock().await {
-            tunnel.cancel();
-        }
+        lock(&self.tunnels).iter().for_each(Tunnel::cancel);
         self.log.flush().await;
     }
 
     pub async fn shut_down(&self) {
         self.cancelled.cancel();
-        if let Some(tunnel) = self.tunnel.lock().await.take() {
-            tunnel.close().await;
-        }
+        let tunnels = std::mem::take(&mut *lock(&self.tunnels));
+        join_all(tunnels.into_iter().map(Tunnel::close)).await;
         self.dialer.close();
+        self.second_dialer.close();
         self.log.flush().await;
     }
 }

@@ -3,8 +3,10 @@
 pub mod context;
 pub mod inputs;
 pub mod log;
+pub mod monitor;
 pub mod package;
 pub mod release;
 pub mod resource;
 pub mod schema;
 pub mod secrets;
+pub mod transforms;

@@ -1,5 +1,6 @@
 //! The list of what the package offers, and finding in it what a request is for.
 
+use pulumi_rpc::Urn;
 use tonic::Status;
 
 use super::{
@@ -27,9 +28,8 @@ impl Member {
 pub struct Package(pub &'static [Member]);
 
 impl Package {
-    /// A URN is `urn:pulumi:stack::project::parent$type::name`.
     pub fn resource(&self, urn: &str) -> Result<&'static dyn Resource, Status> {
-        let token = urn.split("::").nth(2).and_then(|types| types.rsplit('$').next()).unwrap_or_default();
+        let token = Urn(urn).kind();
         let Some(Member::Resource(resource)) = self.find(token) else { return Err(unknown(token)) };
         Ok(resource)
     }

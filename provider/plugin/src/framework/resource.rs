@@ -114,12 +114,15 @@ pub struct Change {
 }
 
 impl Change {
-    /// Whether an update gives another value to the input that `read` picks. Becoming secret is not that.
-    pub fn changes(&self, read: impl Fn(&serde_json::Value) -> serde_json::Value) -> bool {
-        self.old.inputs != Value::Null && read(&self.old.inputs.to_json()) != read(&self.inputs.to_json())
+    /// False for a create, and with a CLI that is too old to send the old inputs.
+    pub fn has_old_inputs(&self) -> bool {
+        self.old.inputs != Value::Null
     }
-}
 
-pub fn name_in(urn: &str) -> &str {
-    urn.splitn(4, "::").nth(3).unwrap_or(urn)
+    /// Whether an update gives another value, or an unknown one, to the input at `path`. Becoming secret is not that.
+    pub fn changes(&self, path: &[&str]) -> bool {
+        let [old, new] =
+            [&self.old.inputs, &self.inputs].map(|inputs| path.iter().fold(inputs.clone(), |at, name| at.field(name)));
+        self.has_old_inputs() && (new.has_unknowns() || old.to_json() != new.to_json())
+    }
 }

@@ -1,5 +1,6 @@
 //! Everything that a program can use, in one file or folder each.
 
+mod machine;
 mod pins;
 mod ssh_ready;
 pub mod tunnel;
@@ -16,6 +17,7 @@ pub const PACKAGE: Package = Package(&[
     Member::Resource(&tunnel::TunnelTarget),
     Member::Resource(&tunnel::TunnelEndpoint),
     Member::Function(&tunnel::AwaitListener),
+    Member::Function(&tunnel::TakeArrival),
 ]);
 
 #[cfg(test)]

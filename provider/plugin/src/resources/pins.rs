@@ -8,22 +8,27 @@ use ssh_link::{
 };
 use tonic::Status;
 
+use super::machine::{Continuity, has_new_triggers};
 use crate::framework::resource::Change;
 
-pub fn triggers(inputs: &Json) -> Json {
-    // No triggers and an empty list are the same thing.
-    inputs.get("triggers").cloned().unwrap_or_else(|| Json::Array(Vec::new()))
-}
-
-/// A recorded key is demanded until `triggers` or its own hop's `hostKey` changes.
+/// A recorded key is demanded until `machine`, `triggers` or its own hop's `hostKey` changes.
 pub fn surviving(change: &Change, stored: &Value) -> Result<Pins, Status> {
-    if *stored == Value::Null || change.changes(triggers) {
+    let continuity = Continuity::of(change);
+    if *stored == Value::Null || continuity == Continuity::NewMachine || has_new_triggers(change) {
         return Ok(Pins::default());
     }
+    let mut pins = without_rekeyed_hops(change, stored)?;
+    if continuity == Continuity::FirstMachine {
+        pins.forget("connection");
+    }
+    Ok(pins)
+}
+
+pub fn without_rekeyed_hops(change: &Change, stored: &Value) -> Result<Pins, Status> {
     let mut pins: Pins = serde_json::from_value(stored.to_json()).map_err(|_| {
         Status::invalid_argument("the host keys in state are damaged; change `triggers` to record them afresh")
     })?;
-    if change.changes(|inputs| inputs["connection"]["hostKey"].clone()) {
+    if change.changes(&["connection", "hostKey"]) {
         pins.forget("connection");
     }
     for field in rekeyed_jump_hosts(&change.old.inputs.to_json(), &change.inputs.to_json()) {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{
     base::{Failure, Reporter, Stage, text, value},
-    connect::Purpose,
+    connect::{Dialer, Purpose},
     session::Peer,
     wait::Wait,
 };
@@ -91,7 +91,7 @@ impl Function for WaitForSsh {
                     &failure
                 ));
                 context.log.flush().await;
-                (None, context.dialer.destination(&wait.connection).await.map_err(|failure| logger.failure(&failure))?)
+                (None, Dialer::destination(wait.connection.clone()).await.map_err(|failure| logger.failure(&failure))?)
             }
             Err(failure) => return Err(logger.failure(&failure)),
         };

@@ -14,7 +14,10 @@ use ssh_link::{
 };
 use tonic::Status;
 
-use super::pins;
+use super::{
+    machine::{is_expected_to_stay, machine},
+    pins,
+};
 use crate::framework::{context::Context, log::Logger, resource::Change};
 
 // The inputs of all three entry points.
@@ -65,6 +68,9 @@ impl Common {
         // A resource keeps that output secret.
         wait.checks.quotes_stdout = false;
         wait.pins = pins::surviving(change, stored_pins)?;
+        if target.is_some() && is_expected_to_stay(change) && change.changes(&["connection", "password"]) {
+            wait.purpose = Purpose::NewPassword;
+        }
         if let Some(limit) = change.time_limit {
             wait.timeout = if has_own_timeout { wait.timeout.min(limit) } else { limit };
         }
@@ -77,11 +83,16 @@ impl Common {
     }
 }
 
-/// A new timeout is no reason to wait again.
-pub fn only_changes_pace(change: &Change) -> bool {
+/// A new timeout is no reason to wait again, and nor is the removal of `machine`. `ignored` names further such inputs.
+pub fn needs_no_wait(change: &Change, ignored: &[&str]) -> bool {
+    let has_no_machine = machine(&change.inputs).is_none();
     let rest = |inputs: &Value| {
         let Value::Object(mut fields) = inputs.clone() else { return None };
-        fields.retain(|name, _| !matches!(name.as_str(), "timeoutSeconds" | "pollSeconds" | "reconnectSeconds"));
+        fields.retain(|name, _| match name.as_str() {
+            "timeoutSeconds" | "pollSeconds" => false,
+            "machine" => !has_no_machine,
+            name => !ignored.contains(&name),
+        });
         Some(fields)
     };
     !change.inputs.has_unknowns() && rest(&change.old.inputs) == rest(&change.inputs)

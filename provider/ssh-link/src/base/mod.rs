@@ -23,13 +23,14 @@ pub use self::{
     hint::{Hint, hint},
     reporter::Reporter,
     secrets::Secrets,
+    sync::lock,
     trace::Step,
     wording::{Text, own, quote, text, value},
 };
 pub(crate) use self::{
     digest::hex,
     stall::firewall_hint,
-    sync::{ByName, lock, sleep_until_some},
+    sync::{ByName, sleep_until_some},
     trace::{Activity, STALLED_AFTER, Trace},
     wording::{describe, printable},
 };

@@ -11,6 +11,8 @@ pub enum Purpose {
     Wait,
     /// The same in a preview, which must leave password attempts for the update that follows.
     Preview,
+    /// A wait with a new password, whose preview may have tried both that and the old one.
+    NewPassword,
     /// To carry a tunnel's streams.
     Tunnel,
 }
@@ -20,6 +22,7 @@ impl Purpose {
         match self {
             Self::Wait => PasswordLimit { rejections: 3, sends: 3 },
             Self::Preview => PasswordLimit { rejections: 1, sends: 1 },
+            Self::NewPassword => PasswordLimit { rejections: 2, sends: 2 },
             // This password has worked before, so a rejection means that it was changed.
             Self::Tunnel => PasswordLimit { rejections: 1, sends: 3 },
         }

@@ -62,9 +62,8 @@ impl Dialer {
     }
 
     /// The host, port and user that `connection` leads to.
-    pub async fn destination(&self, connection: &Arc<Connection>) -> Result<(String, u16, String), Failure> {
-        let Route { target, .. } = *self.route(connection, &Pins::default()).await?;
-        Ok((target.host, target.port, target.user))
+    pub async fn destination(connection: Arc<Connection>) -> Result<(String, u16, String), Failure> {
+        files::off_thread("ssh_config", move || Route::destination(&connection)).await
     }
 
     /// Logs out of the jump hosts, which otherwise stay connected for later waits.

@@ -73,8 +73,6 @@ pub enum Refusal {
 
 pub struct Pool {
     connector: Arc<dyn Connector>,
-    /// How long a caller is held while there is no connection.
-    patience: Duration,
     state: Mutex<State>,
     changed: Arc<Notify>,
     _closing_spares: AbortOnDropHandle<()>,
@@ -86,6 +84,9 @@ struct State {
     connections: Vec<Arc<Connection>>,
     dial: Option<Dial>,
     phase: Phase,
+    /// How long a caller is held while there is no connection.
+    patience: Duration,
+    is_hurried: bool,
 }
 
 struct Dial {
@@ -93,13 +94,13 @@ struct Dial {
     _task: AbortOnDropHandle<()>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Default)]
 enum Phase {
     /// No stream has opened yet.
     #[default]
     Untried,
-    /// Nor did a whole wait bring a connection, so later callers get one attempt each.
-    NeverReached,
+    /// Nor did a whole wait bring a connection, so later callers get one attempt each. In a hurry, they get this failure.
+    NeverReached(Failure),
     /// Cancelled before any stream had opened.
     Cancelled,
     /// A stream has opened, so the host is worth waiting for.
@@ -119,10 +120,19 @@ impl Pool {
         Arc::new_cyclic(|pool| Self {
             _closing_spares: AbortOnDropHandle::new(tokio::spawn(close_spares(pool.clone(), changed.clone()))),
             connector,
-            patience,
-            state: Mutex::default(),
+            state: Mutex::new(State { patience, ..State::default() }),
             changed,
         })
+    }
+
+    /// Holds callers for `patience` from now on, and lets one failed wait stand for all later callers.
+    pub fn hurry(&self, patience: Duration) {
+        let mut state = lock(&self.state);
+        (state.patience, state.is_hurried) = (patience, true);
+    }
+
+    fn patience(&self) -> Duration {
+        lock(&self.state).patience
     }
 
     /// Opens a stream, holding the caller while a connection is dialled.
@@ -162,7 +172,7 @@ impl Pool {
 
     /// Returns whether a caller that has had `setbacks` may try again. The first one costs no pause.
     pub async fn pause_before_retry(&self, arrived: Instant, setbacks: &mut u32) -> bool {
-        if *setbacks > 0 && arrived.elapsed() > self.patience {
+        if *setbacks > 0 && arrived.elapsed() > self.patience() {
             return false;
         }
         sleep(AFTER_REPEATED_LOSS * *setbacks).await;
@@ -181,7 +191,7 @@ impl Pool {
             let (dial, until) = match self.next(request(), arrived, last_failure.as_ref())? {
                 Next::Open(slot, request) => return Ok((slot, request)),
                 // A dial ends by itself, and with a cause. It is left early only by a caller that has a cause already.
-                Next::AwaitDial(dial) => (Some(dial), last_failure.as_ref().map(|_| arrived + self.patience)),
+                Next::AwaitDial(dial) => (Some(dial), last_failure.as_ref().map(|_| arrived + self.patience())),
                 Next::AwaitRoom { until } => (None, Some(until)),
             };
             tokio::select! {
@@ -204,24 +214,26 @@ impl Pool {
         {
             return Ok(Next::Open(connection.take_slot(&self.changed), request));
         }
-        if state.phase == Phase::Cancelled {
-            return Err(Refusal::Cancelled);
+        match &state.phase {
+            Phase::Cancelled => return Err(Refusal::Cancelled),
+            Phase::NeverReached(failure) if state.is_hurried => return Err(Refusal::Unreachable(failure.clone())),
+            _ => {}
         }
-        let left = self.patience.saturating_sub(arrived.elapsed());
+        let left = state.patience.saturating_sub(arrived.elapsed());
         if let Some(failure) = last_failure
-            && (left < MIN_DIAL || failure.cause == Cause::Fatal || state.phase != Phase::Proven)
+            && (left < MIN_DIAL || failure.cause == Cause::Fatal || !matches!(state.phase, Phase::Proven))
         {
             return Err(Refusal::Unreachable(failure.clone()));
         }
         if state.connections.len() >= MAX_CONNECTIONS {
-            let deadline = arrived + self.patience.max(MIN_WAIT_FOR_ROOM);
+            let deadline = arrived + state.patience.max(MIN_WAIT_FOR_ROOM);
             if deadline <= Instant::now() {
                 return Err(Refusal::Unreachable(all_full()));
             }
             let retries = state.connections.iter().filter_map(|connection| connection.full_until(&request));
             return Ok(Next::AwaitRoom { until: retries.fold(deadline, Instant::min) });
         }
-        let patience = if state.phase == Phase::NeverReached { Duration::ZERO } else { left };
+        let patience = if matches!(state.phase, Phase::NeverReached(_)) { Duration::ZERO } else { left };
         let need = if state.connections.is_empty() { Need::First } else { Need::Another };
         Ok(Next::AwaitDial(state.dial.get_or_insert_with(|| self.dial(patience, need)).failure.clone()))
     }
@@ -233,11 +245,9 @@ impl Pool {
             let Some(pool) = pool.upgrade() else { return };
             let mut state = lock(&pool.state);
             state.dial = None;
-            state.phase = match (state.phase, &dialed) {
-                (Phase::Untried | Phase::NeverReached, Ok(_)) => Phase::Untried,
-                (Phase::Untried, Err(_)) => Phase::NeverReached,
-                (phase, _) => phase,
-            };
+            if matches!(state.phase, Phase::Untried | Phase::NeverReached(_)) {
+                state.phase = dialed.as_ref().err().cloned().map_or(Phase::Untried, Phase::NeverReached);
+            }
             match dialed {
                 Ok(session) => state.connections.push(Connection::new(session)),
                 Err(failure) => drop(report.send_replace(Some(failure))),
@@ -260,7 +270,7 @@ impl Pool {
     /// Releases the callers that are held, unless the pool has worked.
     pub fn cancel(&self) {
         let mut state = lock(&self.state);
-        if state.phase != Phase::Proven {
+        if !matches!(state.phase, Phase::Proven) {
             state.phase = Phase::Cancelled;
             self.changed.notify_waiters();
         }

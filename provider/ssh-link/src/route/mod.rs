@@ -45,14 +45,8 @@ struct Resolver<'a> {
 impl Route {
     /// Reads files and may decrypt keys, so keep it off the async thread.
     pub fn resolve(connection: &Connection, pins: &Pins, keys: &KeyCache) -> Result<Self, Failure> {
-        let source = match filled(connection.ssh_config_path.as_ref()) {
-            None => Source::Default,
-            Some(path) if path.eq_ignore_ascii_case("none") => Source::None,
-            Some(path) => Source::File(files::expand_home(path)),
-        };
-        let resolver = Resolver { connection, source, client: connection.client.unwrap_or_default(), pins, keys };
-
-        let target = resolver.stop(Some("connection".into()), connection.target.clone())?;
+        let resolver = Resolver::new(connection, pins, keys);
+        let target = resolver.target()?;
         let given = connection.given_jump_hosts().into_iter();
         let mut stops: Vec<_> =
             given.map(|(field, host)| resolver.stop(Some(field), host.clone())).collect::<Result<_, _>>()?;
@@ -63,9 +57,29 @@ impl Route {
         route.jump_hosts.first_mut().unwrap_or(&mut route.target).carrier = carrier;
         Ok(route)
     }
+
+    /// The target's host, port and user. It reads ssh_config, but needs no credentials and no jump hosts.
+    pub fn destination(connection: &Connection) -> Result<(String, u16, String), Failure> {
+        let Settings { host_name, port, user, .. } =
+            Resolver::new(connection, &Pins::default(), &KeyCache::default()).target()?.settings;
+        Ok((host_name, port, user))
+    }
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    fn new(connection: &'a Connection, pins: &'a Pins, keys: &'a KeyCache) -> Self {
+        let source = match filled(connection.ssh_config_path.as_ref()) {
+            None => Source::Default,
+            Some(path) if path.eq_ignore_ascii_case("none") => Source::None,
+            Some(path) => Source::File(files::expand_home(path)),
+        };
+        Self { connection, source, client: connection.client.unwrap_or_default(), pins, keys }
+    }
+
+    fn target(&self) -> Result<Stop, Failure> {
+        self.stop(Some("connection".into()), self.connection.target.clone())
+    }
+
     fn stop(&self, field: Option<String>, spec: SshHost) -> Result<Stop, Failure> {
         let address = match &field {
             Some(field) => spec.address(field)?,

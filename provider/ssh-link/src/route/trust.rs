@@ -104,13 +104,21 @@ impl<'a> Trust<'a> {
             }
         }
         if let Some(pinned) = self.demanded_pin().filter(|pinned| pinned.key_data() != shown.key.key_data()) {
+            let hint = if self.hop.is_target() {
+                hint!(
+                    "if the VM was replaced, set `machine` to its id; if it was rebuilt and kept its id, change \
+                     `triggers` or set `hostKey` to the new key; if neither, another machine is answering at this address"
+                )
+            } else {
+                hint!(
+                    "if this jump host was rebuilt or replaced, put its id in `triggers` or set its `hostKey` to the new \
+                     key, since `machine` is for the host behind it; if not, another machine is answering at this address"
+                )
+            };
             let mut failure = refuse(Cause::Fatal, "the host key is not the one recorded in state".into())
                 .evidence(text!("recorded: {}", label(pinned)))
                 .evidence("no credentials were sent")
-                .hint(hint!(
-                    "if the machine was rebuilt or replaced, change `triggers` (put the VM's id there) or set \
-                     `hostKey` to the new key; if not, another machine is answering at this address"
-                ));
+                .hint(hint);
             failure.pin_changed = true;
             return Err(failure);
         }

@@ -11,6 +11,7 @@ mod waiting;
 pub use address::Address;
 pub(crate) use address::check_host;
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
+pub use limits::Limit;
 pub(crate) use limits::MAX_JUMP_HOSTS;
 pub use proxy_url::{ProxyKind, ProxyUrl};
 pub use secret::Secret;

@@ -37,6 +37,7 @@ const SIBLING_GRACE: Duration = Duration::from_millis(1500);
 
 pub struct Tunnel {
     server: Arc<Server>,
+    reconnect_in_preview: Option<Duration>,
     stop: CancellationToken,
     accepting: JoinHandle<JoinSet<()>>,
 }
@@ -52,7 +53,8 @@ impl Tunnel {
             }
         };
         let (listener, membership) = Listener::bind(&settings.address, settings.role)?;
-        let (role, target) = (settings.role, settings.target.0.clone());
+        let (role, target, reconnect_in_preview) =
+            (settings.role, settings.target.0.clone(), settings.reconnect_in_preview);
         let login = Login { settings, dialer, reporter: reporter.clone() };
         let service: Box<dyn Service> = match target {
             TargetKind::Docker(daemon) => Box::new(DockerService::new(login, daemon)),
@@ -61,7 +63,20 @@ impl Tunnel {
         let server = Arc::new(Server { service, traffic: Traffic::default(), tls, membership, role, reporter });
         let stop = CancellationToken::new();
         let accepting = tokio::spawn(server.clone().accept(listener, stop.clone()));
-        Ok(Self { server, stop, accepting })
+        Ok(Self { server, reconnect_in_preview, stop, accepting })
+    }
+
+    /// The operation has turned out to be a preview.
+    pub fn serve_a_preview(&self) {
+        if let Some(patience) = self.reconnect_in_preview {
+            self.server.service.pool().hurry(patience);
+        }
+    }
+
+    /// For an operation that moves Docker's resources to a new machine. The deletes that follow are meant for the old
+    /// copies, but would hit the new ones of the same name. So they are answered here, and not sent.
+    pub fn ignore_deletes_by_name(&self) {
+        self.server.service.ignore_deletes_by_name();
     }
 
     /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.

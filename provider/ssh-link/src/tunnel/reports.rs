@@ -12,6 +12,8 @@ pub trait TunnelReporter: Reporter {
     fn gave_up(&self, failure: &Failure) -> Text;
     /// The host is now treated as an empty Docker daemon.
     fn presumed_gone(&self, failure: &Failure);
+    /// The Docker daemon is not the recorded one, and has no containers.
+    fn reached_an_empty_daemon(&self);
     /// For text that goes to a client and not to the log.
     fn render(&self, text: &Text) -> String;
 }

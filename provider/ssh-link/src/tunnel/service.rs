@@ -11,4 +11,7 @@ pub trait Service: Send + Sync {
     fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()>;
 
     fn pool(&self) -> &Arc<Pool>;
+
+    /// See [`Tunnel::ignore_deletes_by_name`](super::Tunnel::ignore_deletes_by_name).
+    fn ignore_deletes_by_name(&self) {}
 }

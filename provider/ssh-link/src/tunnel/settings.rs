@@ -15,7 +15,11 @@ pub struct Settings {
     pub target: Target,
     /// How long a client is held while we dial.
     pub reconnect: Duration,
+    /// A shorter time for a preview, after which the tunnel also dials no more.
+    pub reconnect_in_preview: Option<Duration>,
     pub poll: Option<Duration>,
+    /// The digest of the Docker daemon that the last wait reached.
+    pub daemon: Option<String>,
     /// If the host proves to be gone, act as an empty Docker daemon with this API version.
     pub api_version_if_gone: Option<String>,
     pub role: Role,

@@ -1,7 +1,7 @@
 //! What must hold on a host beyond the login.
 
 use super::{
-    Daemon, Target, TargetKind,
+    Daemon, Identity, Target, TargetKind,
     cloud_init::{self, Wanted},
     target,
 };
@@ -15,6 +15,8 @@ use crate::{
 pub struct Checks {
     cloud_init: Option<Wanted>,
     docker: Option<Daemon>,
+    /// Docker is also asked which daemon it is.
+    identifies_daemon: bool,
     command: Option<String>,
     plain_target: Option<Request>,
     /// What the command prints may be shown when it fails.
@@ -27,6 +29,8 @@ pub struct Findings {
     /// Of `until.command`.
     pub stdout: Option<String>,
     pub docker_api_version: Option<String>,
+    /// Of a tunnel's target.
+    pub daemon: Option<Identity>,
     /// The way by which Docker answered.
     pub(crate) docker_request: Option<Request>,
 }
@@ -47,6 +51,7 @@ impl Checks {
                 None if daemon.is_some() => Some(Wanted::NotRunning),
                 _ => None,
             },
+            identifies_daemon: daemon.is_some(),
             docker: daemon.or_else(|| (until.docker == Some(true)).then(Daemon::default)),
             command: until.command,
             plain_target,
@@ -77,6 +82,9 @@ impl Checks {
         if let Some(daemon) = &self.docker {
             trace.enter_check(&session.place, 2, "the ping to Docker");
             let (api_version, request) = daemon.ping(session).await?;
+            if self.identifies_daemon {
+                findings.daemon = daemon.identity(session, &request).await;
+            }
             (findings.docker_api_version, findings.docker_request) = (Some(api_version), Some(request));
         }
         if let Some(command) = &self.command {

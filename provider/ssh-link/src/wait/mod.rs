@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 pub use self::{
     checks::{Checks, Findings},
+    docker::Identity,
     target::Target,
 };
 pub(crate) use self::{

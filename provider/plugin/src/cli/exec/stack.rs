@@ -2,15 +2,12 @@
 
 use std::process::Stdio;
 
-use pulumi_rpc::Value;
+use pulumi_rpc::{Urn, Value};
 use serde_json::Value as Json;
 use ssh_link::base::{Hint, Secrets, hint, own};
 use tokio::process::Command;
 
-use crate::{
-    framework::resource::name_in,
-    resources::tunnel::{PROVIDER_TYPE, stored::CONFIG_KEY},
-};
+use crate::resources::tunnel::{PROVIDER_TYPE, stored::CONFIG_KEY};
 
 pub struct StoredTunnel {
     pub name: String,
@@ -31,7 +28,7 @@ pub async fn tunnels(stack: Option<&str>, wanted: Option<&str>) -> Result<Vec<St
         let configuration = &resource["inputs"][CONFIG_KEY];
         if resource["type"] == PROVIDER_TYPE && !configuration.is_null() && resource["delete"] != true {
             tunnels.push(StoredTunnel {
-                name: name_in(resource["urn"].as_str().unwrap_or_default()).to_owned(),
+                name: Urn(resource["urn"].as_str().unwrap_or_default()).name().to_owned(),
                 urn: resource["parent"].as_str().unwrap_or_default().to_owned(),
                 configuration: Value::from_export(configuration).ok_or("Pulumi did not decrypt the stack's secrets")?,
             });

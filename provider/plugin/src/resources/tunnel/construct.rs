@@ -3,23 +3,32 @@
 use std::collections::{BTreeSet, HashMap};
 
 use pulumi_rpc::{
-    MAX_MESSAGE_BYTES, Value,
+    Value,
     proto::{
-        self, ConstructRequest, ConstructResponse, RegisterResourceRequest, construct_response,
-        register_resource_request::{CustomTimeouts, PropertyDependencies},
-        resource_monitor_client::ResourceMonitorClient,
+        ConstructRequest, ConstructResponse, RegisterResourceRequest, ResourceInvokeRequest, construct_response,
+        register_resource_request::{CustomTimeouts, PropertyDependencies, ResourceHooksBinding},
     },
 };
 use ssh_link::base::{Secrets, hint};
-use tonic::{Status, transport::Channel};
+use tonic::Status;
 
-use super::{AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget, stored};
-use crate::framework::{
-    context::Context,
-    inputs,
-    release::{self, VERSION},
-    resource::{Component, Definition, Function, Resource},
-    schema::{Shape, example},
+use super::{
+    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget, arrival,
+    course::Course,
+    followers::Leader,
+    stored,
+    vm::{self, Vm},
+};
+use crate::{
+    framework::{
+        context::Context,
+        inputs,
+        monitor::{Monitor, Registered},
+        release::{self, VERSION},
+        resource::{Component, Definition, Function, Resource},
+        schema::{Shape, example},
+    },
+    resources::machine::machine,
 };
 
 /// An older engine leaves a provider's old process running after an update, with its connections to the old VM.
@@ -45,12 +54,12 @@ impl Component for SshTunnel {
                 .below("SshTunnel needs Pulumi CLI 3.232 or later");
             return Err(Status::failed_precondition(message.render(&Secrets::default())));
         }
-        let client = ResourceMonitorClient::new(pulumi_rpc::channel(&request.monitor_endpoint)?);
-        let mut monitor = Monitor(client.max_decoding_message_size(MAX_MESSAGE_BYTES));
+        let monitor = Monitor::new(&request.monitor_endpoint)?;
 
         let input_urns = request.input_dependencies.values().flat_map(|input| &input.urns);
         let upstream: Vec<String> =
             input_urns.chain(&request.dependencies).cloned().collect::<BTreeSet<_>>().into_iter().collect();
+        let hooks = hooks(&request);
         // `deletedWith`, `replaceOnChanges`, `replaceWith` and `replacementTrigger` are never passed on: they would
         // replace the children and move the address.
         let component = monitor
@@ -63,15 +72,17 @@ impl Component for SshTunnel {
                 aliases: request.aliases.clone(),
                 protect: request.protect,
                 retain_on_delete: request.retain_on_delete,
+                // Hooks are given the inputs, and an update hook fires only when they change. Otherwise the first
+                // child shows each change already.
+                object: hooks.as_ref().and_then(|_| inputs.clone().into_wire()),
+                hooks,
                 ..RegisterResourceRequest::default()
             })
             .await?;
-        let endpoint = Children { monitor: &mut monitor, request: &request, parent: &component.urn, upstream }
-            .register(inputs)
-            .await?;
+        let children = Children { monitor: &monitor, request: &request, parent: &component.urn, upstream, inputs };
+        let (endpoint, outputs) = children.register(context).await?;
 
         let fields = Shape::of::<Outputs>().fields();
-        let outputs = endpoint.state.field(OUTPUTS);
         let output = |name: &str| match outputs.field(name) {
             // Node takes an absent output for an unknown one in every preview.
             Value::Null if is_known(&outputs) => "".into(),
@@ -79,13 +90,26 @@ impl Component for SshTunnel {
             _ if request.dry_run => Value::Unknown,
             _ => skipped_output(name),
         };
-        let state = Value::object(fields.iter().map(|field| (field.name.as_str(), output(&field.name)))).into_wire();
-        let on_endpoint = construct_response::PropertyDependencies { urns: vec![endpoint.urn] };
+        let state = Value::object(fields.iter().map(|field| (field.name.as_str(), output(&field.name))));
+        let on_endpoint = construct_response::PropertyDependencies { urns: vec![endpoint] };
         let state_dependencies = fields.iter().map(|field| (field.name.clone(), on_endpoint.clone())).collect();
-        let outputs = proto::RegisterResourceOutputsRequest { urn: component.urn.clone(), outputs: state.clone() };
-        monitor.0.register_resource_outputs(outputs).await?;
-        Ok(ConstructResponse { urn: component.urn, state, state_dependencies })
+        monitor.register_outputs(&component.urn, state.clone()).await?;
+        Ok(ConstructResponse { urn: component.urn, state: state.into_wire(), state_dependencies })
     }
+}
+
+fn hooks(request: &ConstructRequest) -> Option<ResourceHooksBinding> {
+    let given = request.resource_hooks.clone()?;
+    let hooks = ResourceHooksBinding {
+        before_create: given.before_create,
+        after_create: given.after_create,
+        before_update: given.before_update,
+        after_update: given.after_update,
+        before_delete: given.before_delete,
+        after_delete: given.after_delete,
+        on_error: given.on_error,
+    };
+    (hooks != ResourceHooksBinding::default()).then_some(hooks)
 }
 
 /// Outside a preview, Node turns an unknown into `undefined`, and to the Docker provider that is the local daemon.
@@ -98,17 +122,61 @@ fn skipped_output(name: &str) -> Value {
 }
 
 struct Children<'a> {
-    monitor: &'a mut Monitor,
+    monitor: &'a Monitor,
     request: &'a ConstructRequest,
     parent: &'a str,
     /// Everything that the component depends on.
     upstream: Vec<String>,
+    inputs: Value,
 }
 
 impl Children<'_> {
-    /// Returns the endpoint.
-    async fn register(self, inputs: Value) -> Result<Registered, Status> {
+    /// Returns the endpoint's URN, and the component's outputs.
+    async fn register(&self, context: &Context) -> Result<(String, Value), Status> {
+        let logger = context.log.logger(self.parent, &self.inputs);
+        let vm = vm::find(context, self.monitor, self.request, machine(&self.inputs).as_ref()).await?;
+        let target = self.register_target(&vm).await?;
+        let recorded =
+            if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
+        let arrival = arrival::ask(self.monitor, self.request, &target.urn).await;
+        let course = Course::choose(self.monitor, &logger, &self.inputs, &recorded, vm, arrival).await;
+
+        // See preview.rs: the target's process listens in place of the provider's.
+        let is_held_open = is_known(&target.state) && recorded == Value::Unknown;
+        let configuration = stored::configuration(recorded, &self.inputs);
+        let is_listening = is_held_open || !configuration.has_unknowns();
+        let is_moving = course.vm.is_ok() && course.arrival.is_at_a_new_machine();
+        let provider = self.register_provider(&target.urn, configuration, is_moving).await?;
+
+        // The outputs pass through the endpoint as its inputs, so that they are unknown if the engine skips it.
+        let outputs = match target.state {
+            Value::Object(mut outputs) if is_listening => {
+                outputs.remove(stored::RECORDED_OUTPUT);
+                Value::Object(outputs)
+            }
+            _ => Value::Unknown,
+        };
+        let endpoint = self.register_endpoint(target.urn, provider, outputs.clone()).await?;
+        let outputs = if is_held_open { outputs } else { endpoint.state.field(OUTPUTS) };
+        let leader = Leader {
+            urn: self.parent.into(),
+            endpoint: endpoint.urn.clone(),
+            outputs: outputs.clone(),
+            course,
+            logger,
+        };
+        leader.enlist(context, self.monitor).await?;
+        Ok((endpoint.urn, outputs))
+    }
+
+    async fn register_target(&self, vm: &Vm) -> Result<Registered, Status> {
         let request = self.request;
+        let mut inputs = self.inputs.clone();
+        if let (Some(machine), Value::Object(inputs)) = (machine(&self.inputs), &mut inputs) {
+            // A saved plan must not promise what only the update can find out.
+            let urn = if machine.has_unknowns() { Value::Unknown } else { vm.as_deref().unwrap_or_default().into() };
+            inputs.insert(TunnelTarget::MACHINE_URN.into(), urn);
+        }
         let by_input = request.input_dependencies.iter().map(|(name, input)| (name.clone(), input.urns.clone()));
         let target = RegisterResourceRequest {
             dependencies: self.upstream.clone(),
@@ -118,38 +186,34 @@ impl Children<'_> {
                 update: given.update,
                 delete: given.delete,
             }),
-            ..self.child(TunnelTarget.definition().token, inputs.clone(), &by_input.collect())
+            ..self.child(TunnelTarget.definition().token, inputs, &by_input.collect())
         };
-        let target = self.monitor.register(target).await?;
-        let recorded =
-            if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
+        self.monitor.register(target).await
+    }
 
-        let configuration = stored::configuration(recorded, &inputs);
+    /// Returns the provider's reference.
+    async fn register_provider(&self, target: &str, configuration: Value, is_moving: bool) -> Result<String, Status> {
         let is_configured = !configuration.has_unknowns();
-        let on_target = HashMap::from([(stored::CONFIG_KEY.to_owned(), vec![target.urn.clone()])]);
+        let on_target = HashMap::from([(stored::CONFIG_KEY.to_owned(), vec![target.to_owned()])]);
         let provider = self.child(PROVIDER_TYPE, Value::object([(stored::CONFIG_KEY, configuration)]), &on_target);
         let provider = self.monitor.register(provider).await?;
         let has_id = !provider.id.is_empty() && provider.id != UNKNOWN_ID;
         let reference = format!("{}::{}", provider.urn, if has_id { &provider.id } else { UNKNOWN_ID });
         if has_id && is_configured {
             // Some engines configure a provider in the background. An invoke waits for that, and returns its error.
-            let (tok, args) = (AwaitListener.definition().token.into(), Value::object([]).into_wire());
-            self.monitor.0.invoke(proto::ResourceInvokeRequest { tok, args, provider: reference.clone() }).await?;
+            let arguments = Value::object([(AwaitListener::IS_MOVING, Value::Bool(is_moving))]);
+            let to = ResourceInvokeRequest { provider: reference.clone(), ..ResourceInvokeRequest::default() };
+            self.monitor.invoke(AwaitListener.definition().token, arguments, to).await?;
         }
+        Ok(reference)
+    }
 
-        // The outputs pass through the endpoint as its inputs, so that they are unknown while nothing listens.
-        let outputs = match target.state {
-            Value::Object(mut outputs) if is_configured => {
-                outputs.remove(stored::RECORDED_OUTPUT);
-                Value::Object(outputs)
-            }
-            _ => Value::Unknown,
-        };
+    async fn register_endpoint(&self, target: String, provider: String, outputs: Value) -> Result<Registered, Status> {
         // A VM that is replaced delete-first makes the engine diff whatever has an input that depends on it. Through
         // the anchor it loads the tunnel before it loads the Docker provider.
-        let dependencies = HashMap::from([(OUTPUTS.into(), vec![target.urn]), (ANCHOR.into(), self.upstream.clone())]);
+        let dependencies = HashMap::from([(OUTPUTS.into(), vec![target]), (ANCHOR.into(), self.upstream.clone())]);
         let endpoint = RegisterResourceRequest {
-            provider: reference,
+            provider,
             version: String::new(),
             plugin_download_url: String::new(),
             ..self.child(
@@ -186,34 +250,7 @@ impl Children<'_> {
     }
 }
 
-struct Registered {
-    urn: String,
-    id: String,
-    state: Value,
-}
-
-/// False in a preview of a change, and for a child that the engine skipped.
+/// False in the preview of a new machine or address, and for a child that the engine skipped.
 fn is_known(outputs: &Value) -> bool {
     outputs.field("dockerHost").as_str().is_some()
-}
-
-struct Monitor(ResourceMonitorClient<Channel>);
-
-impl Monitor {
-    async fn register(&mut self, request: RegisterResourceRequest) -> Result<Registered, Status> {
-        let request = RegisterResourceRequest {
-            accept_secrets: true,
-            supports_partial_values: true,
-            supports_result_reporting: true,
-            alias_specs: true,
-            object: request.object.or_else(|| Value::object([]).into_wire()),
-            ..request
-        };
-        let response = self.0.register_resource(request).await?.into_inner();
-        // Going on after a failed child makes the engine panic under `--continue-on-error`.
-        if response.result() != proto::Result::Success {
-            return Err(Status::aborted("the tunnel could not be set up; the error on its child resource says why"));
-        }
-        Ok(Registered { urn: response.urn, id: response.id, state: Value::from_wire(response.object) })
-    }
 }

@@ -1,6 +1,7 @@
 //! What the tunnel's private provider serves: the tunnel's third child, and one function.
 
 use pulumi_rpc::{Value, proto::InvokeResponse};
+use ssh_link::base::lock;
 use tonic::Status;
 
 use crate::framework::{
@@ -22,8 +23,14 @@ impl Resource for TunnelEndpoint {
     }
 }
 
-/// The engine sends no invoke before `Configure` has returned, which is all that the caller wants to know.
+/// The engine sends no invoke before `Configure` has returned, so the caller learns that the tunnel listens. The tunnel
+/// learns what `Configure` does not say about the operation.
 pub struct AwaitListener;
+
+impl AwaitListener {
+    /// The argument which says that this operation carries the resources behind the tunnel to a new machine.
+    pub const IS_MOVING: &str = "isMoving";
+}
 
 #[tonic::async_trait]
 impl Function for AwaitListener {
@@ -31,7 +38,15 @@ impl Function for AwaitListener {
         Definition::unchecked("ssh:index:awaitListener")
     }
 
-    async fn invoke(&self, _: &Context, _: Value, _: bool) -> Result<InvokeResponse, Status> {
+    async fn invoke(&self, context: &Context, arguments: Value, preview: bool) -> Result<InvokeResponse, Status> {
+        for tunnel in &*lock(&context.tunnels) {
+            if preview {
+                tunnel.serve_a_preview();
+            }
+            if arguments.field(Self::IS_MOVING) == Value::Bool(true) {
+                tunnel.ignore_deletes_by_name();
+            }
+        }
         Ok(InvokeResponse::default())
     }
 }

@@ -2,18 +2,29 @@
 //!
 //! The children's types, `tunnelV1` and everything in `stored` are in users' state: they are frozen.
 
+mod arrival;
 mod construct;
+mod course;
 mod endpoint;
+mod followers;
+mod preview;
 pub mod provider;
 pub mod reporter;
 pub mod stored;
 mod target;
+mod vm;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use ssh_link::{base::Failure, spec::Targets, tunnel::LocalAddress, wait::Target};
+use ssh_link::{
+    base::Failure,
+    spec::{Limit, Targets},
+    tunnel::LocalAddress,
+    wait::Target,
+};
 
 pub use self::{
+    arrival::TakeArrival,
     construct::SshTunnel,
     endpoint::{AwaitListener, TunnelEndpoint},
     target::TunnelTarget,
@@ -32,13 +43,18 @@ pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
 pub struct Inputs {
     #[serde(flatten)]
     common: Common,
-    /// When one of these changes, wait again and record the host keys afresh. Put the VM's id here.
+    /// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its
+    /// host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there,
+    /// which needs Pulumi CLI 3.277 or later.
+    machine: Option<String>,
+    /// When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
     #[allow(dead_code, reason = "compared as property values")]
     triggers: Option<Vec<serde_json::Value>>,
     /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
     #[schemars(range(min = 1, max = 65535))]
     local_port: Option<u16>,
-    /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120.
+    /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a
+    /// preview.
     #[schemars(range(min = 0))]
     #[allow(dead_code, reason = "read from the stored configuration")]
     reconnect_seconds: Option<f64>,
@@ -71,6 +87,7 @@ pub struct Outputs {
 impl Validate for Inputs {
     fn validate(&self) -> Result<(), Failure> {
         self.common.validate()?;
+        Limit::Name.check("machine", self.machine.as_ref())?;
         self.targets.check_limits()?;
         Target::new(&self.targets).map(drop)
     }

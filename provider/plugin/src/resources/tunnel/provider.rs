@@ -2,19 +2,19 @@
 
 use std::{env, sync::Arc};
 
-use pulumi_rpc::Value;
+use pulumi_rpc::{Urn, Value};
 use ssh_link::{
-    base::{Reporter, Text, hint, own, text},
-    tunnel::{LocalAddress, Tunnel},
+    base::{Reporter, Text, hint, lock, own, text},
+    connect::Dialer,
+    tunnel::{LocalAddress, Settings, Tunnel},
 };
 use tonic::Status;
 
 use super::{
-    PROVIDER_TYPE,
     reporter::{self, TunnelLogger},
     stored::{self, CONFIG_KEY},
 };
-use crate::framework::context::Context;
+use crate::framework::{context::Context, log::Logger};
 
 /// Binds the address and returns. It touches no network and parses no key: on some engines it races the Docker
 /// provider's first ping, and a failure here would end even operations that never use the tunnel.
@@ -27,21 +27,25 @@ pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) 
     let logger = context.log.logger("", &configuration);
     let settings =
         stored::settings(&configuration, reporter::is_listed_as_gone).map_err(|failure| logger.failure(&failure))?;
+    let tunnel = open(&context.dialer, &logger, urn.unwrap_or("tunnel"), settings)?;
+    lock(&context.tunnels).push(tunnel);
+    // This also connects to the engine while that is easy. A warning that descriptors have run out could not.
+    context.log.flush().await;
+    Ok(())
+}
+
+/// `child` is the URN of one of the tunnel's children.
+pub fn open(dialer: &Arc<Dialer>, logger: &Logger, child: &str, settings: Settings) -> Result<Tunnel, Status> {
     if settings.target.is_docker() {
         bypasses(&settings.address).for_each(|warning| logger.warn(&warning));
     }
-    let component = urn.unwrap_or("tunnel").replacen(&format!("${PROVIDER_TYPE}::"), "::", 1);
+    let component = child.replacen(&format!("${}::", Urn(child).kind()), "::", 1);
     let reporter = Arc::new(TunnelLogger::new(logger.clone(), &component, &settings));
     let listening = text!("listening on {}", own(settings.address.url()));
-    let tunnel = Tunnel::open(settings, context.dialer.clone(), reporter.clone())
+    let tunnel = Tunnel::open(settings, dialer.clone(), reporter.clone())
         .map_err(|failure| Status::failed_precondition(logger.render(&Text::from(&failure))))?;
-    if let Some(earlier) = context.tunnel.lock().await.replace(tunnel) {
-        earlier.close().await;
-    }
-    // This also connects to the engine while that is easy. A warning that descriptors have run out could not.
     reporter.debug(&listening);
-    context.log.flush().await;
-    Ok(())
+    Ok(tunnel)
 }
 
 /// Variables with which the Docker provider would not use the tunnel's address as it is.

@@ -1,12 +1,13 @@
 //! Telling the user that a tunnel cannot connect, and the ways out.
 
+use pulumi_rpc::Urn;
 use ssh_link::{
     base::{Cause, Failure, Hint, Reporter, Stage, Text, hint, own, shell, text, value},
     spec::Address,
     tunnel::{Settings, TunnelReporter},
 };
 
-use crate::framework::{log::Logger, resource::name_in};
+use crate::framework::log::Logger;
 
 const DELETE_UNREACHABLE: &str = "PULUMI_SSH_DELETE_UNREACHABLE";
 
@@ -22,6 +23,15 @@ fn lists(list: &str, host: &str) -> bool {
     })
 }
 
+/// Adds the way out to the news that resources have stayed behind on another machine.
+pub fn left_behind(news: impl Into<Text>) -> Text {
+    hint!(
+        "run `pulumi up --refresh`, which makes again whatever is missing. If the tunnel's `machine` is the id of a VM \
+         that this stack manages, the next VM gets everything by itself"
+    )
+    .below(news)
+}
+
 pub struct TunnelLogger {
     logger: Logger,
     /// Of the `SshTunnel` component.
@@ -34,7 +44,7 @@ pub struct TunnelLogger {
 impl TunnelLogger {
     pub fn new(logger: Logger, urn: &str, settings: &Settings) -> Self {
         let (host, is_docker) = (settings.connection.target.host.trim().to_owned(), settings.target.is_docker());
-        Self { logger, urn: urn.to_owned(), name: own(name_in(urn)), host, is_docker }
+        Self { logger, urn: urn.to_owned(), name: own(Urn(urn).name()), host, is_docker }
     }
 
     fn ways_out(&self, failure: &Failure) -> Option<Hint> {
@@ -95,6 +105,12 @@ impl TunnelReporter for TunnelLogger {
             value(&self.host),
             DELETE_UNREACHABLE,
             failure.headline()
+        ));
+    }
+
+    fn reached_an_empty_daemon(&self) {
+        self.warn(&left_behind(
+            "it reaches another Docker daemon than the one in state, and nothing has followed it. The new daemon is empty.",
         ));
     }
 

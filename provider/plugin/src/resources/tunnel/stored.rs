@@ -18,18 +18,20 @@ use ssh_link::{
 
 use crate::{
     framework::{release::VERSION, schema::Shape},
-    resources::pins::triggers,
+    resources::machine::{machine, triggers},
 };
 
 pub const CONFIG_KEY: &str = "tunnelV1";
 /// The output of the first child that becomes `recorded`.
 pub const RECORDED_OUTPUT: &str = "tunnel";
 const DEFAULT_RECONNECT: Duration = Duration::from_secs(120);
+/// Someone is watching a preview, and nothing is lost when it fails.
+const DEFAULT_RECONNECT_IN_PREVIEW: Duration = Duration::from_secs(10);
 
 pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificates: Option<&Certificates>) -> Value {
     let target: Map = Shape::of::<Targets>().fields().iter().filter_map(|field| present(inputs, &field.name)).collect();
     // The digest makes a change of `triggers` a change of configuration, which ends connections to the old machine.
-    let digest = Value::String(digest([triggers(&inputs.to_json()).to_string()]));
+    let digest = Value::String(digest([triggers(inputs).to_string()]));
     let certificates =
         certificates.map(|certificates| ("certificates", Value::from(json!(certificates)).into_secret()));
     let fields = [
@@ -40,7 +42,10 @@ pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificate
         ("dockerApiVersion", ready.findings.docker_api_version.as_deref().unwrap_or_default().into()),
         ("triggersDigest", digest.secret_if(inputs.field("triggers").has_secrets())),
     ];
-    Value::object(fields.into_iter().chain(certificates))
+    let daemon = ready.findings.daemon.as_ref().map(|daemon| ("daemon", Value::String(daemon.digest())));
+    // So does this, for a change of `machine`.
+    let machine = machine(inputs).map(|id| ("machine", id));
+    Value::object(fields.into_iter().chain(certificates).chain(daemon).chain(machine))
 }
 
 pub fn configuration(recorded: Value, inputs: &Value) -> Value {
@@ -105,6 +110,7 @@ struct Recorded {
     target: Targets,
     host_keys: Pins,
     docker_api_version: String,
+    daemon: Option<String>,
 }
 
 /// Reads the value of `tunnelV1`. `may_be_gone` is asked about the host as it was typed.
@@ -131,6 +137,8 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
         pins: recorded.host_keys,
         target,
         reconnect: duration("reconnectSeconds").unwrap_or(DEFAULT_RECONNECT),
+        reconnect_in_preview: duration("reconnectSeconds").is_none().then_some(DEFAULT_RECONNECT_IN_PREVIEW),
+        daemon: recorded.daemon,
         poll: duration("pollSeconds"),
         role: Role::Operation,
     })

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, FutureExt};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,7 +25,7 @@ pub struct DockerConnector {
     host: Mutex<Host>,
     /// How the daemon is reached.
     way: Arc<Mutex<Request>>,
-    seeking_direct_path: Mutex<Option<AbortOnDropHandle<()>>>,
+    inspecting: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 #[derive(Clone)]
@@ -41,7 +41,7 @@ impl DockerConnector {
     pub fn new(login: Login, daemon: Daemon) -> Self {
         let host = Mutex::new(if login.settings.api_version_if_gone.is_some() { Host::Doubtful } else { Host::There });
         let way = Arc::new(Mutex::new(daemon.dial_stdio()));
-        Self { login, daemon, host, way, seeking_direct_path: Mutex::default() }
+        Self { login, daemon, host, way, inspecting: Mutex::default() }
     }
 
     pub fn way(&self) -> Request {
@@ -99,16 +99,24 @@ impl DockerConnector {
         result
     }
 
-    /// Clients are served by dial-stdio meanwhile, so none waits for the proof.
-    fn seek_direct_path(&self, session: Arc<Session>) {
+    /// Looks whether the daemon is still the recorded one, and for a quicker way to it. Clients are served meanwhile.
+    fn inspect_daemon(&self, session: Arc<Session>) {
         let (daemon, way, reporter) = (self.daemon.clone(), self.way.clone(), self.login.reporter.clone());
-        let seeking = tokio::spawn(async move {
-            if let Some(direct) = daemon.find_direct_path(&session).await {
+        let (recorded, first_way) = (self.login.settings.daemon.clone(), self.way());
+        let inspecting = tokio::spawn(async move {
+            let identity = daemon.identity(&session, &first_way).shared();
+            if let Some(direct) = daemon.find_direct_path(&session, identity.clone()).await {
                 *lock(&way) = direct;
                 reporter.debug(&"forwarding Docker's socket directly".into());
             }
+            // Only an update of the tunnel renews the record. Once the daemon has containers, something has followed.
+            if let Some(recorded) = recorded
+                && identity.await.is_some_and(|found| found.digest() != recorded && found.has_no_containers())
+            {
+                reporter.reached_an_empty_daemon();
+            }
         });
-        *lock(&self.seeking_direct_path) = Some(AbortOnDropHandle::new(seeking));
+        *lock(&self.inspecting) = Some(AbortOnDropHandle::new(inspecting));
     }
 }
 
@@ -118,7 +126,7 @@ impl Connector for DockerConnector {
             let (session, findings) = self.log_in(patience).await?;
             if let Some(way) = findings.docker_request.filter(|_| need == Need::First) {
                 *lock(&self.way) = way;
-                self.seek_direct_path(session.clone());
+                self.inspect_daemon(session.clone());
             }
             Ok(session)
         })

@@ -7,7 +7,13 @@ mod framing;
 mod replies;
 mod request;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use futures_util::future::BoxFuture;
 use tokio::{
@@ -47,6 +53,7 @@ pub struct DockerService {
     connector: Arc<DockerConnector>,
     reports: Reports,
     role: Role,
+    ignores_deletes_by_name: AtomicBool,
 }
 
 /// What becomes of a client once a stream has been opened for it, or could not be.
@@ -62,15 +69,28 @@ impl DockerService {
         let (reports, role, patience) =
             (Reports::new(login.reporter.clone()), login.settings.role, login.settings.reconnect);
         let connector = Arc::new(DockerConnector::new(login, daemon));
-        Self { pool: Pool::new(connector.clone(), patience), connector, reports, role }
+        Self {
+            pool: Pool::new(connector.clone(), patience),
+            connector,
+            reports,
+            role,
+            ignores_deletes_by_name: AtomicBool::new(false),
+        }
     }
 
     async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
         let mut is_holding = false;
         // Each turn of the loop is a request that has no stream yet.
         while let Some(mut opening) = read_head(client).await {
-            if self.role == Role::Fallback {
-                // The next request may belong on another machine, which only an operation knows of.
+            let ignores_deletes = self.ignores_deletes_by_name.load(Ordering::Relaxed);
+            if ignores_deletes
+                && let Parsed::Complete(head, _) = RequestHead::parse(&opening)
+                && let Some(reply) = replies::as_if_deleted_by_name(&head)
+            {
+                return send(client, &reply).await;
+            }
+            // The next request may be such a delete, or belong on another machine that only an operation knows of.
+            if ignores_deletes || self.role == Role::Fallback {
                 opening = request::without_keep_alive(opening);
             }
             let exchange = Exchange::new(conversation, &opening);
@@ -155,6 +175,10 @@ impl Service for DockerService {
 
     fn pool(&self) -> &Arc<Pool> {
         &self.pool
+    }
+
+    fn ignore_deletes_by_name(&self) {
+        self.ignores_deletes_by_name.store(true, Ordering::Relaxed);
     }
 }
 

@@ -1,11 +1,13 @@
 //! Reaching the Docker daemon on a host.
 
 mod diagnosis;
+mod identity;
 
 use std::time::Duration;
 
 use tokio::{io::AsyncWriteExt, time::timeout};
 
+pub use self::identity::Identity;
 use crate::{
     base::{Cause, Failure, Stage, Text, hint, shell, text},
     formats::http::{self, Reply},
@@ -86,32 +88,33 @@ impl Daemon {
         Ok((reply.head.api_version.unwrap_or_default(), request))
     }
 
-    /// A socket that sshd will forward and that leads to the very daemon that dial-stdio reaches. A context,
-    /// `DOCKER_HOST`, rootless mode or a forced command can all make that another one than the usual.
-    pub async fn find_direct_path(&self, session: &Session) -> Option<Request> {
+    /// `None` if the daemon will not say, as behind a proxy that allows only some requests.
+    pub async fn identity(&self, session: &Session, way: &Request) -> Option<Identity> {
+        let reply = self.get(session, session.open(way).await.ok()?, "/info").await.ok()?;
+        serde_json::from_slice(&reply.body).ok()
+    }
+
+    /// A socket that sshd will forward and that leads to the very daemon that dial-stdio reaches, which is `wanted`.
+    /// A context, `DOCKER_HOST`, rootless mode or a forced command can all make that another one than the usual.
+    pub async fn find_direct_path(
+        &self,
+        session: &Session,
+        wanted: impl Future<Output = Option<Identity>>,
+    ) -> Option<Request> {
         if self.command.is_some() || self.socket_path.is_some() {
             return None;
         }
-        let identity = async |request: &Request| {
-            let reply = self.get(session, session.open(request).await.ok()?, "/info").await.ok()?;
-            let info: serde_json::Value = serde_json::from_slice(&reply.body).ok()?;
-            // Two daemons on one host can share an ID, but not a data folder.
-            ["ID", "DockerRootDir", "Name"]
-                .iter()
-                .map(|name| info[name].as_str().map(str::to_owned))
-                .collect::<Option<Vec<_>>>()
-        };
         let usual = Request::Socket(USUAL_SOCKET.into());
-        let (wanted, at_usual) = (self.dial_stdio(), identity(&usual));
-        let (wanted, at_usual) = tokio::join!(identity(&wanted), at_usual);
-        if at_usual.as_ref() == Some(wanted.as_ref()?) {
+        let (wanted, at_usual) = tokio::join!(wanted, self.identity(session, &usual));
+        let wanted = wanted?;
+        if at_usual.is_some_and(|found| found.is_same_as(&wanted)) {
             return Some(usual);
         }
         let ask = session.run("docker context inspect --format '{{.Endpoints.docker.Host}}'");
         let (endpoint, _) = timeout(REPLY_PATIENCE, ask).await.ok()?.ok()?;
         let other =
             Request::Socket(endpoint.trim().strip_prefix("unix://").filter(|path| *path != USUAL_SOCKET)?.into());
-        (identity(&other).await == wanted).then_some(other)
+        self.identity(session, &other).await?.is_same_as(&wanted).then_some(other)
     }
 
     async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {

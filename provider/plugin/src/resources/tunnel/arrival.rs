@@ -1,0 +1,87 @@
+//! Where this operation's update has led a tunnel.
+//!
+//! Only the update of `TunnelTarget` sees the old state, and `Construct` may run in another process. The news cannot
+//! go into state, where every later operation would read it too. So `Construct` asks for it through a private function.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use pulumi_rpc::{
+    Value,
+    proto::{ConstructRequest, InvokeResponse, ResourceInvokeRequest},
+};
+use serde::{Deserialize, Serialize};
+use ssh_link::base::lock;
+use tonic::Status;
+
+use crate::{
+    framework::{
+        context::Context,
+        monitor::Monitor,
+        release::{self, VERSION},
+        resource::{Definition, Function},
+    },
+    resources::machine::Continuity,
+};
+
+/// The function's argument, which is the URN of a `TunnelTarget`.
+const TARGET: &str = "target";
+
+/// The default is that of a tunnel which is new or unchanged.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Arrival {
+    pub continuity: Continuity,
+    pub is_in_preview: bool,
+    /// The host has another key. In a preview, it may have.
+    pub is_another_host: bool,
+    pub is_another_daemon: bool,
+    /// The URN of the VM that the resources behind the tunnel were tied to.
+    pub earlier_vm: Option<String>,
+}
+
+/// By the URN of the `TunnelTarget`.
+#[derive(Default)]
+struct Arrivals(Mutex<HashMap<String, Arrival>>);
+
+impl Arrival {
+    pub fn announce(self, context: &Context, target: &str) {
+        lock(&context.shared::<Arrivals>().0).insert(target.to_owned(), self);
+    }
+
+    /// Whether `machine` names another VM than the one that the tunnel led to.
+    pub fn is_at_a_new_machine(&self) -> bool {
+        match self.continuity {
+            Continuity::NewMachine => true,
+            Continuity::FirstMachine => self.is_another_host || self.is_another_daemon,
+            Continuity::Same | Continuity::BackToTriggers | Continuity::NewTriggers => false,
+        }
+    }
+}
+
+/// Asks the provider that the engine has chosen for `target`. If the engine has not started that, nothing was updated.
+pub async fn ask(monitor: &Monitor, request: &ConstructRequest, target: &str) -> Arrival {
+    let to = ResourceInvokeRequest {
+        provider: request.providers.get("ssh").cloned().unwrap_or_default(),
+        version: VERSION.into(),
+        plugin_download_url: release::plugin_download_url().unwrap_or_default(),
+        ..ResourceInvokeRequest::default()
+    };
+    let answer = monitor.invoke(TakeArrival.definition().token, Value::object([(TARGET, target.into())]), to).await;
+    answer.ok().and_then(|answer| serde_json::from_value(answer.to_json()).ok()).unwrap_or_default()
+}
+
+pub struct TakeArrival;
+
+#[tonic::async_trait]
+impl Function for TakeArrival {
+    fn definition(&self) -> Definition {
+        Definition::unchecked("ssh:index:takeArrival")
+    }
+
+    async fn invoke(&self, context: &Context, arguments: Value, _: bool) -> Result<InvokeResponse, Status> {
+        let target = arguments.field(TARGET);
+        let arrival = lock(&context.shared::<Arrivals>().0).remove(target.as_str().unwrap_or_default());
+        let arrival = Value::from(serde_json::json!(arrival.unwrap_or_default()));
+        Ok(InvokeResponse { r#return: arrival.into_wire(), failures: Vec::new() })
+    }
+}

@@ -1,0 +1,187 @@
+//! What one tunnel does, in this operation, about the resources behind it.
+
+use pulumi_rpc::{Amendment, Registration, Urn, Value};
+use ssh_link::base::{Reporter, Text, own, text};
+
+use super::{
+    arrival::Arrival,
+    reporter::left_behind,
+    vm::{self, Vm},
+};
+use crate::{
+    framework::{log::Logger, monitor::Monitor},
+    resources::machine::{Continuity, machine},
+};
+
+#[derive(Clone)]
+pub struct Course {
+    pub vm: Vm,
+    /// The value of `machine` for the host that the tunnel really leads to.
+    pub trigger: Value,
+    pub arrival: Arrival,
+    /// A Docker tunnel can keep the deletes of old copies away from the new machine. No other kind can.
+    pub is_docker: bool,
+    /// The tunnel has reached a place that needs the resources again, so one that does not follow is worth a warning.
+    pub expects_followers: bool,
+}
+
+/// Whether a resource is made again where the tunnel now leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Follows,
+    /// By `deletedWith` alone, which does not act in the retry of a run that has replaced the VM already.
+    FollowsIfReplacedNow,
+    StaysBehind,
+}
+
+impl Course {
+    /// `recorded` is the tunnel's record, or an unknown in the preview of a change.
+    pub async fn choose(
+        monitor: &Monitor,
+        logger: &Logger,
+        inputs: &Value,
+        recorded: &Value,
+        vm: Vm,
+        arrival: Arrival,
+    ) -> Self {
+        let is_docker = ["tcp", "socket", "stdio"].iter().all(|name| inputs.field(name) == Value::Null);
+        // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
+        let trigger = machine(if *recorded == Value::Unknown { inputs } else { recorded });
+        let mut vm = vm.and_then(|urn| if trigger.is_some() { Ok(urn) } else { vm::NO_MACHINE });
+        let is_moving = vm.is_ok() && arrival.is_at_a_new_machine();
+        if is_moving {
+            // Only an old copy that is tied to a VM which leaves the stack has its delete skipped by the engine.
+            let staying_vm = match arrival.earlier_vm.as_ref().filter(|earlier| vm.as_ref() != Ok(earlier)) {
+                Some(earlier) => vm::id_of(monitor, earlier).await.map(|_| earlier),
+                None => None,
+            };
+            if let Some(staying) = staying_vm {
+                logger.warn(&text!(
+                    "the tunnel leaves the VM `{}`, which stays in the stack. Nothing is stopped or deleted there, and \
+                     what runs there is no longer managed.",
+                    own(Urn(staying).name())
+                ));
+            }
+            if !is_docker && (staying_vm.is_some() || arrival.earlier_vm.is_none()) {
+                vm = Err("the delete of its old copy would have reached the new machine");
+            }
+        }
+        if let (Err(reason), Some(_)) = (&vm, &trigger) {
+            logger.debug(&text!("nothing is tied to the VM: {}", *reason));
+        }
+        let expects_followers = !arrival.is_in_preview && if is_docker { arrival.is_another_daemon } else { is_moving };
+        Self { vm, trigger: trigger.unwrap_or_default(), arrival, is_docker, expects_followers }
+    }
+
+    /// `triggered_dependencies` are those of the resource that have been given our trigger.
+    pub fn steer(&self, resource: &Registration, triggered_dependencies: Vec<String>) -> (Amendment, Fate) {
+        let has_deleted_with = !resource.deleted_with.is_empty();
+        // If `deletedWith` points elsewhere, a replacement would send the old copy's delete to the new machine.
+        let vm =
+            self.vm.as_ref().ok().filter(|vm| self.is_docker || !has_deleted_with || resource.deleted_with == **vm);
+        let Some(vm) = vm else { return (Amendment::default(), self.fate_by_own_options(resource)) };
+
+        let is_new_machine = self.arrival.continuity == Continuity::NewMachine;
+        let has_own_trigger = resource.has_replacement_trigger;
+        let amendment = Amendment {
+            deleted_with: (!has_deleted_with).then(|| vm.clone()),
+            replacement_trigger: (!has_own_trigger).then(|| self.trigger.clone()),
+            // Its own trigger knows nothing of the VM, but what it refers to is being made again.
+            replace_with: if is_new_machine && has_own_trigger { triggered_dependencies } else { Vec::new() },
+            // No name is taken on a new machine, and the engine cannot preview this order for what others refer to.
+            delete_before_replace: (is_new_machine && resource.deletes_before_replace).then_some(false),
+        };
+        let is_tied_by_program = has_own_trigger && resource.deleted_with == *vm;
+        let is_triggered = !has_own_trigger || !amendment.replace_with.is_empty();
+        let fate = if !self.arrival.is_at_a_new_machine() || (is_new_machine && is_tied_by_program) {
+            self.fate_by_own_options(resource)
+        } else if is_new_machine && is_triggered && self.arrival.earlier_vm.is_some() {
+            Fate::Follows
+        } else {
+            Fate::FollowsIfReplacedNow
+        };
+        (amendment, fate)
+    }
+
+    /// A program that tells the tunnel of a new VM, and gives the resource a trigger too, is taken at its word.
+    fn fate_by_own_options(&self, resource: &Registration) -> Fate {
+        if resource.has_replacement_trigger && self.arrival.continuity.is_broken() {
+            Fate::Follows
+        } else if resource.deleted_with.is_empty() {
+            Fate::StaysBehind
+        } else {
+            Fate::FollowsIfReplacedNow
+        }
+    }
+
+    pub fn warning(&self, resource: &Registration, fate: Fate) -> Option<Text> {
+        let name = own(&resource.name);
+        let outcome = match (fate, &self.vm) {
+            _ if !self.expects_followers => return None,
+            (Fate::Follows, _) => return None,
+            (Fate::FollowsIfReplacedNow, _) => {
+                text!("`{}` follows it only if this very run replaces the VM, and otherwise", name)
+            }
+            (Fate::StaysBehind, Err(reason)) => text!("`{}` has not followed it, because {}. So", name, *reason),
+            (Fate::StaysBehind, Ok(_)) => text!("`{}` has not followed it. So", name),
+        };
+        let (place, in_short) = if self.is_docker { ("Docker daemon", "daemon") } else { ("machine", "machine") };
+        Some(left_behind(text!(
+            "the tunnel now reaches another {}. {} the new {} is empty, while state still lists what was on the old one.",
+            place,
+            outcome,
+            in_short
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Fate::*, *};
+
+    fn course(continuity: Continuity, is_docker: bool) -> Course {
+        let arrival =
+            Arrival { continuity, is_another_host: true, earlier_vm: Some("vm".into()), ..Arrival::default() };
+        Course { vm: Ok("vm".into()), trigger: "id".into(), arrival, is_docker, expects_followers: true }
+    }
+
+    fn resource(deleted_with: &str, has_replacement_trigger: bool) -> Registration {
+        Registration { deleted_with: deleted_with.into(), has_replacement_trigger, ..Registration::default() }
+    }
+
+    #[test]
+    fn an_option_that_the_program_set_is_never_overwritten() {
+        for (deleted_with, has_trigger) in [("", false), ("", true), ("vm", false), ("vm", true), ("other", false)] {
+            let (amendment, _) =
+                course(Continuity::Same, true).steer(&resource(deleted_with, has_trigger), vec!["a".into()]);
+            let expected = Amendment {
+                deleted_with: deleted_with.is_empty().then(|| "vm".into()),
+                replacement_trigger: (!has_trigger).then(|| "id".into()),
+                ..Amendment::default()
+            };
+            assert_eq!(amendment, expected);
+        }
+    }
+
+    #[test]
+    fn whatever_may_stay_behind_is_known_to() {
+        let network = || vec!["network".to_owned()];
+        for (continuity, is_docker, resource, dependencies, expected) in [
+            (Continuity::NewMachine, true, resource("", false), Vec::new(), Follows),
+            (Continuity::NewMachine, true, resource("vm", true), Vec::new(), Follows),
+            (Continuity::NewMachine, true, resource("", true), network(), Follows),
+            (Continuity::NewMachine, true, resource("", true), Vec::new(), FollowsIfReplacedNow),
+            (Continuity::NewMachine, true, resource("other", false), Vec::new(), Follows),
+            (Continuity::NewMachine, false, resource("other", false), Vec::new(), FollowsIfReplacedNow),
+            (Continuity::FirstMachine, true, resource("", false), Vec::new(), FollowsIfReplacedNow),
+            (Continuity::NewTriggers, true, resource("", false), Vec::new(), StaysBehind),
+            (Continuity::Same, true, resource("", true), network(), StaysBehind),
+        ] {
+            assert_eq!(
+                course(continuity, is_docker).steer(&resource, dependencies).1,
+                expected,
+                "{continuity:?} {resource:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The messages of a transform, through which a plugin sees a resource's registration and changes its options.
+
+use prost::Message;
+use prost_types::Struct;
+use tonic::Status;
+
+use crate::{Value, proto::TransformRequest};
+
+#[derive(Clone, Debug, Default)]
+#[allow(clippy::struct_excessive_bools, reason = "each is an option of its own")]
+pub struct Registration {
+    pub kind: String,
+    pub name: String,
+    pub is_custom: bool,
+    pub parent: String,
+    pub depends_on: Vec<String>,
+    /// The inputs of a provider, and `None` for anything else. Those can be large, and too deep for prost.
+    pub configuration: Option<Value>,
+    /// A URN and an id. Empty for a default provider.
+    pub provider: String,
+    pub is_retained: bool,
+    pub deleted_with: String,
+    pub deletes_before_replace: bool,
+    pub has_replacement_trigger: bool,
+}
+
+/// The options to change. By default there are none.
+#[derive(Debug, Default, PartialEq)]
+pub struct Amendment {
+    /// An empty URN removes the option.
+    pub deleted_with: Option<String>,
+    pub delete_before_replace: Option<bool>,
+    /// These are added to the ones that the resource has.
+    pub replace_with: Vec<String>,
+    pub replacement_trigger: Option<Value>,
+}
+
+/// A reply's options replace all the old ones, including those that we have no name for. So the options stay bytes, and
+/// ours are appended: of a field that comes twice, the last one counts.
+#[derive(Message)]
+struct RawRequest {
+    #[prost(bytes = "vec", tag = "5")]
+    properties: Vec<u8>,
+    #[prost(bytes = "vec", tag = "6")]
+    options: Vec<u8>,
+}
+
+#[derive(Message)]
+struct RawResponse {
+    #[prost(bytes = "vec", tag = "2")]
+    options: Vec<u8>,
+}
+
+/// The fields of `TransformResourceOptions`, such that an empty `deleted_with` is sent too.
+#[derive(Message)]
+struct Appended {
+    #[prost(string, optional, tag = "11")]
+    deleted_with: Option<String>,
+    #[prost(bool, optional, tag = "12")]
+    delete_before_replace: Option<bool>,
+    #[prost(string, repeated, tag = "19")]
+    replace_with: Vec<String>,
+    #[prost(message, optional, tag = "20")]
+    replacement_trigger: Option<prost_types::Value>,
+}
+
+/// Turns an encoded `TransformRequest` into an encoded `TransformResponse`.
+pub fn answer_transform(
+    request: &[u8],
+    amend: impl FnOnce(&Registration) -> Result<Amendment, Status>,
+) -> Result<Vec<u8>, Status> {
+    let unreadable = |_| Status::invalid_argument("the ssh plugin cannot read this resource's options");
+    let TransformRequest { r#type, name, custom, parent, options } = Message::decode(request).map_err(unreadable)?;
+    let options = options.unwrap_or_default();
+    let trigger = options.replacement_trigger.and_then(|trigger| trigger.kind).map_or(Value::Null, Value::decode);
+    let raw = RawRequest::decode(request).map_err(unreadable)?;
+    let is_provider = r#type.starts_with("pulumi:providers:");
+    let amendment = amend(&Registration {
+        kind: r#type,
+        name,
+        is_custom: custom,
+        parent,
+        depends_on: options.depends_on,
+        configuration: is_provider.then(|| Value::from_wire(Struct::decode(&*raw.properties).ok())),
+        provider: options.provider,
+        is_retained: options.retain_on_delete == Some(true),
+        deleted_with: options.deleted_with,
+        deletes_before_replace: options.delete_before_replace == Some(true),
+        has_replacement_trigger: trigger != Value::Null,
+    })?;
+    if amendment == Amendment::default() {
+        return Ok(Vec::new());
+    }
+    let Amendment { deleted_with, delete_before_replace, replace_with, replacement_trigger } = amendment;
+    let replacement_trigger = replacement_trigger.map(Value::encode);
+    let mut options = raw.options;
+    options.extend(Appended { deleted_with, delete_before_replace, replace_with, replacement_trigger }.encode_to_vec());
+    Ok(RawResponse { options }.encode_to_vec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proto::{TransformResourceOptions, TransformResponse};
+
+    #[test]
+    fn ours_win_and_options_that_we_do_not_know_are_kept() {
+        let given = TransformResourceOptions {
+            deleted_with: "parent".into(),
+            replace_with: vec!["a".into()],
+            replacement_trigger: Some(Value::Null.encode()),
+            ..TransformResourceOptions::default()
+        };
+        let mut options = given.encode_to_vec();
+        prost::encoding::string::encode(99, &"from a later engine".to_owned(), &mut options);
+        let request = RawRequest { options: options.clone(), properties: Vec::new() }.encode_to_vec();
+
+        let reply = answer_transform(&request, |seen| {
+            assert!(!seen.has_replacement_trigger);
+            Ok(Amendment {
+                deleted_with: Some(String::new()),
+                delete_before_replace: Some(false),
+                replace_with: vec!["b".into()],
+                replacement_trigger: Some("vm-1".into()),
+            })
+        });
+        let reply = reply.unwrap();
+        assert!(RawResponse::decode(&*reply).unwrap().options.starts_with(&options));
+        let expected = TransformResourceOptions {
+            delete_before_replace: Some(false),
+            replace_with: vec!["a".into(), "b".into()],
+            replacement_trigger: Some(Value::from("vm-1").encode()),
+            ..TransformResourceOptions::default()
+        };
+        assert_eq!(TransformResponse::decode(&*reply).unwrap().options, Some(expected));
+        assert_eq!(answer_transform(&request, |_| Ok(Amendment::default())).unwrap(), [0; 0]);
+    }
+}
