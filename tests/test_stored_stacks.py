@@ -54,8 +54,8 @@ def test_the_first_release_is_kept():
     assert (FIXTURES / "0.1.0/export.json").exists()
 
 
-@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*/")), ids=lambda folder: folder.name)
-def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
+def restore(lab, fixture):
+    """Imports the stack, and makes what it describes. Returns it, its server and its bastion."""
     stack = stack_of(lab, fixture / "program")
     stack.run("stack", "import", "--file", str(fixture / "export.json"))
     shown = stack.run("stack", "output", "settings", "--show-secrets", "--json")
@@ -63,8 +63,7 @@ def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
     server = rebuild(lab, stack.settings["server"], docker=True)
     bastion = rebuild(lab, stack.settings["bastion"])
 
-    volumes = stack.names("docker:index/volume:")
-    for name in volumes:
+    for name in stack.names("docker:index/volume:"):
         server.docker.post("/volumes/create", json.dumps({"Name": name}).encode())
     # The daemon chooses a container's id, so that is the one thing to change in the state.
     web = {"Image": "busybox:latest", "Cmd": ["sleep", "100000"]}
@@ -76,6 +75,32 @@ def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
         export.replace(old_id, server.docker.containers()["web"])
     )
     stack.run("stack", "import", "--file", "export.json")
+    return stack, server, bastion
+
+
+def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
+    stack, server, _ = restore(lab, FIXTURES / "0.1.0")
+    program = stack.project / "index.js"
+    with_triggers = program.read_text()
+    with_machine = with_triggers.replace('triggers = ["vm-1"]', 'machine = "vm-1"').replace(
+        "triggers", "machine"
+    )
+    web = server.docker.get("/containers/web/json")
+
+    for source, name in ((with_machine, "machine"), (with_triggers, "triggers")):
+        program.write_text(source)
+        preview, up = stack.run("preview"), stack.run("up", "--skip-preview")
+        assert preview.changes("docker:") == up.changes("docker:") == set()
+        assert "hint:" not in up.output
+        waits = [each for each in stack.resources() if each["type"].endswith(("Target", "Ready"))]
+        assert [{"machine", "triggers"} & set(each["inputs"]) for each in waits] == [{name}] * 4
+        assert server.docker.get("/containers/web/json") == web
+
+
+@pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*/")), ids=lambda folder: folder.name)
+def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
+    stack, server, bastion = restore(lab, fixture)
+    volumes = stack.names("docker:index/volume:")
     urns = {each["urn"] for each in stack.resources()}
 
     preview = stack.run("preview", "--show-sames")

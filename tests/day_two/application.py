@@ -1,6 +1,7 @@
-"""The stack of programs/changes, whose index.js describes the settings."""
+"""The stacks of programs/changes and programs/machines. Each index.js describes its settings."""
 
 CONTAINER = "docker:index/container:Container"
+PLANS = {"PULUMI_EXPERIMENTAL": "true"}
 
 
 def new_stack(lab, cloud, **settings):
@@ -10,20 +11,49 @@ def new_stack(lab, cloud, **settings):
     return stack
 
 
+def machines_stack(lab, cloud, **settings):
+    stack = lab.stack("tests/programs/machines", cloud)
+    stack.settings = {"publicKey": lab.key.public, "privateKey": lab.key.private} | settings
+    return stack
+
+
+def up_by_saved_plan(stack, *flags):
+    """Returns the preview and the update."""
+    preview = stack.run("preview", "--save-plan", "plan.json", *flags, environment=PLANS)
+    return preview, stack.run(
+        "up", "--plan", "plan.json", "--skip-preview", *flags, environment=PLANS
+    )
+
+
+def assert_runs(machine, *containers):
+    """The machine has just these containers, and they run on its network and volume."""
+    docker = machine.docker
+    assert len(docker.get("/containers/json?all=true")) == len(containers)
+    assert set(docker.containers()) == set(containers)
+    for name in containers:
+        container = docker.get(f"/containers/{name}/json")
+        assert set(container["NetworkSettings"]["Networks"]) == {"backend"}
+        assert [mount["Name"] for mount in container["Mounts"]] == ["data"]
+
+
+def assert_empty(machine):
+    assert_runs(machine)
+    assert machine.docker.networks() == machine.docker.volumes() == set()
+
+
+def in_web(machine, script):
+    return machine.sandbox.run("/run/lab/docker", "exec", "web", "sh", "-c", script)
+
+
 def assert_deployed(stack, machine):
     """The machine runs the very containers that the state names, on their network and volume."""
-    docker = machine.docker
     in_state = {
         each["outputs"]["name"]: each["id"]
         for each in stack.resources()
         if each["type"] == CONTAINER
     }
-    assert docker.containers() == in_state
-    assert set(in_state) == set(stack.settings.get("containers", ["web"]))
-    for name in in_state:
-        container = docker.get(f"/containers/{name}/json")
-        assert set(container["NetworkSettings"]["Networks"]) == {"backend"}
-        assert [mount["Name"] for mount in container["Mounts"]] == ["data"]
+    assert machine.docker.containers() == in_state
+    assert_runs(machine, *stack.settings.get("containers", ["web"]))
 
 
 def warnings(operation):

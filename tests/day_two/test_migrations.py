@@ -3,7 +3,14 @@
 import json
 from pathlib import Path
 
-from application import assert_deployed, new_stack, warnings
+from application import (
+    assert_deployed,
+    assert_runs,
+    machines_stack,
+    new_stack,
+    up_by_saved_plan,
+    warnings,
+)
 from lab import wait_until
 from lab.tools import NODE_MODULES, plugin_binary, tool
 
@@ -46,6 +53,25 @@ def test_renaming_the_tunnel_then_leaving_for_ssh_urls_and_coming_back(lab, clou
     assert stack.names("ssh:") == ["engine"] * 3
     assert_deployed(stack, server)
     assert started(server) == web
+
+
+def test_from_triggers_and_two_options_to_machine_and_back(lab, cloud):
+    by_hand, by_machine = {"machine": "triggers", "twoOptions": True}, {"machine": "id"}
+    stack = machines_stack(lab, cloud, apps={"app": by_hand})
+    stack.run("up", "--skip-preview")
+    server = cloud.vm("app")
+    web = started(server)
+
+    for app in (by_machine, by_hand, by_machine, {"machine": "none"}, by_machine):
+        stack.settings["apps"] = {"app": app}
+        preview, up = up_by_saved_plan(stack)
+        assert preview.changes("docker:") == up.changes("docker:") == set()
+        assert warnings(up) == []
+        assert started(server) == web
+
+    by_machine["vm"] = {"image": 2}
+    assert warnings(stack.run("up", "--skip-preview")) == []
+    assert_runs(cloud.vm("app"), "web")
 
 
 def backdate(stack, version):

@@ -1,17 +1,15 @@
 """A VM that is replaced behind a floating IP, and whose volume is on a data disk."""
 
-from application import assert_deployed, new_stack, warnings
+from application import assert_deployed, in_web, new_stack, warnings
 from google.protobuf.empty_pb2 import Empty
 from lab import Cloud
-from lab.cloud import boot_at_once
+from lab.cloud import boot_with_volume
 from lab.hints import Hint
 from lab.machine import new_address
 from lab.values import decode
 from pulumi.runtime.proto import provider_pb2 as rpc
 
 ATTACHMENT = "cloud:index:Attachment"
-DATA_ROOT = "/run/lab/docker-data"
-VOLUME = f"{DATA_ROOT}/volumes/data"
 
 
 class CloudWithFloatingIps(Cloud):
@@ -45,24 +43,11 @@ class CloudWithFloatingIps(Cloud):
         return Empty() if request.type == ATTACHMENT else super().Delete(request, context)
 
 
-def mount_and_boot(disk, machine):
-    machine.sandbox.run("mkdir", "-p", VOLUME)
-    # Otherwise dockerd mounts its folder over itself, which hides the disk.
-    machine.sandbox.run("mount", "--bind", DATA_ROOT, DATA_ROOT)
-    machine.sandbox.run("mount", "--bind", disk, VOLUME)
-    boot_at_once(machine)
-
-
-def in_web(machine, script):
-    return machine.sandbox.run("/run/lab/docker", "exec", "web", "sh", "-c", script)
-
-
 def test_containers_and_their_data_follow_a_floating_ip(lab):
     cloud = CloudWithFloatingIps(lambda: lab.machine(sshd=False))
     lab.callback(cloud.close)
     disk = lab.folder("disk")
-    (disk / "_data").mkdir()
-    cloud.boot = lambda machine: mount_and_boot(disk, machine)
+    cloud.boot = lambda machine: boot_with_volume(disk, machine)
     address = new_address()
     stack = new_stack(lab, cloud, floatingIp={"address": address, "port": lab.port})
     stack.run("up", "--skip-preview")

@@ -1,7 +1,10 @@
 """A cloud whose VMs are lab machines, as a provider that the CLI attaches to."""
 
+import json
+import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -12,10 +15,39 @@ from pulumi.runtime.proto import provider_pb2 as rpc
 from .machine import Machine
 from .values import UNKNOWN, decode, encode
 
+RECORD = "cloud:index:Record"
+DATA_ROOT = "/run/lab/docker-data"
+# Only YAML programs ask for this.
+SCHEMA = {
+    "name": "cloud",
+    "version": "1.0.0",
+    "resources": {
+        "cloud:index:Vm": {
+            "inputProperties": {
+                "publicKey": {"type": "string"},
+                "image": {"type": "string"},
+                "deleteFirst": {"type": "boolean"},
+            },
+            "properties": {"address": {"type": "string"}, "port": {"type": "integer"}},
+        }
+    },
+}
+
 
 def boot_at_once(machine: Machine) -> None:
     machine.docker.start()
     machine.sshd.start()
+
+
+def boot_with_volume(disk: Path, machine: Machine, name: str = "data") -> None:
+    """Boots a machine whose Docker volume of this name is on a data disk that moves between VMs."""
+    volume = f"{DATA_ROOT}/volumes/{name}"
+    (disk / "_data").mkdir(exist_ok=True)
+    machine.sandbox.run("mkdir", "-p", volume)
+    # Otherwise dockerd mounts its folder over itself, which hides the disk.
+    machine.sandbox.run("mount", "--bind", DATA_ROOT, DATA_ROOT)
+    machine.sandbox.run("mount", "--bind", disk, volume)
+    boot_at_once(machine)
 
 
 class Cloud(provider_pb2_grpc.ResourceProviderServicer):
@@ -27,6 +59,9 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
     image        a change replaces the machine
     deleteFirst  whether a replacement deletes the old machine first
 
+    It also serves `cloud:index:Record`, which a new `text` replaces. Its output `copy` is that
+    text, and is unknown in a preview, as a generated key is. `records` has the live ones, by id.
+
     `boot` is called on each new machine; set it to make machines come late.
     `before_read` is called when a refresh comes to a Vm.
     """
@@ -36,6 +71,7 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         self.open_firewall: Callable[[], None] = lambda: None
         self.before_read: Callable[[], None] = lambda: None
         self.history: list[str] = []
+        self.records: dict[str, str] = {}
         self._machines: dict[str, Machine] = {}
         self._new_machine = new_machine
         self._server = grpc.server(ThreadPoolExecutor(4))
@@ -68,6 +104,9 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
     def GetPluginInfo(self, _request: Any, _context: Any) -> Any:
         return plugin_pb2.PluginInfo(version="1.0.0")
 
+    def GetSchema(self, _request: Any, _context: Any) -> Any:
+        return rpc.GetSchemaResponse(schema=json.dumps(SCHEMA))
+
     def CheckConfig(self, request: Any, _context: Any) -> Any:
         return rpc.CheckResponse(inputs=request.news)
 
@@ -82,17 +121,19 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
 
     def Diff(self, request: Any, _context: Any) -> Any:
         olds, news = decode(request.olds), decode(request.news)
-        compared = ("publicKey", "lease", "firewall", "image")
+        compared = ("publicKey", "lease", "firewall", "image", "text")
         changed = [key for key in compared if olds.get(key) != news.get(key)]
         return rpc.DiffResponse(
             changes="DIFF_SOME" if changed else "DIFF_NONE",
             diffs=changed,
-            replaces=["image"] if "image" in changed else [],
+            replaces=[key for key in changed if key in {"image", "text"}],
             deleteBeforeReplace=news.get("deleteFirst", False),
         )
 
     def Create(self, request: Any, _context: Any) -> Any:
         inputs = decode(request.properties)
+        if request.type == RECORD:
+            return self._create_record(inputs, preview=request.preview)
         if request.preview:
             unknown = {"address": UNKNOWN, "port": UNKNOWN}
             return rpc.CreateResponse(properties=encode(inputs | unknown))
@@ -103,6 +144,13 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         self._machines[key] = machine
         self.history.append("create")
         return rpc.CreateResponse(id=key, properties=encode(inputs | _location(machine)))
+
+    def _create_record(self, inputs: dict[str, Any], *, preview: bool) -> Any:
+        if preview:
+            return rpc.CreateResponse(properties=encode(inputs | {"copy": UNKNOWN}))
+        key = uuid.uuid4().hex
+        self.records[key] = inputs["text"]
+        return rpc.CreateResponse(id=key, properties=encode(inputs | {"copy": inputs["text"]}))
 
     def Update(self, request: Any, _context: Any) -> Any:
         olds, news = decode(request.olds), decode(request.news)
@@ -119,6 +167,10 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         return rpc.UpdateResponse(properties=encode(news | _location(machine)))
 
     def Read(self, request: Any, _context: Any) -> Any:
+        if request.type == RECORD:
+            return rpc.ReadResponse(
+                id=request.id, properties=request.properties, inputs=request.inputs
+            )
         self.before_read()
         if request.id not in self._machines:
             return rpc.ReadResponse()
@@ -126,6 +178,9 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         return rpc.ReadResponse(id=request.id, properties=encode(properties), inputs=request.inputs)
 
     def Delete(self, request: Any, _context: Any) -> Empty:
+        if request.type == RECORD:
+            del self.records[request.id]
+            return Empty()
         if machine := self._machines.pop(request.id, None):
             machine.destroy()
         self.history.append("delete")

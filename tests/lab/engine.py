@@ -35,9 +35,10 @@ class FakeEngine(engine_pb2_grpc.EngineServicer):
         """Everything logged at DEBUG, INFO, WARNING or ERROR; by default at all four."""
         return "\n".join(each.message for each in self.entries if severity in {None, each.severity})
 
-    def wait_for(self, text: str, severity: str | None = None) -> None:
-        """Waits for a message that holds the text, in any letter case."""
+    def wait_for(self, text: str, severity: str | None = None) -> str:
+        """Waits for a message that holds the text, in any letter case. Returns all so far."""
         wait_until(lambda: text.lower() in self.messages(severity).lower(), f"{text!r} in the log")
+        return self.messages(severity)
 
     def close(self) -> None:
         self._server.stop(None).wait()

@@ -81,7 +81,13 @@ def test_podman_is_named_and_then_its_socket(lab, builtin, machine):
         "podman", "system", "service", "--time=0", log=machine.folder / "podman.log"
     )
     wait_until(machine.sandbox.path("/run/podman/podman.sock").exists, "Podman to listen")
-    assert tunnel(command="podman").docker.request("GET", "/_ping") == (200, b"OK")
+    podman = tunnel(command="podman")
+    assert podman.docker.request("GET", "/_ping") == (200, b"OK")
+
+    # Podman makes up a new ID for each reply, and must not be taken for another daemon.
+    recorded = podman.target.outputs["tunnel"]["daemon"]
+    podman.update(triggers=[2])
+    assert podman.target.outputs["tunnel"]["daemon"] == recorded
 
 
 def test_a_host_without_sudo(machine, tunnel):

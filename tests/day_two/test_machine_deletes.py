@@ -1,0 +1,72 @@
+"""`machine` never makes the engine skip a delete that would leave a container running."""
+
+import pytest
+from application import assert_empty, assert_runs, machines_stack, warnings
+
+
+def test_deletes_are_real_while_the_vm_stays(lab, cloud):
+    app = {"containers": ["web", "worker", "cron"]}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    server = cloud.vm("app")
+
+    app["containers"] = ["web", "worker"]
+    stack.run("up")
+    assert_runs(server, "web", "worker")
+
+    worker = stack.urn("docker:index/container:Container", "app-worker")
+    stack.run("destroy", "--run-program", "--skip-preview", "--target", worker)
+    assert_runs(server, "web")
+
+    app["tunnel"] = None
+    stack.run("up")
+    assert_empty(server)
+
+
+@pytest.mark.parametrize("source", ["literal", "address", "reference", "read", "retained"])
+def test_destroy_empties_a_vm_that_outlives_the_stack(lab, cloud, source):
+    stack = machines_stack(lab, cloud)
+    app = {
+        "machine": "id" if source in {"read", "retained"} else source,
+        "vmOptions": {"retainOnDelete": True},
+    }
+    if source in {"reference", "read"}:
+        other = {"PULUMI_STACK": "other"}
+        stack.settings["apps"] = {"app": {"tunnel": None}}
+        stack.run("stack", "init", "other", "--no-select")
+        stack.run("up", "--skip-preview", environment=other)
+        app["vmOptions"] = {
+            "id": stack.run("stack", "output", "vmId", environment=other).output.strip()
+        }
+    stack.settings["apps"] = {"app": app}
+
+    assert warnings(stack.run("up")) == []
+    server = cloud.vm("app")
+    assert_runs(server, "web")
+    assert not any({"deletedWith", "replacementTrigger"} & set(each) for each in stack.resources())
+
+    stack.run("destroy", "--skip-preview")
+    assert stack.resources() == []
+    assert_empty(server)
+
+
+def test_a_vm_that_becomes_retained_is_let_go(lab, cloud):
+    app = {}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    app["vmOptions"] = {"retainOnDelete": True}
+    assert stack.run("up").changes("docker:") == set()
+
+    stack.run("destroy", "--skip-preview")
+    assert_empty(cloud.vm("app"))
+
+
+def test_a_value_that_only_comes_from_a_managed_vm_ties_nothing_to_it(lab, cloud):
+    app = {"machine": "address"}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    assert not any("deletedWith" in each for each in stack.resources())
+
+    app["vm"] = {"image": 2}
+    (warning,) = warnings(stack.run("up"))
+    assert "`machine` is not the id of one resource that this stack manages" in warning

@@ -1,0 +1,21 @@
+"""The traps that only the manual can warn of are in it."""
+
+import pytest
+from lab.tools import REPOSITORY
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "subjects"),
+    [
+        ("stuck-stacks", "The tunnel is in another stack", ["`dockerHost`", "`pulumi state move`"]),
+        (
+            "replacing-a-vm",
+            "Resources that take a tunnel's address directly",
+            ["pulumi-command", "`tcp` tunnel", "`delete`", "`SshReady`"],
+        ),
+    ],
+)
+def test_the_section_names_its_subjects(page, heading, subjects):
+    text = (REPOSITORY / f"docs/{page}.md").read_text()
+    section = text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    assert [subject for subject in subjects if subject not in section] == []

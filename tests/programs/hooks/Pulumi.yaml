@@ -1,0 +1,3 @@
+name: hooks
+description: A tunnel whose hooks log their names
+runtime: python

@@ -1,0 +1,3 @@
+name: machine-python
+description: A VM and its application, with `machine` and no resource options
+runtime: python
