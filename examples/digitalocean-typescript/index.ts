@@ -18,16 +18,15 @@ const server = new digitalocean.Droplet("server", {
 });
 
 const connection = { host: server.ipv4Address, user: "root", privateKey: key.privateKeyOpenssh };
-const tunnel = new ssh.SshTunnel("docker", { connection, triggers: [server.id] });
+const tunnel = new ssh.SshTunnel("docker", { connection, machine: server.id });
 const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
 
-// When the droplet is replaced, these are made again on the new one and not deleted from the old.
-const onServer = { provider, replacementTrigger: server.id, deletedWith: server };
-const image = new docker.RemoteImage("nginx", { name: "nginx:stable" }, onServer);
+// When the droplet is replaced, `machine` has these made again on the new one.
+const image = new docker.RemoteImage("nginx", { name: "nginx:stable" }, { provider });
 new docker.Container(
     "web",
     { image: image.imageId, ports: [{ internal: 80, external: 80 }], restart: "unless-stopped" },
-    onServer,
+    { provider },
 );
 
 export const url = pulumi.interpolate`http://${server.ipv4Address}`;

@@ -22,6 +22,8 @@ func deploy(ctx *pulumi.Context) error {
 			Host:       pulumi.String(settings.Require("host")),
 			PrivateKey: settings.RequireSecret("privateKey"),
 		},
+		// With a cloud provider, this is server.ID(), and a replaced VM then gets everything again.
+		Machine: pulumi.String(settings.Get("machine")),
 	})
 	if err != nil {
 		return err

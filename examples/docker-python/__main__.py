@@ -10,7 +10,9 @@ config = pulumi.Config()
 connection = ssh.ConnectionArgs(
     host=config.require("host"), private_key=config.require_secret("privateKey")
 )
-tunnel = ssh.SshTunnel("docker", connection=connection)
+# With a cloud provider, this is server.id, and a replaced VM then gets everything again.
+machine = config.get("machine")
+tunnel = ssh.SshTunnel("docker", connection=connection, machine=machine)
 remote = pulumi.ResourceOptions(provider=docker.Provider("remote", host=tunnel.docker_host))
 
 image = docker.RemoteImage("busybox", name="busybox:latest", keep_locally=True, opts=remote)

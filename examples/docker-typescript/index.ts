@@ -15,7 +15,8 @@ const connection = {
 
 // Waits for sshd and Docker, then serves Docker's API on a private local socket.
 // It is open during refresh and destroy too, though they do not run this program.
-const tunnel = new ssh.SshTunnel("docker", { connection });
+// With a cloud provider, `machine` is server.id, and a replaced VM then gets the container again.
+const tunnel = new ssh.SshTunnel("docker", { connection, machine: config.get("machine") });
 const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
 
 // The host's own boot script creates the network, some time after Docker starts.

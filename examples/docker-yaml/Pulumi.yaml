@@ -5,6 +5,9 @@ runtime: yaml
 config:
   host:
     type: string
+  machine:
+    type: string
+    default: ""
   privateKey:
     type: string
     secret: true
@@ -17,6 +20,8 @@ resources:
       connection:
         host: ${host}
         privateKey: ${privateKey}
+      # With a cloud provider, this is ${server.id}, and a replaced VM then gets everything again.
+      machine: ${machine}
   remote:
     type: pulumi:providers:docker
     properties:

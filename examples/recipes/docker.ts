@@ -26,5 +26,5 @@ export function lookUpNetwork(tunnel: ssh.SshTunnel, provider: docker.Provider):
 }
 
 export function behindFloatingIp(connection: Connection, server: pulumi.CustomResource, attachment: pulumi.CustomResource) {
-    return new ssh.SshTunnel("docker", { connection, triggers: [server.id, attachment.id] });
+    return new ssh.SshTunnel("docker", { connection, machine: server.id, triggers: [attachment.id] });
 }

@@ -3,10 +3,10 @@ import * as pulumi from "@pulumi/pulumi";
 import * as ssh from "pulumi-ssh";
 
 export function k3sProvider(connection: ssh.types.input.ConnectionArgs, server: pulumi.CustomResource) {
-    const triggers = [server.id];
+    const machine = server.id;
     const until = { command: "k3s kubectl get --raw /readyz >/dev/null && cat /etc/rancher/k3s/k3s.yaml" };
-    const cluster = new ssh.SshReady("k3s", { connection, until, triggers });
-    const tunnel = new ssh.SshTunnel("api", { connection, tcp: { port: 6443 }, triggers }, { dependsOn: cluster });
+    const cluster = new ssh.SshReady("k3s", { connection, until, machine });
+    const tunnel = new ssh.SshTunnel("api", { connection, tcp: { port: 6443 }, machine }, { dependsOn: cluster });
 
     const kubeconfig = pulumi
         .all([cluster.stdout, tunnel.localPort])

@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import * as ssh from "pulumi-ssh";
 
 export function runWhenReady(connection: command.types.input.remote.ConnectionArgs, server: pulumi.CustomResource) {
-    const ready = new ssh.SshReady("server", { connection, until: { cloudInit: true }, triggers: [server.id] });
+    const ready = new ssh.SshReady("server", { connection, until: { cloudInit: true }, machine: server.id });
     return new command.remote.Command("uptime", { connection, create: "uptime" }, { dependsOn: ready });
 }
 
