@@ -104,6 +104,22 @@ def test_what_a_preview_of_ssh_ready_knows_is_what_the_update_gives(lab, machine
         assert (outputs["stdout"] == ready.outputs["stdout"]) == keeps_stdout
 
 
+@pytest.mark.parametrize(
+    ("naming", "is_kept"),
+    [({}, False), ({"machine": "a"}, True), ({"triggers": [1]}, True)],
+    ids=str,
+)
+def test_stdout_outlasts_a_new_address_only_where_the_program_names_the_machine(
+    machine, plugin, naming, is_kept
+):
+    inputs = {"connection": machine.connection(), "until": NEW_EACH_TIME, **naming}
+    ready = plugin.create("SshReady", inputs)
+    machine.move()
+    for preview in (True, False):
+        moved = plugin.update(ready, inputs | {"connection": machine.connection()}, preview=preview)
+        assert (moved.outputs.get("stdout") == ready.outputs["stdout"]) == is_kept
+
+
 @pytest.mark.long
 def test_a_preview_and_its_update_send_fewer_than_five_wrong_passwords(lab, machine):
     machine.accounts.set_password("root", "first")

@@ -50,6 +50,15 @@ def test_destroy_empties_a_vm_that_outlives_the_stack(lab, cloud, source):
     assert_empty(server)
 
 
+def test_deletes_are_real_when_the_id_takes_the_place_of_a_literal(lab, cloud):
+    app = {"machine": "literal", "spareVolumes": ["cache"]}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    app |= {"machine": "id", "spareVolumes": []}
+    assert stack.run("up").changes("docker:") == {("delete", "app-cache")}
+    assert cloud.vm("app").docker.volumes() == {"data"}
+
+
 def test_a_vm_that_becomes_retained_is_let_go(lab, cloud):
     app = {}
     stack = machines_stack(lab, cloud, apps={"app": app})

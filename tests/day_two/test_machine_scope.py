@@ -15,21 +15,27 @@ def test_replacing_one_vm_touches_nothing_else(lab, cloud):
     up_by_saved_plan(stack)
     old, other, records = cloud.vm("east"), cloud.vm("west"), dict(cloud.records)
     containers = other.docker.containers()
-    assert sorted(records.values()) == ["child", "later"]
+    assert sorted(records.values()) == ["child", "later", "tied"]
 
     east["vm"] = {"image": 2}
-    up = stack.run("up")
+    preview, up = up_by_saved_plan(stack)
+    assert ("replace", "east-later") not in preview.changes()
     assert cloud.vm("east") is not old
     assert_runs(cloud.vm("east"), "web")
-    assert {name for _, name in up.changes()} == {"east", "east-web"}
-    assert (other.docker.containers(), cloud.records) == (containers, records)
-    tied = {each["type"] for each in stack.resources() if "deletedWith" in each}
-    assert {each.partition(":")[0] for each in tied} == {"docker"}
+    assert {name for _, name in up.changes()} == {"east", "east-web", "east-tied"}
+    assert other.docker.containers() == containers
+    assert records.items() < cloud.records.items()
+    tied = [
+        each["urn"]
+        for each in stack.resources()
+        if "deletedWith" in each and not each["type"].startswith("docker:")
+    ]
+    assert tied == [stack.urn("cloud:index:Record", "east-tied")]
     assert "ciphertext" in by_name(stack, CONTAINER)["east-web"]["replacementTrigger"]
     stack.run("up", "--expect-no-changes")
 
     stack.run("destroy", "--run-program", "--skip-preview")
-    assert (stack.resources(), cloud.records) == ([], {})
+    assert (stack.resources(), set(cloud.records.values())) == ([], {"tied"})
 
 
 def test_the_programs_own_options_and_transforms_are_kept(lab, cloud):
@@ -97,7 +103,7 @@ def test_nothing_is_deleted_on_the_new_vm_where_the_engine_would_not_skip_it(lab
     # The tunnel moves to another VM, and the first one stays.
     stack.settings["idleVms"], app["vmName"] = {"app": app["vm"]}, "green"
     (warning,) = warnings(stack.run("up"))
-    assert "leaves the VM `app`, which stays in the stack" in warning
+    assert "leaves the VM `app`" in warning
     assert_moved_to("green")
     assert_moved_to("app")
 
@@ -105,6 +111,25 @@ def test_nothing_is_deleted_on_the_new_vm_where_the_engine_would_not_skip_it(lab
     cloud.vm("green").sandbox.run("umount", "/run/lab/docker-data/volumes/backups")
     stack.run("up", "--skip-preview")
     assert cloud.vm("green").docker.volumes() == {"data"}, "later deletes are real again"
+
+
+def test_a_provider_that_changes_to_another_tunnel_loses_nothing(lab, cloud):
+    disk, blue = lab.folder("disk"), {"spareVolumes": ["backups"], "keepImage": False}
+    cloud.boot = lambda machine: boot_with_volume(disk, machine, "backups")
+    stack = machines_stack(lab, cloud, apps={"green": {"docker": False}, "blue": blue})
+    stack.run("up", "--skip-preview")
+    backup = disk / "_data/monday"
+    backup.write_text("42 orders")
+
+    blue["via"] = "green"
+    _, up = up_by_saved_plan(stack)
+    (warning,) = warnings(up)
+    assert "the provider `blue` changes to this tunnel from another" in warning
+    assert up.changes("docker:") == set()
+
+    assert warnings(stack.run("up", "--refresh")) == []
+    assert_runs(cloud.vm("green"), "web")
+    assert backup.read_text() == "42 orders"
 
 
 def test_a_targeted_run_does_not_take_a_container_for_moved(lab, cloud):
@@ -131,7 +156,7 @@ def test_another_kind_of_provider_follows_only_where_its_delete_is_skipped(lab, 
 
     app |= {"machine": "id", "vm": {"image": 2}}
     (warning,) = warnings(stack.run("up"))
-    assert "the delete of its old copy would have reached the new machine" in warning
+    assert "the delete of its old copy could have reached the new machine" in warning
     assert list(cloud.records) == [first]
 
     stack.run("up", "--skip-preview", "--refresh")

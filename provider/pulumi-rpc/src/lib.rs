@@ -2,12 +2,14 @@
 
 mod diff;
 mod engine;
+mod hook;
 mod transform;
 mod urn;
 mod value;
 
 pub use diff::diff;
 pub use engine::{Engine, channel};
+pub use hook::{HookedUpdate, answer_hook};
 pub use prost_types::Struct;
 pub use transform::{Amendment, Registration, answer_transform};
 pub use urn::Urn;

@@ -4,7 +4,10 @@ use prost::Message;
 use prost_types::Struct;
 use tonic::Status;
 
-use crate::{Value, proto::TransformRequest};
+use crate::{
+    Value,
+    proto::{TransformRequest, register_resource_request::ResourceHooksBinding},
+};
 
 #[derive(Clone, Debug, Default)]
 #[allow(clippy::struct_excessive_bools, reason = "each is an option of its own")]
@@ -30,7 +33,8 @@ pub struct Amendment {
     /// An empty URN removes the option.
     pub deleted_with: Option<String>,
     pub delete_before_replace: Option<bool>,
-    /// These are added to the ones that the resource has.
+    /// The names of hooks. Like the next list, it is added to what the resource has.
+    pub before_update: Vec<String>,
     pub replace_with: Vec<String>,
     pub replacement_trigger: Option<Value>,
 }
@@ -58,6 +62,8 @@ struct Appended {
     deleted_with: Option<String>,
     #[prost(bool, optional, tag = "12")]
     delete_before_replace: Option<bool>,
+    #[prost(message, optional, tag = "16")]
+    hooks: Option<ResourceHooksBinding>,
     #[prost(string, repeated, tag = "19")]
     replace_with: Vec<String>,
     #[prost(message, optional, tag = "20")]
@@ -91,10 +97,14 @@ pub fn answer_transform(
     if amendment == Amendment::default() {
         return Ok(Vec::new());
     }
-    let Amendment { deleted_with, delete_before_replace, replace_with, replacement_trigger } = amendment;
+    let Amendment { deleted_with, delete_before_replace, before_update, replace_with, replacement_trigger } = amendment;
     let replacement_trigger = replacement_trigger.map(Value::encode);
+    let hooks =
+        (!before_update.is_empty()).then(|| ResourceHooksBinding { before_update, ..ResourceHooksBinding::default() });
     let mut options = raw.options;
-    options.extend(Appended { deleted_with, delete_before_replace, replace_with, replacement_trigger }.encode_to_vec());
+    options.extend(
+        Appended { deleted_with, delete_before_replace, hooks, replace_with, replacement_trigger }.encode_to_vec(),
+    );
     Ok(RawResponse { options }.encode_to_vec())
 }
 
@@ -103,10 +113,15 @@ mod tests {
     use super::*;
     use crate::proto::{TransformResourceOptions, TransformResponse};
 
+    fn before_update(names: &[&str]) -> ResourceHooksBinding {
+        ResourceHooksBinding { before_update: names.iter().map(ToString::to_string).collect(), ..Default::default() }
+    }
+
     #[test]
     fn ours_win_and_options_that_we_do_not_know_are_kept() {
         let given = TransformResourceOptions {
             deleted_with: "parent".into(),
+            hooks: Some(before_update(&["theirs"])),
             replace_with: vec!["a".into()],
             replacement_trigger: Some(Value::Null.encode()),
             ..TransformResourceOptions::default()
@@ -120,6 +135,7 @@ mod tests {
             Ok(Amendment {
                 deleted_with: Some(String::new()),
                 delete_before_replace: Some(false),
+                before_update: vec!["ours".into()],
                 replace_with: vec!["b".into()],
                 replacement_trigger: Some("vm-1".into()),
             })
@@ -128,6 +144,7 @@ mod tests {
         assert!(RawResponse::decode(&*reply).unwrap().options.starts_with(&options));
         let expected = TransformResourceOptions {
             delete_before_replace: Some(false),
+            hooks: Some(before_update(&["theirs", "ours"])),
             replace_with: vec!["a".into(), "b".into()],
             replacement_trigger: Some(Value::from("vm-1").encode()),
             ..TransformResourceOptions::default()

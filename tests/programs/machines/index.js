@@ -33,6 +33,8 @@ const defaults = {
     tunnelOptions: {},
     // false leaves out all of Docker, but not the tunnel.
     docker: true,
+    // The name of an earlier application, whose tunnel the Docker provider uses instead of its own.
+    via: undefined,
     // The address of another stack's tunnel, to use instead of one of this stack.
     dockerHost: undefined,
     // Further inputs of an SshReady, whose outputs then feed a record.
@@ -121,14 +123,15 @@ for (const [name, given] of Object.entries(settings.apps)) {
     const tunnel = new ssh.SshTunnel(name, { ...host, ...app.tunnel }, app.tunnelOptions);
     exports[`${name}DockerHost`] = tunnel.dockerHost;
     exports[`${name}HostKey`] = tunnel.hostKey;
-    const network = app.docker && deploy(name, app, tunnel.dockerHost, vm);
+    const network = app.docker && deploy(name, app, exports[`${app.via ?? name}DockerHost`], vm);
     if (app.tunnel.stdio) {
         const provider = new pulumi.ProviderResource("cloud", name, { host: tunnel.localHost, port: tunnel.localPort });
         record(`${name}-table`, "table", { provider });
     }
     if (app.bystanders) {
-        const provider = new pulumi.ProviderResource("cloud", name, {}, { dependsOn: [tunnel] });
+        const provider = new pulumi.ProviderResource("cloud", name, { peer: vm.address }, { dependsOn: [tunnel] });
         record(`${name}-later`, "later", { provider });
         record(`${name}-child`, "child", { parent: network });
+        record(`${name}-tied`, "tied", { parent: network, replacementTrigger: vm.id, deletedWith: vm });
     }
 }

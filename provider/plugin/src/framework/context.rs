@@ -11,7 +11,7 @@ use ssh_link::{base::lock, connect::Dialer, tunnel::Tunnel};
 use tokio_util::sync::CancellationToken;
 use tonic::{Extensions, Status};
 
-use super::{log::Log, transforms::Transforms};
+use super::{callbacks::Callbacks, log::Log};
 
 pub struct Context {
     pub engine: Engine,
@@ -21,7 +21,7 @@ pub struct Context {
     pub second_dialer: Arc<Dialer>,
     /// The one whose private provider this process is, or those that it holds open for a preview.
     pub tunnels: Mutex<Vec<Tunnel>>,
-    pub transforms: Transforms,
+    pub callbacks: Callbacks,
     shared: Mutex<Extensions>,
     cancelled: CancellationToken,
 }
@@ -34,7 +34,7 @@ impl Context {
             dialer: Arc::default(),
             second_dialer: Arc::default(),
             tunnels: Mutex::default(),
-            transforms: Transforms::default(),
+            callbacks: Callbacks::default(),
             shared: Mutex::default(),
             cancelled: CancellationToken::new(),
         }

@@ -1,5 +1,6 @@
 //! What any resource needs: the shapes of its types, checked inputs, logging without secrets, and the traits to implement.
 
+pub mod callbacks;
 pub mod context;
 pub mod inputs;
 pub mod log;
@@ -9,4 +10,3 @@ pub mod release;
 pub mod resource;
 pub mod schema;
 pub mod secrets;
-pub mod transforms;

@@ -3,18 +3,31 @@
 use pulumi_rpc::{
     MAX_MESSAGE_BYTES, Value,
     proto::{
-        self, Callback, RegisterResourceOutputsRequest, RegisterResourceRequest, ResourceInvokeRequest,
-        resource_monitor_client::ResourceMonitorClient,
+        self, Callback, RegisterResourceHookRequest, RegisterResourceOutputsRequest, RegisterResourceRequest,
+        ResourceInvokeRequest, resource_monitor_client::ResourceMonitorClient,
     },
 };
 use tonic::{Status, transport::Channel};
+
+const UNKNOWN_ID: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 pub struct Monitor(ResourceMonitorClient<Channel>);
 
 pub struct Registered {
     pub urn: String,
-    pub id: String,
+    id: String,
     pub state: Value,
+}
+
+impl Registered {
+    pub fn has_id(&self) -> bool {
+        !self.id.is_empty() && self.id != UNKNOWN_ID
+    }
+
+    /// How a resource names this one as its provider.
+    pub fn reference(&self) -> String {
+        format!("{}::{}", self.urn, if self.has_id() { &self.id } else { UNKNOWN_ID })
+    }
 }
 
 impl Monitor {
@@ -47,6 +60,12 @@ impl Monitor {
     /// The transform sees every later registration in the stack.
     pub async fn register_stack_transform(&self, transform: Callback) -> Result<(), Status> {
         self.0.clone().register_stack_transform(transform).await.map(drop)
+    }
+
+    /// The hook runs in previews too.
+    pub async fn register_hook(&self, name: String, hook: Callback) -> Result<(), Status> {
+        let request = RegisterResourceHookRequest { name, callback: Some(hook), on_dry_run: true };
+        self.0.clone().register_resource_hook(request).await.map(drop)
     }
 
     /// `to` names the provider, by its reference or by its version.

@@ -58,6 +58,11 @@ pub fn is_expected_to_keep_its_key(change: &Change) -> bool {
         && (demands_the_record || machine(&change.inputs).is_some() || !has_new_address(change))
 }
 
+/// Without either input, a new address can lead to another VM that has been given the same host key.
+pub fn may_be_another_unannounced(change: &Change) -> bool {
+    has_new_address(change) && machine(&change.inputs).is_none() && triggers(&change.inputs) == Json::Array(Vec::new())
+}
+
 pub fn has_new_address(change: &Change) -> bool {
     change.changes(&["connection", "host"]) || change.changes(&["connection", "port"])
 }

@@ -138,13 +138,13 @@ async fn destination(connection: &Value) -> Option<(String, u16, String)> {
     Dialer::destination(Arc::new(serde_json::from_value(bearing.to_json()).ok()?)).await.ok()
 }
 
-/// Whether `until` is unchanged and runs as the same user, who is `user` where that is known.
+/// Whether `until` is unchanged, and runs in the same place as the same user, who is `user` where that is known.
 fn asks_the_same(change: &Change, user: Option<&str>) -> bool {
     let is_same_user = match user {
         Some(user) => change.old.state.field("user").as_str() == Some(user),
         None => !change.changes(&["connection", "user"]),
     };
-    is_same_user && !change.changes(&["until"])
+    is_same_user && !change.changes(&["until"]) && !machine::may_be_another_unannounced(change)
 }
 
 /// An output that repeats a secret input is secret too.

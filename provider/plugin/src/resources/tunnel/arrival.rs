@@ -37,6 +37,8 @@ pub struct Arrival {
     pub is_another_daemon: bool,
     /// The URN of the VM that the resources behind the tunnel were tied to.
     pub earlier_vm: Option<String>,
+    /// The outputs that named the local address.
+    pub earlier_address: Option<serde_json::Value>,
 }
 
 /// By the URN of the `TunnelTarget`.
@@ -51,23 +53,24 @@ impl Arrival {
     /// Whether `machine` names another VM than the one that the tunnel led to.
     pub fn is_at_a_new_machine(&self) -> bool {
         match self.continuity {
-            Continuity::NewMachine => true,
-            Continuity::FirstMachine => self.is_another_host || self.is_another_daemon,
+            Continuity::NewMachine if self.earlier_vm.is_some() => true,
+            // The new value may be only another name for the same VM, as when its id takes the place of a literal.
+            Continuity::NewMachine | Continuity::FirstMachine => self.is_another_host || self.is_another_daemon,
             Continuity::Same | Continuity::BackToTriggers | Continuity::NewTriggers => false,
         }
     }
 }
 
-/// Asks the provider that the engine has chosen for `target`. If the engine has not started that, nothing was updated.
-pub async fn ask(monitor: &Monitor, request: &ConstructRequest, target: &str) -> Arrival {
+/// Asks the provider that the engine has chosen for `target`.
+pub async fn ask(monitor: &Monitor, request: &ConstructRequest, target: &str) -> Result<Arrival, Status> {
     let to = ResourceInvokeRequest {
         provider: request.providers.get("ssh").cloned().unwrap_or_default(),
         version: VERSION.into(),
         plugin_download_url: release::plugin_download_url().unwrap_or_default(),
         ..ResourceInvokeRequest::default()
     };
-    let answer = monitor.invoke(TakeArrival.definition().token, Value::object([(TARGET, target.into())]), to).await;
-    answer.ok().and_then(|answer| serde_json::from_value(answer.to_json()).ok()).unwrap_or_default()
+    let answer = monitor.invoke(TakeArrival.definition().token, Value::object([(TARGET, target.into())]), to).await?;
+    Ok(serde_json::from_value(answer.to_json()).unwrap_or_default())
 }
 
 pub struct TakeArrival;

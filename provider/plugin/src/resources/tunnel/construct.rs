@@ -13,9 +13,11 @@ use ssh_link::base::{Secrets, hint};
 use tonic::Status;
 
 use super::{
-    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget, arrival,
+    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget,
+    arrival::{self, Arrival},
     course::Course,
-    followers::Leader,
+    followers,
+    leader::Leader,
     stored,
     vm::{self, Vm},
 };
@@ -33,7 +35,6 @@ use crate::{
 
 /// An older engine leaves a provider's old process running after an update, with its connections to the old VM.
 const CLI_VERSIONS: &str = ">=3.232.0";
-const UNKNOWN_ID: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// The endpoint's constant input, which carries its dependencies.
 const ANCHOR: &str = "anchor";
 /// The endpoint's input and output that holds the component's outputs.
@@ -138,8 +139,13 @@ impl Children<'_> {
         let target = self.register_target(&vm).await?;
         let recorded =
             if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
-        let arrival = arrival::ask(self.monitor, self.request, &target.urn).await;
-        let course = Course::choose(self.monitor, &logger, &self.inputs, &recorded, vm, arrival).await;
+        // Without an id the target is new or skipped, and its provider may not be running.
+        let arrival = if target.has_id() {
+            arrival::ask(self.monitor, self.request, &target.urn).await?
+        } else {
+            Arrival::default()
+        };
+        let course = Course::choose(&logger, &self.inputs, &recorded, vm, arrival);
 
         // See preview.rs: the target's process listens in place of the provider's.
         let is_held_open = is_known(&target.state) && recorded == Value::Unknown;
@@ -165,7 +171,7 @@ impl Children<'_> {
             course,
             logger,
         };
-        leader.enlist(context, self.monitor).await?;
+        followers::enlist(context, self.monitor, leader).await?;
         Ok((endpoint.urn, outputs))
     }
 
@@ -197,9 +203,8 @@ impl Children<'_> {
         let on_target = HashMap::from([(stored::CONFIG_KEY.to_owned(), vec![target.to_owned()])]);
         let provider = self.child(PROVIDER_TYPE, Value::object([(stored::CONFIG_KEY, configuration)]), &on_target);
         let provider = self.monitor.register(provider).await?;
-        let has_id = !provider.id.is_empty() && provider.id != UNKNOWN_ID;
-        let reference = format!("{}::{}", provider.urn, if has_id { &provider.id } else { UNKNOWN_ID });
-        if has_id && is_configured {
+        let reference = provider.reference();
+        if provider.has_id() && is_configured {
             // Some engines configure a provider in the background. An invoke waits for that, and returns its error.
             let arguments = Value::object([(AwaitListener::IS_MOVING, Value::Bool(is_moving))]);
             let to = ResourceInvokeRequest { provider: reference.clone(), ..ResourceInvokeRequest::default() };

@@ -9,7 +9,7 @@ use super::{
     vm::{self, Vm},
 };
 use crate::{
-    framework::{log::Logger, monitor::Monitor},
+    framework::log::Logger,
     resources::machine::{Continuity, machine},
 };
 
@@ -27,7 +27,7 @@ pub struct Course {
 
 /// Whether a resource is made again where the tunnel now leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+enum Fate {
     Follows,
     /// By `deletedWith` alone, which does not act in the retry of a run that has replaced the VM already.
     FollowsIfReplacedNow,
@@ -36,34 +36,23 @@ pub enum Fate {
 
 impl Course {
     /// `recorded` is the tunnel's record, or an unknown in the preview of a change.
-    pub async fn choose(
-        monitor: &Monitor,
-        logger: &Logger,
-        inputs: &Value,
-        recorded: &Value,
-        vm: Vm,
-        arrival: Arrival,
-    ) -> Self {
+    pub fn choose(logger: &Logger, inputs: &Value, recorded: &Value, vm: Vm, arrival: Arrival) -> Self {
         let is_docker = ["tcp", "socket", "stdio"].iter().all(|name| inputs.field(name) == Value::Null);
         // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
         let trigger = machine(if *recorded == Value::Unknown { inputs } else { recorded });
         let mut vm = vm.and_then(|urn| if trigger.is_some() { Ok(urn) } else { vm::NO_MACHINE });
         let is_moving = vm.is_ok() && arrival.is_at_a_new_machine();
-        if is_moving {
-            // Only an old copy that is tied to a VM which leaves the stack has its delete skipped by the engine.
-            let staying_vm = match arrival.earlier_vm.as_ref().filter(|earlier| vm.as_ref() != Ok(earlier)) {
-                Some(earlier) => vm::id_of(monitor, earlier).await.map(|_| earlier),
-                None => None,
-            };
-            if let Some(staying) = staying_vm {
+        // The engine skips an old copy's delete only while it deletes the VM that the copy is tied to.
+        if is_moving && arrival.earlier_vm.as_ref() != vm.as_ref().ok() {
+            if let Some(earlier) = &arrival.earlier_vm {
                 logger.warn(&text!(
-                    "the tunnel leaves the VM `{}`, which stays in the stack. Nothing is stopped or deleted there, and \
-                     what runs there is no longer managed.",
-                    own(Urn(staying).name())
+                    "the tunnel leaves the VM `{}` for another resource. Nothing is stopped or deleted there, so if \
+                     that VM stays, what runs on it is no longer managed.",
+                    own(Urn(earlier).name())
                 ));
             }
-            if !is_docker && (staying_vm.is_some() || arrival.earlier_vm.is_none()) {
-                vm = Err("the delete of its old copy would have reached the new machine");
+            if !is_docker {
+                vm = Err("the delete of its old copy could have reached the new machine");
             }
         }
         if let (Err(reason), Some(_)) = (&vm, &trigger) {
@@ -74,56 +63,59 @@ impl Course {
     }
 
     /// `triggered_dependencies` are those of the resource that have been given our trigger.
-    pub fn steer(&self, resource: &Registration, triggered_dependencies: Vec<String>) -> (Amendment, Fate) {
+    pub fn amendment(&self, resource: &Registration, triggered_dependencies: Vec<String>) -> Amendment {
+        let Ok(vm) = &self.vm else { return Amendment::default() };
         let has_deleted_with = !resource.deleted_with.is_empty();
         // If `deletedWith` points elsewhere, a replacement would send the old copy's delete to the new machine.
-        let vm =
-            self.vm.as_ref().ok().filter(|vm| self.is_docker || !has_deleted_with || resource.deleted_with == **vm);
-        let Some(vm) = vm else { return (Amendment::default(), self.fate_by_own_options(resource)) };
-
+        if has_deleted_with && resource.deleted_with != *vm && !self.is_docker {
+            return Amendment::default();
+        }
         let is_new_machine = self.arrival.continuity == Continuity::NewMachine;
         let has_own_trigger = resource.has_replacement_trigger;
-        let amendment = Amendment {
+        Amendment {
             deleted_with: (!has_deleted_with).then(|| vm.clone()),
             replacement_trigger: (!has_own_trigger).then(|| self.trigger.clone()),
             // Its own trigger knows nothing of the VM, but what it refers to is being made again.
             replace_with: if is_new_machine && has_own_trigger { triggered_dependencies } else { Vec::new() },
             // No name is taken on a new machine, and the engine cannot preview this order for what others refer to.
             delete_before_replace: (is_new_machine && resource.deletes_before_replace).then_some(false),
-        };
-        let is_tied_by_program = has_own_trigger && resource.deleted_with == *vm;
-        let is_triggered = !has_own_trigger || !amendment.replace_with.is_empty();
-        let fate = if !self.arrival.is_at_a_new_machine() || (is_new_machine && is_tied_by_program) {
-            self.fate_by_own_options(resource)
-        } else if is_new_machine && is_triggered && self.arrival.earlier_vm.is_some() {
-            Fate::Follows
-        } else {
-            Fate::FollowsIfReplacedNow
-        };
-        (amendment, fate)
-    }
-
-    /// A program that tells the tunnel of a new VM, and gives the resource a trigger too, is taken at its word.
-    fn fate_by_own_options(&self, resource: &Registration) -> Fate {
-        if resource.has_replacement_trigger && self.arrival.continuity.is_broken() {
-            Fate::Follows
-        } else if resource.deleted_with.is_empty() {
-            Fate::StaysBehind
-        } else {
-            Fate::FollowsIfReplacedNow
+            ..Amendment::default()
         }
     }
 
-    pub fn warning(&self, resource: &Registration, fate: Fate) -> Option<Text> {
+    fn fate(&self, resource: &Registration, amendment: &Amendment) -> Fate {
+        let Arrival { continuity, earlier_vm, .. } = &self.arrival;
+        // A trigger acts only if it had another value before.
+        let our_trigger_acts = (amendment.replacement_trigger.is_some() || !amendment.replace_with.is_empty())
+            && *continuity == Continuity::NewMachine
+            && earlier_vm.is_some();
+        // A program that tells the tunnel of a new VM, and sets the options itself, is taken at its word.
+        let its_trigger_acts =
+            resource.has_replacement_trigger && amendment.deleted_with.is_none() && continuity.is_broken();
+        if our_trigger_acts || its_trigger_acts {
+            Fate::Follows
+        } else if amendment.deleted_with.is_some() || !resource.deleted_with.is_empty() {
+            Fate::FollowsIfReplacedNow
+        } else {
+            Fate::StaysBehind
+        }
+    }
+
+    pub fn warning(&self, resource: &Registration, amendment: &Amendment) -> Option<Text> {
         let name = own(&resource.name);
-        let outcome = match (fate, &self.vm) {
+        let outcome = match self.fate(resource, amendment) {
             _ if !self.expects_followers => return None,
-            (Fate::Follows, _) => return None,
-            (Fate::FollowsIfReplacedNow, _) => {
+            Fate::Follows => return None,
+            Fate::FollowsIfReplacedNow => {
                 text!("`{}` follows it only if this very run replaces the VM, and otherwise", name)
             }
-            (Fate::StaysBehind, Err(reason)) => text!("`{}` has not followed it, because {}. So", name, *reason),
-            (Fate::StaysBehind, Ok(_)) => text!("`{}` has not followed it. So", name),
+            Fate::StaysBehind => {
+                text!(
+                    "`{}` has not followed it, because {}. So",
+                    name,
+                    self.vm.as_ref().err().copied().unwrap_or_default()
+                )
+            }
         };
         let (place, in_short) = if self.is_docker { ("Docker daemon", "daemon") } else { ("machine", "machine") };
         Some(left_behind(text!(
@@ -152,8 +144,8 @@ mod tests {
     #[test]
     fn an_option_that_the_program_set_is_never_overwritten() {
         for (deleted_with, has_trigger) in [("", false), ("", true), ("vm", false), ("vm", true), ("other", false)] {
-            let (amendment, _) =
-                course(Continuity::Same, true).steer(&resource(deleted_with, has_trigger), vec!["a".into()]);
+            let amendment =
+                course(Continuity::Same, true).amendment(&resource(deleted_with, has_trigger), vec!["a".into()]);
             let expected = Amendment {
                 deleted_with: deleted_with.is_empty().then(|| "vm".into()),
                 replacement_trigger: (!has_trigger).then(|| "id".into()),
@@ -174,14 +166,16 @@ mod tests {
             (Continuity::NewMachine, true, resource("other", false), Vec::new(), Follows),
             (Continuity::NewMachine, false, resource("other", false), Vec::new(), FollowsIfReplacedNow),
             (Continuity::FirstMachine, true, resource("", false), Vec::new(), FollowsIfReplacedNow),
-            (Continuity::NewTriggers, true, resource("", false), Vec::new(), StaysBehind),
-            (Continuity::Same, true, resource("", true), network(), StaysBehind),
+            (Continuity::NewTriggers, true, resource("", false), Vec::new(), FollowsIfReplacedNow),
+            (Continuity::Same, true, resource("", true), network(), FollowsIfReplacedNow),
         ] {
-            assert_eq!(
-                course(continuity, is_docker).steer(&resource, dependencies).1,
-                expected,
-                "{continuity:?} {resource:?}"
-            );
+            let course = course(continuity, is_docker);
+            let amendment = course.amendment(&resource, dependencies);
+            assert_eq!(course.fate(&resource, &amendment), expected, "{continuity:?} {resource:?}");
         }
+        let untied = Course { vm: vm::NO_MACHINE, ..course(Continuity::NewTriggers, true) };
+        let fates = [resource("", false), resource("vm", false), resource("vm", true)]
+            .map(|each| untied.fate(&each, &Amendment::default()));
+        assert_eq!(fates, [StaysBehind, FollowsIfReplacedNow, Follows]);
     }
 }

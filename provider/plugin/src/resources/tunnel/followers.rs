@@ -7,13 +7,13 @@ use std::{
     sync::Mutex,
 };
 
-use pulumi_rpc::{Amendment, Registration, Urn, Value};
-use ssh_link::base::{Reporter, lock};
+use pulumi_rpc::{Amendment, HookedUpdate, Registration, Urn, Value};
+use ssh_link::base::{Reporter, lock, own, text};
 use tokio::sync::OnceCell;
 use tonic::Status;
 
-use super::{PROVIDER_TYPE, course::Course};
-use crate::framework::{context::Context, log::Logger, monitor::Monitor};
+use super::{PROVIDER_TYPE, leader::Leader, reporter::left_behind};
+use crate::framework::{context::Context, monitor::Monitor};
 
 /// One transform serves all tunnels, since the engine calls each transform for every resource.
 #[derive(Default)]
@@ -35,78 +35,74 @@ struct Stack {
     warned: HashSet<String>,
 }
 
-/// A tunnel, as far as the resources behind it are concerned.
-#[derive(Clone)]
-pub struct Leader {
-    pub urn: String,
-    pub endpoint: String,
-    pub outputs: Value,
-    pub course: Course,
-    pub logger: Logger,
-}
-
-impl Leader {
-    /// Call this before the tunnel's outputs reach the program.
-    pub async fn enlist(self, context: &Context, monitor: &Monitor) -> Result<(), Status> {
-        let followers = context.shared::<Followers>();
-        let (shared, in_this_stack) = (followers.clone(), self.urn.clone());
-        let needs_transform = self.course.vm.is_ok() || self.course.expects_followers;
-        lock(&followers.stack).tunnels.push(self);
-        if !needs_transform {
-            return Ok(());
-        }
-        let transform = move |resource: &Registration| {
-            let urn = Urn(&in_this_stack).beside(&resource.parent, &resource.kind, &resource.name);
-            Ok(lock(&shared.stack).amend(urn, resource.clone()))
-        };
-        let register = async || monitor.register_stack_transform(context.transforms.offer(transform).await?).await;
-        followers.is_registered.get_or_try_init(register).await.copied()
+/// Call this before the tunnel's outputs reach the program.
+pub async fn enlist(context: &Context, monitor: &Monitor, leader: Leader) -> Result<(), Status> {
+    let followers = context.shared::<Followers>();
+    if leader.course.vm.is_ok() {
+        let (shared, watching) = (followers.clone(), leader.clone());
+        let hook = context.callbacks.offer_hook(move |provider| lock(&shared.stack).see_update(&watching, provider));
+        monitor.register_hook(leader.hook(), hook.await?).await?;
     }
-
-    /// Most SDKs make whatever uses an output depend on the endpoint. YAML names only the component, as a mere
-    /// `dependsOn` does, so there the address has to show in the configuration.
-    fn configures(&self, depends_on: &[String], configuration: &Value) -> bool {
-        depends_on.contains(&self.endpoint)
-            || (depends_on.contains(&self.urn) && has_address(configuration, &self.outputs))
+    let (shared, in_this_stack) = (followers.clone(), leader.urn.clone());
+    let needs_transform = leader.course.vm.is_ok() || leader.course.expects_followers;
+    lock(&followers.stack).tunnels.push(leader);
+    if !needs_transform {
+        return Ok(());
     }
-}
-
-fn has_address(configuration: &Value, outputs: &Value) -> bool {
-    let has_text = |test: &dyn Fn(&str) -> bool| configuration.any(&|value| value.as_str().is_some_and(test));
-    let (host, port) = (outputs.field("localHost"), outputs.field("localPort"));
-    match host.as_str() {
-        None => configuration.has_unknowns(),
-        Some(socket) if port == Value::Number(0.0) => {
-            let url = outputs.field("dockerHost");
-            has_text(&|text| text.contains(socket) || Some(text) == url.as_str())
-        }
-        Some(host) => {
-            let digits = port.to_json().to_string();
-            let has_port = configuration.any(&|value| *value == port)
-                || has_text(&|text| text.split(|c: char| !c.is_ascii_digit()).any(|number| number == digits));
-            has_port && has_text(&|text| text.contains(host) || text.contains("localhost"))
-        }
-    }
+    let transform = move |resource: &Registration| {
+        let urn = Urn(&in_this_stack).beside(&resource.parent, &resource.kind, &resource.name);
+        Ok(lock(&shared.stack).amend(urn, resource.clone()))
+    };
+    let register = async || monitor.register_stack_transform(context.callbacks.offer_transform(transform).await?).await;
+    followers.is_registered.get_or_try_init(register).await.copied()
 }
 
 impl Stack {
     fn amend(&mut self, urn: String, mut resource: Registration) -> Amendment {
-        // The engine hands a parent's `deletedWith` down, even to a child that does not live on the VM.
-        let has_inherited = self.tied.get(&resource.parent) == Some(&resource.deleted_with);
+        // The engine hands a parent's `deletedWith` down, even to a child that does not live on the VM. That looks just
+        // like one that the program set, except that a program sets a trigger beside it.
+        let has_inherited =
+            self.tied.get(&resource.parent) == Some(&resource.deleted_with) && !resource.has_replacement_trigger;
         if has_inherited {
             resource.deleted_with.clear();
         }
-        let mut amendment = Amendment::default();
-        if resource.is_custom && !resource.kind.starts_with("ssh:") && resource.kind != PROVIDER_TYPE {
-            match &resource.configuration {
-                Some(configuration) => {
-                    self.providers
-                        .extend(self.leader_of(&resource.depends_on, configuration).map(|leader| (urn, leader)));
-                }
-                None => amendment = self.steer(&urn, &resource),
-            }
-        }
+        let is_ours = resource.kind.starts_with("ssh:") || resource.kind == PROVIDER_TYPE;
+        let amendment = match &resource.configuration {
+            _ if is_ours || !resource.is_custom => Amendment::default(),
+            Some(configuration) => self.see_provider(urn, &resource.depends_on, configuration),
+            None => self.steer(&urn, &resource),
+        };
         Amendment { deleted_with: amendment.deleted_with.or(has_inherited.then(String::new)), ..amendment }
+    }
+
+    fn see_provider(&mut self, urn: String, depends_on: &[String], configuration: &Value) -> Amendment {
+        self.providers.extend(self.leader_of(depends_on, configuration).map(|leader| (urn, leader)));
+        let may_configure = |tunnel: &&Leader| {
+            tunnel.configures(depends_on, configuration)
+                || (depends_on.contains(&tunnel.urn) && configuration.has_unknowns())
+        };
+        let watching = self.tunnels.iter().filter(|tunnel| tunnel.course.vm.is_ok()).filter(may_configure);
+        Amendment { before_update: watching.map(Leader::hook).collect(), ..Amendment::default() }
+    }
+
+    /// This comes after the provider's registration, and before those of its resources.
+    fn see_update(&mut self, tunnel: &Leader, provider: &HookedUpdate) {
+        match self.providers.get_mut(&provider.urn) {
+            None if tunnel.has_configured(provider) => {
+                self.providers.insert(provider.urn.clone(), tunnel.clone());
+            }
+            // Our trigger would replace its resources, and the deletes of the old copies would come through this tunnel.
+            Some(leader) if leader.urn == tunnel.urn && tunnel.takes_over_from_another(provider) => {
+                leader.course.vm = Err("its provider has come from another tunnel");
+                self.warned.insert(tunnel.urn.clone());
+                tunnel.logger.warn(&left_behind(text!(
+                    "the provider `{}` changes to this tunnel from another, and its resources do not follow. If this is \
+                     another machine, it stays empty, and what runs on the first one is no longer managed.",
+                    own(Urn(&provider.urn).name())
+                )));
+            }
+            _ => {}
+        }
     }
 
     fn leader_of(&self, depends_on: &[String], configuration: &Value) -> Option<Leader> {
@@ -125,10 +121,10 @@ impl Stack {
             return Amendment::default();
         };
         let triggered = resource.depends_on.iter().filter(|other| self.triggered.get(*other) == Some(tunnel));
-        let (amendment, fate) = course.steer(resource, triggered.cloned().collect());
+        let amendment = course.amendment(resource, triggered.cloned().collect());
         self.tied.extend(amendment.deleted_with.clone().map(|vm| (urn.to_owned(), vm)));
         self.triggered.extend(amendment.replacement_trigger.as_ref().map(|_| (urn.to_owned(), tunnel.clone())));
-        if let Some(warning) = course.warning(resource, fate)
+        if let Some(warning) = course.warning(resource, &amendment)
             && self.warned.insert(tunnel.clone())
         {
             logger.warn(&warning);
@@ -139,31 +135,11 @@ impl Stack {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::{framework::log::Log, resources::tunnel::arrival::Arrival};
-
-    #[test]
-    fn an_address_is_found_in_whatever_form_a_provider_takes_it() {
-        let socket =
-            json!({"localHost": "/tmp/t/docker.sock", "localPort": 0, "dockerHost": "unix:///tmp/t/docker.sock"});
-        let port = json!({"localHost": "127.0.0.1", "localPort": 5432, "dockerHost": "tcp://127.0.0.1:5432"});
-        for (outputs, configuration, expected) in [
-            (&socket, json!({"host": "unix:///tmp/t/docker.sock"}), true),
-            (&socket, json!({"host": "unix:///var/run/docker.sock", "retries": 0}), false),
-            (&port, json!({"host": "127.0.0.1", "port": 5432}), true),
-            (&port, json!({"host": "localhost", "port": "5432"}), true),
-            (&port, json!({"kubeconfig": "clusters:\n- server: https://127.0.0.1:5432\n"}), true),
-            (&port, json!({"host": "db.example.org", "port": 5432}), false),
-            (&port, json!({"host": "127.0.0.1:54321"}), false),
-        ] {
-            let secret = Value::from(configuration.clone()).into_secret();
-            assert_eq!(has_address(&secret, &outputs.clone().into()), expected, "{configuration}");
-        }
-        assert!(has_address(&Value::object([("host", Value::Unknown)]), &Value::Unknown));
-        assert!(!has_address(&json!({"region": "eu"}).into(), &Value::Unknown));
-    }
+    use crate::{
+        framework::log::Log,
+        resources::tunnel::{arrival::Arrival, course::Course},
+    };
 
     #[tokio::test]
     async fn a_provider_with_tunnels_to_two_machines_is_tied_to_neither() {

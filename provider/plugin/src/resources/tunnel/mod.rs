@@ -7,6 +7,7 @@ mod construct;
 mod course;
 mod endpoint;
 mod followers;
+mod leader;
 mod preview;
 pub mod provider;
 pub mod reporter;

@@ -43,7 +43,7 @@ pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificate
         ("triggersDigest", digest.secret_if(inputs.field("triggers").has_secrets())),
     ];
     let daemon = ready.findings.daemon.as_ref().map(|daemon| ("daemon", Value::String(daemon.digest())));
-    // So does this, for a change of `machine`.
+    // With the id here, a new VM is a new configuration too, even at the same address and with the same key.
     let machine = machine(inputs).map(|id| ("machine", id));
     Value::object(fields.into_iter().chain(certificates).chain(daemon).chain(machine))
 }

@@ -127,12 +127,14 @@ fn arrival(change: &Change, ready: Option<&Ready>) -> Arrival {
     });
     let earlier_vm = change.old.inputs.field(TunnelTarget::MACHINE_URN);
     let earlier_vm = earlier_vm.as_str().filter(|urn| !urn.is_empty()).map(str::to_owned);
+    let address = ["dockerHost", "localHost", "localPort"].map(|name| (name, change.old.state.field(name)));
     Arrival {
         continuity: Continuity::of(change),
         is_in_preview: change.preview,
         is_another_host,
         is_another_daemon,
         earlier_vm,
+        earlier_address: Some(Value::object(address).to_json()),
     }
 }
 

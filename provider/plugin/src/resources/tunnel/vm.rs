@@ -50,8 +50,8 @@ pub async fn find(
     })
 }
 
-/// `None` unless the program has registered or read the resource in this operation.
-pub async fn id_of(monitor: &Monitor, urn: &str) -> Option<String> {
+/// `None` for a resource that this operation has skipped.
+async fn id_of(monitor: &Monitor, urn: &str) -> Option<String> {
     let arguments = Value::object([("urn", urn.into())]);
     let resource =
         monitor.invoke("pulumi:pulumi:getResource", arguments, ResourceInvokeRequest::default()).await.ok()?;
@@ -64,7 +64,7 @@ pub async fn id_of(monitor: &Monitor, urn: &str) -> Option<String> {
 async fn as_a_child_of(context: &Context, monitor: &Monitor, parent: &str) -> Result<Option<Registration>, Status> {
     let seen = Arc::new(OnceLock::new());
     let note = seen.clone();
-    let look_and_refuse = context.transforms.offer(move |child| {
+    let look_and_refuse = context.callbacks.offer_transform(move |child| {
         let _ = note.set(child.clone());
         Err(Status::aborted("this registration only asks what a child would inherit"))
     });
