@@ -138,7 +138,7 @@ export interface SshTunnelArgs {
      */
     pollSeconds?: pulumi.Input<number | undefined>;
     /**
-     * Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
+     * Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
      */
     reconnectSeconds?: pulumi.Input<number | undefined>;
     /**

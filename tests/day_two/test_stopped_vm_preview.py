@@ -1,12 +1,15 @@
 """A preview does not hold its user for two minutes while the VM is stopped."""
 
 import re
+import time
 from http import HTTPStatus
 from threading import Timer
 
 import pytest
 from application import machines_stack
+from lab.login_gate import LoginGate
 from lab.relay import Relay
+from lab.tools import tool
 
 
 def seconds_waited(message):
@@ -47,4 +50,22 @@ def test_otherwise_the_tunnel_goes_on_waiting(lab, inputs, preview):
     late = Timer(13, machine.sshd.start)
     late.start()
     lab.callback(late.join)
+    assert tunnel.docker.request("GET", "/_ping")[0] == HTTPStatus.OK
+
+
+def test_a_proxy_command_that_finds_nothing_is_a_stopped_vm_too(lab):
+    machine = lab.machine(docker=True)
+    tunnel = lab.tunnel(machine.connection(proxyCommand=f"{tool('busybox')} nc %h %p"))
+    tunnel.plugin.invoke("awaitListener", {}, preview=True)
+    machine.sshd.stop()
+    assert tunnel.docker.request("GET", "/_ping")[0] == HTTPStatus.BAD_GATEWAY
+    assert seconds_waited(tunnel.plugin.engine.wait_for("timed out", "ERROR")) < 20
+
+
+def test_a_preview_still_waits_for_a_slow_login(lab):
+    machine = lab.machine(docker=True, sshd_config=["UsePAM yes"])
+    gate = LoginGate(lab, machine, keys=True)
+    tunnel = lab.tunnel(machine.connection(perDialTimeout=60))
+    tunnel.plugin.invoke("awaitListener", {}, preview=True)
+    gate.action = lambda: time.sleep(13)
     assert tunnel.docker.request("GET", "/_ping")[0] == HTTPStatus.OK

@@ -98,7 +98,7 @@ type sshTunnelArgs struct {
 	Machine *string `pulumi:"machine"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
-	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
+	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
 	ReconnectSeconds *float64 `pulumi:"reconnectSeconds"`
 	// Tunnel to a Unix socket on the host.
 	Socket *SocketTarget `pulumi:"socket"`
@@ -126,7 +126,7 @@ type SshTunnelArgs struct {
 	Machine pulumi.StringPtrInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
-	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
+	// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
 	ReconnectSeconds pulumi.Float64PtrInput
 	// Tunnel to a Unix socket on the host.
 	Socket SocketTargetPtrInput

@@ -41,7 +41,7 @@ class SshTunnelArgs:
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
         :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
-        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
+        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         :param pulumi.Input['SocketTargetArgs'] socket: Tunnel to a Unix socket on the host.
         :param pulumi.Input['StdioTargetArgs'] stdio: Tunnel to the stdin and stdout of a command on the host.
         :param pulumi.Input['TcpTargetArgs'] tcp: Tunnel to a TCP port that the host can reach.
@@ -137,7 +137,7 @@ class SshTunnelArgs:
     @pulumi.getter(name="reconnectSeconds")
     def reconnect_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
-        Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
+        Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         """
         return pulumi.get(self, "reconnect_seconds")
 
@@ -260,7 +260,7 @@ class SshTunnel(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
         :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
-        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview.
+        :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         :param pulumi.Input[Union['SocketTargetArgs', 'SocketTargetArgsDict']] socket: Tunnel to a Unix socket on the host.
         :param pulumi.Input[Union['StdioTargetArgs', 'StdioTargetArgsDict']] stdio: Tunnel to the stdin and stdout of a command on the host.
         :param pulumi.Input[Union['TcpTargetArgs', 'TcpTargetArgsDict']] tcp: Tunnel to a TCP port that the host can reach.

@@ -73,6 +73,8 @@ pub enum Refusal {
 
 pub struct Pool {
     connector: Arc<dyn Connector>,
+    /// How long a caller is held while there is no connection.
+    patience: Duration,
     state: Mutex<State>,
     changed: Arc<Notify>,
     _closing_spares: AbortOnDropHandle<()>,
@@ -84,8 +86,6 @@ struct State {
     connections: Vec<Arc<Connection>>,
     dial: Option<Dial>,
     phase: Phase,
-    /// How long a caller is held while there is no connection.
-    patience: Duration,
     is_hurried: bool,
 }
 
@@ -120,19 +120,15 @@ impl Pool {
         Arc::new_cyclic(|pool| Self {
             _closing_spares: AbortOnDropHandle::new(tokio::spawn(close_spares(pool.clone(), changed.clone()))),
             connector,
-            state: Mutex::new(State { patience, ..State::default() }),
+            patience,
+            state: Mutex::default(),
             changed,
         })
     }
 
-    /// Holds callers for `patience` from now on, and lets one failed wait stand for all later callers.
-    pub fn hurry(&self, patience: Duration) {
-        let mut state = lock(&self.state);
-        (state.patience, state.is_hurried) = (patience, true);
-    }
-
-    fn patience(&self) -> Duration {
-        lock(&self.state).patience
+    /// From now on, if the host has never been reached, one failed wait stands for all later callers.
+    pub fn hurry(&self) {
+        lock(&self.state).is_hurried = true;
     }
 
     /// Opens a stream, holding the caller while a connection is dialled.
@@ -172,7 +168,7 @@ impl Pool {
 
     /// Returns whether a caller that has had `setbacks` may try again. The first one costs no pause.
     pub async fn pause_before_retry(&self, arrived: Instant, setbacks: &mut u32) -> bool {
-        if *setbacks > 0 && arrived.elapsed() > self.patience() {
+        if *setbacks > 0 && arrived.elapsed() > self.patience {
             return false;
         }
         sleep(AFTER_REPEATED_LOSS * *setbacks).await;
@@ -191,7 +187,7 @@ impl Pool {
             let (dial, until) = match self.next(request(), arrived, last_failure.as_ref())? {
                 Next::Open(slot, request) => return Ok((slot, request)),
                 // A dial ends by itself, and with a cause. It is left early only by a caller that has a cause already.
-                Next::AwaitDial(dial) => (Some(dial), last_failure.as_ref().map(|_| arrived + self.patience())),
+                Next::AwaitDial(dial) => (Some(dial), last_failure.as_ref().map(|_| arrived + self.patience)),
                 Next::AwaitRoom { until } => (None, Some(until)),
             };
             tokio::select! {
@@ -219,14 +215,14 @@ impl Pool {
             Phase::NeverReached(failure) if state.is_hurried => return Err(Refusal::Unreachable(failure.clone())),
             _ => {}
         }
-        let left = state.patience.saturating_sub(arrived.elapsed());
+        let left = self.patience.saturating_sub(arrived.elapsed());
         if let Some(failure) = last_failure
             && (left < MIN_DIAL || failure.cause == Cause::Fatal || !matches!(state.phase, Phase::Proven))
         {
             return Err(Refusal::Unreachable(failure.clone()));
         }
         if state.connections.len() >= MAX_CONNECTIONS {
-            let deadline = arrived + state.patience.max(MIN_WAIT_FOR_ROOM);
+            let deadline = arrived + self.patience.max(MIN_WAIT_FOR_ROOM);
             if deadline <= Instant::now() {
                 return Err(Refusal::Unreachable(all_full()));
             }

@@ -168,11 +168,11 @@ async fn a_host_that_never_answered_is_waited_for_once_and_then_only_tried() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn in_a_hurry_one_short_wait_stands_for_every_caller() {
+async fn in_a_hurry_one_wait_stands_for_every_caller() {
     let (host, pool) = Host::pool(Script::default());
     host.go_down(600);
-    pool.hurry(Duration::from_secs(10));
-    assert_eq!(refusal(&pool, &port()).await.1, 10);
+    pool.hurry();
+    assert_eq!(refusal(&pool, &port()).await.1, 120);
     assert_eq!((refusal(&pool, &port()).await.1, host.dials()), (0, 1));
 }
 

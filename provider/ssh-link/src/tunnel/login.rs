@@ -1,6 +1,9 @@
 //! Logging in for a tunnel's pool.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use futures_util::future::BoxFuture;
 
@@ -17,6 +20,8 @@ pub struct Login {
     pub settings: Settings,
     pub dialer: Arc<Dialer>,
     pub reporter: Arc<dyn TunnelReporter>,
+    /// Set once the operation has turned out to be a preview: how long a host that is down is waited for.
+    pub limit_in_preview: Arc<OnceLock<Duration>>,
 }
 
 impl Login {
@@ -36,7 +41,10 @@ impl Login {
             purpose: Purpose::Tunnel,
             reporter: &*self.reporter,
         };
-        let (session, findings) = wait.session(progress).await?;
+        let (session, findings) = match self.limit_in_preview.get() {
+            Some(limit) => wait.session_unless_down(*limit, progress).await?,
+            None => wait.session(progress).await?,
+        };
         if let Some(bytes) = session.window_bytes() {
             self.reporter.debug(&text!("logged in; each stream has a window of {} MiB", bytes >> 20));
         }

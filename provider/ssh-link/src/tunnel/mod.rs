@@ -15,7 +15,10 @@ mod sharing;
 mod tls;
 mod traffic;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use tokio::{
     task::{JoinHandle, JoinSet},
@@ -38,6 +41,8 @@ const SIBLING_GRACE: Duration = Duration::from_millis(1500);
 pub struct Tunnel {
     server: Arc<Server>,
     reconnect_in_preview: Option<Duration>,
+    /// Shared with the [`Login`].
+    limit_in_preview: Arc<OnceLock<Duration>>,
     stop: CancellationToken,
     accepting: JoinHandle<JoinSet<()>>,
 }
@@ -55,7 +60,8 @@ impl Tunnel {
         let (listener, membership) = Listener::bind(&settings.address, settings.role)?;
         let (role, target, reconnect_in_preview) =
             (settings.role, settings.target.0.clone(), settings.reconnect_in_preview);
-        let login = Login { settings, dialer, reporter: reporter.clone() };
+        let limit_in_preview = Arc::<OnceLock<_>>::default();
+        let login = Login { settings, dialer, reporter: reporter.clone(), limit_in_preview: limit_in_preview.clone() };
         let service: Box<dyn Service> = match target {
             TargetKind::Docker(daemon) => Box::new(DockerService::new(login, daemon)),
             TargetKind::Plain(request) => Box::new(PlainService::new(login, request)),
@@ -63,13 +69,14 @@ impl Tunnel {
         let server = Arc::new(Server { service, traffic: Traffic::default(), tls, membership, role, reporter });
         let stop = CancellationToken::new();
         let accepting = tokio::spawn(server.clone().accept(listener, stop.clone()));
-        Ok(Self { server, reconnect_in_preview, stop, accepting })
+        Ok(Self { server, reconnect_in_preview, limit_in_preview, stop, accepting })
     }
 
     /// The operation has turned out to be a preview.
     pub fn serve_a_preview(&self) {
-        if let Some(patience) = self.reconnect_in_preview {
-            self.server.service.pool().hurry(patience);
+        if let Some(limit) = self.reconnect_in_preview {
+            let _ = self.limit_in_preview.set(limit);
+            self.server.service.pool().hurry();
         }
     }
 

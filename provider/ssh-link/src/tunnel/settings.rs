@@ -15,7 +15,7 @@ pub struct Settings {
     pub target: Target,
     /// How long a client is held while we dial.
     pub reconnect: Duration,
-    /// A shorter time for a preview, after which the tunnel also dials no more.
+    /// A shorter time for a preview whose host is down, after which the tunnel also dials no more.
     pub reconnect_in_preview: Option<Duration>,
     pub poll: Option<Duration>,
     /// The digest of the Docker daemon that the last wait reached.

@@ -66,6 +66,11 @@ impl History {
         self.silent_since.filter(|_| !self.eventful).map(|since| since.elapsed())
     }
 
+    /// Whether the target has shown itself to be a running SSH server. A proxy can take a connection for one that is not.
+    pub fn has_met_the_target(&self) -> bool {
+        self.furthest.as_ref().is_some_and(|failure| failure.is_at_target() && failure.stage > Stage::Banner)
+    }
+
     pub fn last(&self) -> Option<&Failure> {
         self.last.as_ref()
     }

@@ -91,6 +91,29 @@ impl Wait<'_> {
         ended.map_err(|failure| progress.history().sum_up(failure, started.elapsed(), self.timeout))
     }
 
+    /// The same, but a host that has not come as far as a key exchange is given up after `limit`. One that is only slow,
+    /// or that waits for a person to sign in, has the whole timeout.
+    pub(crate) async fn session_unless_down(
+        &self,
+        limit: Duration,
+        progress: &Progress,
+    ) -> Result<(Arc<Session>, Findings), Failure> {
+        let started = Instant::now();
+        let is_down = progress.until(|| {
+            let (trace, history) = (progress.trace(), progress.history());
+            let since = if history.last().is_some() { started } else { trace.since() };
+            (trace.stage() <= Some(Stage::Banner) && !history.has_met_the_target()).then(|| since + limit)
+        });
+        tokio::select! {
+            biased;
+            ended = self.session(progress) => ended,
+            () = is_down => {
+                let failure = progress.timed_out();
+                Err(progress.history().sum_up(failure, started.elapsed(), limit))
+            }
+        }
+    }
+
     /// `None` means one attempt.
     fn time_limit(&self) -> Option<Duration> {
         let given = Some(self.timeout).filter(|timeout| !timeout.is_zero());

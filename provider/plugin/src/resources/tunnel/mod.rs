@@ -55,7 +55,7 @@ pub struct Inputs {
     #[schemars(range(min = 1, max = 65535))]
     local_port: Option<u16>,
     /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a
-    /// preview.
+    /// preview if the host is down.
     #[schemars(range(min = 0))]
     #[allow(dead_code, reason = "read from the stored configuration")]
     reconnect_seconds: Option<f64>,
