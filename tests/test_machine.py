@@ -120,6 +120,14 @@ def test_stdout_outlasts_a_new_address_only_where_the_program_names_the_machine(
         assert (moved.outputs.get("stdout") == ready.outputs["stdout"]) == is_kept
 
 
+def test_a_first_machine_at_a_new_address_takes_a_new_stdout(machine, plugin):
+    """It may be another VM that has been given the same host key."""
+    ready = plugin.create("SshReady", {"connection": machine.connection(), "until": NEW_EACH_TIME})
+    machine.move()
+    inputs = {"connection": machine.connection(), "until": NEW_EACH_TIME, "machine": "b"}
+    assert plugin.update(ready, inputs).outputs["stdout"] != ready.outputs["stdout"]
+
+
 @pytest.mark.long
 def test_a_preview_and_its_update_send_fewer_than_five_wrong_passwords(lab, machine):
     machine.accounts.set_password("root", "first")

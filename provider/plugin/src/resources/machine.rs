@@ -38,7 +38,7 @@ impl Continuity {
     }
 }
 
-/// Whether a preview may count on the update finding the same machine.
+/// Whether the inputs lead one to expect the same machine, before anything has been dialled.
 pub fn is_expected_to_stay(change: &Change) -> bool {
     match Continuity::of(change) {
         Continuity::Same => change.has_old_inputs(),

@@ -9,7 +9,7 @@ use ssh_link::{base::Failure, connect::Dialer, spec::Limit};
 use tonic::Status;
 
 use super::{
-    machine::{self, Continuity},
+    machine,
     waiting::{Common, needs_no_wait},
 };
 use crate::framework::{
@@ -77,8 +77,7 @@ impl Resource for SshReady {
             inputs.common.wait_for_change(context, &logger, &change, &change.old.state.field(PINS), None).await?;
 
         let (old, host_key) = (&change.old.state, ready.peer.host_key());
-        let is_as_before = change.has_old_inputs()
-            && !Continuity::of(&change).is_broken()
+        let is_as_before = machine::is_expected_to_stay(&change)
             && old.field("hostKey").as_str() == Some(&host_key)
             && asks_the_same(&change, Some(&ready.peer.user));
         let earlier_stdout = old.field("stdout").as_str().filter(|_| is_as_before).map(str::to_owned);
