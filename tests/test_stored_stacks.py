@@ -80,12 +80,17 @@ def restore(lab, fixture):
 
 def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
     stack, server, _ = restore(lab, FIXTURES / "0.1.0")
+    stack.environment["PULUMI_DEBUG_PROVIDERS"] = f"cloud:{lab.cloud().port}"
     program = stack.project / "index.js"
-    with_triggers = program.read_text()
-    with_machine = with_triggers.replace('triggers = ["vm-1"]', 'machine = "vm-1"').replace(
+    # The stored stack has no VM. Any managed resource can stand for it.
+    vm = 'const vm = new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" });\n'
+    with_triggers = program.read_text().replace("const triggers", f"{vm}const triggers")
+    with_machine = with_triggers.replace('triggers = ["vm-1"]', "machine = vm.id").replace(
         "triggers", "machine"
     )
     web = server.docker.get("/containers/web/json")
+    program.write_text(with_triggers)
+    stack.run("up", "--skip-preview")
 
     for source, name in ((with_machine, "machine"), (with_triggers, "triggers")):
         program.write_text(source)
@@ -94,6 +99,8 @@ def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
         assert "hint:" not in up.output
         waits = [each for each in stack.resources() if each["type"].endswith(("Target", "Ready"))]
         assert [{"machine", "triggers"} & set(each["inputs"]) for each in waits] == [{name}] * 4
+        tied = ["deletedWith" in each for each in stack.resources() if "docker:" in each["type"]]
+        assert tied == [name == "machine"] * 4
         assert server.docker.get("/containers/web/json") == web
 
 

@@ -5,7 +5,7 @@ import pulumi_ssh as ssh
 
 def label_containers(args):
     if args.type_ != "docker:index/container:Container":
-        return None
+        return pulumi.ResourceTransformResult(args.props, args.opts)
     labels = [{"label": "transformed", "value": "yes"}]
     return pulumi.ResourceTransformResult({**args.props, "labels": labels}, args.opts)
 
