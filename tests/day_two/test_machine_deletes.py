@@ -1,7 +1,8 @@
 """`machine` never makes the engine skip a delete that would leave a container running."""
 
 import pytest
-from application import assert_empty, assert_runs, machines_stack, warnings
+from application import assert_empty, assert_runs, machines_stack, up_by_saved_plan, warnings
+from lab.cloud import boot_with_volume
 
 
 def test_deletes_are_real_while_the_vm_stays(lab, cloud):
@@ -70,6 +71,26 @@ def test_a_vm_that_becomes_retained_is_let_go(lab, cloud):
     assert_empty(cloud.vm("app"))
 
 
+@pytest.mark.parametrize("delete_first", [False, True], ids=["create-first", "delete-first"])
+def test_a_protected_vm_is_emptied_by_destroy_and_can_be_replaced(lab, cloud, delete_first):
+    disk = lab.folder("disk")
+    app = {"vmOptions": {"protect": True}}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    assert "protect" in stack.run("destroy", "--skip-preview", fails=True).output
+    assert_empty(cloud.vm("app"))
+
+    app["spareVolumes"] = ["backups"]
+    stack.run("up", "--skip-preview")
+    (disk / "_data").mkdir()
+    (disk / "_data/monday").write_text("42 orders")
+    cloud.boot = lambda machine: boot_with_volume(disk, machine, "backups")
+    app |= {"vmOptions": {}, "vm": {"image": 2, "deleteFirst": delete_first}}
+    assert warnings(up_by_saved_plan(stack)[1]) == []
+    assert_runs(cloud.vm("app"), "web")
+    assert (disk / "_data/monday").read_text() == "42 orders"
+
+
 def test_a_value_that_only_comes_from_a_managed_vm_ties_nothing_to_it(lab, cloud):
     app = {"machine": "address"}
     stack = machines_stack(lab, cloud, apps={"app": app})
@@ -77,5 +98,7 @@ def test_a_value_that_only_comes_from_a_managed_vm_ties_nothing_to_it(lab, cloud
     assert not any("deletedWith" in each for each in stack.resources())
 
     app["vm"] = {"image": 2}
-    (warning,) = warnings(stack.run("up"))
+    preview, up = up_by_saved_plan(stack)
+    assert "replace" not in {step for step, _ in preview.changes("docker:")}
+    (warning,) = warnings(up)
     assert "`machine` is not the id of one resource that this stack manages" in warning

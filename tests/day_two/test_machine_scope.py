@@ -44,7 +44,11 @@ def test_the_programs_own_options_and_transforms_are_kept(lab, cloud):
         "ignoreChanges": ["envs"],
         "customTimeouts": {"create": "7m"},
     }
-    options = {"container": own, "volume": {"deleteBeforeReplace": True, "retainOnDelete": True}}
+    options = {
+        "container": own,
+        "network": {"deleteBeforeReplace": True},
+        "volume": {"retainOnDelete": True},
+    }
     app = {"options": options}
     stack = machines_stack(lab, cloud, apps={"app": app}, transforms=True)
 

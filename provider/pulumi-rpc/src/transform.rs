@@ -21,6 +21,7 @@ pub struct Registration {
     pub configuration: Option<Value>,
     /// A URN and an id. Empty for a default provider.
     pub provider: String,
+    pub is_protected: bool,
     pub is_retained: bool,
     pub deleted_with: String,
     pub deletes_before_replace: bool,
@@ -89,6 +90,7 @@ pub fn answer_transform(
         depends_on: options.depends_on,
         configuration: is_provider.then(|| Value::from_wire(Struct::decode(&*raw.properties).ok())),
         provider: options.provider,
+        is_protected: options.protect == Some(true),
         is_retained: options.retain_on_delete == Some(true),
         deleted_with: options.deleted_with,
         deletes_before_replace: options.delete_before_replace == Some(true),

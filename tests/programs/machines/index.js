@@ -30,6 +30,7 @@ const defaults = {
     // Further inputs and options of the tunnel. null leaves out the tunnel and all of Docker.
     // A `stdio` tunnel gets a provider with one record behind it.
     tunnel: {},
+    tunnelName: undefined,
     tunnelOptions: {},
     // false leaves out all of Docker, but not the tunnel.
     docker: true,
@@ -39,13 +40,15 @@ const defaults = {
     dockerHost: undefined,
     // Further inputs of an SshReady, whose outputs then feed a record.
     ready: undefined,
+    // A command that has to succeed on the VM after the tunnel's wait, and before anything is made behind it.
+    gate: undefined,
     containers: ["web"],
     keepImage: true,
     // Volumes that no container uses.
     spareVolumes: [],
     // Whether Docker resources set `replacementTrigger` and `deletedWith` themselves.
     twoOptions: false,
-    // Options by kind: image, network, volume or container.
+    // Options by kind: image, network, volume, spareVolume or container.
     options: {},
     // Whether there are resources of other providers that are close to the tunnel, but not behind it.
     bystanders: false,
@@ -80,14 +83,14 @@ function label(name) {
     };
 }
 
-function deploy(name, app, dockerHost, vm) {
+function deploy(name, app, dockerHost, vm, dependsOn) {
     const remote = app.twoOptions ? { replacementTrigger: vm.id, deletedWith: vm } : {};
-    const provider = new docker.Provider(name, { host: dockerHost });
+    const provider = new docker.Provider(name, { host: dockerHost }, { dependsOn });
     const parent = new pulumi.ComponentResource("lab:index:App", name, {}, { providers: [provider] });
     const image = new docker.RemoteImage(name, { name: "busybox:latest", keepLocally: app.keepImage }, { provider, ...remote, ...app.options.image });
     const network = new docker.Network(name, { name: "backend" }, { provider, ...remote, ...app.options.network });
     const volume = new docker.Volume(name, { name: "data" }, { provider, ...remote, ...app.options.volume });
-    for (const spare of app.spareVolumes) new docker.Volume(`${name}-${spare}`, { name: spare }, { provider });
+    for (const spare of app.spareVolumes) new docker.Volume(`${name}-${spare}`, { name: spare }, { provider, ...app.options.spareVolume });
     for (const container of app.containers) {
         const inputs = {
             name: container,
@@ -120,10 +123,11 @@ for (const [name, given] of Object.entries(settings.apps)) {
     if (app.dockerHost) deploy(name, app, app.dockerHost);
     if (!app.tunnel || app.dockerHost) continue;
 
-    const tunnel = new ssh.SshTunnel(name, { ...host, ...app.tunnel }, app.tunnelOptions);
+    const tunnel = new ssh.SshTunnel(app.tunnelName ?? name, { ...host, ...app.tunnel }, app.tunnelOptions);
     exports[`${name}DockerHost`] = tunnel.dockerHost;
     exports[`${name}HostKey`] = tunnel.hostKey;
-    const network = app.docker && deploy(name, app, exports[`${app.via ?? name}DockerHost`], vm);
+    const gate = app.gate && new ssh.SshReady(`${name}-gate`, { ...host, until: { command: app.gate }, timeoutSeconds: 0 }, { dependsOn: [tunnel] });
+    const network = app.docker && deploy(name, app, exports[`${app.via ?? name}DockerHost`], vm, gate);
     if (app.tunnel.stdio) {
         const provider = new pulumi.ProviderResource("cloud", name, { host: tunnel.localHost, port: tunnel.localPort });
         record(`${name}-table`, "table", { provider });

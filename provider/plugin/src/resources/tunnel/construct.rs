@@ -151,8 +151,7 @@ impl Children<'_> {
         let is_held_open = is_known(&target.state) && recorded == Value::Unknown;
         let configuration = stored::configuration(recorded, &self.inputs);
         let is_listening = is_held_open || !configuration.has_unknowns();
-        let is_moving = course.vm.is_ok() && course.arrival.is_at_a_new_machine();
-        let provider = self.register_provider(&target.urn, configuration, is_moving).await?;
+        let provider = self.register_provider(&target.urn, configuration, course.may_delete_old_copies()).await?;
 
         // The outputs pass through the endpoint as its inputs, so that they are unknown if the engine skips it.
         let outputs = match target.state {
@@ -180,7 +179,7 @@ impl Children<'_> {
         let mut inputs = self.inputs.clone();
         if let (Some(machine), Value::Object(inputs)) = (machine(&self.inputs), &mut inputs) {
             // A saved plan must not promise what only the update can find out.
-            let urn = if machine.has_unknowns() { Value::Unknown } else { vm.as_deref().unwrap_or_default().into() };
+            let urn = if machine.has_unknowns() { Value::Unknown } else { vm.as_ref().map_or("", |vm| &vm.urn).into() };
             inputs.insert(TunnelTarget::MACHINE_URN.into(), urn);
         }
         let by_input = request.input_dependencies.iter().map(|(name, input)| (name.clone(), input.urns.clone()));

@@ -1,7 +1,7 @@
 //! What one tunnel does, in this operation, about the resources behind it.
 
 use pulumi_rpc::{Amendment, Registration, Urn, Value};
-use ssh_link::base::{Reporter, Text, own, text};
+use ssh_link::base::{Reporter, Text, hint, own, text};
 
 use super::{
     arrival::Arrival,
@@ -12,6 +12,8 @@ use crate::{
     framework::log::Logger,
     resources::machine::{Continuity, machine},
 };
+
+const DOCKER_VOLUME: &str = "docker:index/volume:Volume";
 
 #[derive(Clone)]
 pub struct Course {
@@ -40,10 +42,15 @@ impl Course {
         let is_docker = ["tcp", "socket", "stdio"].iter().all(|name| inputs.field(name) == Value::Null);
         // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
         let trigger = machine(if *recorded == Value::Unknown { inputs } else { recorded });
-        let mut vm = vm.and_then(|urn| if trigger.is_some() { Ok(urn) } else { vm::NO_MACHINE });
+        let mut vm = vm.and_then(|found| if trigger.is_some() { Ok(found) } else { vm::NO_MACHINE });
+        // A preview cannot tell a new VM's id from its other outputs, so it goes by what the last value was.
+        let was_no_id = arrival.continuity == Continuity::NewMachine && arrival.earlier_vm.is_none();
+        if was_no_id && trigger.as_ref().is_some_and(Value::has_unknowns) {
+            vm = vm.and(vm::NOT_AN_ID);
+        }
         let is_moving = vm.is_ok() && arrival.is_at_a_new_machine();
         // The engine skips an old copy's delete only while it deletes the VM that the copy is tied to.
-        if is_moving && arrival.earlier_vm.as_ref() != vm.as_ref().ok() {
+        if is_moving && arrival.earlier_vm.as_ref() != vm.as_ref().ok().map(|vm| &vm.urn) {
             if let Some(earlier) = &arrival.earlier_vm {
                 logger.warn(&text!(
                     "the tunnel leaves the VM `{}` for another resource. Nothing is stopped or deleted there, so if \
@@ -62,18 +69,28 @@ impl Course {
         Self { vm, trigger: trigger.unwrap_or_default(), arrival, is_docker, expects_followers }
     }
 
+    /// Whether deletes in this operation may be meant for the machine that the tunnel has left.
+    pub fn may_delete_old_copies(&self) -> bool {
+        // A new VM that has its predecessor's id shows only in `triggers`.
+        let has_kept_its_id = self.arrival.continuity == Continuity::NewTriggers && self.arrival.is_another_daemon;
+        self.vm.is_ok() && (self.arrival.is_at_a_new_machine() || has_kept_its_id)
+    }
+
     /// `triggered_dependencies` are those of the resource that have been given our trigger.
     pub fn amendment(&self, resource: &Registration, triggered_dependencies: Vec<String>) -> Amendment {
         let Ok(vm) = &self.vm else { return Amendment::default() };
         let has_deleted_with = !resource.deleted_with.is_empty();
         // If `deletedWith` points elsewhere, a replacement would send the old copy's delete to the new machine.
-        if has_deleted_with && resource.deleted_with != *vm && !self.is_docker {
+        if has_deleted_with && resource.deleted_with != vm.urn && !self.is_docker {
             return Amendment::default();
         }
         let is_new_machine = self.arrival.continuity == Continuity::NewMachine;
         let has_own_trigger = resource.has_replacement_trigger;
+        // With `deletedWith` on a protected VM, `destroy` skips the resource's delete and then refuses the VM's. Only a
+        // Docker tunnel can do without it, since it holds back deletes itself once the VM is replaced after all.
+        let may_tie = !(vm.is_protected && self.is_docker);
         Amendment {
-            deleted_with: (!has_deleted_with).then(|| vm.clone()),
+            deleted_with: (may_tie && !has_deleted_with).then(|| vm.urn.clone()),
             replacement_trigger: (!has_own_trigger).then(|| self.trigger.clone()),
             // Its own trigger knows nothing of the VM, but what it refers to is being made again.
             replace_with: if is_new_machine && has_own_trigger { triggered_dependencies } else { Vec::new() },
@@ -90,8 +107,8 @@ impl Course {
             && *continuity == Continuity::NewMachine
             && earlier_vm.is_some();
         // A program that tells the tunnel of a new VM, and sets the options itself, is taken at its word.
-        let its_trigger_acts =
-            resource.has_replacement_trigger && amendment.deleted_with.is_none() && continuity.is_broken();
+        let is_up_to_the_program = self.vm.is_err() || !resource.deleted_with.is_empty();
+        let its_trigger_acts = resource.has_replacement_trigger && is_up_to_the_program && continuity.is_broken();
         if our_trigger_acts || its_trigger_acts {
             Fate::Follows
         } else if amendment.deleted_with.is_some() || !resource.deleted_with.is_empty() {
@@ -113,7 +130,7 @@ impl Course {
                 text!(
                     "`{}` has not followed it, because {}. So",
                     name,
-                    self.vm.as_ref().err().copied().unwrap_or_default()
+                    self.vm.as_ref().err().copied().unwrap_or("the VM has `protect`")
                 )
             }
         };
@@ -125,16 +142,29 @@ impl Course {
             in_short
         )))
     }
+
+    /// Only the run that moves the tunnel can override `deleteBeforeReplace`. The retry of one that failed afterwards
+    /// looks like any other run, so the warning has to come beforehand.
+    pub fn danger_to_data(&self, resource: &Registration) -> Option<Text> {
+        (self.vm.is_ok() && resource.kind == DOCKER_VOLUME && resource.deletes_before_replace).then(|| {
+            hint!("remove `deleteBeforeReplace` from the volume").below(text!(
+                "the volume `{}` has `deleteBeforeReplace`. If a run that replaces the VM fails halfway, the next one \
+                 deletes it on the new VM, with any data that came along on a data disk.",
+                own(&resource.name)
+            ))
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Fate::*, *};
+    use super::{Fate::*, vm::ManagedVm, *};
 
     fn course(continuity: Continuity, is_docker: bool) -> Course {
         let arrival =
             Arrival { continuity, is_another_host: true, earlier_vm: Some("vm".into()), ..Arrival::default() };
-        Course { vm: Ok("vm".into()), trigger: "id".into(), arrival, is_docker, expects_followers: true }
+        let vm = Ok(ManagedVm { urn: "vm".into(), is_protected: false });
+        Course { vm, trigger: "id".into(), arrival, is_docker, expects_followers: true }
     }
 
     fn resource(deleted_with: &str, has_replacement_trigger: bool) -> Registration {
@@ -153,6 +183,15 @@ mod tests {
             };
             assert_eq!(amendment, expected);
         }
+    }
+
+    #[test]
+    fn new_triggers_hold_back_deletes_only_on_another_daemon() {
+        let mut course = course(Continuity::NewTriggers, true);
+        assert!(!course.may_delete_old_copies());
+        course.arrival.is_another_daemon = true;
+        assert!(course.may_delete_old_copies());
+        assert!(!Course { vm: vm::NO_MACHINE, ..course }.may_delete_old_copies());
     }
 
     #[test]

@@ -124,6 +124,9 @@ impl Stack {
         let amendment = course.amendment(resource, triggered.cloned().collect());
         self.tied.extend(amendment.deleted_with.clone().map(|vm| (urn.to_owned(), vm)));
         self.triggered.extend(amendment.replacement_trigger.as_ref().map(|_| (urn.to_owned(), tunnel.clone())));
+        if let Some(warning) = course.danger_to_data(resource) {
+            logger.warn(&warning);
+        }
         if let Some(warning) = course.warning(resource, &amendment)
             && self.warned.insert(tunnel.clone())
         {
@@ -138,7 +141,7 @@ mod tests {
     use super::*;
     use crate::{
         framework::log::Log,
-        resources::tunnel::{arrival::Arrival, course::Course},
+        resources::tunnel::{arrival::Arrival, course::Course, vm::ManagedVm},
     };
 
     #[tokio::test]
@@ -148,7 +151,7 @@ mod tests {
             endpoint: format!("{name}-endpoint"),
             outputs: Value::Null,
             course: Course {
-                vm: Ok(vm.into()),
+                vm: Ok(ManagedVm { urn: vm.into(), is_protected: false }),
                 trigger: vm.into(),
                 arrival: Arrival::default(),
                 is_docker: true,
@@ -159,7 +162,10 @@ mod tests {
         let stack =
             Stack { tunnels: vec![tunnel("a", "east"), tunnel("b", "east"), tunnel("c", "west")], ..Stack::default() };
         let vm_of = |urns: [&str; 2]| {
-            stack.leader_of(&urns.map(str::to_owned), &Value::Null).and_then(|leader| leader.course.vm.ok())
+            stack
+                .leader_of(&urns.map(str::to_owned), &Value::Null)
+                .and_then(|leader| leader.course.vm.ok())
+                .map(|vm| vm.urn)
         };
         assert_eq!(vm_of(["a-endpoint", "b-endpoint"]).as_deref(), Some("east"));
         assert_eq!(vm_of(["a", "c-endpoint"]).as_deref(), Some("west"));
