@@ -10,6 +10,21 @@ export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { SshCommandArgs } from "./sshCommand";
+export type SshCommand = import("./sshCommand").SshCommand;
+export const SshCommand: typeof import("./sshCommand").SshCommand = null as any;
+utilities.lazyLoad(exports, ["SshCommand"], () => require("./sshCommand"));
+
+export { SshDirectoryArgs } from "./sshDirectory";
+export type SshDirectory = import("./sshDirectory").SshDirectory;
+export const SshDirectory: typeof import("./sshDirectory").SshDirectory = null as any;
+utilities.lazyLoad(exports, ["SshDirectory"], () => require("./sshDirectory"));
+
+export { SshFileArgs } from "./sshFile";
+export type SshFile = import("./sshFile").SshFile;
+export const SshFile: typeof import("./sshFile").SshFile = null as any;
+utilities.lazyLoad(exports, ["SshFile"], () => require("./sshFile"));
+
 export { SshReadyArgs } from "./sshReady";
 export type SshReady = import("./sshReady").SshReady;
 export const SshReady: typeof import("./sshReady").SshReady = null as any;
@@ -40,6 +55,12 @@ const _module = {
     version: utilities.getVersion(),
     construct: (name: string, type: string, urn: string): pulumi.Resource => {
         switch (type) {
+            case "ssh:index:SshCommand":
+                return new SshCommand(name, <any>undefined, { urn })
+            case "ssh:index:SshDirectory":
+                return new SshDirectory(name, <any>undefined, { urn })
+            case "ssh:index:SshFile":
+                return new SshFile(name, <any>undefined, { urn })
             case "ssh:index:SshReady":
                 return new SshReady(name, <any>undefined, { urn })
             case "ssh:index:SshTunnel":

@@ -1,13 +1,16 @@
 """A direct gRPC client for the plugin: the cheap way to test it."""
 
+import contextlib
 import subprocess
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import grpc
+from google.protobuf.any_pb2 import Any as Packed
 from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 from pulumi.runtime.proto import provider_pb2 as rpc
 from pulumi.runtime.proto.provider_pb2_grpc import ResourceProviderStub
 
@@ -17,10 +20,21 @@ from .tools import SEARCH_PATH, plugin_binary
 from .values import decode, encode
 
 Properties = dict[str, Any]
+# The limits are those of the engine.
+CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", 400 << 20),
+    ("grpc.max_metadata_size", 16 << 20),
+    ("grpc.absolute_max_metadata_size", 16 << 20),
+]
 
 
 class PluginError(Exception):
     """A call failed, or returned check failures. The text is what the user would read."""
+
+    # After a create or an update that got part of the way, what the engine would store.
+    stored: "Resource | None" = None
+    partial: Any = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class Resource:
     id: str
     inputs: Properties
     outputs: Properties
+    name: str = "it"
 
 
 class PendingWait:
@@ -54,12 +69,12 @@ class PendingWait:
         return decode(getattr(self._call.result(), "return"))
 
 
-def urn(kind: str) -> str:
-    return f"urn:pulumi:test::lab::ssh:index:{kind}::it"
+def urn(kind: str, name: str = "it") -> str:
+    return f"urn:pulumi:test::lab::ssh:index:{kind}::{name}"
 
 
-def _identity(kind: str) -> dict[str, str]:
-    return {"urn": urn(kind), "type": f"ssh:index:{kind}", "name": "it"}
+def _identity(kind: str, name: str) -> dict[str, str]:
+    return {"urn": urn(kind, name), "type": f"ssh:index:{kind}", "name": name}
 
 
 class Plugin:
@@ -84,7 +99,7 @@ class Plugin:
         assert self.process.stdout
         port = self.process.stdout.readline().strip()
         assert port.isdigit(), f"the plugin announced no port: {self.stderr()}"
-        self._channel = grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)])
+        self._channel = grpc.insecure_channel(f"127.0.0.1:{port}", CHANNEL_OPTIONS)
         self._stub = ResourceProviderStub(self._channel)
         hello = rpc.ProviderHandshakeRequest(
             engine_address=self.engine.address, invoke_with_preview=True
@@ -96,7 +111,9 @@ class Plugin:
         try:
             response = getattr(self._stub, method)(request, timeout=300)
         except grpc.RpcError as error:
-            raise PluginError(error.details() or error.code().name) from None
+            failed = PluginError(error.details() or error.code().name)
+            failed.partial = _partial_state(error)
+            raise failed from None
         if failures := getattr(response, "failures", None):
             # The engine prints the whole of a named property, unmarked keys included.
             assert not any(failure.property for failure in failures), failures
@@ -122,34 +139,43 @@ class Plugin:
         requests = [rpc.InvokeRequest(tok="ssh:index:waitForSsh", args=each) for each in arguments]
         return [PendingWait(self._stub.Invoke.future(each, timeout=300)) for each in requests]
 
-    def check(self, kind: str, inputs: Properties, olds: Properties | None = None) -> Properties:
-        request = rpc.CheckRequest(**_identity(kind), olds=encode(olds or {}), news=encode(inputs))
+    def check(
+        self, kind: str, inputs: Properties, olds: Properties | None = None, name: str = "it"
+    ) -> Properties:
+        news, identity = encode(inputs), _identity(kind, name)
+        request = rpc.CheckRequest(**identity, olds=encode(olds or {}), news=news)
         return decode(self.call("Check", request).inputs)
 
-    def create(self, kind: str, inputs: Properties, *, preview: bool = False) -> Resource:
-        """Check, then Create."""
-        checked = self.check(kind, inputs)
-        request = rpc.CreateRequest(**_identity(kind), properties=encode(checked), preview=preview)
-        response = self.call("Create", request)
-        return Resource(kind, response.id, checked, decode(response.properties))
+    def create(
+        self, kind: str, inputs: Properties, *, name: str = "it", **options: Any
+    ) -> Resource:
+        """Check, then Create. The options are `preview` and `timeout`."""
+        checked = self.check(kind, inputs, name=name)
+        request = rpc.CreateRequest(**_identity(kind, name), properties=encode(checked), **options)
+        with _storing_partial_state(Resource(kind, "", checked, {}, name)):
+            response = self.call("Create", request)
+        return Resource(kind, response.id, checked, decode(response.properties), name)
 
     def diff(self, old: Resource, inputs: Properties) -> Any:
         """Check, then Diff. Returns the raw DiffResponse."""
-        checked = self.check(old.kind, inputs, old.inputs)
+        checked = self.check(old.kind, inputs, old.inputs, old.name)
         return self.call("Diff", rpc.DiffRequest(**_change(old, checked)))
 
-    def update(self, old: Resource, inputs: Properties, *, preview: bool = False) -> Resource:
-        """Check, then Update."""
-        checked = self.check(old.kind, inputs, old.inputs)
-        response = self.call("Update", rpc.UpdateRequest(**_change(old, checked), preview=preview))
-        return Resource(old.kind, old.id, checked, decode(response.properties))
+    def update(self, old: Resource, inputs: Properties, **options: Any) -> Resource:
+        """Check, then Update. The options are `preview` and `timeout`."""
+        checked = self.check(old.kind, inputs, old.inputs, old.name)
+        with _storing_partial_state(old):
+            response = self.call("Update", rpc.UpdateRequest(**_change(old, checked), **options))
+        return replace(old, inputs=checked, outputs=decode(response.properties))
 
     def read(self, old: Resource) -> Resource:
         response = self.call("Read", rpc.ReadRequest(**_stored(old), inputs=encode(old.inputs)))
-        return Resource(old.kind, response.id, decode(response.inputs), decode(response.properties))
+        inputs, outputs = decode(response.inputs), decode(response.properties)
+        return replace(old, id=response.id, inputs=inputs, outputs=outputs)
 
-    def delete(self, old: Resource) -> None:
-        self.call("Delete", rpc.DeleteRequest(**_stored(old), old_inputs=encode(old.inputs)))
+    def delete(self, old: Resource, **options: Any) -> None:
+        request = rpc.DeleteRequest(**_stored(old), old_inputs=encode(old.inputs), **options)
+        self.call("Delete", request)
 
     def cancel(self) -> None:
         self.call("Cancel", Empty())
@@ -165,13 +191,33 @@ class Plugin:
         self.engine.close()
 
 
+def _partial_state(error: grpc.RpcError) -> Any:
+    """Field 3 of the `google.rpc.Status` in the trailer has the details of an error."""
+    status = Empty.FromString(dict(error.trailing_metadata()).get("grpc-status-details-bin", b""))
+    for field in UnknownFieldSet(status):
+        if field.field_number == 3:
+            return rpc.ErrorResourceInitFailed.FromString(Packed.FromString(field.data).value)
+    return None
+
+
+@contextlib.contextmanager
+def _storing_partial_state(resource: Resource) -> Iterator[None]:
+    try:
+        yield
+    except PluginError as error:
+        if error.partial:
+            outputs = decode(error.partial.properties)
+            error.stored = replace(resource, id=error.partial.id, outputs=outputs)
+        raise
+
+
 def _stored(old: Resource) -> Properties:
-    return {**_identity(old.kind), "id": old.id, "properties": encode(old.outputs)}
+    return {**_identity(old.kind, old.name), "id": old.id, "properties": encode(old.outputs)}
 
 
 def _change(old: Resource, news: Properties) -> Properties:
     return {
-        **_identity(old.kind),
+        **_identity(old.kind, old.name),
         "id": old.id,
         "olds": encode(old.outputs),
         "old_inputs": encode(old.inputs),

@@ -13,6 +13,17 @@ type Changes = HashMap<String, PropertyDiff>;
 pub fn diff(olds: &Value, news: &Value) -> DiffResponse {
     let mut changes = Changes::new();
     compare(String::new(), olds, news, &mut changes);
+    response(changes)
+}
+
+/// Reports `input` as changed too, for a difference that lies outside the inputs, such as in the file that it names.
+pub fn with_update(diff: DiffResponse, input: &str) -> DiffResponse {
+    let mut changes = diff.detailed_diff;
+    changes.entry(input.to_owned()).or_insert(PropertyDiff { kind: Kind::Update.into(), input_diff: true });
+    response(changes)
+}
+
+fn response(changes: Changes) -> DiffResponse {
     let top_level: BTreeSet<&str> = changes.keys().filter_map(|path| path.split(['.', '[']).next()).collect();
     DiffResponse {
         changes: if changes.is_empty() { DiffChanges::DiffNone } else { DiffChanges::DiffSome }.into(),

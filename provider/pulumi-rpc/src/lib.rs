@@ -3,13 +3,15 @@
 mod diff;
 mod engine;
 mod hook;
+mod partial;
 mod transform;
 mod urn;
 mod value;
 
-pub use diff::diff;
+pub use diff::{diff, with_update};
 pub use engine::{Engine, channel};
 pub use hook::{HookedUpdate, answer_hook};
+pub use partial::partial_failure;
 pub use prost_types::Struct;
 pub use transform::{Amendment, Registration, answer_transform};
 pub use urn::Urn;

@@ -1,4 +1,4 @@
-//! SSH with no Pulumi in it: connections, waiting for a host, tunnels, and the diagnosis of what fails.
+//! SSH with no Pulumi in it: connections, waiting for a host, commands, files, tunnels, and the diagnosis of what fails.
 //!
 //! Each folder is a layer that uses only those before it. tools/check_layers.py holds the order.
 
@@ -6,6 +6,7 @@ pub mod base;
 pub mod connect;
 mod formats;
 mod pool;
+pub mod remote;
 pub mod route;
 pub mod session;
 pub mod spec;

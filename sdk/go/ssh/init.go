@@ -21,6 +21,12 @@ func (m *module) Version() semver.Version {
 
 func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi.Resource, err error) {
 	switch typ {
+	case "ssh:index:SshCommand":
+		r = &SshCommand{}
+	case "ssh:index:SshDirectory":
+		r = &SshDirectory{}
+	case "ssh:index:SshFile":
+		r = &SshFile{}
 	case "ssh:index:SshReady":
 		r = &SshReady{}
 	case "ssh:index:SshTunnel":

@@ -349,6 +349,174 @@ func (in *hostKeyCheckingPtr) ToHostKeyCheckingPtrOutputWithContext(ctx context.
 	return pulumi.ToOutputWithContext(ctx, in).(HostKeyCheckingPtrOutput)
 }
 
+// When to reboot the host after a command.
+type Reboot string
+
+const (
+	// Every time that the command has run.
+	RebootAlways = Reboot("always")
+	// When the distribution says that it is needed, through `/run/reboot-required`, `/run/reboot-needed` or `needs-restarting`.
+	Reboot_If_Required = Reboot("if-required")
+)
+
+func (Reboot) ElementType() reflect.Type {
+	return reflect.TypeOf((*Reboot)(nil)).Elem()
+}
+
+func (e Reboot) ToRebootOutput() RebootOutput {
+	return pulumi.ToOutput(e).(RebootOutput)
+}
+
+func (e Reboot) ToRebootOutputWithContext(ctx context.Context) RebootOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(RebootOutput)
+}
+
+func (e Reboot) ToRebootPtrOutput() RebootPtrOutput {
+	return e.ToRebootPtrOutputWithContext(context.Background())
+}
+
+func (e Reboot) ToRebootPtrOutputWithContext(ctx context.Context) RebootPtrOutput {
+	return Reboot(e).ToRebootOutputWithContext(ctx).ToRebootPtrOutputWithContext(ctx)
+}
+
+func (e Reboot) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Reboot) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Reboot) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e Reboot) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type RebootOutput struct{ *pulumi.OutputState }
+
+func (RebootOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Reboot)(nil)).Elem()
+}
+
+func (o RebootOutput) ToRebootOutput() RebootOutput {
+	return o
+}
+
+func (o RebootOutput) ToRebootOutputWithContext(ctx context.Context) RebootOutput {
+	return o
+}
+
+func (o RebootOutput) ToRebootPtrOutput() RebootPtrOutput {
+	return o.ToRebootPtrOutputWithContext(context.Background())
+}
+
+func (o RebootOutput) ToRebootPtrOutputWithContext(ctx context.Context) RebootPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Reboot) *Reboot {
+		return &v
+	}).(RebootPtrOutput)
+}
+
+func (o RebootOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o RebootOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Reboot) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o RebootOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RebootOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Reboot) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type RebootPtrOutput struct{ *pulumi.OutputState }
+
+func (RebootPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Reboot)(nil)).Elem()
+}
+
+func (o RebootPtrOutput) ToRebootPtrOutput() RebootPtrOutput {
+	return o
+}
+
+func (o RebootPtrOutput) ToRebootPtrOutputWithContext(ctx context.Context) RebootPtrOutput {
+	return o
+}
+
+func (o RebootPtrOutput) Elem() RebootOutput {
+	return o.ApplyT(func(v *Reboot) Reboot {
+		if v != nil {
+			return *v
+		}
+		var ret Reboot
+		return ret
+	}).(RebootOutput)
+}
+
+func (o RebootPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o RebootPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *Reboot) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// RebootInput is an input type that accepts values of the Reboot enum
+// A concrete instance of `RebootInput` can be one of the following:
+//
+//	RebootAlways
+//	Reboot_If_Required
+type RebootInput interface {
+	pulumi.Input
+
+	ToRebootOutput() RebootOutput
+	ToRebootOutputWithContext(context.Context) RebootOutput
+}
+
+var rebootPtrType = reflect.TypeOf((**Reboot)(nil)).Elem()
+
+type RebootPtrInput interface {
+	pulumi.Input
+
+	ToRebootPtrOutput() RebootPtrOutput
+	ToRebootPtrOutputWithContext(context.Context) RebootPtrOutput
+}
+
+type rebootPtr string
+
+func RebootPtr(v string) RebootPtrInput {
+	return (*rebootPtr)(&v)
+}
+
+func (*rebootPtr) ElementType() reflect.Type {
+	return rebootPtrType
+}
+
+func (in *rebootPtr) ToRebootPtrOutput() RebootPtrOutput {
+	return pulumi.ToOutput(in).(RebootPtrOutput)
+}
+
+func (in *rebootPtr) ToRebootPtrOutputWithContext(ctx context.Context) RebootPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(RebootPtrOutput)
+}
+
 // The SSH client that makes the connection.
 type SshClient string
 
@@ -522,12 +690,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DockerListenPtrInput)(nil)).Elem(), DockerListen("socket"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HostKeyCheckingInput)(nil)).Elem(), HostKeyChecking("accept-new"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HostKeyCheckingPtrInput)(nil)).Elem(), HostKeyChecking("accept-new"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RebootInput)(nil)).Elem(), Reboot("always"))
+	pulumi.RegisterInputType(reflect.TypeOf((*RebootPtrInput)(nil)).Elem(), Reboot("always"))
 	pulumi.RegisterInputType(reflect.TypeOf((*SshClientInput)(nil)).Elem(), SshClient("builtin"))
 	pulumi.RegisterInputType(reflect.TypeOf((*SshClientPtrInput)(nil)).Elem(), SshClient("builtin"))
 	pulumi.RegisterOutputType(DockerListenOutput{})
 	pulumi.RegisterOutputType(DockerListenPtrOutput{})
 	pulumi.RegisterOutputType(HostKeyCheckingOutput{})
 	pulumi.RegisterOutputType(HostKeyCheckingPtrOutput{})
+	pulumi.RegisterOutputType(RebootOutput{})
+	pulumi.RegisterOutputType(RebootPtrOutput{})
 	pulumi.RegisterOutputType(SshClientOutput{})
 	pulumi.RegisterOutputType(SshClientPtrOutput{})
 }

@@ -8,6 +8,9 @@ import typing
 # Export this package's modules as members:
 from ._enums import *
 from .provider import *
+from .ssh_command import *
+from .ssh_directory import *
+from .ssh_file import *
 from .ssh_ready import *
 from .ssh_tunnel import *
 from .wait_for_ssh import *
@@ -20,6 +23,9 @@ _utilities.register(
   "mod": "index",
   "fqn": "pulumi_ssh",
   "classes": {
+   "ssh:index:SshCommand": "SshCommand",
+   "ssh:index:SshDirectory": "SshDirectory",
+   "ssh:index:SshFile": "SshFile",
    "ssh:index:SshReady": "SshReady",
    "ssh:index:SshTunnel": "SshTunnel"
   }

@@ -9,6 +9,7 @@ from enum import Enum
 __all__ = [
     'DockerListen',
     'HostKeyChecking',
+    'Reboot',
     'SshClient',
 ]
 
@@ -44,6 +45,21 @@ class HostKeyChecking(_builtins.str, Enum):
     OFF = "off"
     """
     Accept any key, unless `hostKey` is set.
+    """
+
+
+@pulumi.type_token("ssh:index:Reboot")
+class Reboot(_builtins.str, Enum):
+    """
+    When to reboot the host after a command.
+    """
+    ALWAYS = "always"
+    """
+    Every time that the command has run.
+    """
+    IF_REQUIRED = "if-required"
+    """
+    When the distribution says that it is needed, through `/run/reboot-required`, `/run/reboot-needed` or `needs-restarting`.
     """
 
 

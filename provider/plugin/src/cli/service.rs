@@ -1,6 +1,6 @@
 //! The gRPC methods, each handed to the function or resource that it is for.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use pulumi_rpc::{
     Struct, Value,
@@ -13,7 +13,7 @@ use crate::{
     framework::{
         context::Context,
         release::VERSION,
-        resource::{Change, Stored},
+        resource::{Change, Stored, Subject},
         schema,
     },
     resources::{PACKAGE, tunnel},
@@ -50,7 +50,9 @@ impl ResourceProvider for Service {
 
     async fn check(&self, request: Request<proto::CheckRequest>) -> Reply<proto::CheckResponse> {
         let request = request.into_inner();
-        Ok(Response::new(match PACKAGE.resource(&request.urn)?.check(Value::from_wire(request.news)) {
+        let checked =
+            PACKAGE.resource(&request.urn)?.check(&self.0, &request.urn, Value::from_wire(request.news)).await;
+        Ok(Response::new(match checked {
             Ok(inputs) => proto::CheckResponse { inputs: inputs.into_wire(), failures: Vec::new() },
             Err(problems) => proto::CheckResponse { inputs: None, failures: problems.into_failures() },
         }))
@@ -63,7 +65,7 @@ impl ResourceProvider for Service {
             return Ok(Response::new(proto::DiffResponse::default()));
         }
         let old = stored(request.old_inputs, request.olds);
-        Ok(Response::new(PACKAGE.resource(&request.urn)?.diff(&old, &Value::from_wire(request.news))))
+        Ok(Response::new(PACKAGE.resource(&request.urn)?.diff(&self.0, old, &Value::from_wire(request.news))))
     }
 
     async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
@@ -72,10 +74,11 @@ impl ResourceProvider for Service {
         let resource = PACKAGE.resource(&request.urn)?;
         let change = Change {
             urn: request.urn,
+            id: id.clone(),
             inputs: Value::from_wire(request.properties),
             old: Stored::default(),
             preview: request.preview,
-            time_limit: (request.timeout > 0.0).then(|| seconds(request.timeout)),
+            time_limit: time_limit(request.timeout),
         };
         Ok(Response::new(proto::CreateResponse { id, properties: resource.create(&self.0, change).await?.into_wire() }))
     }
@@ -85,22 +88,25 @@ impl ResourceProvider for Service {
         let resource = PACKAGE.resource(&request.urn)?;
         let change = Change {
             urn: request.urn,
+            id: request.id,
             inputs: Value::from_wire(request.news),
             old: stored(request.old_inputs, request.olds),
             preview: request.preview,
-            time_limit: (request.timeout > 0.0).then(|| seconds(request.timeout)),
+            time_limit: time_limit(request.timeout),
         };
         Ok(Response::new(proto::UpdateResponse { properties: resource.update(&self.0, change).await?.into_wire() }))
     }
 
     async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {
         let proto::ReadRequest { id, urn, properties, inputs } = request.into_inner();
-        if properties.as_ref().is_none_or(|state| state.fields.is_empty()) {
-            return Err(Status::invalid_argument(
-                "there is nothing to import: declare the resource and run `pulumi up`",
-            ));
-        }
-        let found = PACKAGE.resource(&urn)?.read(&self.0, &urn, stored(inputs, properties)).await?;
+        let resource = PACKAGE.resource(&urn)?;
+        let found = if properties.as_ref().is_none_or(|state| state.fields.is_empty()) {
+            Some(resource.import().ok_or_else(|| {
+                Status::invalid_argument("there is nothing to import: declare the resource and run `pulumi up`")
+            })?)
+        } else {
+            resource.read(&self.0, Subject { urn, stored: stored(inputs, properties), time_limit: None }).await?
+        };
         // An empty id tells the engine that the resource is gone.
         Ok(Response::new(found.map_or_else(proto::ReadResponse::default, |found| proto::ReadResponse {
             id,
@@ -110,8 +116,10 @@ impl ResourceProvider for Service {
     }
 
     async fn delete(&self, request: Request<proto::DeleteRequest>) -> Reply<()> {
-        let proto::DeleteRequest { urn, properties, old_inputs, .. } = request.into_inner();
-        PACKAGE.resource(&urn)?.delete(&self.0, &urn, stored(old_inputs, properties)).await.map(Response::new)
+        let proto::DeleteRequest { urn, properties, old_inputs, timeout, .. } = request.into_inner();
+        let resource = PACKAGE.resource(&urn)?;
+        let subject = Subject { urn, stored: stored(old_inputs, properties), time_limit: time_limit(timeout) };
+        resource.delete(&self.0, subject).await.map(Response::new)
     }
 
     async fn construct(&self, request: Request<proto::ConstructRequest>) -> Reply<proto::ConstructResponse> {
@@ -123,6 +131,10 @@ impl ResourceProvider for Service {
         self.0.cancel().await;
         Ok(Response::new(()))
     }
+}
+
+fn time_limit(timeout: f64) -> Option<Duration> {
+    (timeout > 0.0).then(|| seconds(timeout))
 }
 
 /// An old CLI sends no inputs, which is not the same as empty ones.

@@ -54,6 +54,10 @@ impl Context {
             .ok_or_else(|| Status::cancelled("the wait for SSH was cancelled"))
     }
 
+    pub fn cancellation(&self) -> CancellationToken {
+        self.cancelled.clone()
+    }
+
     /// Comes on Ctrl-C and before every normal close.
     pub async fn cancel(&self) {
         self.cancelled.cancel();
@@ -65,6 +69,8 @@ impl Context {
         self.cancelled.cancel();
         let tunnels = std::mem::take(&mut *lock(&self.tunnels));
         join_all(tunnels.into_iter().map(Tunnel::close)).await;
+        // This logs out of the hosts on which resources have worked.
+        lock(&self.shared).clear();
         self.dialer.close();
         self.second_dialer.close();
         self.log.flush().await;

@@ -38,6 +38,11 @@ pub struct Checked<T> {
 pub struct Problems(Vec<String>);
 
 impl Problems {
+    /// `inputs` say which values are secret.
+    pub fn of(failure: &Failure, inputs: &Value) -> Self {
+        Self(vec![Text::from(failure).render(&secrets::of(inputs))])
+    }
+
     pub fn into_failures(self) -> Vec<CheckFailure> {
         self.0.into_iter().map(|reason| CheckFailure { reason }).collect()
     }
@@ -73,8 +78,14 @@ pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
     inputs
         .validate()
         .and_then(|()| if known { inputs.validate_when_known() } else { Ok(()) })
-        .map_err(|failure| Problems(vec![Text::from(&failure).render(&secrets::of(&value))]))?;
+        .map_err(|failure| Problems::of(&failure, &value))?;
     Ok(Checked { known: known.then_some(inputs), value })
+}
+
+/// For inputs from state, which have no unknowns. Returns them as a Rust value, and with their secrets marked.
+pub fn known<T: Validate>(value: Value) -> Result<(T, Value), Problems> {
+    let Checked { value, known } = check::<T>(value)?;
+    Ok((known.ok_or_else(|| Problems(vec!["the inputs in state are incomplete".into()]))?, value))
 }
 
 /// Outputs as a property value, with the fields marked that the schema calls secret.

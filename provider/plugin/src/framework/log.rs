@@ -74,6 +74,11 @@ impl Logger {
         text.render(&self.secrets)
     }
 
+    /// Unlike a status, this stays in the output.
+    pub fn info(&self, text: &Text) {
+        self.send(LogSeverity::Info, text, false);
+    }
+
     pub fn error(&self, text: &Text) {
         self.send(LogSeverity::Error, text, false);
     }

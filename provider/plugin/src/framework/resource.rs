@@ -21,12 +21,12 @@ pub trait Resource: Sync {
     fn definition(&self) -> Definition;
 
     /// Returns the inputs that the engine stores, and passes to every other call.
-    fn check(&self, inputs: Value) -> Result<Value, Problems> {
+    async fn check(&self, _context: &Context, _urn: &str, inputs: Value) -> Result<Value, Problems> {
         (self.definition().check)(inputs)
     }
 
     /// By default, any changed input is an update in place.
-    fn diff(&self, old: &Stored, inputs: &Value) -> DiffResponse {
+    fn diff(&self, _context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
         pulumi_rpc::diff(&old.inputs, inputs)
     }
 
@@ -34,8 +34,13 @@ pub trait Resource: Sync {
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status>;
 
     /// `None` means that the resource is gone. By default there is nothing to read back.
-    async fn read(&self, _context: &Context, _urn: &str, stored: Stored) -> Result<Option<Stored>, Status> {
-        Ok(Some(stored))
+    async fn read(&self, _context: &Context, subject: Subject) -> Result<Option<Stored>, Status> {
+        Ok(Some(subject.stored))
+    }
+
+    /// The state with which an imported resource starts. By default it cannot be imported.
+    fn import(&self) -> Option<Stored> {
+        None
     }
 
     /// By default it does what `create` does.
@@ -44,7 +49,7 @@ pub trait Resource: Sync {
     }
 
     /// By default there is nothing to remove.
-    async fn delete(&self, _context: &Context, _urn: &str, _stored: Stored) -> Result<(), Status> {
+    async fn delete(&self, _context: &Context, _subject: Subject) -> Result<(), Status> {
         Ok(())
     }
 }
@@ -102,9 +107,18 @@ pub struct Stored {
     pub state: Value,
 }
 
+/// A resource that is refreshed or deleted.
+pub struct Subject {
+    pub urn: String,
+    pub stored: Stored,
+    /// From `customTimeouts`.
+    pub time_limit: Option<Duration>,
+}
+
 /// A create, or an update in place.
 pub struct Change {
     pub urn: String,
+    pub id: String,
     pub inputs: Value,
     /// Both parts are null for a create.
     pub old: Stored,

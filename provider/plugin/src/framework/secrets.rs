@@ -1,10 +1,15 @@
 //! Finding the secrets in a resource's inputs, in every form in which a message could show them.
 
+use std::collections::BTreeSet;
+
 use pulumi_rpc::Value;
 use ssh_link::{
     base::{Secrets, files, shell},
     spec::{Address, ProxyUrl},
 };
+
+/// Every line of output is searched for every word, which would take too long with a larger text.
+const MAX_SPLIT_BYTES: usize = 128 * 1024;
 
 pub fn of(inputs: &Value) -> Secrets {
     let mut secrets = Secrets::default();
@@ -52,6 +57,12 @@ fn add_derived(secrets: &mut Secrets, name: &str, text: &str) {
             if let Some((_, password)) = ProxyUrl::parse(text).ok().and_then(|url| url.login) {
                 secrets.add_password(password.expose());
             }
+            Vec::new()
+        }
+        // A command is secret as a whole when any part of it is, and its output may repeat just that part.
+        "create" | "update" | "delete" | "stdin" if text.len() <= MAX_SPLIT_BYTES => {
+            let words = text.split(|c: char| c.is_whitespace() || "'\"=;|&<>(),".contains(c));
+            words.collect::<BTreeSet<_>>().into_iter().for_each(|word| secrets.add_password(word));
             Vec::new()
         }
         _ if name.ends_with("Path") || name == "certificate" => vec![files::expand_home(text).display().to_string()],

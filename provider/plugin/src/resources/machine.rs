@@ -91,7 +91,7 @@ mod tests {
 
     fn change(old: Json, inputs: impl Into<Value>) -> Change {
         let old = Stored { inputs: old.into(), state: Value::Null };
-        Change { urn: String::new(), inputs: inputs.into(), old, preview: true, time_limit: None }
+        Change { urn: String::new(), id: String::new(), inputs: inputs.into(), old, preview: true, time_limit: None }
     }
 
     #[test]

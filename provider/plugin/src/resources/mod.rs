@@ -1,9 +1,13 @@
 //! Everything that a program can use, in one file or folder each.
 
+mod files;
 mod machine;
 mod pins;
+mod remote;
+mod ssh_command;
 mod ssh_ready;
 pub mod tunnel;
+pub mod unreachable;
 pub mod wait_for_ssh;
 mod waiting;
 
@@ -13,6 +17,9 @@ use crate::framework::package::{Member, Package};
 pub const PACKAGE: Package = Package(&[
     Member::Function(&wait_for_ssh::WaitForSsh),
     Member::Resource(&ssh_ready::SshReady),
+    Member::Resource(&ssh_command::SshCommand),
+    Member::Resource(&files::SSH_FILE),
+    Member::Resource(&files::SSH_DIRECTORY),
     Member::Component(&tunnel::SshTunnel),
     Member::Resource(&tunnel::TunnelTarget),
     Member::Resource(&tunnel::TunnelEndpoint),

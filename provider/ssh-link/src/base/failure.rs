@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Hint, Text, own, quote, text};
 
-/// The steps of one attempt, in order.
+/// The steps of one attempt, in order, and then the work that is done on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
@@ -19,6 +19,8 @@ pub enum Stage {
     Login,
     Session,
     Check,
+    Command,
+    Files,
 }
 
 impl fmt::Display for Stage {
@@ -33,6 +35,8 @@ impl fmt::Display for Stage {
             Self::Login => "login",
             Self::Session => "session",
             Self::Check => "check",
+            Self::Command => "command",
+            Self::Files => "files",
         })
     }
 }

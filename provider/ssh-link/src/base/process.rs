@@ -5,6 +5,7 @@ use std::{io, sync::Mutex};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     process::{Child, Command},
+    sync::mpsc,
 };
 
 use super::lock;
@@ -54,11 +55,25 @@ impl Drop for Group {
 
 /// The last part of a program's stderr, where the cause of a failure usually is.
 #[derive(Default)]
-pub struct Tail(Mutex<Vec<u8>>);
+pub struct Tail {
+    kept: Mutex<Vec<u8>>,
+    listener: Mutex<Option<mpsc::UnboundedSender<Vec<u8>>>>,
+}
 
 impl Tail {
+    /// Gives what has been kept, and then everything that follows.
+    pub fn listen(&self) -> mpsc::UnboundedReceiver<Vec<u8>> {
+        let (kept, (sender, receiver)) = (lock(&self.kept), mpsc::unbounded_channel());
+        let _ = sender.send(kept.clone());
+        *lock(&self.listener) = Some(sender);
+        receiver
+    }
+
     pub fn push(&self, data: &[u8]) {
-        let mut kept = lock(&self.0);
+        let mut kept = lock(&self.kept);
+        if let Some(listener) = &*lock(&self.listener) {
+            let _ = listener.send(data.to_vec());
+        }
         kept.extend_from_slice(data);
         let excess = kept.len().saturating_sub(MAX_STDERR_BYTES);
         kept.drain(..excess);
@@ -72,6 +87,6 @@ impl Tail {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&lock(&self.0)).into_owned()
+        String::from_utf8_lossy(&lock(&self.kept)).into_owned()
     }
 }

@@ -15,12 +15,19 @@ pub enum Purpose {
     NewPassword,
     /// To carry a tunnel's streams.
     Tunnel,
+    /// To run commands or copy files.
+    Work,
 }
 
 impl Purpose {
+    /// Whether the connection is used after the login, and so is more than an answer to a question.
+    pub(crate) fn carries_streams(self) -> bool {
+        matches!(self, Self::Tunnel | Self::Work)
+    }
+
     pub(super) fn password_limit(self) -> PasswordLimit {
         match self {
-            Self::Wait => PasswordLimit { rejections: 3, sends: 3 },
+            Self::Wait | Self::Work => PasswordLimit { rejections: 3, sends: 3 },
             Self::Preview => PasswordLimit { rejections: 1, sends: 1 },
             Self::NewPassword => PasswordLimit { rejections: 2, sends: 2 },
             // This password has worked before, so a rejection means that it was changed.

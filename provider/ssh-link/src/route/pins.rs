@@ -31,6 +31,17 @@ impl Pins {
         self.forgotten.push(field.to_owned());
     }
 
+    /// The key of the host itself, whether or not it is still demanded.
+    pub fn target(&self) -> Option<&str> {
+        self.target.as_deref()
+    }
+
+    /// Whether a login that saw the keys in `seen` would surely have passed with these.
+    pub(crate) fn admits(&self, seen: &Self) -> bool {
+        let agrees = |(name, key)| seen.jump_hosts.get(name).is_none_or(|seen| seen == key);
+        self.of_target("connection").is_none_or(|key| seen.target == Some(key)) && self.jump_hosts.iter().all(agrees)
+    }
+
     pub(super) fn of_target(&self, field: &str) -> Option<String> {
         self.unless_forgotten(field, self.target.as_ref())
     }

@@ -35,7 +35,7 @@ impl Commands {
     /// `None` if `request` is no command.
     pub fn start(self: &Arc<Self>, request: &Request) -> Option<RunningCommand> {
         let state = match request {
-            Request::Command(_) => State::Requested,
+            Request::Command(_) | Request::CommandOnce(_) => State::Requested,
             Request::Relay(_) => State::NeedsNoSweep,
             Request::Tcp { .. } | Request::Socket(_) => return None,
         };

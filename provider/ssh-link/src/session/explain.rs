@@ -26,10 +26,11 @@ impl Session {
             }
             (_, OpenError::Lost(reason)) => self.lost(reason),
             (_, OpenError::Local(failure)) => failure.clone().at(&self.place),
-            (Request::Command(_) | Request::Relay(_), OpenError::Forbidden(said) | OpenError::Refused(said)) => {
-                failure(Cause::NotReady, "the server would not run a command".into(), said)
-                    .hint(hint!("check `MaxSessions` in sshd_config, and that this account may run commands"))
-            }
+            (
+                Request::Command(_) | Request::CommandOnce(_) | Request::Relay(_),
+                OpenError::Forbidden(said) | OpenError::Refused(said),
+            ) => failure(Cause::NotReady, "the server would not run a command".into(), said)
+                .hint(hint!("check `MaxSessions` in sshd_config, and that this account may run commands")),
             (Request::Tcp { host, port }, OpenError::Forbidden(said)) => {
                 failure(Cause::Fatal, text!("the server forbids forwarding to {}:{}", value(host), value(port)), said)
                     .hint(hint!(

@@ -3,6 +3,7 @@
 use std::{
     io,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll},
 };
 
@@ -12,7 +13,7 @@ use tokio::{
 };
 
 use super::commands::RunningCommand;
-use crate::base::{Text, quote, text};
+use crate::base::{Text, process::Tail, quote, text};
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -84,6 +85,7 @@ pub struct Stream {
     pub reader: Box<dyn AsyncBufRead + Send + Unpin>,
     pub writer: Box<dyn AsyncWrite + Send + Unpin>,
     pub ending: Ending,
+    pub stderr: Arc<Tail>,
     command: Option<RunningCommand>,
 }
 
@@ -93,7 +95,11 @@ impl Stream {
         writer: impl AsyncWrite + Send + Unpin + 'static,
         ending: Ending,
     ) -> Self {
-        Self { reader: Box::new(reader), writer: Box::new(writer), ending, command: None }
+        Self { reader: Box::new(reader), writer: Box::new(writer), ending, stderr: Arc::default(), command: None }
+    }
+
+    pub fn with_stderr(self, stderr: Arc<Tail>) -> Self {
+        Self { stderr, ..self }
     }
 
     pub(super) fn running(self, command: Option<RunningCommand>) -> Self {

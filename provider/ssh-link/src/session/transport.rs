@@ -10,6 +10,8 @@ use crate::base::{Failure, Text};
 pub enum Request {
     /// A shell command that may run on after its stream is closed, and then has to be ended.
     Command(String),
+    /// The same, for a command that must not be sent again even if the server seems not to have started it.
+    CommandOnce(String),
     /// A shell command that ends with its input, such as `docker system dial-stdio`.
     Relay(String),
     Tcp {
@@ -21,7 +23,7 @@ pub enum Request {
 
 impl Request {
     pub fn is_command(&self) -> bool {
-        matches!(self, Self::Command(_) | Self::Relay(_))
+        matches!(self, Self::Command(_) | Self::CommandOnce(_) | Self::Relay(_))
     }
 }
 

@@ -1,20 +1,26 @@
 //! The inputs as users write them. Doc comments on these types become the schema's descriptions.
 
 mod address;
+mod command;
 mod connection;
+mod files;
 mod limits;
 mod proxy_url;
 mod secret;
+mod sudo;
 mod target;
 mod waiting;
 
 pub use address::Address;
 pub(crate) use address::check_host;
+pub use command::{Reboot, Surroundings, check_command};
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
+pub use files::{Ownership, check_host_path, parse_mode};
 pub use limits::Limit;
 pub(crate) use limits::MAX_JUMP_HOSTS;
 pub use proxy_url::{ProxyKind, ProxyUrl};
 pub use secret::Secret;
+pub use sudo::Sudo;
 pub use target::{DockerTarget, Listen, Targets};
 pub use waiting::{Until, Waiting};
 

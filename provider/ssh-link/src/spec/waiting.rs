@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{limits::Limit, seconds};
+use super::{check_command, seconds};
 use crate::base::Failure;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -47,9 +47,6 @@ impl Waiting {
     }
 
     pub fn validate(&self) -> Result<(), Failure> {
-        match self.until.as_ref().and_then(|until| until.command.as_ref()) {
-            Some(command) if command.trim().is_empty() => Err(Failure::input("until.command", "is empty")),
-            command => Limit::Script.check("until.command", command),
-        }
+        check_command("until.command", self.until.as_ref().and_then(|until| until.command.as_deref()))
     }
 }

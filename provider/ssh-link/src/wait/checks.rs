@@ -63,7 +63,7 @@ impl Checks {
         Self { docker: Some(daemon.clone()), ..Self::default() }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         matches!(self, Self { cloud_init: None, docker: None, command: None, plain_target: None, .. })
     }
 

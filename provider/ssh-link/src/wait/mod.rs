@@ -80,8 +80,17 @@ impl Wait<'_> {
 
     /// Waits, and hands over the connection on which the checks passed.
     pub(crate) async fn session(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
+        self.session_starting_on(None, progress).await
+    }
+
+    /// The same, with a connection that is open already in place of the first login.
+    pub(crate) async fn session_starting_on(
+        &self,
+        open: Option<Arc<Session>>,
+        progress: &Progress,
+    ) -> Result<(Arc<Session>, Findings), Failure> {
         let started = Instant::now();
-        let mut attempts = pin!(self.attempt_until_ready(progress));
+        let mut attempts = pin!(self.attempt_until_ready(open, progress));
         let ended = tokio::select! {
             biased;
             ended = &mut attempts => ended,
@@ -139,7 +148,11 @@ impl Wait<'_> {
         }
     }
 
-    async fn attempt_until_ready(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
+    async fn attempt_until_ready(
+        &self,
+        mut open: Option<Arc<Session>>,
+        progress: &Progress,
+    ) -> Result<(Arc<Session>, Findings), Failure> {
         let (mut first_rejection, mut warned) = (None, HashSet::new());
         let mut show_warnings = |trace: &Trace| {
             for warning in trace.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {
@@ -147,7 +160,13 @@ impl Wait<'_> {
             }
         };
         loop {
-            let dialed = self.dial(progress).await;
+            let dialed = match open.take() {
+                Some(session) => {
+                    progress.begin(Arc::default());
+                    Ok(session)
+                }
+                None => self.dial(progress).await,
+            };
             let (trace, dialed_at) = (progress.trace(), Instant::now());
             show_warnings(&trace);
             let logged_in = dialed.is_ok();
@@ -188,7 +207,7 @@ impl Wait<'_> {
             purpose: self.purpose,
             trace: Arc::default(),
         };
-        if self.checks.is_empty() && self.purpose != Purpose::Tunnel {
+        if self.checks.is_empty() && !self.purpose.carries_streams() {
             let login = self.dialer.dial_with_equals(attempt);
             progress.begin(login.trace);
             return login.outcome.await;
@@ -200,8 +219,8 @@ impl Wait<'_> {
     /// Repeats the checks on one connection, until they pass or it is time for a new one.
     async fn check(&self, session: &Session, progress: &Progress) -> Result<Findings, Failure> {
         let (logged_in, trace) = (Instant::now(), progress.trace());
-        // A tunnel that is only reconnecting has a client to serve, and learns of a bad account when that fails.
-        if self.purpose != Purpose::Tunnel && self.checks.could_pass_in_error() {
+        // Whoever has streams to open learns of a bad account when that fails.
+        if !self.purpose.carries_streams() && self.checks.could_pass_in_error() {
             trace.enter(&session.place, Stage::Session);
             session.check_account(&trace).await.inspect_err(|failure| progress.record(failure))?;
         }

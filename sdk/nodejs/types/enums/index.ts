@@ -38,6 +38,22 @@ export const HostKeyChecking = {
  */
 export type HostKeyChecking = (typeof HostKeyChecking)[keyof typeof HostKeyChecking];
 
+export const Reboot = {
+    /**
+     * Every time that the command has run.
+     */
+    Always: "always",
+    /**
+     * When the distribution says that it is needed, through `/run/reboot-required`, `/run/reboot-needed` or `needs-restarting`.
+     */
+    If_required: "if-required",
+} as const;
+
+/**
+ * When to reboot the host after a command.
+ */
+export type Reboot = (typeof Reboot)[keyof typeof Reboot];
+
 export const SshClient = {
     /**
      * The client inside the plugin. It needs no `ssh` program.

@@ -21,9 +21,9 @@ use tokio::process::Command;
 use self::stack::StoredTunnel;
 use crate::{
     framework::{log::Log, secrets},
-    resources::tunnel::{
-        reporter::{self, TunnelLogger},
-        stored,
+    resources::{
+        tunnel::{reporter::TunnelLogger, stored},
+        unreachable::is_listed_as_gone,
     },
 };
 
@@ -97,7 +97,7 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
 
     let (mut to_docker, mut ports) = (Vec::new(), Vec::new());
     for tunnel in tunnels {
-        let settings = stored::settings(&tunnel.configuration, reporter::is_listed_as_gone);
+        let settings = stored::settings(&tunnel.configuration, is_listed_as_gone);
         let settings = Settings { role: Role::Fallback, ..settings.map_err(|failure| explain(tunnel, &failure))? };
         if settings.target.is_docker() {
             to_docker.push((tunnel, settings.clone()));

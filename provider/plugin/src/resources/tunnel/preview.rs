@@ -15,10 +15,10 @@ use ssh_link::{
 };
 use tonic::Status;
 
-use super::{provider, reporter, stored};
+use super::{provider, stored};
 use crate::{
     framework::{context::Context, log::Logger, resource::Change, schema::Shape},
-    resources::{machine, pins},
+    resources::{machine, pins, unreachable::is_listed_as_gone},
 };
 
 /// Returns the state to show, or `None` if nothing can listen on the address.
@@ -55,7 +55,7 @@ async fn working_settings<'a>(
 ) -> Option<(&'a Arc<Dialer>, Settings)> {
     let recorded = change.old.state.field(stored::RECORDED_OUTPUT);
     let configuration = stored::configuration(recorded.clone(), &change.old.inputs);
-    let old = stored::settings(&configuration, reporter::is_listed_as_gone).ok()?;
+    let old = stored::settings(&configuration, is_listed_as_gone).ok()?;
     let Err(failure) = try_once(&context.dialer, logger, &old).await else { return Some((&context.dialer, old)) };
 
     let connection = change.inputs.field("connection");

@@ -11,10 +11,13 @@ use ssh_link::{
 use tonic::Status;
 
 use super::{
-    reporter::{self, TunnelLogger},
+    reporter::TunnelLogger,
     stored::{self, CONFIG_KEY},
 };
-use crate::framework::{context::Context, log::Logger};
+use crate::{
+    framework::{context::Context, log::Logger},
+    resources::unreachable::is_listed_as_gone,
+};
 
 /// Binds the address and returns. It touches no network and parses no key: on some engines it races the Docker
 /// provider's first ping, and a failure here would end even operations that never use the tunnel.
@@ -25,8 +28,7 @@ pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) 
     }
     // A message with no URN is shown even when the operation dies while it loads the Docker provider.
     let logger = context.log.logger("", &configuration);
-    let settings =
-        stored::settings(&configuration, reporter::is_listed_as_gone).map_err(|failure| logger.failure(&failure))?;
+    let settings = stored::settings(&configuration, is_listed_as_gone).map_err(|failure| logger.failure(&failure))?;
     let tunnel = open(&context.dialer, &logger, urn.unwrap_or("tunnel"), settings)?;
     lock(&context.tunnels).push(tunnel);
     // This also connects to the engine while that is easy. A warning that descriptors have run out could not.

@@ -3,25 +3,13 @@
 use pulumi_rpc::Urn;
 use ssh_link::{
     base::{Cause, Failure, Hint, Reporter, Stage, Text, hint, own, shell, text, value},
-    spec::Address,
     tunnel::{Settings, TunnelReporter},
 };
 
-use crate::framework::log::Logger;
-
-const DELETE_UNREACHABLE: &str = "PULUMI_SSH_DELETE_UNREACHABLE";
-
-pub fn is_listed_as_gone(host: &str) -> bool {
-    std::env::var(DELETE_UNREACHABLE).is_ok_and(|list| lists(&list, host))
-}
-
-/// An entry may be `host` as it was typed, or the bare name or address in it.
-fn lists(list: &str, host: &str) -> bool {
-    let bare = Address::parse(host).map(|address| address.host).unwrap_or_default();
-    list.split(',').map(str::trim).any(|entry| {
-        !entry.is_empty() && (entry.eq_ignore_ascii_case(host.trim()) || entry.eq_ignore_ascii_case(&bare))
-    })
-}
+use crate::{
+    framework::log::Logger,
+    resources::unreachable::{DELETE_UNREACHABLE, credentials_in_state},
+};
 
 /// Adds the way out to the news that resources have stayed behind on another machine.
 pub fn left_behind(news: impl Into<Text>) -> Text {
@@ -65,11 +53,8 @@ impl TunnelLogger {
                 value(&self.host),
                 gone_for_good
             )),
-            Stage::Input | Stage::Login => Some(hint!(
-                "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
-                 run a plain `up`, or add `--run-program`"
-            )),
-            Stage::KeyExchange | Stage::Session | Stage::Check => None,
+            Stage::Input | Stage::Login => Some(credentials_in_state()),
+            Stage::KeyExchange | Stage::Session | Stage::Check | Stage::Command | Stage::Files => None,
         }
     }
 }
@@ -116,19 +101,5 @@ impl TunnelReporter for TunnelLogger {
 
     fn render(&self, text: &Text) -> String {
         self.logger.render(text)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::lists;
-
-    #[test]
-    fn only_a_whole_entry_lists_a_host() {
-        assert!(lists("a, 10.0.0.5", "root@10.0.0.5:22\n"));
-        assert!(lists("VM:2222", "vm:2222"));
-        for list in ["", ",", "true", "*", "10.0.0.50", "10.0.0.5:23"] {
-            assert!(!lists(list, "10.0.0.5:22"), "{list}");
-        }
     }
 }

@@ -28,7 +28,7 @@ use crate::{
 pub struct ChannelState {
     /// The server's answer to our `exec` request.
     pub accepted: watch::Sender<Option<bool>>,
-    pub stderr: Tail,
+    pub stderr: Arc<Tail>,
     exit: Mutex<End>,
     ended: watch::Sender<Option<End>>,
     blocked_writer: AtomicWaker,

@@ -68,7 +68,7 @@ impl Connection {
         let opening = self.opening.spawn(self.link.clone().open_channel(request.clone()));
         let (messages, mut channel) = opening.await.map_err(|_| self.link.lost())??;
         let (state, sender) = (channel.state.clone(), channel.sender.clone());
-        if let Request::Command(command) | Request::Relay(command) = request {
+        if let Request::Command(command) | Request::CommandOnce(command) | Request::Relay(command) = request {
             channel.runs_command = true;
             sender.exec(true, command.as_str()).await.map_err(|_| self.link.lost())?;
             let (mut accepted, mut ending) = (state.accepted.subscribe(), state.ending());
@@ -82,7 +82,7 @@ impl Connection {
             }
         }
         let writer = Writer(Box::pin(sender.make_writer()), state.clone());
-        Ok(Some(Stream::new(Reader::new(messages, channel), writer, state.ending())))
+        Ok(Some(Stream::new(Reader::new(messages, channel), writer, state.ending()).with_stderr(state.stderr.clone())))
     }
 }
 
@@ -90,7 +90,8 @@ impl Transport for Connection {
     fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>> {
         Box::pin(async move {
             // Dropbear now and then closes a new channel, before its command starts, while another one ends.
-            for _ in 0..EXEC_TRIES {
+            let tries = if matches!(request, Request::CommandOnce(_)) { 1 } else { EXEC_TRIES };
+            for _ in 0..tries {
                 if let Some(stream) = self.open_once(request).await? {
                     return Ok(stream);
                 }
@@ -132,7 +133,9 @@ impl Transport for Connection {
 impl Link {
     async fn open_channel(self: Arc<Self>, request: Request) -> Result<(ChannelReadHalf, Channel), OpenError> {
         let opened = match request {
-            Request::Command(_) | Request::Relay(_) => self.handle.channel_open_session().await,
+            Request::Command(_) | Request::CommandOnce(_) | Request::Relay(_) => {
+                self.handle.channel_open_session().await
+            }
             Request::Tcp { host, port } => {
                 self.handle.channel_open_direct_tcpip(host, port.into(), "127.0.0.1", 0).await
             }

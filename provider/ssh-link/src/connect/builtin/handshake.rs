@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::{Cause, Failure, Stage, hint, printable, quote, text},
-    connect::{Purpose, banner, mismatch, network::Handshake},
+    connect::{banner, mismatch, network::Handshake},
     formats::algorithms,
     route::Hop,
     session::{Duplex, Session},
@@ -29,7 +29,7 @@ const FAR_WINDOW_BYTES: u32 = 10 * 1024 * 1024;
 const NEAR_CONNECT: Duration = Duration::from_millis(4);
 /// Behind a proxy only the version line shows the distance, and it includes the start of an sshd process.
 const NEAR_VERSION_LINE: Duration = Duration::from_millis(40);
-const TUNNEL_READ_BYTES: usize = 256 * 1024;
+const STREAM_READ_BYTES: usize = 256 * 1024;
 const WAIT_READ_BYTES: usize = 1024;
 
 /// Cuts a connection whose handshake failed or was abandoned; russh's task would otherwise live on.
@@ -46,7 +46,7 @@ impl Drop for Unfinished {
 pub async fn establish(stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure> {
     let (hop, attempt) = (handshake.hop, handshake.attempt);
     attempt.trace.enter(&hop.place, Stage::Banner);
-    let buffer_bytes = if attempt.purpose == Purpose::Tunnel { TUNNEL_READ_BYTES } else { WAIT_READ_BYTES };
+    let buffer_bytes = if attempt.purpose.carries_streams() { STREAM_READ_BYTES } else { WAIT_READ_BYTES };
     let (mut stream, greeted) = (BufReader::with_capacity(buffer_bytes, stream), Instant::now());
     let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), &attempt.trace).await?;
     let is_near = handshake.connect_took < NEAR_CONNECT && greeted.elapsed() < NEAR_VERSION_LINE;

@@ -101,8 +101,9 @@ impl Master {
 
         let ((ended, ending), mut link) = (watch::channel(None), self.0.ending());
         let (reading, output_ended) = oneshot::channel();
+        let heard = Arc::<Tail>::default();
+        let tail = heard.clone();
         let follow = tokio::spawn(async move {
-            let tail = Tail::default();
             // The exit status can come before the last output, and taking it makes the master drop what is left.
             let exit = async {
                 let _ = output_ended.await;
@@ -122,7 +123,7 @@ impl Master {
             ended.send_replace(Some(End { status, signal, stderr: tail.text(), lost }));
         });
         let command = Command { reading: Some(reading), _follow: AbortOnDropHandle::new(follow) };
-        Ok(Stream::new(self.reader(stdout, Some(command)), Stdin(Some(stdin)), Ending(ending)))
+        Ok(Stream::new(self.reader(stdout, Some(command)), Stdin(Some(stdin)), Ending(ending)).with_stderr(heard))
     }
 
     async fn forward(&self, request: &Request, target: Socket<'static>) -> Result<Stream, OpenError> {
@@ -203,7 +204,9 @@ impl Transport for Master {
     fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>> {
         Box::pin(async move {
             match request {
-                Request::Command(command) | Request::Relay(command) => self.exec(command).await,
+                Request::Command(command) | Request::CommandOnce(command) | Request::Relay(command) => {
+                    self.exec(command).await
+                }
                 Request::Tcp { host, port } => self.forward(request, Socket::new(host.clone(), *port)).await,
                 Request::Socket(path) => self.forward(request, PathBuf::from(path).into()).await,
             }

@@ -1,0 +1,12 @@
+import pulumi_ssh as ssh
+
+connection = ssh.ConnectionArgs(host="203.0.113.7", user="ubuntu")
+ssh.SshCommand(
+    "upgrade",
+    connection=connection,
+    machine="vm-4711",  # server.id, if this stack creates the VM
+    sudo=True,
+    create="apt-get update && apt-get upgrade -y",
+    environment={"DEBIAN_FRONTEND": "noninteractive"},
+    reboot="if-required",
+)

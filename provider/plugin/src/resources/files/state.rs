@@ -1,0 +1,103 @@
+//! The state of `SshFile` and `SshDirectory`. The engine shows no field whose name starts with `__`, and holds no plan to one.
+
+use pulumi_rpc::{Map, Value};
+use serde_json::json;
+use ssh_link::{
+    remote::files::{Record, Site, Tree},
+    route::Pins,
+};
+use tonic::Status;
+
+use crate::{
+    framework::resource::Stored,
+    resources::{machine::machine, remote::PINS},
+};
+
+/// In the inputs, the fingerprint of what is to be copied. In state, that of what the host has. It is absent from the
+/// first while the source cannot be read, and from the second while the host has something else.
+pub const FINGERPRINT: &str = "__fingerprint";
+/// The fingerprint of the last copy that was finished, for a refresh that finds the host in order again.
+const COPIED: &str = "__copied";
+const RECORD: &str = "__files";
+/// The inputs of an update that failed halfway. The engine keeps the old ones, which may name another host.
+const ATTEMPTED: &str = "__attempted";
+
+pub fn has_secret_content(inputs: &Value) -> bool {
+    ["content", "source"].iter().any(|name| inputs.field(name).is_secret())
+}
+
+/// With the inputs that the state belongs to.
+pub fn in_force(stored: Stored) -> Stored {
+    match stored.state.field(ATTEMPTED) {
+        Value::Null => stored,
+        attempted => Stored { inputs: attempted, ..stored },
+    }
+}
+
+/// The public outputs. `tree` is `None` where it is not known.
+pub fn outputs(inputs: &Value, tree: Option<&Tree>) -> Map {
+    let digest = tree.map(|tree| Value::from(tree.digest()).secret_if(has_secret_content(inputs)));
+    [("path".to_owned(), inputs.field("path"))]
+        .into_iter()
+        .chain(digest.map(|digest| ("digest".into(), digest)))
+        .collect()
+}
+
+pub fn finished(inputs: &Value, tree: &Tree, record: &Record, pins: &Pins) -> Value {
+    let mut state = with_record(outputs(inputs, Some(tree)), inputs, record);
+    let fingerprint = Value::String(tree.fingerprint()).secret_if(has_secret_content(inputs));
+    state.extend([FINGERPRINT, COPIED].map(|name| (name.to_owned(), fingerprint.clone())));
+    state.insert(PINS.into(), json!(pins).into());
+    Value::Object(state)
+}
+
+pub fn halfway(inputs: &Value, old: &Value, record: &Record, pins: &Pins) -> Value {
+    let mut state = with_record(outputs(inputs, None), inputs, record);
+    state.insert("digest".into(), Some(old.field("digest")).filter(|old| *old != Value::Null).unwrap_or("".into()));
+    state.insert(PINS.into(), json!(pins).into());
+    state.insert(ATTEMPTED.into(), inputs.clone());
+    // The record may still hold the hash of an earlier content that was secret.
+    if old.field(RECORD).is_secret() {
+        state.entry(RECORD.into()).and_modify(|record| *record = std::mem::take(record).into_secret());
+    }
+    Value::Object(state)
+}
+
+pub fn refreshed(old: &Value, record: &Record) -> Value {
+    let Value::Object(mut state) = old.clone() else { return Value::Null };
+    state.insert(RECORD.into(), Value::String(record.encode()).secret_if(old.field(RECORD).is_secret()));
+    state.remove(FINGERPRINT);
+    let copied = state.get(COPIED).cloned().filter(|_| !record.has_stale_entries());
+    state.extend(copied.map(|fingerprint| (FINGERPRINT.to_owned(), fingerprint)));
+    Value::Object(state)
+}
+
+/// The record has the path, and hashes from which a short secret could be guessed.
+fn with_record(mut state: Map, inputs: &Value, record: &Record) -> Map {
+    let is_secret =
+        has_secret_content(inputs) || ["path", "owner", "group"].iter().any(|name| inputs.field(name).is_secret());
+    state.insert(RECORD.into(), Value::String(record.encode()).secret_if(is_secret));
+    state
+}
+
+/// An empty record if there is no state yet.
+pub fn record(state: &Value) -> Result<Record, Status> {
+    match state.field(RECORD).as_str() {
+        None => Ok(Record::empty()),
+        Some(encoded) => Record::decode(encoded).ok_or_else(|| {
+            Status::invalid_argument(
+                "the list of files in state is damaged, or from a newer plugin; after `pulumi state delete` of this \
+                 resource, the next `up` makes it afresh",
+            )
+        }),
+    }
+}
+
+pub fn encoded_record(state: &Value) -> String {
+    state.field(RECORD).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn site(inputs: &Value, pins: &Pins) -> Site {
+    let machine = machine(inputs).and_then(|id| id.as_str().map(str::to_owned));
+    Site { host_key: pins.target().unwrap_or_default().to_owned(), machine }
+}

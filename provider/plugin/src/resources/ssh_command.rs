@@ -1,0 +1,168 @@
+//! The `SshCommand` resource.
+
+use pulumi_rpc::{Map, Value};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
+use ssh_link::{
+    base::Failure,
+    remote::{
+        Visit,
+        command::{Command, Printed},
+    },
+    spec::{Reboot, Surroundings, check_command},
+};
+use tonic::Status;
+
+use super::remote::{Errand, History, Machine, OnHost, PINS, pins_in};
+use crate::framework::{
+    context::Context,
+    inputs::{self, Validate},
+    resource::{Change, Definition, Resource, Stored, Subject},
+    schema::example,
+};
+
+/// The inputs whose change runs the command again.
+const RUN_AGAIN: [&str; 7] = ["create", "update", "environment", "stdin", "directory", "sudo", "triggers"];
+/// Marks the state between an import and the update that follows it.
+const IMPORTED: &str = "__imported";
+
+/// A command on a host, run as `ssh host command` would run it, and sent at most once.
+///
+/// It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`,
+/// `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the
+/// `import` option, whatever its value, the command is recorded as having run already.
+#[derive(Deserialize, JsonSchema)]
+pub struct Inputs {
+    #[serde(flatten)]
+    host: OnHost,
+    /// The command for the user's login shell, under 128 KiB.
+    create: String,
+    /// The command to run after a change, in place of `create`.
+    update: Option<String>,
+    /// The command to run when this resource is removed. It never runs for a change, or for a new `machine`.
+    delete: Option<String>,
+    #[serde(flatten)]
+    surroundings: Surroundings,
+    /// When one of these changes, run the command again. The recorded host keys stay.
+    #[allow(dead_code, reason = "compared as property values")]
+    triggers: Option<Vec<Json>>,
+    /// Reboot after `create` or `update`, and finish when the host is ready with a new boot id. It needs root or `sudo`.
+    reboot: Option<Reboot>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Outputs {
+    /// The last 1 MiB that the command printed to its standard output.
+    #[schemars(extend("secret" = true))]
+    stdout: String,
+    /// The last 1 MiB that the command printed to its standard error.
+    #[schemars(extend("secret" = true))]
+    stderr: String,
+}
+
+impl Validate for Inputs {
+    fn validate(&self) -> Result<(), Failure> {
+        self.host.validate()?;
+        check_command("create", Some(&self.create))?;
+        check_command("update", self.command("update"))?;
+        check_command("delete", self.command("delete"))?;
+        self.surroundings.validate()
+    }
+}
+
+impl Inputs {
+    /// A blank `update` or `delete`, as a condition in a program leaves, is none.
+    fn command(&self, field: &str) -> Option<&str> {
+        let text = match field {
+            "update" => self.update.as_deref(),
+            "delete" => self.delete.as_deref(),
+            _ => Some(self.create.as_str()),
+        };
+        text.filter(|text| !text.trim().is_empty())
+    }
+
+    async fn run(&self, field: &'static str, marked: &Value, visit: &Visit) -> Result<Printed, Failure> {
+        let command = Command {
+            field,
+            text: self.command(field).unwrap_or_default(),
+            is_secret: marked.field(field).is_secret(),
+            surroundings: &self.surroundings,
+            reboot: self.reboot.filter(|_| field != "delete"),
+        };
+        Box::pin(command.run(visit)).await
+    }
+}
+
+pub struct SshCommand;
+
+#[tonic::async_trait]
+impl Resource for SshCommand {
+    fn definition(&self) -> Definition {
+        Definition::public::<Inputs, Outputs>("ssh:index:SshCommand", example!("ssh_command"))
+    }
+
+    /// Serves as the update too.
+    async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
+        let (checked, history) = (inputs::check::<Inputs>(change.inputs.clone())?, History::of(&change)?);
+        let is_imported = change.old.state.field(IMPORTED) != Value::Null;
+        let runs_again = !is_imported && RUN_AGAIN.iter().any(|name| has_changed(&change, name));
+        let keeps_outputs = is_imported || (history.is_expected_to_stay() && !runs_again);
+        let kept = || ["stdout", "stderr"].map(|name| (name.to_owned(), change.old.state.field(name)));
+        let Some(inputs) = checked.known.filter(|_| !change.preview) else {
+            return Ok(Value::Object(if keeps_outputs { kept().into() } else { Map::new() }));
+        };
+        if keeps_outputs && !history.needs_a_login() {
+            return Ok(change.old.state);
+        }
+        let errand = Errand::new(context, &change.urn, &checked.value, change.time_limit);
+        let work = async {
+            let (visit, machine) = inputs.host.arrive(&errand, &history).await?;
+            let field = match machine {
+                Machine::New if !is_imported => Some("create"),
+                _ if runs_again => Some(if inputs.command("update").is_some() { "update" } else { "create" }),
+                _ => None,
+            };
+            let mut state = match field {
+                Some(field) => {
+                    let Printed { stdout, stderr } = inputs.run(field, &checked.value, &visit).await?;
+                    inputs::encode(&Outputs { stdout, stderr })
+                }
+                None => kept().into(),
+            };
+            state.insert(PINS.into(), json!(visit.pins()).into());
+            Ok(Value::Object(state))
+        };
+        errand.end(work.await).await
+    }
+
+    fn import(&self) -> Option<Stored> {
+        let mut state = inputs::encode(&Outputs::default());
+        state.insert(IMPORTED.into(), Value::Bool(true));
+        Some(Stored { inputs: Value::object([]), state: Value::Object(state) })
+    }
+
+    async fn delete(&self, context: &Context, subject: Subject) -> Result<(), Status> {
+        if subject.stored.inputs.field("delete").as_str().is_none_or(|text| text.trim().is_empty()) {
+            return Ok(());
+        }
+        let (inputs, marked) = inputs::known::<Inputs>(subject.stored.inputs)?;
+        let errand = Errand::new(context, &subject.urn, &marked, subject.time_limit);
+        let work = async {
+            match inputs.host.return_to(&errand, pins_in(&subject.stored.state)).await? {
+                Some(visit) => inputs.run("delete", &marked, &visit).await.map(drop),
+                None => Ok(()),
+            }
+        };
+        errand.end(work.await).await
+    }
+}
+
+/// An input that is empty or false is the same as none.
+fn has_changed(change: &Change, name: &str) -> bool {
+    let is_blank = |inputs: &Value| {
+        let given = inputs.field(name);
+        !given.has_unknowns() && [json!(null), json!(false), json!(""), json!([]), json!({})].contains(&given.to_json())
+    };
+    change.changes(&[name]) && !(is_blank(&change.old.inputs) && is_blank(&change.inputs))
+}

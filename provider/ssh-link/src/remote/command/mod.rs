@@ -1,0 +1,127 @@
+//! Running a user's command at most once.
+
+mod output;
+mod plain;
+mod reboot;
+mod script;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use self::output::Output;
+use super::{
+    Visit,
+    shell::{Cut, Shell, script::word},
+};
+use crate::{
+    base::{Cause, Failure, Stage, hint, text, value},
+    session::End,
+    spec::{Reboot, Surroundings},
+};
+
+pub struct Command<'a> {
+    /// The input that it came from.
+    pub field: &'static str,
+    pub text: &'a str,
+    /// A secret command is kept out of the arguments of the login shell.
+    pub is_secret: bool,
+    pub surroundings: &'a Surroundings,
+    pub reboot: Option<Reboot>,
+}
+
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// How a command that was sent came to its end.
+enum Outcome {
+    Ended(End),
+    Cut(Failure),
+}
+
+impl Command<'_> {
+    pub async fn run(&self, visit: &Visit) -> Result<Printed, Failure> {
+        let (output, was_sent) = (Output::default(), AtomicBool::new(false));
+        let running = async {
+            tokio::select! {
+                outcome = self.send(visit, &output, &was_sent) => outcome,
+                never = output.keep_showing(visit.reporter()) => match never {},
+            }
+        };
+        let outcome = visit.carry_out(Stage::Command, running).await;
+        output.show(visit.reporter());
+        let failure = match outcome {
+            Ok(Outcome::Ended(end)) if end.succeeded() => return self.finish(visit, &output).await,
+            Ok(Outcome::Ended(end)) => {
+                let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` {}", self.field, end.describe()))
+                    .hint(hint!("fix what the output names, and run Pulumi again, which runs the whole command again"));
+                return Err(output.quoted_in(failure, true).at(&visit.session().place));
+            }
+            Ok(Outcome::Cut(mut failure)) => {
+                failure.stage = Stage::Command;
+                failure.summary = text!("{} while `{}` was running, so it may have run", &failure.summary, self.field);
+                failure.evidence("it was sent once, and may still be running").hint(hint!(
+                    "check on the host what it did, since the next run of Pulumi sends it again; \
+                     if the command reboots the host, leave that to `reboot`"
+                ))
+            }
+            Err(failure) if was_sent.load(Ordering::Relaxed) => {
+                failure.evidence(text!("`{}` was sent once and then stopped, so it may have run in part", self.field))
+            }
+            Err(failure) => return Err(failure),
+        };
+        Err(output.quoted_in(failure, false))
+    }
+
+    async fn finish(&self, visit: &Visit, output: &Output) -> Result<Printed, Failure> {
+        if let Some(when) = self.reboot {
+            let note = text!("`{}` itself succeeded, and the next `up` runs it again", self.field);
+            let rebooted = visit.carry_out(Stage::Command, reboot::reboot(visit, when)).await;
+            rebooted.map_err(|failure| failure.evidence(note))?;
+        }
+        let [stdout, stderr] = output.finish(visit.reporter());
+        Ok(Printed { stdout, stderr })
+    }
+
+    async fn send(&self, visit: &Visit, output: &Output, was_sent: &AtomicBool) -> Result<Outcome, Failure> {
+        let Some(mut shell) = visit.shell().await? else {
+            plain::check(self, visit)?;
+            was_sent.store(true, Ordering::Relaxed);
+            return plain::run(self, visit, output).await;
+        };
+        self.check_on_the_host(&mut shell).await?;
+        was_sent.store(true, Ordering::Relaxed);
+        let outcome = self.run_in(&mut shell, output).await;
+        // Without `setsid` the command ran in the shell's process group. Stopping a later one would end its daemons too.
+        if matches!(&outcome, Outcome::Ended(end) if end.succeeded())
+            && (shell.account.has_setsid || shell.has_outdated_groups)
+        {
+            visit.give_back(shell);
+        }
+        Ok(outcome)
+    }
+
+    async fn run_in(&self, shell: &mut Shell, output: &Output) -> Outcome {
+        let script = script::running(self, &shell.account);
+        match shell.run(&script, &mut |channel, bytes| output.push(channel, bytes)).await {
+            Ok(status) => Outcome::Ended(End { status: Some(status), ..End::default() }),
+            Err(Cut(failure)) => Outcome::Cut(failure),
+        }
+    }
+
+    async fn check_on_the_host(&self, shell: &mut Shell) -> Result<(), Failure> {
+        if self.reboot.is_some() && shell.account.uid != 0 {
+            return Err(Failure::input("reboot", "is set, and only root may reboot the host")
+                .hint(hint!("set `sudo: true` on this command")));
+        }
+        let Some(directory) = self.surroundings.directory() else { return Ok(()) };
+        let entered = shell.ask(&format!("cd {}", word(&shell.account.absolute(directory)))).await;
+        let answer = entered.map_err(|Cut(failure)| failure.evidence("the command had not been sent"))?;
+        if answer.status != 0 {
+            let problem = text!("names {}, which is missing on the host or closed to this user", value(directory));
+            return Err(Failure::input("directory", problem)
+                .hint(hint!("make the folder first, with a resource that this one depends on")));
+        }
+        Ok(())
+    }
+}

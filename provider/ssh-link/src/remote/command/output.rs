@@ -1,0 +1,95 @@
+//! What a command prints: the part that is kept, and the lines that are shown while it runs.
+
+use std::{convert::Infallible, sync::Mutex, time::Duration};
+
+use tokio::{sync::Notify, time::sleep};
+
+use crate::{
+    base::{Failure, Reporter, files, hint, lock, own, quote, text},
+    remote::shell::Channel,
+};
+
+/// Of each stream. All of it goes into state, which the engine writes after every step.
+const MAX_KEPT_BYTES: usize = 1 << 20;
+/// The engine takes one line at a time, so of a flood only the latest lines are shown.
+const SHOW_EVERY: Duration = Duration::from_millis(100);
+const MAX_LINES_AT_ONCE: usize = 20;
+const LINES_IN_A_FAILURE: usize = 15;
+const NAMES: [&str; 2] = ["stdout", "stderr"];
+
+#[derive(Default)]
+pub struct Output {
+    streams: Mutex<[Capture; 2]>,
+    news: Notify,
+}
+
+#[derive(Default)]
+struct Capture {
+    bytes: Vec<u8>,
+    /// How many of them have been offered as status lines.
+    shown: usize,
+    total: u64,
+}
+
+impl Output {
+    pub fn push(&self, channel: Channel, bytes: &[u8]) {
+        let capture = &mut lock(&self.streams)[channel as usize];
+        capture.bytes.extend_from_slice(bytes);
+        capture.total += bytes.len() as u64;
+        if capture.bytes.len() > 2 * MAX_KEPT_BYTES {
+            let dropped = capture.bytes.drain(..capture.bytes.len() - MAX_KEPT_BYTES).len();
+            capture.shown = capture.shown.saturating_sub(dropped);
+        }
+        self.news.notify_one();
+    }
+
+    pub async fn keep_showing(&self, reporter: &dyn Reporter) -> Infallible {
+        loop {
+            self.news.notified().await;
+            self.show(reporter);
+            sleep(SHOW_EVERY).await;
+        }
+    }
+
+    /// Only whole lines are shown, since a secret that is cut in two would not be recognised.
+    pub fn show(&self, reporter: &dyn Reporter) {
+        for capture in lock(&self.streams).iter_mut() {
+            let unshown = &capture.bytes[capture.shown..];
+            let whole = memchr::memrchr2(b'\n', b'\r', unshown).map_or(0, |last| last + 1);
+            last_lines(&unshown[..whole], MAX_LINES_AT_ONCE).for_each(|line| reporter.status(&quote(&line)));
+            capture.shown += whole;
+        }
+    }
+
+    /// stdout and stderr, with a warning for each one that was cut.
+    pub fn finish(&self, reporter: &dyn Reporter) -> [String; 2] {
+        let streams = lock(&self.streams);
+        [0, 1].map(|index| {
+            let Capture { bytes, total, .. } = &streams[index];
+            let mut kept = &bytes[bytes.len().saturating_sub(MAX_KEPT_BYTES)..];
+            if *total > kept.len() as u64 {
+                let is_inside_a_character = |byte: &&u8| **byte & 0xc0 == 0x80;
+                kept = &kept[kept.iter().take(3).take_while(is_inside_a_character).count()..];
+                let limit = own(files::size(MAX_KEPT_BYTES));
+                let news =
+                    text!("the command printed {} bytes, and `{}` keeps the last {}", *total, NAMES[index], limit);
+                reporter.warn(&hint!("to keep all of it, redirect it to a file on the host").below(news));
+            }
+            String::from_utf8_lossy(kept).into_owned()
+        })
+    }
+
+    /// Adds the end of the output to `failure`. A command that was stopped may have left half a secret in its last line.
+    pub fn quoted_in(&self, mut failure: Failure, has_ended: bool) -> Failure {
+        for (capture, name) in lock(&self.streams).iter().zip(NAMES) {
+            let bytes = if has_ended { &capture.bytes[..] } else { &capture.bytes[..capture.shown] };
+            failure = last_lines(bytes, LINES_IN_A_FAILURE).fold(failure, |failure, line| failure.quoting(name, &line));
+        }
+        failure
+    }
+}
+
+fn last_lines(bytes: &[u8], count: usize) -> impl Iterator<Item = String> {
+    let lines = bytes.rsplit(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.trim_ascii().is_empty());
+    lines.take(count).map(|line| String::from_utf8_lossy(line).into_owned()).collect::<Vec<_>>().into_iter().rev()
+}

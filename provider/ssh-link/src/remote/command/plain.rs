@@ -1,0 +1,64 @@
+//! Running a command on a host that has no POSIX `sh`, such as Windows or a router.
+
+use std::future::pending;
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+
+use super::{Command, Outcome, Output};
+use crate::{
+    base::Failure,
+    remote::{Visit, shell::Channel, visit::needs_sh},
+    session::{Request, Stream},
+};
+
+pub fn check(command: &Command, visit: &Visit) -> Result<(), Failure> {
+    let needs = [
+        ("`sudo`", visit.uses_sudo()),
+        ("`environment`", command.surroundings.variables().next().is_some()),
+        ("`directory`", command.surroundings.directory().is_some()),
+        ("`reboot`", command.reboot.is_some()),
+        ("keeping a secret command out of the process list", command.is_secret),
+    ];
+    needs.into_iter().find(|(_, is_asked)| *is_asked).map_or(Ok(()), |(what, _)| Err(needs_sh(what)))
+}
+
+pub async fn run(command: &Command<'_>, visit: &Visit, output: &Output) -> Result<Outcome, Failure> {
+    let session = visit.session();
+    let mut stream = match session.open(&Request::CommandOnce(command.text.to_owned())).await {
+        Ok(stream) => stream,
+        Err(failure) if session.is_usable() => return Err(failure),
+        Err(failure) => return Ok(Outcome::Cut(failure)),
+    };
+    let mut stderr = stream.stderr.listen();
+    let Stream { reader, writer, ending, .. } = &mut stream;
+    let write = async {
+        let _ = writer.write_all(command.surroundings.stdin.as_deref().unwrap_or_default().as_bytes()).await;
+        let _ = writer.shutdown().await;
+        pending().await
+    };
+    let read = async {
+        while let Ok(bytes @ [_, ..]) = reader.fill_buf().await {
+            let count = bytes.len();
+            output.push(Channel::Stdout, bytes);
+            reader.consume(count);
+        }
+        ending.wait().await
+    };
+    let listen = async {
+        while let Some(bytes) = stderr.recv().await {
+            output.push(Channel::Stderr, &bytes);
+        }
+        pending().await
+    };
+    let end = tokio::select! {
+        biased;
+        never = listen => never,
+        never = write => never,
+        end = read => end,
+    };
+    std::iter::from_fn(|| stderr.try_recv().ok()).for_each(|bytes| output.push(Channel::Stderr, &bytes));
+    Ok(match &end.lost {
+        Some(reason) => Outcome::Cut(session.lost(reason)),
+        None => Outcome::Ended(end),
+    })
+}

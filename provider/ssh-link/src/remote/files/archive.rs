@@ -1,0 +1,136 @@
+//! Writing files as a tar archive, a piece at a time.
+
+use std::io::{self, BufWriter, Read, Write};
+
+use ring::digest::{Context, SHA256};
+use tar::{Builder, EntryType, Header};
+use tokio::sync::mpsc;
+
+use super::{
+    record::Look,
+    tree::{Kind, Tree, shorten},
+};
+use crate::base::{Failure, hint, text, value};
+
+const PIECE_BYTES: usize = 128 * 1024;
+const FOLDER_MODE: u32 = 0o755;
+/// A longer name needs an entry of its own before the header.
+const NAME_BYTES: usize = 100;
+
+pub struct Member {
+    /// Its name in the tree.
+    pub name: String,
+    pub packed_as: String,
+}
+
+/// Reads the files, and so blocks. After a failure `end_mark` is left out, so that the host uses none of the archive.
+pub fn write(
+    tree: &Tree,
+    look: &Look,
+    members: &[Member],
+    end_mark: &str,
+    pieces: mpsc::Sender<Vec<u8>>,
+) -> Result<(), Failure> {
+    let mut archive = Builder::new(BufWriter::with_capacity(PIECE_BYTES, Pieces(pieces)));
+    for Member { name, packed_as } in members {
+        let item = &tree.items[name];
+        let appended = match item.kind {
+            Kind::Folder | Kind::Parent => {
+                append(&mut archive, header(EntryType::Directory, FOLDER_MODE, 0), packed_as, "", io::empty())
+            }
+            Kind::Link => {
+                let target = item.target.as_deref().unwrap_or_default();
+                append(&mut archive, header(EntryType::Symlink, 0o777, 0), packed_as, target, io::empty())
+            }
+            kind => {
+                let mut content = Summing { inner: tree.open(name)?.take(item.size), context: Context::new(&SHA256) };
+                let appended = append(
+                    &mut archive,
+                    header(EntryType::Regular, look.mode(kind), item.size),
+                    packed_as,
+                    "",
+                    &mut content,
+                );
+                let is_unheard = appended.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
+                if !is_unheard && shorten(content.context.finish().as_ref()) != item.hash {
+                    return Err(has_changed(name));
+                }
+                appended
+            }
+        };
+        // The host has stopped listening, and says why itself.
+        if appended.is_err() {
+            return Ok(());
+        }
+    }
+    let _ = append(&mut archive, header(EntryType::Regular, 0o600, 0), end_mark, "", io::empty());
+    Ok(())
+}
+
+fn has_changed(name: &str) -> Failure {
+    let what = if name.is_empty() { "changed".into() } else { text!("has {}, which changed", value(name)) };
+    Failure::input("source", text!("{} while it was being copied", what)).hint(hint!(
+        "run `pulumi up` again once nothing writes to it; if another resource does, name that in `dependsOn`"
+    ))
+}
+
+fn header(kind: EntryType, mode: u32, size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size);
+    header.set_uid(0);
+    header.set_gid(0);
+    header
+}
+
+/// The crate's own setters would tidy a link's target, and read a name by the rules of this system rather than the host's.
+fn append(
+    archive: &mut Builder<impl Write>,
+    mut entry: Header,
+    name: &str,
+    target: &str,
+    content: impl Read,
+) -> io::Result<()> {
+    let fields = entry.as_old_mut();
+    for (field, text, kind) in
+        [(&mut fields.name, name, EntryType::GNULongName), (&mut fields.linkname, target, EntryType::GNULongLink)]
+    {
+        field.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+        if text.len() >= NAME_BYTES {
+            let text = [text.as_bytes(), &[0]].concat();
+            let mut long = header(kind, 0o644, text.len() as u64);
+            long.set_path("@LongLink")?;
+            long.set_cksum();
+            archive.append(&long, text.as_slice())?;
+        }
+    }
+    entry.set_cksum();
+    archive.append(&entry, content)
+}
+
+struct Summing<R> {
+    inner: R,
+    context: Context,
+}
+
+impl<R: Read> Read for Summing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.context.update(&buffer[..count]);
+        Ok(count)
+    }
+}
+
+struct Pieces(mpsc::Sender<Vec<u8>>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.blocking_send(bytes.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! Asking the host what it has at some paths, in one request.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{
+    paths,
+    record::Look,
+    tree::{Hash, Kind, hash_of},
+};
+use crate::{
+    base::{Cause, Failure, Stage, hint, text, value},
+    remote::shell::{
+        Shell,
+        script::{in_batches, trimmed, word},
+    },
+};
+
+const FUNCTIONS: &str = include_str!("survey.sh");
+const NO_SUM_TOOL: u32 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Present {
+    #[default]
+    Nothing,
+    File,
+    Link,
+    Folder,
+    /// A socket, a pipe or a device.
+    Other,
+}
+
+impl Present {
+    pub fn is(self, kind: Kind) -> bool {
+        self == if kind.is_file() {
+            Self::File
+        } else if kind.is_folder() {
+            Self::Folder
+        } else {
+            Self::Link
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Found {
+    pub present: Present,
+    pub has_other_mode: bool,
+    pub has_other_owner: bool,
+    pub hash: Option<Hash>,
+}
+
+/// How closely to look at a path.
+#[derive(Clone, Copy)]
+pub enum Question {
+    Presence,
+    /// Also its mode and owner.
+    Look(Kind),
+    /// Also its content.
+    Content(Kind),
+}
+
+#[derive(Default)]
+pub struct Survey {
+    found: BTreeMap<String, Found>,
+    /// What other resources made, and left to this one when they were deleted.
+    pub inherited: HashSet<String>,
+}
+
+/// Every folder above a path must be asked about too.
+pub struct Questions<'a> {
+    pub paths: BTreeMap<&'a str, Question>,
+    /// Paths below this folder are sent without it, which halves the request.
+    pub base: &'a str,
+    pub look: &'a Look,
+    /// The name of the note in which other resources leave their files to this one.
+    pub note: &'a str,
+}
+
+impl Survey {
+    pub fn at(&self, path: &str) -> Found {
+        self.found.get(path).copied().unwrap_or_default()
+    }
+
+    /// For a place at which nothing exists below the folder `deepest`.
+    pub fn of_nothing_below(deepest: &str) -> Self {
+        let folder = |path: &str| (path.to_owned(), Found { present: Present::Folder, ..Found::default() });
+        Self { found: paths::above(deepest).chain([deepest]).map(folder).collect(), ..Self::default() }
+    }
+}
+
+impl Questions<'_> {
+    pub async fn ask(&self, shell: &mut Shell) -> Result<Survey, Failure> {
+        let answer = shell.ask(&self.script()).await.map_err(|cut| cut.0)?;
+        if answer.status == NO_SUM_TOOL {
+            return Err(Failure::new(Stage::Files, Cause::Fatal, "the host has no program that computes SHA-256")
+                .hint(hint!("install `sha256sum` there, or `sha256`, `shasum` or `openssl`")));
+        }
+        let (letters, mut survey) = self.read(&answer.stdout);
+        if answer.status != 0 || letters.len() != self.paths.len() {
+            return Err(Failure::new(Stage::Files, Cause::Fatal, "the host could not list its files")
+                .quoting("host says", &answer.stderr()));
+        }
+        let mut closed = HashSet::new();
+        // A folder sorts before what is in it.
+        for (path, letter) in self.paths.keys().zip(letters) {
+            let folder = paths::split(path).map(|(folder, _)| folder);
+            // What is reached through a symlink lies somewhere else, and is none of our business.
+            if folder.is_some_and(|folder| survey.at(folder).present != Present::Folder) {
+                survey.found.remove(*path);
+                continue;
+            }
+            if let Some(folder) = folder.filter(|folder| closed.contains(folder)) {
+                return Err(is_closed(folder));
+            }
+            survey.found.entry((*path).to_owned()).or_default().present = match letter {
+                b'-' => Present::Nothing,
+                b'f' => Present::File,
+                b'l' => Present::Link,
+                b'd' | b'x' => Present::Folder,
+                _ => Present::Other,
+            };
+            closed.extend((letter == b'x').then_some(*path));
+        }
+        Ok(survey)
+    }
+
+    fn script(&self) -> String {
+        let words = |wanted: &dyn Fn(&str, Question) -> bool| {
+            let chosen = self.paths.iter().filter(|(path, question)| wanted(path, **question));
+            chosen.map(|(path, _)| word(&self.spell(path))).collect::<Vec<_>>()
+        };
+        let looked_at = |question| match question {
+            Question::Look(kind) | Question::Content(kind) => Some(kind),
+            Question::Presence => None,
+        };
+        let is_summed = |question| matches!(question, Question::Content(kind) if kind.is_file());
+        let is_plain = |path: &str| !path.contains(['\n', '\r', '\\']);
+
+        let (owner, group) = (word(&self.look.owner), word(self.look.group.as_deref().unwrap_or_default()));
+        let mut lines = vec![trimmed(FUNCTIONS), format!("owner={owner} group={group}")];
+        lines.push(format!("cd {} 2>/dev/null", word(self.base)));
+        if self.paths.values().any(|question| is_summed(*question)) {
+            lines.push(format!("choose_sum || exit {NO_SUM_TOOL}"));
+        }
+        lines.extend(in_batches("kinds", words(&|_, _| true)));
+        lines.extend(in_batches("other_owner", words(&|_, question| looked_at(question).is_some())));
+        for kind in [Kind::File, Kind::Executable] {
+            let command = format!("other_mode {:04o}", self.look.mode(kind));
+            lines.extend(in_batches(&command, words(&|_, question| looked_at(question) == Some(kind))));
+        }
+        lines.extend(in_batches("sums", words(&|path, question| is_summed(question) && is_plain(path))));
+        lines.extend(in_batches("single_sums", words(&|path, question| is_summed(question) && !is_plain(path))));
+        lines.extend(in_batches("targets", words(&|_, question| matches!(question, Question::Content(Kind::Link)))));
+        lines.push(format!(r#"printf 'n\000'; [ ! -f "$HOME/{0}" ] || cat "$HOME/{0}""#, self.note));
+        lines.join("\n")
+    }
+
+    /// Either way it starts with `.` or `/`, and so is never taken for an option or for one of our own letters.
+    fn spell(&self, path: &str) -> String {
+        paths::below(self.base, path)
+            .filter(|name| !name.is_empty())
+            .map_or_else(|| path.to_owned(), |name| format!("./{name}"))
+    }
+
+    fn unspell(&self, spelled: &str) -> String {
+        spelled.strip_prefix("./").map_or_else(|| spelled.to_owned(), |name| paths::join(self.base, name))
+    }
+
+    /// Returns the letters from `kinds` apart. An item that is a path belongs to the list that was last announced.
+    fn read(&self, reply: &[u8]) -> (Vec<u8>, Survey) {
+        let (mut letters, mut survey, mut list) = (Vec::new(), Survey::default(), 0);
+        let mut items = reply.split(|byte| *byte == 0);
+        while let Some(item) = items.next() {
+            let Some((tag, rest)) = item.split_first() else { continue };
+            let (whole, rest) = (String::from_utf8_lossy(item), String::from_utf8_lossy(rest));
+            let mut note = |spelled: &str, change: &dyn Fn(&mut Found)| {
+                change(survey.found.entry(self.unspell(spelled)).or_default());
+            };
+            match (tag, list) {
+                (b'k', _) => letters.extend(rest.bytes()),
+                (b'.' | b'/', b'm') => note(&whole, &|found| found.has_other_mode = true),
+                (b'.' | b'/', b'o') => note(&whole, &|found| found.has_other_owner = true),
+                (b'.' | b'/', _) => drop(survey.inherited.insert(whole.into_owned())),
+                (b's', _) => {
+                    for (sum, name) in rest.lines().filter_map(|line| line.split_once(' ')) {
+                        note(name.trim_start_matches([' ', '*']), &|found| found.hash = parse_sum(sum));
+                    }
+                }
+                (b'S', _) => {
+                    let hash = parse_sum(&String::from_utf8_lossy(items.next().unwrap_or_default()));
+                    note(&rest, &|found| found.hash = hash);
+                }
+                (b't', _) => {
+                    let hash = items.next().and_then(|line| line.strip_suffix(b"\n")).map(hash_of);
+                    note(&rest, &|found| found.hash = hash);
+                }
+                _ => list = *tag,
+            }
+        }
+        (letters, survey)
+    }
+}
+
+fn parse_sum(hex: &str) -> Option<Hash> {
+    u128::from_str_radix(hex.get(..32)?, 16).ok().map(u128::to_be_bytes)
+}
+
+pub fn is_closed(folder: &str) -> Failure {
+    Failure::new(Stage::Files, Cause::Fatal, text!("this user may not enter the folder {}", value(folder)))
+        .hint(hint!("set `sudo: true`, or open that folder to this user"))
+}

@@ -1,0 +1,100 @@
+//! Sending a change to the host, and reading how it went.
+
+use std::sync::Arc;
+
+use tokio::{sync::mpsc, task::spawn_blocking};
+
+use super::{
+    archive::{self, Member},
+    change::{CHOWN_FAILED, Change, DRAFT_FAILED},
+    paths,
+    tree::Tree,
+};
+use crate::{
+    base::{Cause, Failure, Stage, hint, text},
+    remote::{
+        Visit,
+        shell::{Answer, Cut, Shell},
+    },
+};
+
+/// How many pieces of the archive may wait for the link.
+const PIECES_AHEAD: usize = 4;
+
+pub struct Setback {
+    pub failure: Failure,
+    /// Except for making the folders at or above `path`.
+    pub changed_nothing: bool,
+}
+
+/// `source` is the tree that the files come from, and its place on the host. They all lie below the folder `base`.
+pub async fn carry_out(
+    visit: &Visit,
+    mut shell: Shell,
+    change: &Change<'_>,
+    base: &str,
+    source: Option<(&Arc<Tree>, &str)>,
+) -> Result<(), Setback> {
+    let script = change.script(base);
+    let Some(((tree, root), end_mark)) = source.zip(change.end_mark()) else {
+        let answer = shell.ask(&script).await;
+        visit.give_back(shell);
+        return judge(answer, change);
+    };
+    let packed = |path: &str| paths::below(base, path).unwrap_or_default().to_owned();
+    let members: Vec<_> = change
+        .drafted()
+        .map(|each| Member {
+            name: paths::below(root, each.path).unwrap_or_default().to_owned(),
+            packed_as: packed(&each.in_draft(&change.draft)),
+        })
+        .collect();
+    let bytes: u64 = members.iter().map(|member| tree.items[&member.name].size).sum();
+    let files = members.iter().filter(|member| !tree.items[&member.name].kind.is_folder()).count();
+    visit.reporter().status(&text!("sending {} file{}, {} bytes", files, if files == 1 { "" } else { "s" }, bytes));
+
+    let ((pieces, input), tree, look, end_mark) =
+        (mpsc::channel(PIECES_AHEAD), tree.clone(), change.look.clone(), packed(&end_mark));
+    let writing = spawn_blocking(move || archive::write(&tree, &look, &members, &end_mark, pieces));
+    let judged = judge(shell.feed(&script, input).await, change);
+    match (judged, writing.await) {
+        (Err(setback), Ok(Err(failure))) => Err(Setback { failure, ..setback }),
+        (judged, _) => judged,
+    }
+}
+
+fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
+    let answer = answer.map_err(|Cut(failure)| {
+        let mut failure = failure
+            .evidence("each file is wholly old or wholly new")
+            .hint(hint!("run the same Pulumi command again, which finishes the job"));
+        failure.stage = Stage::Files;
+        Setback { failure, changed_nothing: false }
+    })?;
+    let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED);
+    let failure = match answer.status {
+        0 => return Ok(()),
+        CHOWN_FAILED => {
+            let field =
+                if change.new_owner.as_ref().is_some_and(|owner| owner.starts_with(':')) { "group" } else { "owner" };
+            Failure::input(field, "could not be given the files, so none was changed").hint(hint!(
+                "set `sudo: true`: only root can give files to another user, or to a group that is not its own"
+            ))
+        }
+        _ => {
+            let summary = if changed_nothing {
+                "the host could not store the files, so none was changed"
+            } else {
+                "the host could not make every change; each file is wholly old or wholly new"
+            };
+            Failure::new(Stage::Files, Cause::Fatal, summary).hint(hint!(
+                "if permission is denied, set `sudo: true`; if the disk is full or read-only, or something is in the \
+                 way, mend that. Running Pulumi again then finishes the job"
+            ))
+        }
+    };
+    // After the first complaint, the same one follows for every other file.
+    let said =
+        answer.stderr().lines().rev().take(3).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
+    Err(Setback { failure: failure.quoting("host says", &said), changed_nothing })
+}

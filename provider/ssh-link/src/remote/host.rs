@@ -1,0 +1,137 @@
+//! One login to a host, and the shells that wait on it for their next script.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+
+use super::shell::{Launch, Shell};
+use crate::{
+    base::{Cause, Failure, Reporter, Text, lock},
+    connect::{Dialer, Purpose},
+    pool::{Connector, Need, Pool, Refusal},
+    route::Pins,
+    session::Session,
+    spec::Connection,
+    wait::{Checks, Progress, Wait},
+};
+
+/// Each one takes up a place of the server's `MaxSessions`.
+const MAX_IDLE_SHELLS: usize = 4;
+const FURTHER_LOGIN_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Host {
+    pub session: Arc<Session>,
+    pub pins: Pins,
+    /// Logs in again when `MaxSessions` demands it.
+    pool: Arc<Pool>,
+    /// The last one has answered most recently.
+    idle: Mutex<Vec<Shell>>,
+    is_retired: AtomicBool,
+}
+
+impl Host {
+    pub fn new(session: Arc<Session>, dialer: Arc<Dialer>, connection: Arc<Connection>) -> Arc<Self> {
+        let pins = Pins::of(&session);
+        let logins = Logins { first: session.clone(), dialer, connection, pins: pins.clone() };
+        let pool = Pool::new(Arc::new(logins), FURTHER_LOGIN_LIMIT);
+        Arc::new(Self { session, pins, pool, idle: Mutex::default(), is_retired: AtomicBool::new(false) })
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.is_retired.load(Ordering::Relaxed) && self.session.is_usable()
+    }
+
+    /// Later work gets a new login. What is running goes on.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
+        self.close_idle_shells();
+    }
+
+    pub fn close_idle_shells(&self) {
+        lock(&self.idle).clear();
+    }
+
+    pub fn keep(&self, shell: Shell) {
+        if shell.has_outdated_groups {
+            self.retire();
+        } else if shell.is_idle() && self.is_usable() {
+            let mut idle = lock(&self.idle);
+            idle.push(shell);
+            let surplus = idle.len().saturating_sub(MAX_IDLE_SHELLS);
+            idle.drain(..surplus);
+        }
+    }
+
+    pub async fn idle_shell(&self, is_elevated: bool) -> Option<Shell> {
+        let take = || {
+            let mut idle = lock(&self.idle);
+            idle.iter().rposition(|shell| shell.is_elevated == is_elevated).map(|index| idle.remove(index))
+        };
+        loop {
+            let mut shell = take()?;
+            if shell.is_alive().await {
+                return Some(shell);
+            }
+        }
+    }
+
+    /// `Ok(None)` means that the account does not start a POSIX `sh`. A failure that is not fatal calls for a new login.
+    pub async fn new_shell(&self) -> Result<Option<Shell>, Failure> {
+        let launch = Launch::new();
+        match self.pool.open(&launch.request()).await {
+            Ok(lease) => launch.finish(lease).await,
+            Err(Refusal::Declined { .. }) => Ok(None),
+            Err(Refusal::Unreachable(failure)) if self.session.is_usable() => Err(failure),
+            Err(_) => Err(self.session.lost(&"the server closed the connection".into())),
+        }
+    }
+}
+
+struct Logins {
+    first: Arc<Session>,
+    dialer: Arc<Dialer>,
+    connection: Arc<Connection>,
+    pins: Pins,
+}
+
+impl Connector for Logins {
+    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
+        Box::pin(async move {
+            if need == Need::Another {
+                let wait = Wait {
+                    dialer: &self.dialer,
+                    connection: self.connection.clone(),
+                    pins: self.pins.clone(),
+                    checks: Checks::default(),
+                    timeout: patience,
+                    poll: None,
+                    purpose: Purpose::Work,
+                    reporter: &Unheard,
+                };
+                Ok(wait.session(&Progress::default()).await?.0)
+            } else if self.first.is_usable() {
+                Ok(self.first.clone())
+            } else {
+                // Waiting for the host to come back is left to the caller, who has a timeout and a status line.
+                let mut failure = self.first.lost(&Text::default());
+                failure.cause = Cause::Fatal;
+                Err(failure)
+            }
+        })
+    }
+}
+
+/// A further login belongs to no one resource, and the first has shown the warnings.
+struct Unheard;
+
+impl Reporter for Unheard {
+    fn status(&self, _: &Text) {}
+    fn warn(&self, _: &Text) {}
+    fn debug(&self, _: &Text) {}
+}

@@ -1,0 +1,236 @@
+//! A `sh` on the host that runs the scripts that we send to its standard input, one at a time.
+//!
+//! A script is sent as one compound command, so one that is cut short does not run at all. A shell reads its input
+//! ahead, and would swallow data that followed a script. So each script ends by reading one line, a byte at a time. An
+//! empty line lets the shell go on to the next script. Any other is a last script, to which the rest of the input belongs.
+
+mod pipes;
+mod reply;
+pub mod script;
+mod sudo;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, timeout};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use self::{pipes::Pipes, script::word};
+pub use self::{
+    pipes::{Channel, Input, Sink},
+    sudo::SudoRefusal,
+};
+use crate::{
+    base::{Cause, Failure, Stage, cleanup, hint, process::Tail, shell, text},
+    pool::Lease,
+    session::{Request, Session},
+};
+
+const AWAIT_NEXT: &str = r#"IFS= read -r line || exit; [ -z "$line" ] || { eval "$line"; exit; }"#;
+/// A login script that waits for input would otherwise hold us for ever.
+const START_LIMIT: Duration = Duration::from_secs(60);
+/// A shell that has answered this recently is used without asking whether it is still there.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+/// Who a shell runs as, and for whom.
+#[derive(Clone)]
+pub struct Account {
+    pub uid: u32,
+    /// Of the user who logged in, also under sudo.
+    pub home: String,
+    pub login_shell: String,
+    pub has_setsid: bool,
+}
+
+impl Account {
+    /// A path as a user writes it, made absolute and without `.` or doubled slashes.
+    pub fn absolute(&self, path: &str) -> String {
+        let start = if path.starts_with('/') { "" } else { &self.home };
+        let names = start.split('/').chain(path.strip_prefix('~').unwrap_or(path).split('/'));
+        format!("/{}", names.filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/"))
+    }
+}
+
+/// The shell's end came before that of its reply.
+pub struct Cut(pub Failure);
+
+/// What a script printed, and its status.
+#[derive(Default)]
+pub struct Answer {
+    pub status: u32,
+    pub stdout: Vec<u8>,
+    stderr: Tail,
+}
+
+impl Answer {
+    pub fn stderr(&self) -> String {
+        self.stderr.text()
+    }
+
+    fn take(&mut self, channel: Channel, bytes: &[u8]) {
+        match channel {
+            Channel::Stdout => self.stdout.extend_from_slice(bytes),
+            Channel::Stderr => self.stderr.push(bytes),
+        }
+    }
+}
+
+/// What a shell is started with.
+pub struct Launch {
+    mark: String,
+}
+
+impl Launch {
+    pub fn new() -> Self {
+        Self { mark: format!("{:032x}", fastrand::u128(..)) }
+    }
+
+    /// It can be sent again without harm, since it only starts a shell.
+    pub fn request(&self) -> Request {
+        Request::Relay(shell::in_sh(&greeting(&self.mark)))
+    }
+
+    /// `Ok(None)` means that the account does not start a POSIX `sh`.
+    pub async fn finish(self, lease: Lease) -> Result<Option<Shell>, Failure> {
+        let (session, mut answer) = (lease.session().clone(), Answer::default());
+        let mut pipes = Pipes::new(lease, self.mark);
+        let greeted =
+            timeout(START_LIMIT, pipes.exchange("", None, &mut |channel, bytes| answer.take(channel, bytes))).await;
+        match greeted {
+            Ok(Ok(_)) => Ok(account_in(&answer.stdout).map(|account| Shell::new(pipes, account))),
+            Ok(Err(end)) => end.lost.map_or(Ok(None), |reason| Err(session.lost(&reason))),
+            Err(_) => Err(Failure::new(Stage::Session, Cause::Fatal, "`sh` did not start within 60 s")
+                .quoting("host says", &format!("{}\n{}", String::from_utf8_lossy(&answer.stdout), answer.stderr()))
+                .hint(hint!("check for a forced command, or a login script, that waits for input"))
+                .at(&session.place)),
+        }
+    }
+}
+
+/// Prints the facts of an [`Account`], after whatever the login scripts have printed, and goes on to read scripts.
+fn greeting(mark: &str) -> String {
+    let facts = r#""$(id -u)" "$PWD" "${SHELL:-sh}" "$(command -v setsid)""#;
+    format!(r"printf '\000%s' {facts}; {}; exec sh -s", pipes::ending_a_reply(mark, ""))
+}
+
+fn account_in(greeting: &[u8]) -> Option<Account> {
+    let greeting = String::from_utf8_lossy(greeting);
+    let mut facts = greeting.rsplit('\0').map(str::to_owned);
+    let (setsid, login_shell, home, uid) = (facts.next()?, facts.next()?, facts.next()?, facts.next()?);
+    Some(Account { uid: uid.parse().ok()?, home, login_shell, has_setsid: !setsid.is_empty() })
+}
+
+pub struct Shell {
+    /// `None` only while the shell is dropped.
+    pipes: Option<Pipes>,
+    session: Arc<Session>,
+    pub account: Account,
+    pub is_elevated: bool,
+    state: State,
+    /// A script has changed the groups of the user who logged in, and only a new login gets the new ones.
+    pub has_outdated_groups: bool,
+    /// Is held until the shell has been closed, so that its user can wait for that.
+    pub closing: Option<TaskTrackerToken>,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    IdleSince(Instant),
+    Running,
+    /// It takes no more scripts.
+    Spent,
+}
+
+impl Shell {
+    fn new(pipes: Pipes, account: Account) -> Self {
+        Self {
+            session: pipes.session().clone(),
+            pipes: Some(pipes),
+            account,
+            is_elevated: false,
+            state: State::IdleSince(Instant::now()),
+            has_outdated_groups: false,
+            closing: None,
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(self.state, State::IdleSince(_)) && self.pipes.as_ref().is_some_and(Pipes::is_open)
+    }
+
+    /// A command that is sent into a dead link has to count as perhaps run, so it pays to ask first.
+    pub async fn is_alive(&mut self) -> bool {
+        let is_fresh = matches!(self.state, State::IdleSince(since) if since.elapsed() < FRESH_FOR);
+        self.is_idle() && (is_fresh || self.ask(":").await.is_ok())
+    }
+
+    /// Runs `script` in a subshell, and returns its status. Its descriptor 3 gets a line if the shell is dropped meanwhile.
+    pub async fn run(&mut self, script: &str, sink: Sink<'_>) -> Result<u32, Cut> {
+        let groups = format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user));
+        let end = pipes::ending_a_reply(self.pipes()?.mark(), &format!("$status:$groups:{groups}"));
+        let request = format!(
+            "\n{{ groups=${{groups-{groups}}}; (\n{script}\n) 3<&0 </dev/null; status=$?; {end}; {AWAIT_NEXT}; }}\n"
+        );
+        self.state = State::Running;
+        let line = self.exchange(&request, None, sink).await?;
+        self.state = State::IdleSince(Instant::now());
+        let mut fields = line.split(':');
+        let status = fields.next().and_then(|status| status.parse().ok()).unwrap_or(u32::MAX);
+        self.has_outdated_groups = fields.next() != fields.next();
+        Ok(status)
+    }
+
+    pub async fn ask(&mut self, script: &str) -> Result<Answer, Cut> {
+        let mut answer = Answer::default();
+        let status = self.run(script, &mut |channel, bytes| answer.take(channel, bytes)).await?;
+        Ok(Answer { status, ..answer })
+    }
+
+    /// Runs a last script, with `input` as its standard input. Another script must have run before it.
+    pub async fn feed(mut self, script: &str, input: Input) -> Result<Answer, Cut> {
+        let end = pipes::ending_a_reply(self.pipes()?.mark(), "$status");
+        let line = script::on_one_line(&format!("(\n{script}\n); status=$?; {end}")) + "\n";
+        self.state = State::Spent;
+        let mut answer = Answer::default();
+        let status = self.exchange(&line, Some(input), &mut |channel, bytes| answer.take(channel, bytes)).await?;
+        Ok(Answer { status: status.parse().unwrap_or(u32::MAX), ..answer })
+    }
+
+    async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, Cut> {
+        let replied = self.pipes()?.exchange(request, input, sink).await;
+        replied.map_err(|end| {
+            self.state = State::Spent;
+            Cut(self.session.lost(&end.lost.clone().unwrap_or_else(|| text!("our `sh` there {}", end.describe()))))
+        })
+    }
+
+    fn pipes(&mut self) -> Result<&mut Pipes, Cut> {
+        self.pipes.as_mut().ok_or_else(|| Cut(self.session.lost(&"we closed the stream".into())))
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        let (is_running, closing) = (matches!(self.state, State::Running), self.closing.take());
+        if let Some(pipes) = self.pipes.take() {
+            cleanup::spawn(async move {
+                pipes.close(is_running).await;
+                drop(closing);
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_starts_at_the_root_or_at_home() {
+        let account = Account { uid: 1, home: "/home/me".into(), login_shell: "sh".into(), has_setsid: true };
+        for (path, absolute) in
+            [("/opt//app/./", "/opt/app"), ("~", "/home/me"), ("~/a", "/home/me/a"), ("./~", "/home/me/~"), ("/", "/")]
+        {
+            assert_eq!(account.absolute(path), absolute);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The three standard streams of a shell on the host.
+
+use std::{future::pending, io, sync::Arc, time::Duration};
+
+use tokio::{
+    io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt},
+    sync::mpsc,
+    time::timeout,
+};
+
+use super::reply::ReplyReader;
+use crate::{
+    pool::Lease,
+    session::{End, Ending, Session, Stream},
+};
+
+/// More empty lines than a shell reads ahead, so that one of them reaches the script that is running.
+static INTERRUPTION: [u8; 32 * 1024] = [b'\n'; 32 * 1024];
+/// A little more than an interrupted command is given to end by itself.
+const CLOSE_LIMIT: Duration = Duration::from_secs(7);
+
+#[derive(Clone, Copy)]
+pub enum Channel {
+    Stdout,
+    Stderr,
+}
+
+pub type Sink<'a> = &'a mut (dyn FnMut(Channel, &[u8]) + Send);
+/// The shell's input ends with this.
+pub type Input = mpsc::Receiver<Vec<u8>>;
+
+/// The commands that end a reply. `last_line` is expanded by the shell.
+pub fn ending_a_reply(mark: &str, last_line: &str) -> String {
+    format!(r#"printf '\001%s\n' {mark} >&2; printf '\001%s%s\n' {mark} "{last_line}""#)
+}
+
+pub struct Pipes {
+    lease: Lease,
+    stderr: mpsc::UnboundedReceiver<Vec<u8>>,
+    mark: String,
+}
+
+impl Pipes {
+    pub fn new(lease: Lease, mark: String) -> Self {
+        Self { stderr: lease.stream.stderr.listen(), lease, mark }
+    }
+
+    pub fn session(&self) -> &Arc<Session> {
+        self.lease.session()
+    }
+
+    pub fn mark(&self) -> &str {
+        &self.mark
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.session().is_usable() && self.lease.stream.ending.peek().is_none()
+    }
+
+    /// Sends `request` and then all of `input`, and gives the reply to `sink` as it comes. Returns the reply's last line.
+    pub async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, End> {
+        let Stream { reader, writer, ending, .. } = &mut self.lease.stream;
+        let writing = async {
+            // A write fails when the shell has ended, and its output or its end says why.
+            let _ = write(writer, request, input).await;
+            pending().await
+        };
+        tokio::select! {
+            never = writing => never,
+            replied = read(&self.mark, reader, &mut self.stderr, ending, sink) => replied,
+        }
+    }
+
+    /// Closing the channel would signal whatever shares the shell's process group, so the shell is asked to leave.
+    pub async fn close(mut self, interrupts: bool) {
+        let Stream { reader, writer, ending, .. } = &mut self.lease.stream;
+        drop(self.stderr);
+        let ask = async {
+            if interrupts {
+                writer.write_all(&INTERRUPTION).await?;
+            }
+            writer.shutdown().await
+        };
+        let listen = async {
+            let _ = tokio::io::copy_buf(reader, &mut tokio::io::sink()).await;
+            ending.wait().await
+        };
+        let _ = timeout(CLOSE_LIMIT, async { tokio::join!(ask, listen) }).await;
+    }
+}
+
+async fn write(writer: &mut (impl AsyncWrite + Unpin), request: &str, input: Option<Input>) -> io::Result<()> {
+    writer.write_all(request.as_bytes()).await?;
+    let Some(mut input) = input else { return Ok(()) };
+    while let Some(bytes) = input.recv().await {
+        writer.write_all(&bytes).await?;
+    }
+    writer.shutdown().await
+}
+
+async fn read(
+    mark: &str,
+    stdout: &mut (impl AsyncBufRead + Unpin),
+    stderr: &mut mpsc::UnboundedReceiver<Vec<u8>>,
+    ending: &mut Ending,
+    sink: Sink<'_>,
+) -> Result<String, End> {
+    let (mut out, mut err) = (ReplyReader::new(mark), ReplyReader::new(mark));
+    let mut is_open = true;
+    loop {
+        if let (Some(line), Some(_)) = (out.last_line(), err.last_line()) {
+            return Ok(line);
+        }
+        tokio::select! {
+            // Nothing holds stderr back at its source, so it comes first.
+            biased;
+            Some(bytes) = stderr.recv() => sink(Channel::Stderr, &err.push(&bytes)),
+            bytes = stdout.fill_buf(), if is_open => {
+                let bytes = bytes.unwrap_or_default();
+                let count = bytes.len();
+                sink(Channel::Stdout, &out.push(bytes));
+                stdout.consume(count);
+                is_open = count > 0;
+            }
+            end = ending.wait(), if !is_open => return Err(end),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Turning a shell into one of root's.
+
+use std::time::Duration;
+
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, timeout},
+};
+
+use super::{Answer, Channel, Shell, State, account_in, greeting, script::word};
+use crate::base::{Cause, Failure, Stage, hint};
+
+/// sudo can spend many seconds on looking up the host's own name.
+const SUDO_LIMIT: Duration = Duration::from_secs(120);
+const NOT_FOUND: u32 = 127;
+
+pub struct SudoRefusal {
+    pub failure: Failure,
+    /// Sending it again would only bring the account closer to being locked.
+    pub has_seen_the_password: bool,
+}
+
+impl Shell {
+    /// The password is sent only in answer to the first prompt, so nothing but sudo can read it.
+    pub async fn elevate(mut self, password: Option<&str>) -> Result<Self, SudoRefusal> {
+        let session = self.session.clone();
+        self.state = State::Spent;
+        let pipes = self.pipes().map_err(|cut| SudoRefusal { failure: cut.0, has_seen_the_password: false })?;
+        let prompt = format!("[prompt {}]", pipes.mark());
+        let asking = if password.is_some() { format!("-S -p {}", word(&prompt)) } else { "-n".into() };
+        let request = format!("\nexec sudo {asking} -H -- sh -c {}\n", word(&greeting(pipes.mark())));
+
+        let (prompts, mut answer) = (watch::Sender::new(0), Answer::default());
+        let (mut prompted, (typing, typed)) = (prompts.subscribe(), mpsc::channel(1));
+        let mut unsent = password.map(|password| format!("{password}\n").into_bytes());
+        let mut sink = |channel: Channel, bytes: &[u8]| {
+            answer.take(channel, bytes);
+            let count = answer.stderr().matches(&prompt).count();
+            if let Some(line) = unsent.take_if(|_| count > 0) {
+                let _ = typing.try_send(line);
+            }
+            prompts.send_replace(count);
+        };
+        let ended = tokio::select! {
+            greeted = timeout(SUDO_LIMIT, pipes.exchange(&request, Some(typed), &mut sink)) => Some(greeted),
+            _ = prompted.wait_for(|count| *count > 1) => None,
+        };
+
+        let said = answer.stderr().replace(&prompt, "\n");
+        let failure = |summary| Failure::new(Stage::Session, Cause::Fatal, summary).quoting("host says", &said);
+        let failure = match ended {
+            Some(Ok(Ok(_))) => {
+                self.account.uid = account_in(&answer.stdout).map_or(0, |account| account.uid);
+                (self.is_elevated, self.state) = (true, State::IdleSince(Instant::now()));
+                return Ok(self);
+            }
+            None => failure("sudo did not accept `sudoPassword`")
+                .evidence("it was sent once")
+                .hint(hint!("set `sudoPassword` to the password of the user who logs in")),
+            Some(Ok(Err(end))) => match &end.lost {
+                Some(reason) => session.lost(reason),
+                None if end.status == Some(NOT_FOUND) => failure("`sudo` is set, but the host has no sudo")
+                    .hint(hint!("install sudo there, or log in as root")),
+                None if password.is_none() => failure("sudo would not run a shell as root without a password").hint(
+                    hint!("set `sudoPassword` if sudo asks for one; if not, let this user run any command in sudoers"),
+                ),
+                None => failure("sudo would not run a shell as root").hint(hint!(
+                    "check `sudoPassword`, and that sudoers lets this user run any command, without `requiretty`"
+                )),
+            },
+            Some(Err(_)) => failure("sudo did not answer within 120 s"),
+        };
+        let has_seen_the_password = unsent.is_none() && password.is_some() && failure.cause == Cause::Fatal;
+        Err(SudoRefusal { failure: failure.at(&session.place), has_seen_the_password })
+    }
+}
