@@ -1,5 +1,6 @@
 """A program in each language, installed the way users install it."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -7,6 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from lab.site import mode, read_tree, write_tree
 from lab.tools import NODE_MODULES, REPOSITORY, SEARCH_PATH, tool
 from outside import VERSION, Project, built, run
 
@@ -54,21 +56,44 @@ def add_go_sdk(project, command):
 ADD_SDK = {"TypeScript": add_typescript_sdk, "Python": add_python_sdk, "Go": add_go_sdk}
 
 
+def new_project(lab, language):
+    project = Project(lab, language)
+    write_tree(project.project / "site", {"page": "page\n", "page.map": "excluded"})
+    return project
+
+
+def in_home(host):
+    home = read_tree(host.accounts.home())
+    return {name: text for name, text in home.items() if not name.startswith(".")}
+
+
+def assert_copied_and_gathered(project, host):
+    gathered = "page\nnote\ninput\n"
+    assert in_home(host) == {"site/page": "page\n", "note": "note\n", "gathered": gathered}
+    assert mode(host.accounts.home() / "note") == 0o600
+    secrets = {"gathered": gathered, "noteDigest": hashlib.sha256(b"note\n").hexdigest()}
+    shown = json.loads(project.run("stack", "output", "--json", "--show-secrets").output)
+    assert {name: shown[name] for name in secrets} == secrets
+    assert all("ciphertext" in project.outputs()[name] for name in secrets)
+
+
 def refresh_and_destroy(project, host):
-    """Checks, from the machine's side, that each operation reached its Docker daemon."""
+    """Checks, from the machine's side, that each operation reached it and its Docker daemon."""
+    assert_copied_and_gathered(project, host)
     assert host.docker.request("GET", "/volumes/packaged")[0] == 200
     logins = host.sshd.logins()
     project.run("refresh", "--expect-no-changes")
     assert host.sshd.logins() > logins
     project.run("destroy")
     assert host.docker.request("GET", "/volumes/packaged")[0] == 404
+    assert in_home(host) == {}
     assert project.resources() == []
 
 
 @pytest.mark.parametrize("language", ADD_SDK)
 def test_a_program_needs_only_what_make_dist_built(lab, language):
     """In TypeScript and Python, the connection is pulumi-command's own object."""
-    project = Project(lab, language.lower())
+    project = new_project(lab, language.lower())
     ADD_SDK[language](project, project.make_install()[language])
     host, bastion = lab.machine(sshd=False, docker=True), lab.machine()
     project.settings = {"host": host.connection(), "bastion": bastion.connection()}
@@ -93,7 +118,7 @@ def test_a_program_needs_only_what_make_dist_built(lab, language):
 
 def test_cargo_install_and_pulumi_package_add_are_enough_for_yaml(lab):
     plugin = built(".tools/cargo-install/bin/pulumi-resource-ssh", "cargo-install")
-    project = Project(lab, "yaml")
+    project = new_project(lab, "yaml")
     project.environment["PATH"] = f"{plugin.parent}:{SEARCH_PATH}"
     project.environment["PULUMI_DISABLE_REGISTRY_RESOLVE"] = "true"
     del project.environment["PULUMI_IGNORE_AMBIENT_PLUGINS"]

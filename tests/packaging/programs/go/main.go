@@ -43,11 +43,49 @@ func run(ctx *pulumi.Context) error {
 	waited := ssh.WaitForSshOutput(ctx, ssh.WaitForSshOutputArgs{Connection: connection, TimeoutSeconds: pulumi.Float64(0)})
 	ctx.Export("hostKey", waited.HostKey())
 
+	if err := copyAndGather(ctx, connection); err != nil {
+		return err
+	}
+
 	tunnel, err := ssh.NewSshTunnel(ctx, "docker", &ssh.SshTunnelArgs{Connection: connection})
 	if err != nil {
 		return err
 	}
 	return newVolume(ctx, tunnel.DockerHost)
+}
+
+func copyAndGather(ctx *pulumi.Context, connection ssh.ConnectionArgs) error {
+	site, err := ssh.NewSshDirectory(ctx, "site", &ssh.SshDirectoryArgs{
+		Connection: connection,
+		Source:     pulumi.String("site"),
+		Path:       pulumi.String("site"),
+		Exclude:    pulumi.ToStringArray([]string{"*.map"}),
+	})
+	if err != nil {
+		return err
+	}
+	note, err := ssh.NewSshFile(ctx, "note", &ssh.SshFileArgs{
+		Connection: connection,
+		Content:    pulumi.ToSecret(pulumi.String("note\n")).(pulumi.StringOutput),
+		Path:       pulumi.String("note"),
+	})
+	if err != nil {
+		return err
+	}
+	gather, err := ssh.NewSshCommand(ctx, "gather", &ssh.SshCommandArgs{
+		Connection:  connection,
+		Environment: pulumi.StringMap{"SITE": site.Path, "NOTE": note.Path},
+		Stdin:       pulumi.String("input\n"),
+		Create:      pulumi.String(`cat "$SITE/page" "$NOTE" - | tee gathered`),
+		Delete:      pulumi.String("rm gathered"),
+		Triggers:    pulumi.Array{site.Digest},
+	})
+	if err != nil {
+		return err
+	}
+	ctx.Export("gathered", gather.Stdout)
+	ctx.Export("noteDigest", note.Digest)
+	return nil
 }
 
 func waitWithRetries(ctx *pulumi.Context, connection ssh.Connection) error {

@@ -45,6 +45,24 @@ tunnel = ssh.SshTunnel("docker", connection=connection)
 provider = docker.Provider("remote", host=tunnel.docker_host)
 docker.Volume("data", name="packaged", opts=pulumi.ResourceOptions(provider=provider))
 
+site = ssh.SshDirectory(
+    "site", connection=connection, source="site", path="site", exclude=["*.map"]
+)
+note = ssh.SshFile(
+    "note", connection=connection_as_dict, content=pulumi.Output.secret("note\n"), path="note"
+)
+gather = ssh.SshCommand(
+    "gather",
+    connection=connection,
+    environment={"SITE": site.path, "NOTE": note.path},
+    stdin="input\n",
+    create='cat "$SITE/page" "$NOTE" - | tee gathered',
+    delete="rm gathered",
+    triggers=[site.digest],
+)
+
+pulumi.export("gathered", gather.stdout)
+pulumi.export("noteDigest", note.digest)
 pulumi.export("ready", ready)
 pulumi.export("failures", failures)
 pulumi.export("hostKey", waited.host_key)

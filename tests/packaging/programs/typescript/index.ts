@@ -35,3 +35,16 @@ export const hostKey = ssh.waitForSshOutput({ connection: afterRetries, timeoutS
 const tunnel = new ssh.SshTunnel("docker", { connection });
 const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
 new docker.Volume("data", { name: "packaged" }, { provider });
+
+const site = new ssh.SshDirectory("site", { connection, source: "site", path: "site", exclude: ["*.map"] });
+const note = new ssh.SshFile("note", { connection, content: pulumi.secret("note\n"), path: "note" });
+const gather = new ssh.SshCommand("gather", {
+    connection,
+    environment: { SITE: site.path, NOTE: note.path },
+    stdin: "input\n",
+    create: 'cat "$SITE/page" "$NOTE" - | tee gathered',
+    delete: "rm gathered",
+    triggers: [site.digest],
+});
+export const gathered = gather.stdout;
+export const noteDigest = note.digest;

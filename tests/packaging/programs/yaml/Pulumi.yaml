@@ -33,6 +33,34 @@ resources:
       name: packaged
     options:
       provider: ${remote}
+  site:
+    type: ssh:SshDirectory
+    properties:
+      connection: ${connection}
+      source: site
+      path: site
+      exclude: ["*.map"]
+  note:
+    type: ssh:SshFile
+    properties:
+      connection: ${connection}
+      content:
+        fn::secret: "note\n"
+      path: note
+  gather:
+    type: ssh:SshCommand
+    properties:
+      connection: ${connection}
+      environment:
+        SITE: ${site.path}
+        NOTE: ${note.path}
+      stdin: "input\n"
+      create: cat "$SITE/page" "$NOTE" - | tee gathered
+      delete: rm gathered
+      triggers:
+        - ${site.digest}
 
 outputs:
+  gathered: ${gather.stdout}
+  noteDigest: ${note.digest}
   hostKey: ${waited.hostKey}
