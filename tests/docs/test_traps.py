@@ -11,7 +11,17 @@ from lab.tools import REPOSITORY
         (
             "replacing-a-vm",
             "Resources that take a tunnel's address directly",
-            ["pulumi-command", "`tcp` tunnel", "`delete`", "`SshReady`"],
+            ["pulumi-command", "`tcp` tunnel", "`delete`", "`SshCommand`", "`SshReady`"],
+        ),
+        ("commands", "What runs when", ["`aliases`", "`pulumi up --replace`"]),
+        ("commands", "Secrets", ["that the command generates", "its own arguments"]),
+        ("files", "What is copied", ["`.git`"]),
+        ("files", "How files arrive", ["inode", "container"]),
+        ("files", "Renaming a resource", ["`aliases`", "`pulumi destroy --target`", "`machine`"]),
+        (
+            "moving-from-pulumi-command",
+            "Move a live stack",
+            ["`retainOnDelete`", "`import`", "a new stack", "`stdout`"],
         ),
     ],
 )

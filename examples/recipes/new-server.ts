@@ -1,0 +1,14 @@
+import * as digitalocean from "@pulumi/digitalocean";
+import * as docker from "@pulumi/docker";
+import * as tls from "@pulumi/tls";
+import * as ssh from "pulumi-ssh";
+
+export function setUp(server: digitalocean.Droplet, key: tls.PrivateKey) {
+    const host = { connection: { host: server.ipv4Address, privateKey: key.privateKeyOpenssh }, machine: server.id };
+    const create = "apt-get update && apt-get install -y docker.io";
+    const setup = new ssh.SshCommand("docker", { ...host, until: { cloudInit: true }, create });
+    const config = new ssh.SshDirectory("config", { ...host, source: "./config", path: "/opt/app/config" });
+    const tunnel = new ssh.SshTunnel("docker", host, { dependsOn: setup });
+    const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
+    return { config, provider };
+}
