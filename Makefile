@@ -73,4 +73,4 @@ lint-go: $(DONE)/toolchain-go
 	for module in $$(find examples tests/packaging -name go.mod); do tools/go-with-sdk.sh $$(dirname $$module) vet ./...; done
 
 lint-shell: $(DONE)/debian-test
-	find .ci/run tools tests examples -name node_modules -prune -o \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 $(BIN)/shellcheck --external-sources
+	find .ci/run tools tests examples provider -name node_modules -prune -o \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 $(BIN)/shellcheck --external-sources

@@ -186,9 +186,10 @@ def test_replaced_resources_keep_their_files_until_destroy(lab, machine, disk):
     replaced = {name for step, name in stack.run("up", *flags).changes() if step == "replace"}
     assert replaced == {"env", "site", "setup"}
     assert read_tree(disk) == {"etc/env": "text"} | below("site", TREE)
-    assert log.read_text().split() == ["create", "create", "delete"]
+    assert log.read_text().split() == ["create", "create"]
 
     stack.run("destroy", "--skip-preview")
+    assert log.read_text().split() == ["create", "create", "delete"]
     assert (read_tree(disk), notes(machine)) == ({}, [])
 
 

@@ -10,7 +10,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 
-use super::shell::{Launch, Shell};
+use super::shell::{Launch, Launched, Shell};
 use crate::{
     base::{Cause, Failure, Reporter, Text, lock},
     connect::{Dialer, Purpose},
@@ -23,6 +23,7 @@ use crate::{
 
 /// Each one takes up a place of the server's `MaxSessions`.
 const MAX_IDLE_SHELLS: usize = 4;
+const LAUNCH_TRIES: usize = 5;
 const FURTHER_LOGIN_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Host {
@@ -83,13 +84,20 @@ impl Host {
 
     /// `Ok(None)` means that the account does not start a POSIX `sh`. A failure that is not fatal calls for a new login.
     pub async fn new_shell(&self) -> Result<Option<Shell>, Failure> {
-        let launch = Launch::new();
-        match self.pool.open(&launch.request()).await {
-            Ok(lease) => launch.finish(lease).await,
-            Err(Refusal::Declined { .. }) => Ok(None),
-            Err(Refusal::Unreachable(failure)) if self.session.is_usable() => Err(failure),
-            Err(_) => Err(self.session.lost(&"the server closed the connection".into())),
+        for _ in 0..LAUNCH_TRIES {
+            let launch = Launch::new();
+            match self.pool.open(&launch.request()).await {
+                Ok(lease) => match launch.finish(lease).await? {
+                    Launched::Shell(shell) => return Ok(Some(*shell)),
+                    Launched::NoSh => break,
+                    Launched::ClosedAtOnce => {}
+                },
+                Err(Refusal::Declined { .. }) => break,
+                Err(Refusal::Unreachable(failure)) if self.session.is_usable() => return Err(failure),
+                Err(_) => return Err(self.session.lost(&"the server closed the connection".into())),
+            }
         }
+        Ok(None)
     }
 }
 

@@ -8,9 +8,11 @@ pub mod files;
 mod host;
 mod login;
 mod shell;
+mod site;
 mod visit;
 
 pub use self::{
     login::{Destination, Hosts, Patience, Unreached},
+    site::Site,
     visit::{Interruption, Visit},
 };

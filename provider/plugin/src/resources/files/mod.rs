@@ -21,7 +21,7 @@ use self::{
     source::{Source, Trees},
     state::FINGERPRINT,
 };
-use super::remote::{Errand, History, Machine, OnHost, pins_in};
+use super::remote::{Errand, History, Machine, OnHost, pins_in, site};
 use crate::framework::{
     context::Context,
     inputs::{self, Problems, Validate},
@@ -94,7 +94,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
     fn diff(&self, context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
         // Pulumi compares every resource that stays before it deletes any. A resource that is unchanged gets no other call.
         if let Ok(record) = state::record(&old.state) {
-            let site = state::site(&old.inputs, &pins_in(&old.state));
+            let site = site(&old.inputs, &pins_in(&old.state));
             context.shared::<Neighbours>().claim(site, &record, &state::encoded_record(&old.state));
         }
         let diff = pulumi_rpc::diff(&without_fingerprint(&old.inputs), &without_fingerprint(inputs));
@@ -137,7 +137,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
             record = record.emptied();
         }
         let (before, neighbours) = (record.clone(), context.shared::<Neighbours>());
-        let files = Files { visit: &visit, neighbours: &neighbours, site: state::site(&checked.value, visit.pins()) };
+        let files = Files { visit: &visit, neighbours: &neighbours, site: site(&checked.value, visit.pins()) };
         let put = if is_placed && machine == Machine::Same {
             Ok(())
         } else {
@@ -159,7 +159,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         let ((inputs, marked), mut record) = (inputs::known::<I>(given)?, state::record(&state)?);
         let (errand, pins) = (Errand::new(context, &subject.urn, &marked, subject.time_limit), pins_in(&state));
         let work = async {
-            let site = state::site(&marked, &pins);
+            let site = site(&marked, &pins);
             let Some(visit) = inputs.placement().host.look_in(&errand, pins).await? else { return Ok(state.clone()) };
             let files = Files { visit: &visit, neighbours: &context.shared(), site };
             let stale = Box::pin(files.compare(inputs.path(), &mut record)).await?;
@@ -176,7 +176,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         let ((inputs, marked), record) = (inputs::known::<I>(given)?, state::record(&state)?);
         let (errand, pins) = (Errand::new(context, &subject.urn, &marked, subject.time_limit), pins_in(&state));
         let work = async {
-            let site = state::site(&marked, &pins);
+            let site = site(&marked, &pins);
             let Some(visit) = inputs.placement().host.return_to(&errand, pins).await? else { return Ok(()) };
             Box::pin(Files { visit: &visit, neighbours: &context.shared(), site }.remove(&record)).await
         };

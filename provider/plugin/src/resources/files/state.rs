@@ -3,15 +3,12 @@
 use pulumi_rpc::{Map, Value};
 use serde_json::json;
 use ssh_link::{
-    remote::files::{Record, Site, Tree},
+    remote::files::{Record, Tree},
     route::Pins,
 };
 use tonic::Status;
 
-use crate::{
-    framework::resource::Stored,
-    resources::{machine::machine, remote::PINS},
-};
+use crate::{framework::resource::Stored, resources::remote::PINS};
 
 /// In the inputs, the fingerprint of what is to be copied. In state, that of what the host has. It is absent from the
 /// first while the source cannot be read, and from the second while the host has something else.
@@ -95,9 +92,4 @@ pub fn record(state: &Value) -> Result<Record, Status> {
 
 pub fn encoded_record(state: &Value) -> String {
     state.field(RECORD).as_str().unwrap_or_default().to_owned()
-}
-
-pub fn site(inputs: &Value, pins: &Pins) -> Site {
-    let machine = machine(inputs).and_then(|id| id.as_str().map(str::to_owned));
-    Site { host_key: pins.target().unwrap_or_default().to_owned(), machine }
 }

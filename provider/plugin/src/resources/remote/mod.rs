@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
     base::{Cause, Failure, Hint, Reporter, Stage, hint, own, shell, text, value},
-    remote::{Destination, Hosts, Interruption, Patience, Unreached, Visit},
+    remote::{Destination, Hosts, Interruption, Patience, Site, Unreached, Visit},
     route::Pins,
     spec::{Limit, Sudo},
 };
@@ -17,7 +17,8 @@ use tonic::Status;
 
 pub use self::history::{History, Machine, PINS, pins_in};
 use super::{
-    unreachable::{DELETE_UNREACHABLE, is_listed_as_gone},
+    machine::machine,
+    unreachable::{DELETE_UNREACHABLE, credentials_in_state, is_listed_as_gone},
     waiting::Common,
 };
 use crate::framework::{context::Context, log::Logger};
@@ -143,7 +144,7 @@ impl OnHost {
                 forget
             ))
         } else if matches!(failure.stage, Stage::Input | Stage::Login) && failure.cause != Cause::Local {
-            failure.extend_hint(".\n  ", super::unreachable::credentials_in_state())
+            failure.extend_hint(".\n  ", credentials_in_state())
         } else {
             failure
         }
@@ -155,4 +156,9 @@ fn another_machine() -> Hint {
         "if the VM was replaced or rebuilt, give `machine` a new value, such as the VM's id, and this is made afresh \
          there; if only its key is new, set `hostKey` to that; if neither, another machine is answering at this address"
     )
+}
+
+pub fn site(inputs: &Value, pins: &Pins) -> Site {
+    let machine = machine(inputs).and_then(|id| id.as_str().map(str::to_owned));
+    Site { host_key: pins.target().unwrap_or_default().to_owned(), machine }
 }

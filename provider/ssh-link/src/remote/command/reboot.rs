@@ -71,8 +71,9 @@ pub async fn reboot(visit: &Visit, when: Reboot) -> Result<(), Failure> {
             }
             _ if started.elapsed() >= limit => {
                 let summary = text!("the host did not reboot within {} s: it has the same boot id", limit.as_secs());
-                return Err(Failure::new(Stage::Command, Cause::Fatal, summary)
-                    .hint(hint!("check that `reboot` works there; if it only needs longer, raise `timeoutSeconds`")));
+                return Err(Failure::new(Stage::Command, Cause::Fatal, summary).hint(hint!(
+                    "check that `reboot` works there; if the host is slow to go down, raise `timeoutSeconds`"
+                )));
             }
             _ => {}
         }

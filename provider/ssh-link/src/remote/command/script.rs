@@ -21,6 +21,10 @@ pub fn running(command: &Command, account: &Account) -> String {
     for (name, value) in command.surroundings.variables() {
         let _ = writeln!(start, "export {name}={}", word(value));
     }
+    // Without a UTF-8 locale, fish reads its environment as Latin-1 and then passes it on as UTF-8, unless told not to.
+    if account.login_shell.ends_with("fish") && command.surroundings.variables().any(|(_, value)| !value.is_ascii()) {
+        start.push_str("export fish_allow_singlebyte_locale=1\n");
+    }
     start.push_str(&handing_over(command, &account.login_shell));
     let input = printing(command.surroundings.stdin.as_deref().unwrap_or_default());
     let supervisor = format!("{{\n{PUT}\ninput() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n", trimmed(SUPERVISE));

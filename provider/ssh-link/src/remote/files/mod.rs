@@ -21,13 +21,13 @@ use self::{
     tree::Kind,
 };
 pub use self::{
-    neighbours::{Neighbours, Site},
+    neighbours::Neighbours,
     record::{Differences, Record},
     tree::{Tree, Unread, exclusions},
 };
-use super::{Visit, shell::Shell, visit::needs_sh};
+use super::{Site, Visit, shell::Shell, visit::needs_sh};
 use crate::{
-    base::{Failure, Stage, hint, text, value},
+    base::{Cause, Failure, Stage, hint, text, value},
     spec::Ownership,
 };
 
@@ -49,17 +49,29 @@ pub struct Files<'a> {
 impl Files<'_> {
     /// Makes the host have `wanted`. However this ends, `record` covers all that we may have made there.
     pub async fn put(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {
-        self.visit.carry_out(Stage::Files, self.put_whole(wanted, record)).await
+        self.carry_out(self.put_whole(wanted, record)).await
     }
 
     /// Marks the entries that the host no longer has as they were written, and returns their paths.
     pub async fn compare(&self, path: &str, record: &mut Record) -> Result<Vec<String>, Failure> {
-        self.visit.carry_out(Stage::Files, self.compare_whole(path, record)).await
+        self.carry_out(self.compare_whole(path, record)).await
     }
 
     /// Removes what we made, unless another resource wants it too.
     pub async fn remove(&self, record: &Record) -> Result<(), Failure> {
-        self.visit.carry_out(Stage::Files, self.remove_whole(record)).await
+        self.carry_out(self.remove_whole(record)).await
+    }
+
+    async fn carry_out<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.visit.carry_out(Stage::Files, work).await.map_err(|failure| {
+            let is_cut = failure.stage == Stage::Session && failure.cause == Cause::NotReady;
+            if !is_cut {
+                return failure;
+            }
+            failure
+                .evidence("each file is wholly old or wholly new")
+                .hint(hint!("run the same Pulumi command again, which finishes the job"))
+        })
     }
 
     async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {

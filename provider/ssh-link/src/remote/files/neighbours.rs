@@ -14,7 +14,7 @@ use super::{
     paths,
     record::{self, Record},
 };
-use crate::base::lock;
+use crate::{base::lock, remote::Site};
 
 /// Make one for the whole process.
 #[derive(Default)]
@@ -31,20 +31,6 @@ pub struct Neighbours {
 struct Work {
     host_key: String,
     places: Vec<String>,
-}
-
-/// Which host a resource is on, by whatever name or route.
-#[derive(Clone)]
-pub struct Site {
-    pub host_key: String,
-    pub machine: Option<String>,
-}
-
-impl Site {
-    /// Machines that were made from one image can share their key.
-    fn may_be(&self, other: &Self) -> bool {
-        self.host_key == other.host_key && self.machine.as_ref().zip(other.machine.as_ref()).is_none_or(|(a, b)| a == b)
-    }
 }
 
 /// Another resource on the same host.

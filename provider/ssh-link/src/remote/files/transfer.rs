@@ -49,9 +49,10 @@ pub async fn carry_out(
             packed_as: packed(&each.in_draft(&change.draft)),
         })
         .collect();
-    let bytes: u64 = members.iter().map(|member| tree.items[&member.name].size).sum();
     let files = members.iter().filter(|member| !tree.items[&member.name].kind.is_folder()).count();
-    visit.reporter().status(&text!("sending {} file{}, {} bytes", files, if files == 1 { "" } else { "s" }, bytes));
+    // No size is shown, since that of a secret says something about it.
+    let files = text!("{} file{}", files, if files == 1 { "" } else { "s" });
+    visit.reporter().status(&text!("sending {}", &files));
 
     let ((pieces, input), tree, look, end_mark) =
         (mpsc::channel(PIECES_AHEAD), tree.clone(), change.look.clone(), packed(&end_mark));
@@ -59,18 +60,12 @@ pub async fn carry_out(
     let judged = judge(shell.feed(&script, input).await, change);
     match (judged, writing.await) {
         (Err(setback), Ok(Err(failure))) => Err(Setback { failure, ..setback }),
-        (judged, _) => judged,
+        (judged, _) => judged.inspect(|()| visit.reporter().status(&text!("sent {}", files))),
     }
 }
 
 fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
-    let answer = answer.map_err(|Cut(failure)| {
-        let mut failure = failure
-            .evidence("each file is wholly old or wholly new")
-            .hint(hint!("run the same Pulumi command again, which finishes the job"));
-        failure.stage = Stage::Files;
-        Setback { failure, changed_nothing: false }
-    })?;
+    let answer = answer.map_err(|Cut(failure)| Setback { failure, changed_nothing: false })?;
     let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED);
     let failure = match answer.status {
         0 => return Ok(()),

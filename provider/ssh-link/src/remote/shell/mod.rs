@@ -22,7 +22,7 @@ pub use self::{
 use crate::{
     base::{Cause, Failure, Stage, cleanup, hint, process::Tail, shell, text},
     pool::Lease,
-    session::{Request, Session},
+    session::{End, Request, Session},
 };
 
 const AWAIT_NEXT: &str = r#"IFS= read -r line || exit; [ -z "$line" ] || { eval "$line"; exit; }"#;
@@ -79,6 +79,14 @@ pub struct Launch {
     mark: String,
 }
 
+pub enum Launched {
+    Shell(Box<Shell>),
+    /// The account ran something, and it was no POSIX `sh`.
+    NoSh,
+    /// Dropbear does this now and then, while another channel ends.
+    ClosedAtOnce,
+}
+
 impl Launch {
     pub fn new() -> Self {
         Self { mark: format!("{:032x}", fastrand::u128(..)) }
@@ -89,15 +97,16 @@ impl Launch {
         Request::Relay(shell::in_sh(&greeting(&self.mark)))
     }
 
-    /// `Ok(None)` means that the account does not start a POSIX `sh`.
-    pub async fn finish(self, lease: Lease) -> Result<Option<Shell>, Failure> {
+    pub async fn finish(self, lease: Lease) -> Result<Launched, Failure> {
         let (session, mut answer) = (lease.session().clone(), Answer::default());
         let mut pipes = Pipes::new(lease, self.mark);
         let greeted =
             timeout(START_LIMIT, pipes.exchange("", None, &mut |channel, bytes| answer.take(channel, bytes))).await;
         match greeted {
-            Ok(Ok(_)) => Ok(account_in(&answer.stdout).map(|account| Shell::new(pipes, account))),
-            Ok(Err(end)) => end.lost.map_or(Ok(None), |reason| Err(session.lost(&reason))),
+            Ok(Ok(_)) => Ok(account_in(&answer.stdout)
+                .map_or(Launched::NoSh, |account| Launched::Shell(Box::new(Shell::new(pipes, account))))),
+            Ok(Err(End { lost: Some(reason), .. })) => Err(session.lost(&reason)),
+            Ok(Err(end)) => Ok(if end.is_unexplained() { Launched::ClosedAtOnce } else { Launched::NoSh }),
             Err(_) => Err(Failure::new(Stage::Session, Cause::Fatal, "`sh` did not start within 60 s")
                 .quoting("host says", &format!("{}\n{}", String::from_utf8_lossy(&answer.stdout), answer.stderr()))
                 .hint(hint!("check for a forced command, or a login script, that waits for input"))

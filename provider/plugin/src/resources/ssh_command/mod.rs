@@ -1,11 +1,13 @@
 //! The `SshCommand` resource.
 
-use pulumi_rpc::{Map, Value};
+mod successors;
+
+use pulumi_rpc::{Map, Urn, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use ssh_link::{
-    base::Failure,
+    base::{Failure, own, text},
     remote::{
         Visit,
         command::{Command, Printed},
@@ -14,6 +16,7 @@ use ssh_link::{
 };
 use tonic::Status;
 
+use self::successors::Successors;
 use super::remote::{Errand, History, Machine, OnHost, PINS, pins_in};
 use crate::framework::{
     context::Context,
@@ -31,7 +34,8 @@ const IMPORTED: &str = "__imported";
 ///
 /// It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`,
 /// `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the
-/// `import` option, whatever its value, the command is recorded as having run already.
+/// `import` option, whatever its value, the command is recorded as having run already, in every stack that does not
+/// have it yet.
 #[derive(Deserialize, JsonSchema)]
 pub struct Inputs {
     #[serde(flatten)]
@@ -40,7 +44,8 @@ pub struct Inputs {
     create: String,
     /// The command to run after a change, in place of `create`.
     update: Option<String>,
-    /// The command to run when this resource is removed. It never runs for a change, or for a new `machine`.
+    /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the
+    /// `create` of a resource that replaces this one or is the same under another name.
     delete: Option<String>,
     #[serde(flatten)]
     surroundings: Surroundings,
@@ -131,6 +136,9 @@ impl Resource for SshCommand {
                 None => kept().into(),
             };
             state.insert(PINS.into(), json!(visit.pins()).into());
+            if !change.has_old_inputs() || is_imported {
+                context.shared::<Successors>().add(&change.urn, &change.inputs, visit.pins());
+            }
             Ok(Value::Object(state))
         };
         errand.end(work.await).await
@@ -148,8 +156,16 @@ impl Resource for SshCommand {
         }
         let (inputs, marked) = inputs::known::<Inputs>(subject.stored.inputs)?;
         let errand = Errand::new(context, &subject.urn, &marked, subject.time_limit);
+        let pins = pins_in(&subject.stored.state);
         let work = async {
-            match inputs.host.return_to(&errand, pins_in(&subject.stored.state)).await? {
+            if let Some(successor) = context.shared::<Successors>().of(&subject.urn, &marked, &pins) {
+                let name = own(Urn(&successor).name());
+                errand
+                    .logger
+                    .info(&text!("`delete` is not run, since it would undo what the new {} has just done", name));
+                return Ok(());
+            }
+            match inputs.host.return_to(&errand, pins).await? {
                 Some(visit) => inputs.run("delete", &marked, &visit).await.map(drop),
                 None => Ok(()),
             }
