@@ -14,12 +14,13 @@ def bench(*arguments):
 
 
 def test_the_cheapest_rows_give_figures():
-    run = bench("--only", "direct,echo-50ms,start", "--rounds", "1")
+    run = bench("--only", "direct,echo-50ms,later-copies,start", "--rounds", "1")
     assert run.returncode == 0, run.stdout + run.stderr
     figure, verdict = r"[\d.]+ ms", r"[^|]+ \| (met|\*\*missed\*\*) \|$"
     for row in (
         rf"direct \| [^|]+ \| {figure} \| `ssh://`: {figure} \| [\d.]+x \| {verdict}",
         rf"echo-50ms \| [^|]+ \| {figure} \| `ssh -L`: {figure} \| [\d.]+x \| {verdict}",
+        rf"later-copies \| [^|]+ \| [\d.]+ s \| `rsync -a`: [\d.]+ s \| [\d.]+x \| {verdict}",
         rf"start \| [^|]+ \| {figure} \|  \|  \| {verdict}",
     ):
         assert re.search(rf"^\| {row}", run.stdout, re.MULTILINE), run.stdout

@@ -1,7 +1,7 @@
 # The programs that the demo and the tests run. A file in .tools/done marks each finished step;
 # delete it to repeat the step.
 
-DEMO_PROGRAMS := sshd ssh ssh-keygen socat busybox dockerd containerd containerd-shim-runc-v2 runc docker
+DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker
 TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql
 
 .PHONY: tools demo-tools

@@ -9,7 +9,7 @@ from functools import partial
 from lab import Lab
 from lab.tools import LabError
 
-from . import deployment, footprint, forwarding, slow_clients, waits
+from . import deployment, footprint, forwarding, remote, slow_clients, waits
 from .report import Row, surroundings, table
 from .rig import Rig
 
@@ -33,6 +33,11 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "wait-50ms": (partial(waits.after_listening, 2), 50, 3),
     "pulumi": (deployment.up, 0, 5),
     "pulumi-50ms": (deployment.up, 50, 5),
+    "commands": (remote.commands, 50, 5),
+    "first-copy": (remote.first_copy, 50, 7),
+    "later-copies": (remote.later_copies, 50, 7),
+    "many-files": (remote.many_files, 50, 3),
+    "large-file": (remote.large_file, 0, 1),
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),
     "many-waits": (waits.many_at_once, 0, 5),

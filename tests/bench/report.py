@@ -78,7 +78,7 @@ def table(rows: dict[str, list[Row]]) -> str:
             notes += [f"- {name}: {row.note}"] if row.note else []
     legend = (
         "Medians, with the range of the rounds in brackets. "
-        "Against `ssh://` and `ssh -L`, a ratio above 1 means that ours is faster."
+        "Against another tool, a ratio above 1 means that ours is faster."
     )
     return "\n".join([*(f"| {' | '.join(cells)} |" for cells in lines), "", legend, *notes])
 
