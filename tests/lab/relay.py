@@ -1,5 +1,7 @@
 """The network between the plugin and a machine, with the ways in which it goes wrong."""
 
+import math
+import select
 import socket
 import time
 from typing import Any
@@ -83,6 +85,28 @@ class Relay:
                 reset(client)
 
         self.answer(handler)
+
+    def cut_next_after(self, limit: float, *, downstream: bool = False) -> list[int]:
+        """Ends the next connection after that many bytes one way, and forwards later ones.
+
+        Returns the bytes of that connection so far, to the server and from it.
+        """
+        carried = [0, 0]
+
+        def handler(client: socket.socket) -> None:
+            self.forward()
+            with socket.create_connection((self.machine.address, self.machine.port)) as upstream:
+                ends = [client, upstream]
+                while carried[downstream] < limit:
+                    way = ends.index(select.select(ends, [], [])[0][0])
+                    room = limit - carried[way] if way == downstream else math.inf
+                    if not (data := ends[way].recv(int(min(room, 1 << 16)))):
+                        return
+                    ends[1 - way].sendall(data)
+                    carried[way] += len(data)
+
+        self.answer(handler)
+        return carried
 
     def cut(self) -> None:
         """Ends every open connection."""

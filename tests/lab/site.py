@@ -83,9 +83,24 @@ class Site:
     def stdout(self, create: str | Secret, **inputs: Any) -> str:
         return str(self.command(create, **inputs).outputs["stdout"].value)
 
+    def file(self, path: Path | str, content: str | Secret = "text", **inputs: Any) -> Resource:
+        return self.plugin.create("SshFile", self.inputs(path=path, content=content, **inputs))
+
+    def folder(self, path: Path | str, source: Path | str, **inputs: Any) -> Resource:
+        return self.plugin.create("SshDirectory", self.inputs(path=path, source=source, **inputs))
+
+    def change(self, old: Resource, **changes: Any) -> Resource:
+        """Updates a resource. A change to None removes that input."""
+        return self.plugin.update(old, changed(old, **changes))
+
     def processes(self) -> str:
         """The arguments of every process on the machine, a line for each."""
         return self.machine.sandbox.run("ps", "-eww", "-o", "args")
+
+
+def changed(old: Resource, **changes: Any) -> Properties:
+    changes = {name: str(v) if isinstance(v, Path) else v for name, v in changes.items()}
+    return {name: value for name, value in (old.inputs | changes).items() if value is not None}
 
 
 def write_tree(top: Path, entries: dict[str, Any]) -> Path:
