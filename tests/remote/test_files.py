@@ -199,8 +199,8 @@ def test_exclude_reads_as_gitignore_does(site, source):
     left = ["a.log", "deep/b.log", "top", "build/out", "build/keep.log", "src/x/y.tmp"]
     write_tree(source, dict.fromkeys(kept + left, ""))
     os.mkfifo(source / "build/pipe")
-    saved_on_windows = "\ufeff*.log\r\n!keep.log\r\n\r\n#notes\r\n"
-    site.folder(site.disk, source, exclude=[saved_on_windows, "/top ", "build/", "src/**/*.tmp"])
+    whole_file = "\ufeff*.log\r!keep.log\r\n\r\n#notes\r\n"
+    site.folder(site.disk, source, exclude=[whole_file, "/top ", "build/", "src/**/*.tmp"])
     assert read_tree(site.disk) == dict.fromkeys(kept, "") | {"src/x": None}
 
 

@@ -106,7 +106,7 @@ def test_a_jump_hosts_new_key(lab, site):
     bastion.sshd.host_keys = [lab.new_key()]
     bastion.sshd.restart()
     site.next_operation()
-    hint = Hint("if this jump host was rebuilt or replaced, set its `hostKey`")
+    hint = Hint("if this jump host has a new key for a good reason")
     hint.is_raised_by(site.change, old, triggers=[1])
     named = bastion.connection(hostKey=bastion.host_key.public)
     site.change(old, triggers=[1], connection=site.connection(proxy=named))

@@ -94,7 +94,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
     fn diff(&self, context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
         // Pulumi compares every resource that stays before it deletes any. A resource that is unchanged gets no other call.
         if let Ok(record) = state::record(&old.state) {
-            let site = site(&old.inputs, &pins_in(&old.state));
+            let site = site(&state::inputs_in_force(&old), &pins_in(&old.state));
             context.shared::<Neighbours>().claim(site, &record, &state::encoded_record(&old.state));
         }
         let diff = pulumi_rpc::diff(&without_fingerprint(&old.inputs), &without_fingerprint(inputs));
@@ -106,7 +106,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
 
     /// Serves as the update too.
     async fn create(&self, context: &Context, mut change: Change) -> Result<Value, Status> {
-        change.old = state::in_force(change.old);
+        change.old.inputs = state::inputs_in_force(&change.old);
         let (checked, history) = (inputs::check::<I>(change.inputs.clone())?, History::of(&change)?);
         let errand = Errand::new(context, &change.urn, &checked.value, change.time_limit);
         let tree = match I::source(&checked.value) {
@@ -154,8 +154,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
     }
 
     async fn read(&self, context: &Context, subject: Subject) -> Result<Option<Stored>, Status> {
-        let engines_inputs = subject.stored.inputs.clone();
-        let Stored { inputs: given, state } = state::in_force(subject.stored);
+        let (given, state) = (state::inputs_in_force(&subject.stored), subject.stored.state);
         let ((inputs, marked), mut record) = (inputs::known::<I>(given)?, state::record(&state)?);
         let (errand, pins) = (Errand::new(context, &subject.urn, &marked, subject.time_limit), pins_in(&state));
         let work = async {
@@ -168,11 +167,11 @@ impl<I: FileInputs> Resource for FileResource<I> {
             }
             Ok(state::refreshed(&state, &record))
         };
-        Ok(Some(Stored { state: errand.end(work.await).await?, inputs: engines_inputs }))
+        Ok(Some(Stored { state: errand.end(work.await).await?, inputs: subject.stored.inputs }))
     }
 
     async fn delete(&self, context: &Context, subject: Subject) -> Result<(), Status> {
-        let Stored { inputs: given, state } = state::in_force(subject.stored);
+        let (given, state) = (state::inputs_in_force(&subject.stored), subject.stored.state);
         let ((inputs, marked), record) = (inputs::known::<I>(given)?, state::record(&state)?);
         let (errand, pins) = (Errand::new(context, &subject.urn, &marked, subject.time_limit), pins_in(&state));
         let work = async {

@@ -23,12 +23,9 @@ pub fn has_secret_content(inputs: &Value) -> bool {
     ["content", "source"].iter().any(|name| inputs.field(name).is_secret())
 }
 
-/// With the inputs that the state belongs to.
-pub fn in_force(stored: Stored) -> Stored {
-    match stored.state.field(ATTEMPTED) {
-        Value::Null => stored,
-        attempted => Stored { inputs: attempted, ..stored },
-    }
+/// The inputs that the state belongs to.
+pub fn inputs_in_force(stored: &Stored) -> Value {
+    Some(stored.state.field(ATTEMPTED)).filter(|inputs| *inputs != Value::Null).unwrap_or_else(|| stored.inputs.clone())
 }
 
 /// The public outputs. `tree` is `None` where it is not known.
@@ -52,12 +49,19 @@ pub fn halfway(inputs: &Value, old: &Value, record: &Record, pins: &Pins) -> Val
     let mut state = with_record(outputs(inputs, None), inputs, record);
     state.insert("digest".into(), Some(old.field("digest")).filter(|old| *old != Value::Null).unwrap_or("".into()));
     state.insert(PINS.into(), json!(pins).into());
-    state.insert(ATTEMPTED.into(), inputs.clone());
+    state.insert(ATTEMPTED.into(), without_content(inputs));
     // The record may still hold the hash of an earlier content that was secret.
     if old.field(RECORD).is_secret() {
         state.entry(RECORD.into()).and_modify(|record| *record = std::mem::take(record).into_secret());
     }
     Value::Object(state)
+}
+
+/// This state travels in the headers of an error, where a large text would not fit.
+fn without_content(inputs: &Value) -> Value {
+    let Value::Object(mut fields) = inputs.clone() else { return Value::Null };
+    fields.entry("content".into()).and_modify(|content| *content = Value::from("").secret_if(content.is_secret()));
+    Value::Object(fields)
 }
 
 pub fn refreshed(old: &Value, record: &Record) -> Value {

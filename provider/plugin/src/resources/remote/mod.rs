@@ -67,7 +67,7 @@ impl OnHost {
             match (failure.pin_changed, failure.is_at_target()) {
                 (true, true) if self.common.connection.target.host_key.is_none() => failure.hint(another_machine()),
                 (true, false) => failure.hint(hint!(
-                    "if this jump host was rebuilt or replaced, set its `hostKey` to the new key; if not, another \
+                    "if this jump host has a new key for a good reason, set its `hostKey` to that; if not, another \
                      machine is answering at its address"
                 )),
                 _ => failure,

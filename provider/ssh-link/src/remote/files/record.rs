@@ -163,6 +163,34 @@ mod tests {
         })
     }
 
+    #[test]
+    fn the_first_format_is_still_read() {
+        let stored = "v1:RY09S8NQFIbv7NjV7bgGro2x2ru4BNGh4scguB2bE5Fcc8LNjR+UgqL4FwTBzV3Q2aVjhv6Cdug/6NIlFNqU0nR7eF5eng5YjigG\
+            BW7d3QtcxP12sNtseAQOGGZbLpITKzFJSqOZI1AdCG81tTggUJ677QA9UjuzeF3J5o4D/BCTKe/L543hLAEVZ1p3HbjDpyO8J99g\
+            aFNQIeqUuhu+FP4iJi5WSXG6IolrKwNxXrEWZxWbLBYiev9NZ9509BU9n8yuDi7zj5davvmfF7363+fWoNWoDX8OR8ffk9diXPTf\
+            aA4";
+        let record = Record::decode(stored).unwrap();
+        let entries: Vec<_> =
+            record.entries.iter().map(|(path, entry)| (path.as_str(), entry.kind, entry.is_ours)).collect();
+        assert_eq!(
+            entries,
+            [
+                ("/", Kind::Parent, false),
+                ("/opt", Kind::Parent, false),
+                ("/opt/app", Kind::Folder, true),
+                ("/opt/app/a", Kind::File, true),
+                ("/opt/app/d", Kind::Folder, true),
+                ("/opt/app/l", Kind::Link, true),
+                ("/opt/app/run", Kind::Executable, true),
+            ]
+        );
+        assert_eq!(record.entries["/opt/app/run"].hash, super::super::tree::hash_of(b"#!"));
+        assert_eq!(
+            (record.root.as_str(), record.look.owner.as_str(), record.look.file_mode),
+            ("/opt/app", "app", 0o644)
+        );
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(13), ..ProptestConfig::default() })]
 

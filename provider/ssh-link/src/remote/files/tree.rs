@@ -149,7 +149,7 @@ pub fn exclusions(patterns: &[String]) -> Result<Gitignore, Failure> {
     let mut builder = GitignoreBuilder::new("");
     for (index, pattern) in patterns.iter().enumerate() {
         // An entry may be the whole text of a .gitignore file.
-        for line in pattern.trim_start_matches('\u{feff}').lines() {
+        for line in pattern.trim_start_matches('\u{feff}').split(['\r', '\n']) {
             builder.add_line(None, line).map_err(|error| bad(&format!("exclude[{index}]"), error))?;
         }
     }
