@@ -45,6 +45,7 @@ CASES = [
     ("SshFile", {"path": "a/"}, "`path` names a folder", None, {}),
     ("SshFile", {"path": "~"}, "`path` names a folder", None, {}),
     ("SshFile", {"path": "~app/a"}, "`path` starts with `~`", HOME, {}),
+    ("SshFile", {"path": "$HOME/a"}, "`path` starts", Hint("start it with `~/`"), {"path": "~/a"}),
     ("SshFile", {"path": "a/../b"}, "`path` has `..`", Hint("write the path without `..`"), {}),
     ("SshFile", {"mode": "rw-r--r--"}, "`mode` is not an octal", MODE, {"mode": "0644"}),
     ("SshFile", {"mode": 420}, "`mode` must be a string", None, {}),

@@ -275,3 +275,32 @@ def test_the_engines_death_ends_the_command(either_site):
     site.plugin.close()
     assert running.exception()
     wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
+
+
+def test_a_timeout_reaches_what_has_left_the_process_group(site):
+    inputs = site.inputs(create="/usr/bin/timeout 100 sleep 1234; true")
+    assert "timed out" in str(failure(site.plugin.create, "SshCommand", inputs, timeout=2))
+    wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
+
+
+@pytest.mark.parametrize("then", ["up", "destroy"])
+@pytest.mark.parametrize("trees", [({"x/a": "1"}, {"x": "2"}), ({"x": "1"}, {"x/a": "2"})])
+def test_a_change_of_kind_that_was_cut_short(lab, site, trees, then):
+    old, new = (write_tree(lab.folder("source"), tree) for tree in trees)
+    relay, connection = behind_a_relay(site)
+    folder = site.folder(site.disk / "app", old, connection=connection)
+    tools, begun = site.machine.folder / "bin", lab.folder("sign") / "begun"
+    (tools / "tar").rename(tools / "real-tar")
+    site.machine.install("tar", f"touch {begun}; while [ -e {begun} ]; do sleep 0.1; done")
+    copying = in_background(lambda: site.change(folder, source=new))
+    wait_until(begun.exists, "the copy to start")
+    relay.cut()
+    stored = copying.exception().stored
+    begun.unlink()
+    settle(site)
+    (tools / "real-tar").rename(tools / "tar")
+    if then == "up":
+        stored = site.change(site.next_operation().read(stored), source=new)
+        assert read_tree(site.disk / "app") == trees[1]
+    site.next_operation().delete(stored)
+    assert read_tree(site.disk) == {}

@@ -18,7 +18,9 @@ def inodes(top):
 
 def test_only_what_changed_is_sent_and_a_preview_names_it(either_site, source):
     site, path = either_site, either_site.disk / "app"
-    old = site.folder(path, write_tree(source, {"same": "1", "a/edited": "1", "b/c/gone": "1"}))
+    old = site.folder(
+        path, write_tree(source, {"same": "1", "a/edited": "1", "b/c/gone": "1", "b/e": None})
+    )
     before = inodes(path)
     assert not site.next_operation().diff(old, old.inputs).diffs
 
@@ -30,7 +32,7 @@ def test_only_what_changed_is_sent_and_a_preview_names_it(either_site, source):
     assert site.plugin.engine.messages("INFO").splitlines() == [
         "will add new/file",
         "will change a/edited",
-        "will remove b/c/gone",
+        "will remove b/c/gone, b/e",
     ]
     assert (inodes(path), site.machine.sshd.connections()) == (before, connections)
 
@@ -209,6 +211,7 @@ def test_a_source_that_does_not_exist_yet(site, kind):
     project = site.plugin.home.parent
     inputs = site.inputs(path=site.disk / "out", source="./build/out")
     assert site.plugin.create(kind, inputs, preview=True).outputs == {"path": inputs["path"]}
+    site.plugin.engine.wait_for("the update fails unless it does by then", "INFO")
     hint = Hint("a relative `source` starts at the project")
     message = hint.is_raised_by(site.plugin.create, kind, inputs)
     assert f"`source` names {project}/build/out, which does not exist" in message
@@ -231,11 +234,13 @@ def test_unknown_content_leaves_the_digest_unknown(site):
 
 
 def test_what_is_in_the_way_is_named_and_left_alone(site, source):
-    before = read_tree(write_tree(site.disk, {"file": "theirs", "app/name/inside": "theirs"}))
-    write_tree(source, {"name": "ours", "other": "ours"})
+    theirs = dict.fromkeys(["file", "app/name/inside", "www/other"], "theirs")
+    before = read_tree(write_tree(site.disk, theirs))
+    write_tree(source, {"name": "ours", "other/file": "ours"})
     for path, said in {
         "file": "which is not a folder on the host",
         "file/below/it": "which is not a folder on the host",
+        "www": "www/other in it, which is not a folder on the host",
         "app": "app/name in it, which is a folder on the host",
     }.items():
         message = IN_THE_WAY.is_raised_by(site.folder, site.disk / path, source)
@@ -254,3 +259,45 @@ def test_a_host_without_a_sum_tool(site):
     # The BSDs' tool, which puts one space between a sum and a name.
     site.machine.install("sha256", 'shift; busybox sha256sum "$@" | sed "s/  / /"')
     assert site.plugin.read(file) == file
+
+
+def test_a_folders_owner_does_not_depend_on_who_came_first(site, source):
+    site.file(site.disk / "app/sub/.env")
+    site.folder(site.disk / "app", write_tree(source, {"sub/a": "1"}), owner="app")
+    owners = {(site.disk / name).stat().st_uid for name in ("app", "app/sub")}
+    assert owners == {site.machine.accounts.id("app")}
+
+
+def test_groups_without_an_input(either_site):
+    site, shared = either_site, either_site.disk / "shared"
+    shared.mkdir()
+    os.chown(shared, 0, 4711)
+    shared.chmod(0o2775)
+    site.file(shared / "file")
+    site.change(site.file(site.disk / "file", group="docker"), group=None)
+    assert [(each / "file").stat().st_gid for each in (shared, site.disk)] == [4711, 0]
+
+
+def test_a_name_that_changes_only_in_case_is_sent_again(site, source):
+    """The host here tells the two apart, so a link stands in for one that does not."""
+    folder = site.folder(site.disk, write_tree(source, {"Logo": "same"}))
+    os.link(site.disk / "Logo", site.disk / "logo")
+    (source / "Logo").rename(source / "logo")
+    before = inodes(site.disk)
+    site.change(folder)
+    assert read_tree(site.disk) == {"logo": "same"} and inodes(site.disk)["logo"] != before["logo"]
+
+
+def test_a_relative_path_follows_a_new_user(site):
+    old, homes = site.file("~/conf"), site.machine.accounts.home
+    connection = site.connection(user="app")
+    Hint("or open that folder to this user").is_raised_by(site.change, old, connection=connection)
+    site.machine.allow_sudo("app ALL=(ALL) NOPASSWD: ALL")
+    site.change(old, connection=connection, sudo=True)
+    assert (homes("app") / "conf").exists() and not (homes() / "conf").exists()
+
+
+def test_a_file_does_not_take_the_place_of_its_own_folder(site):
+    file = site.file(site.disk / "app/env")
+    Hint("give the file's whole path").is_raised_by(site.change, file, path=site.disk / "app")
+    assert read_tree(site.disk) == {"app/env": "text"}

@@ -57,8 +57,11 @@ def test_a_new_key_is_tried_and_stored_and_nothing_is_done(site, make):
     site.next_operation()
     assert site.change(old, connection=connection).outputs == old.outputs
     assert left_on(site) == set()
-    with pytest.raises(PluginError, match="use the credentials in state"):
-        site.next_operation().delete(site.change(old, timeoutSeconds=0))
+    old = site.change(old, timeoutSeconds=0)
+    Hint("store them first with a plain `up`").is_raised_by(site.next_operation().delete, old)
+    (site.machine.accounts.home() / "made").touch()
+    site.plugin.delete(site.change(old, connection=connection))
+    assert left_on(site) == set()
 
 
 @pytest.mark.parametrize("before", [{"machine": "vm-1"}, {}], ids=["changed", "first"])
@@ -95,7 +98,7 @@ def test_a_shared_login_does_not_vouch_for_another_resources_key(lab, site):
     old = site.command("true", delete=f"touch {site.disk}/deleted")
     site.machine.sshd.host_keys = [lab.new_key()]
     site.machine.sshd.restart()
-    site.command("true")
+    site.plugin.create("SshCommand", site.inputs(create="true"), name="other")
     assert "not the one recorded" in WAYS_OUT.is_raised_by(site.plugin.delete, old)
     assert read_tree(site.disk) == {}
 

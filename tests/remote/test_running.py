@@ -24,6 +24,7 @@ def logged(site):
         return names
 
     assert take() == ["create"]
+    log.chmod(0o666)
     site.next_operation()
     return resource, take
 
@@ -73,11 +74,33 @@ def test_delete_does_not_undo_a_replacement_or_a_new_name(lab, site, logged):
         ("it", {"stdin": "new"}, ["create"]),
         ("renamed", {"triggers": None}, ["create"]),
         ("another", {"stdin": "new"}, ["create", "delete"]),
+        ("another", {"connection": site.connection(user="app")}, ["create", "delete"]),
         ("another", elsewhere, ["create", "delete"]),
     ]:
         site.next_operation().create("SshCommand", changed(old, **changes), name=name)
         site.plugin.delete(old)
         assert take() == expected, name
+
+
+def test_going_back_after_a_failed_update_runs_the_old_command(site):
+    old = site.command("echo one >version")
+    with pytest.raises(PluginError, match="status 1") as error:
+        site.change(old, create="echo two >version; false")
+    stored = site.next_operation().read(error.value.stored)
+    assert site.plugin.diff(stored, old.inputs).diffs == ["create"]
+    assert site.plugin.update(stored, old.inputs) == old
+    assert (site.machine.accounts.home() / "version").read_text() == "one\n"
+
+
+def test_the_ways_out_of_a_delete_that_fails(site):
+    hint = Hint("`delete` runs as it is in state")
+    old = site.command("true", delete="rm absent", directory=site.disk)
+    assert hint.is_raised_by(site.plugin.delete, old).endswith("ssh:index:SshCommand::it")
+    site.plugin.delete(site.change(old, delete="rm -f absent"))
+    site.disk.rmdir()
+    assert "`directory` names" in hint.is_raised_by(site.next_operation().delete, old)
+    (site.disk / "absent").mkdir(parents=True)
+    site.plugin.delete(site.change(old, delete="rmdir absent"))
 
 
 def test_a_preview_dials_nothing(site):
@@ -225,3 +248,31 @@ def test_a_forced_command_that_never_ends(site):
     Hint("check for a forced command").is_raised_by(site.command, "true")
     site.machine.accounts.authorize(site.lab.key)
     site.command("true")
+
+
+@pytest.mark.parametrize("kind", ["gnu-bash", "fish", "tcsh"])
+def test_a_login_script_that_changes_folder_moves_neither_directory_nor_home(lab, kind):
+    site = Site(lab, kind)
+    home = site.machine.accounts.home()
+    (home / ".config/fish").mkdir(parents=True)
+    for name in (".bashrc", ".tcshrc", ".config/fish/config.fish"):
+        with (home / name).open("a") as script:
+            script.write("cd /opt\n")
+    for command in ("pwd", Secret("pwd")):
+        assert site.stdout(command, directory=site.disk) == f"{site.disk}\n"
+    assert site.stdout("pwd") == site.machine.ssh("pwd").stdout == "/opt\n"
+    site.file("~/file")
+    assert (home / "file").exists()
+
+
+def test_variables_that_bash_keeps_to_itself(lab):
+    said = Site(lab, "gnu-bash").stdout("env", environment={"UID": "1000", "GID": "1001"})
+    assert {"UID=1000", "GID=1001"} <= set(said.split())
+
+
+@pytest.mark.parametrize("kind", ["gnu-sh", "gnu-bash", "busybox-dropbear"])
+def test_a_command_that_tidies_up_its_process_group_keeps_its_status(lab, kind):
+    site = Site(lab, kind)
+    done = site.command("""trap 'trap "" TERM; kill 0' EXIT; echo done""").outputs
+    assert (done["stdout"], done["stderr"]) == (Secret("done\n"), Secret(""))
+    assert site.stdout("echo next") == "next\n"

@@ -75,3 +75,14 @@ def test_a_timeout_ends_roots_command_even_if_it_ignores_term(site):
     with pytest.raises(PluginError, match=r"timed out after 3 s\n  stdout: begun"):
         site.plugin.create("SshCommand", inputs, timeout=3)
     wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
+
+
+def test_a_new_password_is_tried_before_it_is_stored(site):
+    site.machine.allow_sudo("app ALL=(ALL) ALL")
+    file = site.file(**site.as_app(path=site.disk / "file", sudo=True, sudoPassword=PASSWORD))
+    site.machine.accounts.set_password("app", "changed")
+    Hint("store them first with a plain `up`").is_raised_by(site.next_operation().delete, file)
+    with pytest.raises(PluginError, match="did not accept"):
+        site.change(file, sudoPassword="a typo")
+    site.plugin.delete(site.change(file, sudoPassword="changed"))
+    assert not (site.disk / "file").exists()

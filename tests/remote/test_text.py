@@ -159,3 +159,14 @@ def test_a_file_is_never_readable_beyond_its_mode(site, source):
     site.machine.install("mv", f'{look} >>{seen}; /bin/mv "$@" && {look} >>{seen}')
     site.folder(site.disk / "app", source, mode="0600", owner="app")
     assert set(seen.read_text().splitlines()) == {"700 root", "600"}
+
+
+def test_a_secret_path_and_the_short_lines_of_a_secret_stay_hidden(site):
+    file = site.file(Secret("~/hook-Zq81x7/f"))
+    (site.machine.accounts.home() / "hook-Zq81x7/f").unlink()
+    site.plugin.read(file)
+    environment = {"LOGIN": Secret("kim\nhunter2\rswordf\n")}
+    with pytest.raises(PluginError) as error:
+        site.command('echo "$LOGIN"; false', environment=environment)
+    shown = str(error.value) + site.plugin.engine.wait_for("changed on the host")
+    assert not [each for each in ("Zq81x7", "kim", "hunter2", "swordf") if each in shown]

@@ -1,9 +1,6 @@
-//! The ways out when the host in state can no longer be reached.
+//! The hosts that the user has declared gone for good.
 
-use ssh_link::{
-    base::{Hint, hint},
-    spec::Address,
-};
+use ssh_link::spec::Address;
 
 pub const DELETE_UNREACHABLE: &str = "PULUMI_SSH_DELETE_UNREACHABLE";
 
@@ -17,13 +14,6 @@ fn lists(list: &str, host: &str) -> bool {
     list.split(',').map(str::trim).any(|entry| {
         !entry.is_empty() && (entry.eq_ignore_ascii_case(host.trim()) || entry.eq_ignore_ascii_case(&bare))
     })
-}
-
-pub fn credentials_in_state() -> Hint {
-    hint!(
-        "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
-         run a plain `up`, or add `--run-program`"
-    )
 }
 
 #[cfg(test)]

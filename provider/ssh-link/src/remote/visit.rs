@@ -33,6 +33,15 @@ pub struct Interruption {
     pub time_limit: Option<Duration>,
 }
 
+impl Interruption {
+    async fn timed_out(&self, started: Instant, stage: Stage) -> Failure {
+        sleep_until_some(self.time_limit.map(|limit| started + limit)).await;
+        let seconds = self.time_limit.unwrap_or_default().as_secs();
+        Failure::new(stage, Cause::Fatal, text!("timed out after {} s", seconds))
+            .hint(hint!("raise this resource's `customTimeouts`"))
+    }
+}
+
 pub struct Visit {
     destination: Destination,
     shared: Arc<Shared>,
@@ -58,8 +67,17 @@ impl Visit {
             *own = Some(own.map_or(limit, |own| own.min(limit)));
         }
         let arriving = async {
-            let host = destination.ready(&shared, destination.timeout()).await?;
-            Ok::<_, Unreached>((host, shared.uptime.clone().read_owned().await))
+            loop {
+                let host = destination.ready(&shared, destination.timeout()).await?;
+                if let Ok(presence) = shared.uptime.clone().try_read_owned() {
+                    return Ok::<_, Unreached>((host, presence));
+                }
+                // Another resource reboots the host, after which it has to become ready again.
+                tokio::select! {
+                    _ = shared.uptime.read() => {}
+                    failure = interruption.timed_out(started, Stage::Session) => return Err(failure.into()),
+                }
+            }
         };
         let arrived = interruption.cancelled.run_until_cancelled(Box::pin(arriving)).await;
         let (host, presence) =
@@ -73,6 +91,16 @@ impl Visit {
     /// The host keys that the login saw.
     pub fn pins(&self) -> &Pins {
         &self.destination.pins
+    }
+
+    /// Finds out now whether `sudo` works, if it is set. The work that follows gets the same shell.
+    pub async fn try_sudo(&self) -> Result<(), Failure> {
+        if self.uses_sudo()
+            && let Some(shell) = self.carry_out(Stage::Session, self.shell()).await?
+        {
+            self.give_back(shell);
+        }
+        Ok(())
     }
 
     pub(super) fn session(&self) -> Arc<Session> {
@@ -97,15 +125,10 @@ impl Visit {
         stage: Stage,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let Interruption { cancelled, time_limit } = &self.interruption;
         let failure = tokio::select! {
             biased;
-            () = cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
-            () = sleep_until_some(time_limit.map(|limit| self.started + limit)) => {
-                let seconds = time_limit.unwrap_or_default().as_secs();
-                Failure::new(stage, Cause::Fatal, text!("timed out after {} s", seconds))
-                    .hint(hint!("raise this resource's `customTimeouts`"))
-            }
+            () = self.interruption.cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
+            failure = self.interruption.timed_out(self.started, stage) => failure,
             done = Box::pin(work) => match done {
                 Ok(done) => return Ok(done),
                 Err(failure) => failure,

@@ -60,8 +60,12 @@ pub fn check_host_path(path: &str) -> Result<(), Failure> {
     Limit::Name.check("path", Some(path)).and_then(|()| check_home("path", path))
 }
 
-/// A shell would read `~app` as that user's home. We would make a folder of that name.
+/// A shell would read `~app` or `$HOME` as a home. We would make a folder of that name.
 pub(super) fn check_home(field: &str, path: &str) -> Result<(), Failure> {
+    if matches!(path.split('/').next(), Some("$HOME" | "${HOME}")) {
+        return Err(Failure::input(field, "starts with `$HOME`, and no variable is expanded there")
+            .hint(hint!("start it with `~/` for the home of the user who logs in")));
+    }
     if path.strip_prefix('~').is_some_and(|rest| !rest.is_empty() && !rest.starts_with('/')) {
         return Err(Failure::input(field, "starts with `~` and a name, and only the login's own `~/` is understood")
             .hint(hint!("write that user's home out, such as /home/app")));

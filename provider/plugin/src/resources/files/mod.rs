@@ -21,7 +21,7 @@ use self::{
     source::{Source, Trees},
     state::FINGERPRINT,
 };
-use super::remote::{Errand, History, Machine, OnHost, pins_in, site};
+use super::remote::{Errand, History, Machine, OnHost, login_user, pins_in, site};
 use crate::framework::{
     context::Context,
     inputs::{self, Problems, Validate},
@@ -111,14 +111,17 @@ impl<I: FileInputs> Resource for FileResource<I> {
         let errand = Errand::new(context, &change.urn, &checked.value, change.time_limit);
         let tree = match I::source(&checked.value) {
             Some(source) => match context.shared::<Trees>().take_or_read(&change.urn, &source).await {
-                Err(Unread::Missing(_)) if change.preview => None,
+                Err(Unread::Missing(failure)) if change.preview => {
+                    errand.logger.info(&text!("{}; the update fails unless it does by then", &failure.summary));
+                    None
+                }
                 read => Some(read.map_err(|unread| errand.logger.failure(&unread.into()))?),
             },
             None => None,
         };
         let mut record = state::record(&change.old.state)?;
         let (Some(inputs), Some(tree), false) = (checked.known, tree.clone(), change.preview) else {
-            let stays = history.is_expected_to_stay() && !change.changes(&["path"]);
+            let stays = history.is_expected_to_stay() && !change.changes(&["path"]) && !has_another_home(&change);
             if let Some(tree) = tree.as_ref().filter(|_| checked.value.field("source") != Value::Null) {
                 name_the_files(&errand, &if stays { record } else { record.emptied() }.differences(tree));
             }
@@ -128,6 +131,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         let is_secret = state::has_secret_content(&checked.value);
         let is_placed = is_on_the_host(&change.old.state, &change.inputs)
             && is_secret == state::has_secret_content(&change.old.inputs)
+            && !has_another_home(&change)
             && !PLACING.iter().any(|name| change.changes(&[name]));
         if is_placed && !history.needs_a_login() {
             return Ok(state::finished(&checked.value, &tree, &record, &pins_in(&change.old.state)));
@@ -161,9 +165,9 @@ impl<I: FileInputs> Resource for FileResource<I> {
             let site = site(&marked, &pins);
             let Some(visit) = inputs.placement().host.look_in(&errand, pins).await? else { return Ok(state.clone()) };
             let files = Files { visit: &visit, neighbours: &context.shared(), site };
-            let stale = Box::pin(files.compare(inputs.path(), &mut record)).await?;
-            if !stale.is_empty() {
-                errand.logger.info(&text!("changed on the host: {}", listed(&stale)));
+            let drifted = Box::pin(files.compare(inputs.path(), &mut record)).await?;
+            if !drifted.is_empty() {
+                errand.logger.info(&text!("changed on the host: {}", listed(&drifted)));
             }
             Ok(state::refreshed(&state, &record))
         };
@@ -199,6 +203,12 @@ async fn put(
 fn is_on_the_host(state: &Value, inputs: &Value) -> bool {
     let wanted = inputs.field(FINGERPRINT);
     wanted.as_str().is_some() && wanted.as_str() == state.field(FINGERPRINT).as_str()
+}
+
+/// A relative `path` leads somewhere else for another user.
+fn has_another_home(change: &Change) -> bool {
+    let is_relative = change.inputs.field("path").as_str().is_some_and(|path| !path.starts_with('/'));
+    is_relative && login_user(&change.old.inputs) != login_user(&change.inputs)
 }
 
 fn without_fingerprint(inputs: &Value) -> Value {

@@ -42,7 +42,9 @@ impl History {
     pub fn of(change: &Change) -> Result<Self, Status> {
         let about_the_host = |inputs: &Value| match inputs {
             Value::Null => Value::Null,
-            _ => Value::object(["connection", "machine", "until"].map(|name| (name, inputs.field(name)))),
+            _ => Value::object(
+                ["connection", "machine", "until", "sudo", "sudoPassword"].map(|name| (name, inputs.field(name))),
+            ),
         };
         let state = Value::object([(PINS, change.old.state.field(PINS))]);
         let change = Change {
@@ -62,7 +64,10 @@ impl History {
     }
 
     pub fn needs_a_login(&self) -> bool {
-        self.continuity != Continuity::Same || ["connection", "until"].iter().any(|name| self.change.changes(&[name]))
+        let uses_sudo = *self.change.inputs.field("sudo").revealed() == Value::Bool(true);
+        self.continuity != Continuity::Same
+            || (uses_sudo && self.change.changes(&["sudoPassword"]))
+            || ["connection", "until"].iter().any(|name| self.change.changes(&[name]))
     }
 
     /// Which machine a login that saw the keys in `seen` has reached.

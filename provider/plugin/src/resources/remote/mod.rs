@@ -11,14 +11,14 @@ use ssh_link::{
     base::{Cause, Failure, Hint, Reporter, Stage, hint, own, shell, text, value},
     remote::{Destination, Hosts, Interruption, Patience, Site, Unreached, Visit},
     route::Pins,
-    spec::{Limit, Sudo},
+    spec::{Address, Limit, Sudo},
 };
 use tonic::Status;
 
 pub use self::history::{History, Machine, PINS, pins_in};
 use super::{
     machine::machine,
-    unreachable::{DELETE_UNREACHABLE, credentials_in_state, is_listed_as_gone},
+    unreachable::{DELETE_UNREACHABLE, is_listed_as_gone},
     waiting::Common,
 };
 use crate::framework::{context::Context, log::Logger};
@@ -74,13 +74,14 @@ impl OnHost {
             }
         })?;
         let machine = history.machine(visit.pins(), &errand.logger)?;
+        visit.try_sudo().await?;
         Ok((visit, machine))
     }
 
     /// For a refresh. `None`, after a warning, means that the host is down.
     pub async fn look_in(&self, errand: &Errand<'_>, pins: Pins) -> Result<Option<Visit>, Failure> {
         match self.visit(errand, pins, Patience::Brief).await {
-            Ok(visit) => Ok(Some(visit)),
+            Ok(visit) => with_stored_sudo(visit).await.map(Some),
             Err(unreached) if unreached.is_down() => {
                 let seen = unreached.failure.headline();
                 errand.logger.warn(&text!("the host could not be asked, so the state is kept as it is: {}", seen));
@@ -93,7 +94,7 @@ impl OnHost {
     /// For a delete. `None`, after a warning, means that the host is gone and that the user has said so.
     pub async fn return_to(&self, errand: &Errand<'_>, pins: Pins) -> Result<Option<Visit>, Failure> {
         match self.visit(errand, pins, Patience::Brief).await {
-            Ok(visit) => Ok(Some(visit)),
+            Ok(visit) => with_stored_sudo(visit).await.map(Some),
             Err(unreached) if unreached.seems_gone && is_listed_as_gone(self.host()) => {
                 errand.logger.warn(&text!(
                     "{} is listed in {}, so this resource leaves the state, and nothing is done on the machine. What we saw: {}",
@@ -151,6 +152,22 @@ impl OnHost {
     }
 }
 
+async fn with_stored_sudo(visit: Visit) -> Result<Visit, Failure> {
+    match visit.try_sudo().await {
+        Ok(()) => Ok(visit),
+        Err(failure) if failure.cause == Cause::Fatal => Err(failure.extend_hint(".\n  ", credentials_in_state())),
+        Err(failure) => Err(failure),
+    }
+}
+
+/// `--run-program` does not help here as it does with a tunnel, since the engine passes only the stored inputs.
+fn credentials_in_state() -> Hint {
+    hint!(
+        "`refresh`, `destroy` and `up --refresh` use the keys and passwords in state. If the program has newer ones, \
+         store them first with a plain `up`"
+    )
+}
+
 fn another_machine() -> Hint {
     hint!(
         "if the VM was replaced or rebuilt, give `machine` a new value, such as the VM's id, and this is made afresh \
@@ -161,4 +178,11 @@ fn another_machine() -> Hint {
 pub fn site(inputs: &Value, pins: &Pins) -> Site {
     let machine = machine(inputs).and_then(|id| id.as_str().map(str::to_owned));
     Site { host_key: pins.target().unwrap_or_default().to_owned(), machine }
+}
+
+/// As far as the inputs say. One that ssh_config may choose counts as the default.
+pub fn login_user(inputs: &Value) -> String {
+    let connection = inputs.field("connection");
+    let in_host = connection.field("host").as_str().and_then(|host| Address::parse(host).ok()?.user);
+    in_host.or_else(|| Some(connection.field("user").as_str()?.trim().to_owned())).unwrap_or("root".into())
 }

@@ -2,12 +2,12 @@
 
 mod successors;
 
-use pulumi_rpc::{Map, Urn, Value};
+use pulumi_rpc::{Map, Urn, Value, proto::DiffResponse};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use ssh_link::{
-    base::{Failure, own, text},
+    base::{Failure, Hint, Stage, hint, own, shell, text},
     remote::{
         Visit,
         command::{Command, Printed},
@@ -16,7 +16,7 @@ use ssh_link::{
 };
 use tonic::Status;
 
-use self::successors::Successors;
+use self::successors::{INSTANCE, Successors};
 use super::remote::{Errand, History, Machine, OnHost, PINS, pins_in};
 use crate::framework::{
     context::Context,
@@ -29,6 +29,8 @@ use crate::framework::{
 const RUN_AGAIN: [&str; 7] = ["create", "update", "environment", "stdin", "directory", "sudo", "triggers"];
 /// Marks the state between an import and the update that follows it.
 const IMPORTED: &str = "__imported";
+/// Marks the state after an update whose command may have changed the host, and did not succeed.
+const FAILED: &str = "__failed";
 
 /// A command on a host, run as `ssh host command` would run it, and sent at most once.
 ///
@@ -107,11 +109,17 @@ impl Resource for SshCommand {
         Definition::public::<Inputs, Outputs>("ssh:index:SshCommand", example!("ssh_command"))
     }
 
+    fn diff(&self, _context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
+        let diff = pulumi_rpc::diff(&old.inputs, inputs);
+        let has_failed = old.state.field(FAILED) != Value::Null;
+        if has_failed && diff.diffs.is_empty() { pulumi_rpc::with_update(diff, "create") } else { diff }
+    }
+
     /// Serves as the update too.
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
         let (checked, history) = (inputs::check::<Inputs>(change.inputs.clone())?, History::of(&change)?);
-        let is_imported = change.old.state.field(IMPORTED) != Value::Null;
-        let runs_again = !is_imported && RUN_AGAIN.iter().any(|name| has_changed(&change, name));
+        let [is_imported, has_failed] = [IMPORTED, FAILED].map(|mark| change.old.state.field(mark) != Value::Null);
+        let runs_again = has_failed || (!is_imported && RUN_AGAIN.iter().any(|name| has_changed(&change, name)));
         let keeps_outputs = is_imported || (history.is_expected_to_stay() && !runs_again);
         let kept = || ["stdout", "stderr"].map(|name| (name.to_owned(), change.old.state.field(name)));
         let Some(inputs) = checked.known.filter(|_| !change.preview) else {
@@ -121,27 +129,28 @@ impl Resource for SshCommand {
             return Ok(change.old.state);
         }
         let errand = Errand::new(context, &change.urn, &checked.value, change.time_limit);
-        let work = async {
-            let (visit, machine) = inputs.host.arrive(&errand, &history).await?;
-            let field = match machine {
-                Machine::New if !is_imported => Some("create"),
-                _ if runs_again => Some(if inputs.command("update").is_some() { "update" } else { "create" }),
-                _ => None,
-            };
-            let mut state = match field {
-                Some(field) => {
-                    let Printed { stdout, stderr } = inputs.run(field, &checked.value, &visit).await?;
-                    inputs::encode(&Outputs { stdout, stderr })
-                }
-                None => kept().into(),
-            };
-            state.insert(PINS.into(), json!(visit.pins()).into());
-            if !change.has_old_inputs() || is_imported {
-                context.shared::<Successors>().add(&change.urn, &change.inputs, visit.pins());
-            }
-            Ok(Value::Object(state))
+        let (visit, machine) = errand.end(inputs.host.arrive(&errand, &history).await).await?;
+        let field = match machine {
+            Machine::New if !is_imported => Some("create"),
+            _ if runs_again => Some(if inputs.command("update").is_some() { "update" } else { "create" }),
+            _ => None,
         };
-        errand.end(work.await).await
+        let mut state = if let Some(field) = field {
+            let ran = inputs.run(field, &checked.value, &visit).await;
+            let may_have_run = ran.as_ref().is_err_and(|failure| failure.stage != Stage::Input);
+            let Printed { stdout, stderr } = errand.end(ran).await.map_err(|status| {
+                if may_have_run && machine == Machine::Same { marked_as_failed(&change, &status) } else { status }
+            })?;
+            inputs::encode(&Outputs { stdout, stderr })
+        } else {
+            kept().into()
+        };
+        let instance = change.old.state.field(INSTANCE).as_str().map_or_else(
+            || context.shared::<Successors>().add(&change.urn, &change.inputs, visit.pins()),
+            str::to_owned,
+        );
+        state.extend([(PINS.into(), json!(visit.pins()).into()), (INSTANCE.into(), Value::String(instance))]);
+        Ok(Value::Object(state))
     }
 
     fn import(&self) -> Option<Stored> {
@@ -156,22 +165,43 @@ impl Resource for SshCommand {
         }
         let (inputs, marked) = inputs::known::<Inputs>(subject.stored.inputs)?;
         let errand = Errand::new(context, &subject.urn, &marked, subject.time_limit);
-        let pins = pins_in(&subject.stored.state);
         let work = async {
-            if let Some(successor) = context.shared::<Successors>().of(&subject.urn, &marked, &pins) {
+            if let Some(successor) = context.shared::<Successors>().of(&subject.urn, &marked, &subject.stored.state) {
                 let name = own(Urn(&successor).name());
                 errand
                     .logger
                     .info(&text!("`delete` is not run, since it would undo what the new {} has just done", name));
                 return Ok(());
             }
-            match inputs.host.return_to(&errand, pins).await? {
-                Some(visit) => inputs.run("delete", &marked, &visit).await.map(drop),
-                None => Ok(()),
-            }
+            let Some(visit) = inputs.host.return_to(&errand, pins_in(&subject.stored.state)).await? else {
+                return Ok(());
+            };
+            inputs.run("delete", &marked, &visit).await.map(drop).map_err(|failure| {
+                if matches!(failure.stage, Stage::Input | Stage::Command) {
+                    failure.extend_hint(".\n  ", delete_is_in_state(&subject.urn))
+                } else {
+                    failure
+                }
+            })
         };
         errand.end(work.await).await
     }
+}
+
+/// The old state, marked so that the next `up` runs the command even if the program has gone back to the old inputs.
+fn marked_as_failed(change: &Change, status: &Status) -> Status {
+    let mut state: Map =
+        ["stdout", "stderr", PINS, INSTANCE].map(|name| (name.into(), change.old.state.field(name))).into();
+    state.insert(FAILED.into(), Value::Bool(true));
+    pulumi_rpc::partial_failure(change.id.clone(), Value::Object(state), status.message().to_owned())
+}
+
+fn delete_is_in_state(urn: &str) -> Hint {
+    hint!(
+        "`delete` runs as it is in state. Mend the host by hand, or change `delete` with an `up` that still has this \
+         resource, or drop the resource without it: pulumi state delete {}",
+        own(shell::quote(urn))
+    )
 }
 
 /// An input that is empty or false is the same as none.

@@ -11,9 +11,11 @@ use ssh_link::{
     route::Pins,
 };
 
-use crate::resources::remote::site;
+use crate::resources::remote::{login_user, pins_in, site};
 
-/// Two commands that agree in these, on one host, are one command under two names.
+/// A random name in state, which tells a resource from its replacement.
+pub const INSTANCE: &str = "__instance";
+/// Two commands that agree in these, for one user on one host, are one command under two names.
 const IDENTITY: [&str; 6] = ["create", "delete", "environment", "stdin", "directory", "sudo"];
 
 #[derive(Default)]
@@ -21,23 +23,37 @@ pub struct Successors(Mutex<Vec<Created>>);
 
 struct Created {
     urn: String,
+    instance: String,
     site: Site,
     identity: String,
 }
 
 impl Successors {
-    pub fn add(&self, urn: &str, inputs: &Value, pins: &Pins) {
-        lock(&self.0).push(Created { urn: urn.to_owned(), site: site(inputs, pins), identity: identity(inputs) });
+    /// Returns the new resource's [`INSTANCE`].
+    pub fn add(&self, urn: &str, inputs: &Value, pins: &Pins) -> String {
+        let (urn, instance) = (urn.to_owned(), format!("{:016x}", fastrand::u64(..)));
+        lock(&self.0).push(Created {
+            urn,
+            instance: instance.clone(),
+            site: site(inputs, pins),
+            identity: identity(inputs),
+        });
+        instance
     }
 
     /// The URN of the command that has taken the place of this one.
-    pub fn of(&self, urn: &str, inputs: &Value, pins: &Pins) -> Option<String> {
-        let (site, identity) = (site(inputs, pins), identity(inputs));
+    pub fn of(&self, urn: &str, inputs: &Value, state: &Value) -> Option<String> {
+        let (site, identity, instance) = (site(inputs, &pins_in(state)), identity(inputs), state.field(INSTANCE));
+        let mut created = lock(&self.0);
+        if let Some(own) = created.iter().position(|new| Some(new.instance.as_str()) == instance.as_str()) {
+            created.remove(own);
+            return None;
+        }
         let follows = |new: &&Created| new.urn == urn || (new.identity == identity && new.site.may_be(&site));
-        lock(&self.0).iter().find(follows).map(|new| new.urn.clone())
+        created.iter().find(follows).map(|new| new.urn.clone())
     }
 }
 
 fn identity(inputs: &Value) -> String {
-    digest(IDENTITY.map(|name| inputs.field(name).to_json().to_string()))
+    digest(IDENTITY.map(|name| inputs.field(name).to_json().to_string()).into_iter().chain([login_user(inputs)]))
 }

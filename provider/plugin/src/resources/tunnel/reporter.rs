@@ -6,10 +6,7 @@ use ssh_link::{
     tunnel::{Settings, TunnelReporter},
 };
 
-use crate::{
-    framework::log::Logger,
-    resources::unreachable::{DELETE_UNREACHABLE, credentials_in_state},
-};
+use crate::{framework::log::Logger, resources::unreachable::DELETE_UNREACHABLE};
 
 /// Adds the way out to the news that resources have stayed behind on another machine.
 pub fn left_behind(news: impl Into<Text>) -> Text {
@@ -53,7 +50,10 @@ impl TunnelLogger {
                 value(&self.host),
                 gone_for_good
             )),
-            Stage::Input | Stage::Login => Some(credentials_in_state()),
+            Stage::Input | Stage::Login => Some(hint!(
+                "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
+                 run a plain `up`, or add `--run-program`"
+            )),
             Stage::KeyExchange | Stage::Session | Stage::Check | Stage::Command | Stage::Files => None,
         }
     }

@@ -101,7 +101,9 @@ impl Change<'_> {
         let mut unpack = vec!["umask 022".to_owned()];
         unpack.extend(self.plan.folders.last().map(|deepest| format!("mkdir -p {}", word(deepest))));
         if let Some(end_mark) = self.end_mark() {
-            unpack.extend(in_batches("mkdir -m 700", drafts.to_vec()));
+            // `mkdir -m` can clear the setgid bit, by which files take the group of their folder.
+            unpack.push("umask 077".into());
+            unpack.extend(in_batches("mkdir", drafts.to_vec()));
             unpack.push(format!("(enter {}; umask 0; unset TAR_OPTIONS; tar -xmof -)", word(base)));
             unpack.push(format!("[ -e {} ]", word(&end_mark)));
         }

@@ -6,6 +6,7 @@ mod neighbours;
 mod paths;
 mod place;
 mod plan;
+mod put;
 mod record;
 mod survey;
 mod transfer;
@@ -16,7 +17,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use self::{
     change::Change,
     plan::{Entries, Plan, Planner},
-    record::{Entry, Look},
+    record::Entry,
     survey::{Present, Question, Questions, Survey},
     tree::Kind,
 };
@@ -27,7 +28,7 @@ pub use self::{
 };
 use super::{Site, Visit, shell::Shell, visit::needs_sh};
 use crate::{
-    base::{Cause, Failure, Stage, hint, text, value},
+    base::{Cause, Failure, Stage, hint},
     spec::Ownership,
 };
 
@@ -72,54 +73,6 @@ impl Files<'_> {
                 .evidence("each file is wholly old or wholly new")
                 .hint(hint!("run the same Pulumi command again, which finishes the job"))
         })
-    }
-
-    async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {
-        let mut shell = self.shell().await?;
-        let (path, uid) = (shell.account.absolute(wanted.path), shell.account.uid);
-        let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
-        let _turn = self.neighbours.turn(&self.site, places.collect()).await;
-        let (owner, group) = (wanted.ownership.owner(), wanted.ownership.group());
-        let look = Look {
-            file_mode: wanted.file_mode,
-            executable_mode: wanted.executable_mode,
-            owner: owner.map_or_else(|| uid.to_string(), str::to_owned),
-            group: group.map(str::to_owned),
-        };
-        let place = place::find(&mut shell, &path, &look.owner, group).await?;
-        refuse_if_unfit(&place, &wanted.tree)?;
-        let root = place.root;
-        let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
-
-        let mut entries = plan::wanted(&wanted.tree, &root);
-        let survey = if let Some(deepest) = place.missing_below.filter(|_| record.entries.is_empty()) {
-            Survey::of_nothing_below(&deepest)
-        } else {
-            let paths = plan::questions(&entries, record);
-            Questions { paths, base, look: &look, note: &record.prefix() }.ask(&mut shell).await?
-        };
-        let planner = Planner { old: record, survey: &survey, root: &root, is_root: uid == 0 };
-        let mut plan = planner.plan(&mut entries)?;
-        let bequests = self.plan_removals(&planner, &entries, &mut plan);
-
-        let done = Record { root: root.clone(), look, may_have_drafts: false, entries, token: record.token.clone() };
-        self.neighbours.claim(self.site.clone(), &done, &done.encode());
-        let new_owner = (owner.is_some() || group.is_some()).then(|| {
-            owner.unwrap_or_default().to_owned() + &group.map(|group| format!(":{group}")).unwrap_or_default()
-        });
-        let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
-        let change = Change { new_owner, bequests, ..change_of(&before, &survey, &plan, &done) };
-        *record = meanwhile;
-        match transfer::carry_out(self.visit, shell, &change, base, Some((&wanted.tree, &root))).await {
-            Ok(()) => *record = done,
-            Err(setback) => {
-                if setback.changed_nothing {
-                    *record = with_folders(before.clone(), record, &plan);
-                }
-                return Err(setback.failure);
-            }
-        }
-        Ok(())
     }
 
     async fn compare_whole(&self, path: &str, record: &mut Record) -> Result<Vec<String>, Failure> {
@@ -185,25 +138,12 @@ impl Files<'_> {
     }
 }
 
-fn refuse_if_unfit(place: &place::Place, tree: &Tree) -> Result<(), Failure> {
-    if let Some((field, name)) = &place.unknown {
-        return Err(Failure::input(field, text!("is \"{}\", which the host does not know", value(name))).hint(hint!(
-            "give a number, or add that name on the host first, with a resource that this one depends on"
-        )));
-    }
-    match place.leads_to.as_ref().filter(|_| tree.is_folder()) {
-        Some(real) => Err(Failure::input("path", "is a symlink on the host, and we do not write through one")
-            .hint(hint!("if its target is the folder that you mean, set `path` to {}", value(real)))),
-        None => Ok(()),
-    }
-}
-
 fn questions_on<'a>(record: &'a Record, paths: BTreeMap<&'a str, Question>, note: &'a str) -> Questions<'a> {
     Questions { paths, base: &record.root, look: &record.look, note }
 }
 
 fn change_of<'a>(old: &'a Record, survey: &Survey, plan: &'a Plan, new: &'a Record) -> Change<'a> {
-    let folders = old.entries.keys().filter(|path| old.may_have_drafts && survey.at(path).present == Present::Folder);
+    let folders = old.entries.keys().filter(|path| old.was_cut_short && survey.at(path).present == Present::Folder);
     Change {
         plan,
         wanted: &new.entries,
@@ -214,27 +154,4 @@ fn change_of<'a>(old: &'a Record, survey: &Survey, plan: &'a Plan, new: &'a Reco
         to_sweep: folders.map(String::as_str).collect(),
         bequests: BTreeMap::new(),
     }
-}
-
-/// The record for as long as it is unknown how much of `plan` has been carried out.
-fn meanwhile(planner: &Planner, done: &Record, plan: &Plan) -> Record {
-    let mut record = Record { may_have_drafts: true, ..done.clone() };
-    for (path, entry) in &planner.old.entries {
-        record.entries.entry(path.clone()).or_insert(Entry { is_ours: planner.is_ours(path), ..*entry });
-    }
-    for path in plan.writes.iter().chain(&plan.adjustments).chain(plan.removals.keys()) {
-        record.entries.entry(path.clone()).and_modify(|entry| entry.is_stale = true);
-    }
-    record
-}
-
-/// The record after a copy that got no further than making the folders at or above `path`.
-fn with_folders(mut before: Record, meanwhile: &Record, plan: &Plan) -> Record {
-    for folder in plan.folders.last().into_iter().flat_map(|deepest| paths::above(deepest).chain([deepest.as_str()])) {
-        before.entries.insert(folder.to_owned(), meanwhile.entries[folder]);
-    }
-    if before.root.is_empty() && !before.entries.is_empty() {
-        (before.root, before.look) = (meanwhile.root.clone(), meanwhile.look.clone());
-    }
-    before
 }

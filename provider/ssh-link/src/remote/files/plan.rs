@@ -1,6 +1,6 @@
 //! Deciding what to do on the host, from what is wanted, what was recorded and what is there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{
     paths,
@@ -81,9 +81,9 @@ impl Planner<'_> {
                 }
                 // A rename replaces anything by a file, but neither a folder by a file nor a file by a folder.
                 present if present == Present::Folder || entry.kind.is_folder() => {
-                    let was_our_folder =
-                        entry.is_ours && self.old.entries.get(path).is_some_and(|e| e.kind.is_folder());
-                    if !(if present == Present::Folder { was_our_folder } else { is_inside }) {
+                    let is_replaceable =
+                        present == Present::Link || (entry.is_ours && self.is_as_we_left_it(path, present));
+                    if !(is_inside && is_replaceable) {
                         return Err(in_the_way(path, self.root, present));
                     }
                     plan.removals.insert(path.clone(), present);
@@ -99,13 +99,33 @@ impl Planner<'_> {
         Ok(plan)
     }
 
-    /// What was recorded, is no longer wanted, and is still there as the kind of thing that we put there.
+    /// What was recorded, is no longer wanted, and is still there.
     pub fn unwanted<'a>(&'a self, wanted: &'a Entries) -> impl Iterator<Item = (&'a String, Present)> {
-        self.old.entries.iter().filter(|(path, _)| !wanted.contains_key(*path)).filter_map(|(path, entry)| {
-            let present = self.survey.at(path).present;
-            (present != Present::Nothing && (present == Present::Folder) == entry.kind.is_folder())
-                .then_some((path, present))
-        })
+        let paths = self.old.entries.keys().filter(|path| !wanted.contains_key(*path));
+        paths
+            .map(|path| (path, self.survey.at(path).present))
+            .filter(|(path, present)| self.is_as_we_left_it(path, *present))
+    }
+
+    /// Whether there is a folder where we left one, or something else where we left a file or a link. A copy that was cut
+    /// short may have been about to turn one into the other.
+    fn is_as_we_left_it(&self, path: &str, present: Present) -> bool {
+        let agrees = |entry: &Entry| {
+            (present == Present::Folder) == entry.kind.is_folder() || (self.old.was_cut_short && entry.is_stale)
+        };
+        present != Present::Nothing && self.old.entries.get(path).is_some_and(agrees)
+    }
+}
+
+impl Plan {
+    /// On a host that ignores letter case, removing `Logo.png` also removes the `logo.png` that seemed to be there already.
+    pub fn rewrite_namesakes_of_removals(&mut self, wanted: &Entries) {
+        let removed: HashSet<_> = self.removals.keys().map(|path| path.to_lowercase()).collect();
+        let namesakes =
+            wanted.iter().filter(|(path, entry)| !entry.kind.is_folder() && removed.contains(&path.to_lowercase()));
+        self.writes.extend(namesakes.map(|(path, _)| path.clone()));
+        self.writes.sort();
+        self.writes.dedup();
     }
 }
 
@@ -114,7 +134,7 @@ fn in_the_way(path: &str, root: &str, present: Present) -> Failure {
     let problem = if path == root {
         text!("names {}, which is {} on the host", value(path), what)
     } else {
-        text!("has {} in it, which is a folder on the host and a file in `source`", value(path))
+        text!("has {} in it, which is {} on the host, unlike in `source`", value(path), what)
     };
     let hint = if path == root && present == Present::Folder {
         hint!("give the file's whole path, with its name")

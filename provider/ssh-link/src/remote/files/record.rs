@@ -26,8 +26,8 @@ pub struct Record {
     /// Where `path` led, with no symlink in it.
     pub(super) root: String,
     pub(super) look: Look,
-    /// A copy was cut short, and may have left its drafts behind.
-    pub(super) may_have_drafts: bool,
+    /// The last copy may have left drafts behind, and its stale entries may be old or new.
+    pub(super) was_cut_short: bool,
     /// By absolute path. Every folder above an entry is one too.
     #[serde(skip)]
     pub(super) entries: BTreeMap<String, Entry>,
@@ -96,7 +96,8 @@ impl Record {
                 Some(_) => {}
             }
         }
-        let ours = self.entries.iter().filter(|(_, entry)| entry.is_ours && !entry.kind.is_folder());
+        let is_leaf = |path: &str| self.entries.range(format!("{path}/")..format!("{path}0")).next().is_none();
+        let ours = self.entries.iter().filter(|(path, entry)| entry.is_ours && is_leaf(path));
         let names = ours.filter_map(|(path, _)| paths::below(&self.root, path));
         found.removed.extend(names.filter(|name| !tree.items.contains_key(*name)).map(str::to_owned));
         found
@@ -165,10 +166,10 @@ mod tests {
 
     #[test]
     fn the_first_format_is_still_read() {
-        let stored = "v1:RY09S8NQFIbv7NjV7bgGro2x2ru4BNGh4scguB2bE5Fcc8LNjR+UgqL4FwTBzV3Q2aVjhv6Cdug/6NIlFNqU0nR7eF5eng5YjigG\
-            BW7d3QtcxP12sNtseAQOGGZbLpITKzFJSqOZI1AdCG81tTggUJ677QA9UjuzeF3J5o4D/BCTKe/L543hLAEVZ1p3HbjDpyO8J99g\
-            aFNQIeqUuhu+FP4iJi5WSXG6IolrKwNxXrEWZxWbLBYiev9NZ9509BU9n8yuDi7zj5davvmfF7363+fWoNWoDX8OR8ffk9diXPTf\
-            aA4";
+        let stored = "v1:RY2xagJBFEWnTmmb7qVdGM0MIdkmRSSQwpDEIpBudJ9J2GHfMjuDARESEvILgYCdvaC1jeUWfoEW/oGNzSLoirh2h3\
+            O5nA5YCjECHxqBqGBZCoGyiZdSgAeGyOYLp9hyFce50UQh+B1ovWusUYDgy/OyB/iBTWdVo5BXwgNqR2jy+/75asjF\
+            4EdO664HbZXcOFt/I5MHWkon2D2pclbdpVj9EGQPB+LqaHnAngrW7LFg4yLGwt9hspHrRS/8vN+8XD+nf1+l9HScZp\
+            PK6P9sVrsozQe3i7v+6jtbZtMf3AI";
         let record = Record::decode(stored).unwrap();
         let entries: Vec<_> =
             record.entries.iter().map(|(path, entry)| (path.as_str(), entry.kind, entry.is_ours)).collect();

@@ -35,6 +35,7 @@ const FRESH_FOR: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Account {
     pub uid: u32,
+    pub gid: u32,
     /// Of the user who logged in, also under sudo.
     pub home: String,
     pub login_shell: String,
@@ -117,15 +118,16 @@ impl Launch {
 
 /// Prints the facts of an [`Account`], after whatever the login scripts have printed, and goes on to read scripts.
 fn greeting(mark: &str) -> String {
-    let facts = r#""$(id -u)" "$PWD" "${SHELL:-sh}" "$(command -v setsid)""#;
+    let facts = r#""$(id -u)" "$(id -g)" "${HOME:-$PWD}" "${SHELL:-sh}" "$(command -v setsid)""#;
     format!(r"printf '\000%s' {facts}; {}; exec sh -s", pipes::ending_a_reply(mark, ""))
 }
 
 fn account_in(greeting: &[u8]) -> Option<Account> {
     let greeting = String::from_utf8_lossy(greeting);
     let mut facts = greeting.rsplit('\0').map(str::to_owned);
-    let (setsid, login_shell, home, uid) = (facts.next()?, facts.next()?, facts.next()?, facts.next()?);
-    Some(Account { uid: uid.parse().ok()?, home, login_shell, has_setsid: !setsid.is_empty() })
+    let (setsid, login_shell, home) = (facts.next()?, facts.next()?, facts.next()?);
+    let (gid, uid) = (facts.next()?.parse().ok()?, facts.next()?.parse().ok()?);
+    Some(Account { uid, gid, home, login_shell, has_setsid: !setsid.is_empty() })
 }
 
 pub struct Shell {
@@ -235,7 +237,7 @@ mod tests {
 
     #[test]
     fn a_path_starts_at_the_root_or_at_home() {
-        let account = Account { uid: 1, home: "/home/me".into(), login_shell: "sh".into(), has_setsid: true };
+        let account = Account { uid: 1, gid: 1, home: "/home/me".into(), login_shell: "sh".into(), has_setsid: true };
         for (path, absolute) in
             [("/opt//app/./", "/opt/app"), ("~", "/home/me"), ("~/a", "/home/me/a"), ("./~", "/home/me/~"), ("/", "/")]
         {

@@ -50,7 +50,8 @@ impl Shell {
         let failure = |summary| Failure::new(Stage::Session, Cause::Fatal, summary).quoting("host says", &said);
         let failure = match ended {
             Some(Ok(Ok(_))) => {
-                self.account.uid = account_in(&answer.stdout).map_or(0, |account| account.uid);
+                (self.account.uid, self.account.gid) =
+                    account_in(&answer.stdout).map_or((0, 0), |root| (root.uid, root.gid));
                 (self.is_elevated, self.state) = (true, State::IdleSince(Instant::now()));
                 return Ok(self);
             }

@@ -1,0 +1,121 @@
+//! Making the host have what is wanted, with a record that is true at every step.
+
+use super::{
+    Files, Wanted,
+    change::Change,
+    change_of, paths, place,
+    plan::{self, Entries, Plan, Planner},
+    record::{Entry, Look, Record},
+    survey::{Present, Questions, Survey},
+    transfer,
+    tree::{Kind, Tree},
+};
+use crate::base::{Failure, hint, text, value};
+
+impl Files<'_> {
+    pub(super) async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {
+        let mut shell = self.shell().await?;
+        let (path, uid) = (shell.account.absolute(wanted.path), shell.account.uid);
+        let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
+        let _turn = self.neighbours.turn(&self.site, places.collect()).await;
+        // A group that is no longer asked for must lose the files, so they go to the writer's own.
+        let own_group = record.look.group.as_ref().map(|_| shell.account.gid.to_string());
+        let (owner, group) = (wanted.ownership.owner(), wanted.ownership.group().or(own_group.as_deref()));
+        let look = Look {
+            file_mode: wanted.file_mode,
+            executable_mode: wanted.executable_mode,
+            owner: owner.map_or_else(|| uid.to_string(), str::to_owned),
+            group: group.map(str::to_owned),
+        };
+        let place = place::find(&mut shell, &path, &look.owner, group).await?;
+        refuse_if_unfit(&place, &wanted.tree)?;
+        let root = place.root;
+        let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
+
+        let mut entries = plan::wanted(&wanted.tree, &root);
+        let mut survey = if let Some(deepest) = place.missing_below.filter(|_| record.entries.is_empty()) {
+            Survey::of_nothing_below(&deepest)
+        } else {
+            let paths = plan::questions(&entries, record);
+            Questions { paths, base, look: &look, note: &record.prefix() }.ask(&mut shell).await?
+        };
+        let made_in_passing = self.made_in_passing(&entries, &survey, record);
+        survey.inherited.extend(made_in_passing);
+        let planner = Planner { old: record, survey: &survey, root: &root, is_root: uid == 0 };
+        let mut plan = planner.plan(&mut entries)?;
+        let bequests = self.plan_removals(&planner, &entries, &mut plan);
+        plan.rewrite_namesakes_of_removals(&entries);
+
+        let done = Record { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
+        self.neighbours.claim(self.site.clone(), &done, &done.encode());
+        let new_owner = (owner.is_some() || group.is_some()).then(|| {
+            owner.unwrap_or_default().to_owned() + &group.map(|group| format!(":{group}")).unwrap_or_default()
+        });
+        let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
+        let change = Change { new_owner, bequests, ..change_of(&before, &survey, &plan, &done) };
+        *record = meanwhile;
+        match transfer::carry_out(self.visit, shell, &change, base, Some((&wanted.tree, &root))).await {
+            Ok(()) => *record = done,
+            Err(setback) => {
+                if setback.changed_nothing {
+                    *record = with_folders(before.clone(), record, &plan);
+                }
+                return Err(setback.failure);
+            }
+        }
+        Ok(())
+    }
+
+    /// Folders that another resource made only on the way to its own path. Whose they are must not depend on who came first.
+    fn made_in_passing(&self, wanted: &Entries, survey: &Survey, record: &Record) -> Vec<String> {
+        let is_new_to_us = |(path, entry): &(&String, &Entry)| {
+            entry.kind == Kind::Folder
+                && survey.at(path).present == Present::Folder
+                && !record.entries.contains_key(*path)
+        };
+        let found: Vec<_> = wanted.iter().filter(is_new_to_us).map(|(path, _)| path).collect();
+        let others = (!found.is_empty()).then(|| self.neighbours.heirs(&self.site, record)).into_iter().flatten();
+        let made_by = |other: Record| {
+            let is_its_parent =
+                move |path: &&String| other.entries.get(*path).is_some_and(|e| e.is_ours && e.kind == Kind::Parent);
+            found.iter().copied().filter(is_its_parent).cloned()
+        };
+        others.flat_map(|other| made_by(other.record)).collect()
+    }
+}
+
+fn refuse_if_unfit(place: &place::Place, tree: &Tree) -> Result<(), Failure> {
+    if let Some((field, name)) = &place.unknown {
+        return Err(Failure::input(field, text!("is \"{}\", which the host does not know", value(name))).hint(hint!(
+            "give a number, or add that name on the host first, with a resource that this one depends on"
+        )));
+    }
+    match place.leads_to.as_ref().filter(|_| tree.is_folder()) {
+        Some(real) => Err(Failure::input("path", "is a symlink on the host, and we do not write through one")
+            .hint(hint!("if its target is the folder that you mean, set `path` to {}", value(real)))),
+        None => Ok(()),
+    }
+}
+
+/// The record for as long as it is unknown how much of `plan` has been carried out.
+fn meanwhile(planner: &Planner, done: &Record, plan: &Plan) -> Record {
+    let mut record = Record { was_cut_short: true, ..done.clone() };
+    for (path, entry) in &planner.old.entries {
+        record.entries.entry(path.clone()).or_insert(Entry { is_ours: planner.is_ours(path), ..*entry });
+    }
+    for path in plan.writes.iter().chain(&plan.adjustments).chain(plan.removals.keys()) {
+        record.entries.entry(path.clone()).and_modify(|entry| entry.is_stale = true);
+    }
+    record
+}
+
+/// The record after a copy that got no further than making the folders at or above `path`.
+fn with_folders(mut before: Record, meanwhile: &Record, plan: &Plan) -> Record {
+    for folder in plan.folders.last().into_iter().flat_map(|deepest| paths::above(deepest).chain([deepest.as_str()])) {
+        before.entries.insert(folder.to_owned(), meanwhile.entries[folder]);
+    }
+    if before.root.is_empty() && !before.entries.is_empty() {
+        (before.root, before.look) = (meanwhile.root.clone(), meanwhile.look.clone());
+    }
+    before
+}
