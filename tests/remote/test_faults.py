@@ -215,7 +215,7 @@ def test_an_interrupted_copy(site, source, how):
         "{ head -c 100000; while sleep 0.2 && [ $(head -c 900000 | wc -c) != 0 ]; do :; done; }"
     )
     site.machine.install("tar", f'{slowly} | real-tar "$@"')
-    limit = {"timeout": 3} if how == "timeout" else {}
+    limit = {"timeout": 4} if how == "timeout" else {}
     copying = in_background(lambda: site.plugin.update(folder, folder.inputs, **limit))
     if how == "ctrl-c":
         wait_until(lambda: list(path.glob(".pulumi-ssh-*/big")), "the copy to start")
@@ -262,9 +262,9 @@ def test_a_timeout_lets_the_command_tidy_up(either_site):
     old = site.command(command, delete=command)
     slow = old.inputs | {"environment": {"WAIT": "1234"}}
     hint = Hint("raise this resource's `customTimeouts`")
-    assert "may have run in part" in hint.is_raised_by(site.plugin.update, old, slow, timeout=2)
+    assert "may have run in part" in hint.is_raised_by(site.plugin.update, old, slow, timeout=5)
     assert log.read_text() == "tidied\n" and "sleep 1234" not in site.processes()
-    hint.is_raised_by(site.plugin.delete, replace(old, inputs=slow), timeout=2)
+    hint.is_raised_by(site.plugin.delete, replace(old, inputs=slow), timeout=5)
     site.plugin.update(old, old.inputs | {"environment": {"WAIT": "3"}}, timeout=60)
 
 
@@ -277,10 +277,14 @@ def test_the_engines_death_ends_the_command(either_site):
     wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
 
 
-def test_a_timeout_reaches_what_has_left_the_process_group(site):
-    inputs = site.inputs(create="/usr/bin/timeout 100 sleep 1234; true")
-    assert "timed out" in str(failure(site.plugin.create, "SshCommand", inputs, timeout=2))
+def test_ctrl_c_reaches_what_has_left_the_process_group_and_starts_nothing_more(site):
+    command = f"/usr/bin/timeout 100 sleep 1234; echo >{site.disk}/after"
+    running = in_background(lambda: site.command(command))
+    wait_until(lambda: "\nsleep 1234" in site.processes(), "the command to start")
+    site.plugin.cancel()
+    assert "cancelled" in str(running.exception())
     wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
+    assert read_tree(site.disk) == {}
 
 
 @pytest.mark.parametrize("then", ["up", "destroy"])

@@ -290,11 +290,11 @@ def test_a_name_that_changes_only_in_case_is_sent_again(site, source):
 
 def test_a_relative_path_follows_a_new_user(site):
     old, homes = site.file("~/conf"), site.machine.accounts.home
-    connection = site.connection(user="app")
-    Hint("or open that folder to this user").is_raised_by(site.change, old, connection=connection)
-    site.machine.allow_sudo("app ALL=(ALL) NOPASSWD: ALL")
-    site.change(old, connection=connection, sudo=True)
-    assert (homes("app") / "conf").exists() and not (homes() / "conf").exists()
+    new = site.change(old, connection=site.connection(user="app"))
+    site.plugin.engine.wait_for(f"{homes()}/conf stays there", "WARNING")
+    assert (homes("app") / "conf").exists()
+    site.next_operation().delete(new)
+    assert (homes() / "conf").exists() and not (homes("app") / "conf").exists()
 
 
 def test_a_file_does_not_take_the_place_of_its_own_folder(site):

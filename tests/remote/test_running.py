@@ -181,7 +181,7 @@ def test_a_host_without_setsid(site):
     site.command("sleep 4321 >/dev/null 2>&1 &")
     inputs = site.inputs(create="sleep 1234; true")
     with pytest.raises(PluginError, match="timed out"):
-        site.plugin.create("SshCommand", inputs, timeout=2)
+        site.plugin.create("SshCommand", inputs, timeout=5)
     wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end")
     assert "sleep 4321" in site.processes() and site.machine.sshd.logins() == 1
 

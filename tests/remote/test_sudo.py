@@ -72,17 +72,19 @@ def test_a_timeout_ends_roots_command_even_if_it_ignores_term(site):
     site.machine.allow_sudo("Defaults use_pty", "app ALL=(ALL) NOPASSWD: ALL")
     as_root(site)
     inputs = site.as_app(create="trap '' TERM; echo begun; sleep 1234; true", sudo=True)
-    with pytest.raises(PluginError, match=r"timed out after 3 s\n  stdout: begun"):
-        site.plugin.create("SshCommand", inputs, timeout=3)
+    with pytest.raises(PluginError, match=r"timed out after 5 s\n  stdout: begun"):
+        site.plugin.create("SshCommand", inputs, timeout=5)
     wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
 
 
 def test_a_new_password_is_tried_before_it_is_stored(site):
     site.machine.allow_sudo("app ALL=(ALL) ALL")
     file = site.file(**site.as_app(path=site.disk / "file", sudo=True, sudoPassword=PASSWORD))
-    site.machine.accounts.set_password("app", "changed")
-    Hint("store them first with a plain `up`").is_raised_by(site.next_operation().delete, file)
+    # This leaves a shell of root's open, which must not vouch for another password.
+    site.plugin.read(file)
     with pytest.raises(PluginError, match="did not accept"):
         site.change(file, sudoPassword="a typo")
+    site.machine.accounts.set_password("app", "changed")
+    Hint("store them first with a plain `up`").is_raised_by(site.next_operation().delete, file)
     site.plugin.delete(site.change(file, sudoPassword="changed"))
     assert not (site.disk / "file").exists()

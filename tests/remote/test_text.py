@@ -1,8 +1,10 @@
 """Users' text stays text, and their secrets stay secret."""
 
 import json
+import os
 import random
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -150,7 +152,12 @@ def test_no_secret_shows_in_a_process_list_a_message_or_state(any_site):
     assert {k for k, v in file.outputs.items() if not isinstance(v, Secret)} == {"path", "hostKeys"}
 
 
-def test_a_file_is_never_readable_beyond_its_mode(site, source):
+@pytest.mark.parametrize("has_default_acl", [False, True])
+def test_a_file_is_never_readable_beyond_its_mode(site, source, has_default_acl):
+    if has_default_acl:
+        # Version 2, then all rights for the owner, the group and others. It overrides the umask.
+        acl = struct.pack("<I" + "HHi" * 3, 2, 1, 7, -1, 4, 7, -1, 32, 7, -1)
+        os.setxattr(site.disk, "system.posix_acl_default", acl)
     write_tree(source, {"new/key": "secret", "key": "secret"})
     seen = site.disk / "seen"
     drafts = "-name '.pulumi-ssh-*' -prune \\( -type f -o -printf '%m %u\\n' \\)"
@@ -162,11 +169,11 @@ def test_a_file_is_never_readable_beyond_its_mode(site, source):
 
 
 def test_a_secret_path_and_the_short_lines_of_a_secret_stay_hidden(site):
-    file = site.file(Secret("~/hook-Zq81x7/f"))
-    (site.machine.accounts.home() / "hook-Zq81x7/f").unlink()
+    file = site.file(Secret("~/Zq81/f"))
+    (site.machine.accounts.home() / "Zq81/f").unlink()
     site.plugin.read(file)
     environment = {"LOGIN": Secret("kim\nhunter2\rswordf\n")}
     with pytest.raises(PluginError) as error:
         site.command('echo "$LOGIN"; false', environment=environment)
     shown = str(error.value) + site.plugin.engine.wait_for("changed on the host")
-    assert not [each for each in ("Zq81x7", "kim", "hunter2", "swordf") if each in shown]
+    assert not [each for each in ("Zq81", "kim", "hunter2", "swordf") if each in shown]

@@ -379,3 +379,15 @@ def test_a_new_address_changes_nothing_and_a_vm_deleted_first_is_followed(lab, c
     stack.run("up")
     assert cloud.history == ["create", "delete", "create"]
     assert read_tree(opt(vm)) == read_tree(opt(cloud.vm())) == expected
+
+
+def test_going_back_after_a_failed_update_runs_again_even_with_the_most_output(lab, machine, disk):
+    flood = "yes | head -c 1048576; yes | head -c 1048576 >&2"
+    good = command(f"echo one >{disk}/version; {flood}")
+    stack = stack_on(lab, machine, setup=good)
+    up(stack)
+    stack.settings["resources"]["setup"] = command(f"echo two >{disk}/version; false")
+    assert "`create` exited with status 1" in up(stack, fails=True).output
+    stack.settings["resources"]["setup"] = good
+    up(stack, "--refresh")
+    assert read_tree(disk) == {"version": "one\n"}

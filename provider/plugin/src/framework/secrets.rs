@@ -33,10 +33,13 @@ fn collect(secrets: &mut Secrets, name: &str, value: &Value, is_secret: bool) {
             }
         }
         Value::Number(port) if is_secret && name == "port" => secrets.add_value(&port.to_string()),
-        Value::String(text) if is_secret && name.to_lowercase().ends_with("password") => secrets.add_password(text),
         Value::String(text) if is_secret => {
-            secrets.add_value(text);
-            add_derived(secrets, name, text.trim());
+            if name.to_lowercase().ends_with("password") {
+                secrets.add_password(text);
+            } else {
+                secrets.add_value(text);
+                add_derived(secrets, name, text.trim());
+            }
             // A command's output is shown line by line, so even a short line of a secret has to be recognised by itself.
             if text.contains(['\n', '\r']) && text.len() <= MAX_SPLIT_BYTES {
                 text.split(['\n', '\r']).for_each(|line| secrets.add_password(line));
@@ -55,8 +58,10 @@ fn add_derived(secrets: &mut Secrets, name: &str, text: &str) {
                 .flatten()
                 .collect()
         }),
-        // These are shown as the absolute paths that they lead to.
-        "path" | "source" => text.split('/').filter(|name| !matches!(*name, "~" | ".")).map(str::to_owned).collect(),
+        "path" | "source" => {
+            secrets.add_path(text);
+            Vec::new()
+        }
         "user" => vec![text.to_owned()],
         "socketPath" => vec![text.trim_start_matches("unix://").to_owned()],
         "proxyUrl" => {

@@ -12,6 +12,8 @@ const RECOGNISABLE_BYTES: usize = 3;
 pub struct Secrets {
     values: Vec<String>,
     passwords: Vec<String>,
+    /// The parts of secret paths.
+    names: Vec<String>,
 }
 
 impl Secrets {
@@ -21,6 +23,12 @@ impl Secrets {
         if !value.is_empty() && !self.has_value(value) {
             self.values.push(value.to_owned());
         }
+    }
+
+    /// A path that messages show only as the absolute path that it leads to. Any path with a part of it is hidden whole.
+    pub fn add_path(&mut self, path: &str) {
+        self.add_value(path.trim_start_matches(['~', '.', '/']));
+        self.names.extend(path.split('/').filter(|name| !matches!(*name, "" | "~" | "." | "..")).map(str::to_owned));
     }
 
     /// We never name a password, but a server can repeat it. So a user name that equals it is not hidden for that.
@@ -36,7 +44,13 @@ impl Secrets {
     }
 
     pub(super) fn hide_in_value(&self, value: &str) -> String {
-        if self.has_value(value) { HIDDEN.into() } else { hide(value, self.values.iter(), DISTINCTIVE_BYTES) }
+        let is_secret_path =
+            value.starts_with('/') && value.split('/').any(|name| self.names.iter().any(|secret| secret == name));
+        if is_secret_path || self.has_value(value) {
+            HIDDEN.into()
+        } else {
+            hide(value, self.values.iter(), DISTINCTIVE_BYTES)
+        }
     }
 
     pub(super) fn hide_in_quote(&self, said: &str) -> String {

@@ -69,10 +69,12 @@ impl Host {
         }
     }
 
-    pub async fn idle_shell(&self, is_elevated: bool) -> Option<Shell> {
+    pub async fn idle_shell(&self, elevated_with: Option<&str>) -> Option<Shell> {
         let take = || {
             let mut idle = lock(&self.idle);
-            idle.iter().rposition(|shell| shell.is_elevated == is_elevated).map(|index| idle.remove(index))
+            idle.iter()
+                .rposition(|shell| shell.elevated_with.as_deref() == elevated_with)
+                .map(|index| idle.remove(index))
         };
         loop {
             let mut shell = take()?;

@@ -103,6 +103,10 @@ impl Visit {
         Ok(())
     }
 
+    pub async fn has_a_refused_password(&self) -> bool {
+        self.shared.sudo_verdicts.lock().await.get(&digest(self.sudo.password())).is_some_and(Option::is_some)
+    }
+
     pub(super) fn session(&self) -> Arc<Session> {
         lock(&self.host).session.clone()
     }
@@ -190,11 +194,11 @@ impl Visit {
 
     async fn shell_on(&self, host: &Host) -> Result<Option<Shell>, Failure> {
         if self.sudo.is_on()
-            && let Some(shell) = host.idle_shell(true).await
+            && let Some(shell) = host.idle_shell(Some(&digest(self.sudo.password()))).await
         {
             return Ok(Some(shell));
         }
-        let shell = match host.idle_shell(false).await {
+        let shell = match host.idle_shell(None).await {
             Some(shell) => Some(shell),
             None => host.new_shell().await?,
         };

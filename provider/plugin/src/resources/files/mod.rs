@@ -145,7 +145,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         let put = if is_placed && machine == Machine::Same {
             Ok(())
         } else {
-            put(&files, &inputs, tree.clone(), is_secret, &mut record).await
+            put(&files, &inputs, tree.clone(), &change, &mut record).await
         };
         match errand.end(put).await {
             Ok(()) => Ok(state::finished(&checked.value, &tree, &record, visit.pins())),
@@ -191,12 +191,23 @@ async fn put(
     files: &Files<'_>,
     inputs: &impl FileInputs,
     tree: Arc<Tree>,
-    is_secret: bool,
+    change: &Change,
     record: &mut Record,
 ) -> Result<(), Failure> {
-    let [file_mode, executable_mode] = inputs.modes(is_secret)?;
+    let [file_mode, executable_mode] = inputs.modes(state::has_secret_content(&change.inputs))?;
     let ownership = &inputs.placement().ownership;
-    Box::pin(files.put(&Wanted { tree, path: inputs.path(), file_mode, executable_mode, ownership }, record)).await
+    Box::pin(files.put(
+        &Wanted {
+            tree,
+            path: inputs.path(),
+            is_for_another_user: has_another_home(change),
+            file_mode,
+            executable_mode,
+            ownership,
+        },
+        record,
+    ))
+    .await
 }
 
 /// Whether the host has the content that `inputs` ask for, as far as the state knows.

@@ -155,7 +155,9 @@ impl OnHost {
 async fn with_stored_sudo(visit: Visit) -> Result<Visit, Failure> {
     match visit.try_sudo().await {
         Ok(()) => Ok(visit),
-        Err(failure) if failure.cause == Cause::Fatal => Err(failure.extend_hint(".\n  ", credentials_in_state())),
+        Err(failure) if visit.has_a_refused_password().await => {
+            Err(failure.extend_hint(".\n  ", credentials_in_state()))
+        }
         Err(failure) => Err(failure),
     }
 }

@@ -10,7 +10,7 @@ use ssh_link::{
     base::{Failure, Hint, Stage, hint, own, shell, text},
     remote::{
         Visit,
-        command::{Command, Printed},
+        command::{Command, Printed, Unfinished},
     },
     spec::{Reboot, Surroundings, check_command},
 };
@@ -89,7 +89,7 @@ impl Inputs {
         text.filter(|text| !text.trim().is_empty())
     }
 
-    async fn run(&self, field: &'static str, marked: &Value, visit: &Visit) -> Result<Printed, Failure> {
+    async fn run(&self, field: &'static str, marked: &Value, visit: &Visit) -> Result<Printed, Unfinished> {
         let command = Command {
             field,
             text: self.command(field).unwrap_or_default(),
@@ -137,10 +137,11 @@ impl Resource for SshCommand {
         };
         let mut state = if let Some(field) = field {
             let ran = inputs.run(field, &checked.value, &visit).await;
-            let may_have_run = ran.as_ref().is_err_and(|failure| failure.stage != Stage::Input);
-            let Printed { stdout, stderr } = errand.end(ran).await.map_err(|status| {
-                if may_have_run && machine == Machine::Same { marked_as_failed(&change, &status) } else { status }
-            })?;
+            let may_have_run = ran.as_ref().is_err_and(|unfinished| unfinished.may_have_run);
+            let Printed { stdout, stderr } =
+                errand.end(ran.map_err(|unfinished| unfinished.failure)).await.map_err(|status| {
+                    if may_have_run && machine == Machine::Same { marked_as_failed(&change, &status) } else { status }
+                })?;
             inputs::encode(&Outputs { stdout, stderr })
         } else {
             kept().into()
@@ -176,7 +177,7 @@ impl Resource for SshCommand {
             let Some(visit) = inputs.host.return_to(&errand, pins_in(&subject.stored.state)).await? else {
                 return Ok(());
             };
-            inputs.run("delete", &marked, &visit).await.map(drop).map_err(|failure| {
+            inputs.run("delete", &marked, &visit).await.map(drop).map_err(|Unfinished { failure, .. }| {
                 if matches!(failure.stage, Stage::Input | Stage::Command) {
                     failure.extend_hint(".\n  ", delete_is_in_state(&subject.urn))
                 } else {

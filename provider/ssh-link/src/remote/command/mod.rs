@@ -33,6 +33,11 @@ pub struct Printed {
     pub stderr: String,
 }
 
+pub struct Unfinished {
+    pub failure: Failure,
+    pub may_have_run: bool,
+}
+
 /// How a command that was sent came to its end.
 enum Outcome {
     Ended(End),
@@ -40,11 +45,17 @@ enum Outcome {
 }
 
 impl Command<'_> {
-    pub async fn run(&self, visit: &Visit) -> Result<Printed, Failure> {
-        let (output, was_sent) = (Output::default(), AtomicBool::new(false));
+    pub async fn run(&self, visit: &Visit) -> Result<Printed, Unfinished> {
+        let was_sent = AtomicBool::new(false);
+        let ran = self.run_noting(visit, &was_sent).await;
+        ran.map_err(|failure| Unfinished { failure, may_have_run: was_sent.into_inner() })
+    }
+
+    async fn run_noting(&self, visit: &Visit, was_sent: &AtomicBool) -> Result<Printed, Failure> {
+        let output = Output::default();
         let running = async {
             tokio::select! {
-                outcome = self.send(visit, &output, &was_sent) => outcome,
+                outcome = self.send(visit, &output, was_sent) => outcome,
                 never = output.keep_showing(visit.reporter()) => match never {},
             }
         };

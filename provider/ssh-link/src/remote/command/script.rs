@@ -74,13 +74,14 @@ fn starting(command: &Command, account: &Account) -> String {
 }
 
 fn handing_over(text: &str, is_secret: bool, shell: &str, dialect: Dialect) -> String {
+    let shell = format!("trap - TERM; exec {shell}");
     if !is_secret {
-        format!("exec {shell} -c {}", word(text))
+        format!("{shell} -c {}", word(text))
     } else if dialect == Dialect::Posix {
         let run = word(r#"eval "unset PULUMI_SSH_COMMAND; $PULUMI_SSH_COMMAND""#);
-        format!("export PULUMI_SSH_COMMAND={}\nexec {shell} -c {run}", word(text))
+        format!("export PULUMI_SSH_COMMAND={}\n{shell} -c {run}", word(text))
     } else {
         // Other shells have no common way to evaluate a variable, but each of them runs a file.
-        format!("{{ put {} | {shell} /dev/fd/7 7<&0 <&8 8<&-; }} 8<&0", word(&format!("{text}\n")))
+        format!("{{ put {} | ({shell} /dev/fd/7 7<&0 <&8 8<&-); }} 8<&0", word(&format!("{text}\n")))
     }
 }

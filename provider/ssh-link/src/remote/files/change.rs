@@ -104,6 +104,9 @@ impl Change<'_> {
             // `mkdir -m` can clear the setgid bit, by which files take the group of their folder.
             unpack.push("umask 077".into());
             unpack.extend(in_batches("mkdir", drafts.to_vec()));
+            // A default ACL overrides the umask.
+            let closing = r" -prune \( -perm -010 -o -perm -001 \) -exec chmod go-rwx {} \;";
+            unpack.extend(in_batches("find", drafts.to_vec()).into_iter().map(|batch| batch + closing));
             unpack.push(format!("(enter {}; umask 0; unset TAR_OPTIONS; tar -xmof -)", word(base)));
             unpack.push(format!("[ -e {} ]", word(&end_mark)));
         }

@@ -35,6 +35,8 @@ use crate::{
 pub struct Wanted<'a> {
     pub tree: Arc<Tree>,
     pub path: &'a str,
+    /// `path` is relative, and another user logs in than before, who may have no access to the old files.
+    pub is_for_another_user: bool,
     pub file_mode: u32,
     pub executable_mode: u32,
     pub ownership: &'a Ownership,

@@ -30,6 +30,12 @@ impl Files<'_> {
         let place = place::find(&mut shell, &path, &look.owner, group).await?;
         refuse_if_unfit(&place, &wanted.tree)?;
         let root = place.root;
+        if wanted.is_for_another_user && root != record.root && !record.root.is_empty() {
+            let news =
+                text!("`path` now leads into another user's home. What we put at {} stays there.", value(&record.root));
+            self.visit.reporter().warn(&news);
+            *record = std::mem::take(record).emptied();
+        }
         let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
 
         let mut entries = plan::wanted(&wanted.tree, &root);
@@ -39,8 +45,10 @@ impl Files<'_> {
             let paths = plan::questions(&entries, record);
             Questions { paths, base, look: &look, note: &record.prefix() }.ask(&mut shell).await?
         };
-        let made_in_passing = self.made_in_passing(&entries, &survey, record);
-        survey.inherited.extend(made_in_passing);
+        if uid == 0 {
+            let made_in_passing = self.made_in_passing(&entries, &survey, record);
+            survey.inherited.extend(made_in_passing);
+        }
         let planner = Planner { old: record, survey: &survey, root: &root, is_root: uid == 0 };
         let mut plan = planner.plan(&mut entries)?;
         let bequests = self.plan_removals(&planner, &entries, &mut plan);

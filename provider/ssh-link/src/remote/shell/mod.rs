@@ -135,7 +135,8 @@ pub struct Shell {
     pipes: Option<Pipes>,
     session: Arc<Session>,
     pub account: Account,
-    pub is_elevated: bool,
+    /// If it came through sudo, the digest of the password that was offered, or of none.
+    pub elevated_with: Option<String>,
     state: State,
     /// A script has changed the groups of the user who logged in, and only a new login gets the new ones.
     pub has_outdated_groups: bool,
@@ -157,7 +158,7 @@ impl Shell {
             session: pipes.session().clone(),
             pipes: Some(pipes),
             account,
-            is_elevated: false,
+            elevated_with: None,
             state: State::IdleSince(Instant::now()),
             has_outdated_groups: false,
             closing: None,

@@ -8,7 +8,7 @@ use tokio::{
 };
 
 use super::{Answer, Channel, Shell, State, account_in, greeting, script::word};
-use crate::base::{Cause, Failure, Stage, hint};
+use crate::base::{Cause, Failure, Stage, digest, hint};
 
 /// sudo can spend many seconds on looking up the host's own name.
 const SUDO_LIMIT: Duration = Duration::from_secs(120);
@@ -52,7 +52,7 @@ impl Shell {
             Some(Ok(Ok(_))) => {
                 (self.account.uid, self.account.gid) =
                     account_in(&answer.stdout).map_or((0, 0), |root| (root.uid, root.gid));
-                (self.is_elevated, self.state) = (true, State::IdleSince(Instant::now()));
+                (self.elevated_with, self.state) = (Some(digest(password)), State::IdleSince(Instant::now()));
                 return Ok(self);
             }
             None => failure("sudo did not accept `sudoPassword`")
