@@ -11,6 +11,9 @@ use tonic::Status;
 use super::machine::{Continuity, has_new_triggers};
 use crate::framework::resource::Change;
 
+/// The field of a resource's state that has its host keys. It stays out of the schema.
+pub const PINS: &str = "hostKeys";
+
 /// A recorded key is demanded until `machine`, `triggers` or its own hop's `hostKey` changes.
 pub fn surviving(change: &Change, stored: &Value) -> Result<Pins, Status> {
     let continuity = Continuity::of(change);

@@ -10,6 +10,7 @@ use tonic::Status;
 
 use super::{
     machine,
+    pins::PINS,
     waiting::{Common, needs_no_wait},
 };
 use crate::framework::{
@@ -18,9 +19,6 @@ use crate::framework::{
     resource::{Change, Definition, Resource},
     schema::example,
 };
-
-/// Stored state that stays out of the schema.
-const PINS: &str = "hostKeys";
 
 /// A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
 ///

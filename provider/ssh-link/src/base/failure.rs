@@ -167,6 +167,11 @@ impl Failure {
         matches!(self.place, Some(Place::Target(_)))
     }
 
+    /// The target itself, and not a jump host, showed a key other than the one in state.
+    pub fn is_another_machine(&self) -> bool {
+        self.pin_changed && self.is_at_target()
+    }
+
     /// The way to the target is in order, and nothing there takes a connection.
     pub fn is_silence(&self) -> bool {
         self.is_at_target() && self.stage <= Stage::Connect && !matches!(self.cause, Cause::Fatal | Cause::Local)

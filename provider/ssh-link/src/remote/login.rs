@@ -141,8 +141,8 @@ impl Destination {
         let progress = Progress::default();
         let dialled = self.dial(left(limit, arrived), &progress).await.map_err(|failure| {
             let has_answered = progress.history().target_answered || lock(&shared.host).is_some();
-            let is_replaced = failure.pin_changed && failure.is_at_target();
-            let seems_gone = is_replaced || (!has_answered && progress.history().unbroken_silence().is_some());
+            let seems_gone =
+                failure.is_another_machine() || (!has_answered && progress.history().unbroken_silence().is_some());
             Unreached { failure, seems_gone }
         });
         if let Some(turn) = &mut turn {

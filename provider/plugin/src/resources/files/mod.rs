@@ -81,8 +81,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         };
         match source.read().await {
             Ok(tree) => {
-                let fingerprint = Value::String(tree.fingerprint()).secret_if(state::has_secret_content(&checked));
-                fields.insert(FINGERPRINT.into(), fingerprint);
+                fields.insert(FINGERPRINT.into(), state::fingerprint(&checked, &tree));
                 context.shared::<Trees>().keep(urn, source, tree);
             }
             Err(Unread::Missing(_)) => context.shared::<Trees>().forget(urn),

@@ -8,7 +8,7 @@ use ssh_link::{
 };
 use tonic::Status;
 
-use crate::{framework::resource::Stored, resources::remote::PINS};
+use crate::{framework::resource::Stored, resources::pins::PINS};
 
 /// In the inputs, the fingerprint of what is to be copied. In state, that of what the host has. It is absent from the
 /// first while the source cannot be read, and from the second while the host has something else.
@@ -28,6 +28,10 @@ pub fn inputs_in_force(stored: &Stored) -> Value {
     Some(stored.state.field(ATTEMPTED)).filter(|inputs| *inputs != Value::Null).unwrap_or_else(|| stored.inputs.clone())
 }
 
+pub fn fingerprint(inputs: &Value, tree: &Tree) -> Value {
+    Value::String(tree.fingerprint()).secret_if(has_secret_content(inputs))
+}
+
 /// The public outputs. `tree` is `None` where it is not known.
 pub fn outputs(inputs: &Value, tree: Option<&Tree>) -> Map {
     let digest = tree.map(|tree| Value::from(tree.digest()).secret_if(has_secret_content(inputs)));
@@ -39,7 +43,7 @@ pub fn outputs(inputs: &Value, tree: Option<&Tree>) -> Map {
 
 pub fn finished(inputs: &Value, tree: &Tree, record: &Record, pins: &Pins) -> Value {
     let mut state = with_record(outputs(inputs, Some(tree)), inputs, record);
-    let fingerprint = Value::String(tree.fingerprint()).secret_if(has_secret_content(inputs));
+    let fingerprint = fingerprint(inputs, tree);
     state.extend([FINGERPRINT, COPIED].map(|name| (name.to_owned(), fingerprint.clone())));
     state.insert(PINS.into(), json!(pins).into());
     Value::Object(state)

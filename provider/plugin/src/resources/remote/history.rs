@@ -12,12 +12,9 @@ use crate::{
     framework::resource::{Change, Stored},
     resources::{
         machine::{self, Continuity},
-        pins,
+        pins::{self, PINS},
     },
 };
-
-/// Stored state that stays out of the schema.
-pub const PINS: &str = "hostKeys";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Machine {

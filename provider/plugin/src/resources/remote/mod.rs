@@ -15,7 +15,7 @@ use ssh_link::{
 };
 use tonic::Status;
 
-pub use self::history::{History, Machine, PINS, pins_in};
+pub use self::history::{History, Machine, pins_in};
 use super::{
     machine::machine,
     unreachable::{DELETE_UNREACHABLE, is_listed_as_gone},
@@ -108,10 +108,6 @@ impl OnHost {
         }
     }
 
-    pub fn machine(&self) -> Option<String> {
-        self.machine.clone().filter(|id| !id.is_empty())
-    }
-
     fn host(&self) -> &str {
         self.common.connection.target.host.trim()
     }
@@ -120,7 +116,7 @@ impl OnHost {
         let destination = Destination {
             dialer: errand.context.dialer.clone(),
             connection: Arc::new(self.common.connection.clone()),
-            machine: self.machine(),
+            machine: self.machine.clone(),
             pins,
             waiting: self.common.waiting.clone(),
             patience,

@@ -17,7 +17,10 @@ use ssh_link::{
 use tonic::Status;
 
 use self::successors::{INSTANCE, Successors};
-use super::remote::{Errand, History, Machine, OnHost, PINS, pins_in};
+use super::{
+    pins::PINS,
+    remote::{Errand, History, Machine, OnHost, pins_in},
+};
 use crate::framework::{
     context::Context,
     inputs::{self, Validate},

@@ -34,12 +34,11 @@ impl TunnelLogger {
 
     fn ways_out(&self, failure: &Failure) -> Option<Hint> {
         // The variable acts only on the host's own silence or changed key, which a proxy or a dead bastion hides.
-        let gone_for_good =
-            if self.is_docker && (failure.is_silence() || (failure.pin_changed && failure.is_at_target())) {
-                text!("{}={} pulumi destroy", DELETE_UNREACHABLE, value(shell::quote(&self.host)))
-            } else {
-                text!("pulumi state delete --target-dependents {}", own(shell::quote(&self.urn)))
-            };
+        let gone_for_good = if self.is_docker && (failure.is_silence() || failure.is_another_machine()) {
+            text!("{}={} pulumi destroy", DELETE_UNREACHABLE, value(shell::quote(&self.host)))
+        } else {
+            text!("pulumi state delete --target-dependents {}", own(shell::quote(&self.urn)))
+        };
         match failure.stage {
             _ if failure.cause == Cause::Local => None,
             Stage::Resolve | Stage::Connect | Stage::Banner | Stage::HostKey => Some(hint!(

@@ -89,7 +89,8 @@ fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
         }
     };
     // After the first complaint, the same one follows for every other file.
-    let said =
-        answer.stderr().lines().rev().take(3).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n");
+    let stderr = answer.stderr();
+    let lines: Vec<_> = stderr.lines().collect();
+    let said = lines[lines.len().saturating_sub(3)..].join("\n");
     Err(Setback { failure: failure.quoting("host says", &said), changed_nothing })
 }

@@ -81,7 +81,7 @@ impl DockerConnector {
             };
             // Time spent on a jump host is not the target's silence.
             let silence = progress.history().unbroken_silence();
-            if silence.is_some_and(|silence| silence >= needed) || (failure.pin_changed && failure.is_at_target()) {
+            if silence.is_some_and(|silence| silence >= needed) || failure.is_another_machine() {
                 self.login.reporter.presumed_gone(&failure);
                 *lock(&self.host) = Host::Gone(failure.clone());
                 return Err(failure);
