@@ -20,6 +20,11 @@ export type SshDirectory = import("./sshDirectory").SshDirectory;
 export const SshDirectory: typeof import("./sshDirectory").SshDirectory = null as any;
 utilities.lazyLoad(exports, ["SshDirectory"], () => require("./sshDirectory"));
 
+export { SshDockerImageArgs } from "./sshDockerImage";
+export type SshDockerImage = import("./sshDockerImage").SshDockerImage;
+export const SshDockerImage: typeof import("./sshDockerImage").SshDockerImage = null as any;
+utilities.lazyLoad(exports, ["SshDockerImage"], () => require("./sshDockerImage"));
+
 export { SshFileArgs } from "./sshFile";
 export type SshFile = import("./sshFile").SshFile;
 export const SshFile: typeof import("./sshFile").SshFile = null as any;
@@ -59,6 +64,8 @@ const _module = {
                 return new SshCommand(name, <any>undefined, { urn })
             case "ssh:index:SshDirectory":
                 return new SshDirectory(name, <any>undefined, { urn })
+            case "ssh:index:SshDockerImage":
+                return new SshDockerImage(name, <any>undefined, { urn })
             case "ssh:index:SshFile":
                 return new SshFile(name, <any>undefined, { urn })
             case "ssh:index:SshReady":

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+ * A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
  *
  * Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
  *
@@ -45,7 +45,7 @@ export class SshTunnel extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly certMaterial: pulumi.Output<string | undefined>;
     /**
-     * The local address as a URL, for the Docker provider's `host`.
+     * The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
      */
     declare public /*out*/ readonly dockerHost: pulumi.Output<string>;
     /**
@@ -57,13 +57,21 @@ export class SshTunnel extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly keyMaterial: pulumi.Output<string | undefined>;
     /**
-     * The local IP address, or the path of the local socket.
+     * The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
      */
     declare public /*out*/ readonly localHost: pulumi.Output<string>;
     /**
-     * The local port, or 0 for a socket.
+     * The target's local port. It is 0 for a socket, and without a target.
      */
     declare public readonly localPort: pulumi.Output<number>;
+    /**
+     * The port at `localHost` of each of the `forwards`, by its name.
+     */
+    declare public /*out*/ readonly localPorts: pulumi.Output<{[key: string]: number}>;
+    /**
+     * With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+     */
+    declare public /*out*/ readonly socksUrl: pulumi.Output<string | undefined>;
 
     /**
      * Create a SshTunnel resource with the given unique name, arguments, and options.
@@ -81,11 +89,13 @@ export class SshTunnel extends pulumi.ComponentResource {
             }
             resourceInputs["connection"] = args?.connection;
             resourceInputs["docker"] = args?.docker;
+            resourceInputs["forwards"] = args?.forwards;
             resourceInputs["localPort"] = args?.localPort;
             resourceInputs["machine"] = args?.machine;
             resourceInputs["pollSeconds"] = args?.pollSeconds;
             resourceInputs["reconnectSeconds"] = args?.reconnectSeconds;
             resourceInputs["socket"] = args?.socket;
+            resourceInputs["socks"] = args?.socks;
             resourceInputs["stdio"] = args?.stdio;
             resourceInputs["tcp"] = args?.tcp;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
@@ -97,6 +107,8 @@ export class SshTunnel extends pulumi.ComponentResource {
             resourceInputs["hostKey"] = undefined /*out*/;
             resourceInputs["keyMaterial"] = undefined /*out*/;
             resourceInputs["localHost"] = undefined /*out*/;
+            resourceInputs["localPorts"] = undefined /*out*/;
+            resourceInputs["socksUrl"] = undefined /*out*/;
         } else {
             resourceInputs["caMaterial"] = undefined /*out*/;
             resourceInputs["certMaterial"] = undefined /*out*/;
@@ -105,9 +117,11 @@ export class SshTunnel extends pulumi.ComponentResource {
             resourceInputs["keyMaterial"] = undefined /*out*/;
             resourceInputs["localHost"] = undefined /*out*/;
             resourceInputs["localPort"] = undefined /*out*/;
+            resourceInputs["localPorts"] = undefined /*out*/;
+            resourceInputs["socksUrl"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
-        const secretOpts = { additionalSecretOutputs: ["caMaterial", "certMaterial", "keyMaterial"] };
+        const secretOpts = { additionalSecretOutputs: ["caMaterial", "certMaterial", "keyMaterial", "socksUrl"] };
         opts = pulumi.mergeOptions(opts, secretOpts);
         super(SshTunnel.__pulumiType, name, resourceInputs, opts, true /*remote*/);
     }
@@ -122,9 +136,13 @@ export interface SshTunnelArgs {
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
-     * Tunnel to the host's Docker daemon. This is the default target; set at most one.
+     * Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
      */
     docker?: pulumi.Input<inputs.DockerTargetArgs | undefined>;
+    /**
+     * Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
+     */
+    forwards?: pulumi.Input<{[key: string]: pulumi.Input<inputs.ForwardArgs>} | undefined>;
     /**
      * The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
      */
@@ -145,6 +163,10 @@ export interface SshTunnelArgs {
      * Tunnel to a Unix socket on the host.
      */
     socket?: pulumi.Input<inputs.SocketTargetArgs | undefined>;
+    /**
+     * Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
+     */
+    socks?: pulumi.Input<inputs.SocksArgs | undefined>;
     /**
      * Tunnel to the stdin and stdout of a command on the host.
      */

@@ -174,6 +174,16 @@ impl Value {
         }
     }
 
+    /// A copy of an object without one field.
+    #[must_use]
+    pub fn without(&self, name: &str) -> Self {
+        let mut copy = self.clone();
+        if let Self::Object(fields) = &mut copy {
+            fields.remove(name);
+        }
+        copy
+    }
+
     pub fn has_unknowns(&self) -> bool {
         self.any(&|value| matches!(value, Self::Unknown))
     }

@@ -25,6 +25,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &SshCommand{}
 	case "ssh:index:SshDirectory":
 		r = &SshDirectory{}
+	case "ssh:index:SshDockerImage":
+		r = &SshDockerImage{}
 	case "ssh:index:SshFile":
 		r = &SshFile{}
 	case "ssh:index:SshReady":

@@ -254,6 +254,165 @@ func (o ConnectionOutput) User() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Connection) *string { return v.User }).(pulumi.StringPtrOutput)
 }
 
+// How to reach the Docker daemon on the host.
+type DockerDaemon struct {
+	// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+	Command *string `pulumi:"command"`
+	// The daemon's socket on the host. Default: whichever daemon the command talks to.
+	SocketPath *string `pulumi:"socketPath"`
+}
+
+// DockerDaemonInput is an input type that accepts DockerDaemonArgs and DockerDaemonOutput values.
+// You can construct a concrete instance of `DockerDaemonInput` via:
+//
+//	DockerDaemonArgs{...}
+type DockerDaemonInput interface {
+	pulumi.Input
+
+	ToDockerDaemonOutput() DockerDaemonOutput
+	ToDockerDaemonOutputWithContext(context.Context) DockerDaemonOutput
+}
+
+// How to reach the Docker daemon on the host.
+type DockerDaemonArgs struct {
+	// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+	Command pulumi.StringPtrInput `pulumi:"command"`
+	// The daemon's socket on the host. Default: whichever daemon the command talks to.
+	SocketPath pulumi.StringPtrInput `pulumi:"socketPath"`
+}
+
+func (DockerDaemonArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DockerDaemon)(nil)).Elem()
+}
+
+func (i DockerDaemonArgs) ToDockerDaemonOutput() DockerDaemonOutput {
+	return i.ToDockerDaemonOutputWithContext(context.Background())
+}
+
+func (i DockerDaemonArgs) ToDockerDaemonOutputWithContext(ctx context.Context) DockerDaemonOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DockerDaemonOutput)
+}
+
+func (i DockerDaemonArgs) ToDockerDaemonPtrOutput() DockerDaemonPtrOutput {
+	return i.ToDockerDaemonPtrOutputWithContext(context.Background())
+}
+
+func (i DockerDaemonArgs) ToDockerDaemonPtrOutputWithContext(ctx context.Context) DockerDaemonPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DockerDaemonOutput).ToDockerDaemonPtrOutputWithContext(ctx)
+}
+
+// DockerDaemonPtrInput is an input type that accepts DockerDaemonArgs, DockerDaemonPtr and DockerDaemonPtrOutput values.
+// You can construct a concrete instance of `DockerDaemonPtrInput` via:
+//
+//	        DockerDaemonArgs{...}
+//
+//	or:
+//
+//	        nil
+type DockerDaemonPtrInput interface {
+	pulumi.Input
+
+	ToDockerDaemonPtrOutput() DockerDaemonPtrOutput
+	ToDockerDaemonPtrOutputWithContext(context.Context) DockerDaemonPtrOutput
+}
+
+type dockerDaemonPtrType DockerDaemonArgs
+
+func DockerDaemonPtr(v *DockerDaemonArgs) DockerDaemonPtrInput {
+	return (*dockerDaemonPtrType)(v)
+}
+
+func (*dockerDaemonPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**DockerDaemon)(nil)).Elem()
+}
+
+func (i *dockerDaemonPtrType) ToDockerDaemonPtrOutput() DockerDaemonPtrOutput {
+	return i.ToDockerDaemonPtrOutputWithContext(context.Background())
+}
+
+func (i *dockerDaemonPtrType) ToDockerDaemonPtrOutputWithContext(ctx context.Context) DockerDaemonPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DockerDaemonPtrOutput)
+}
+
+// How to reach the Docker daemon on the host.
+type DockerDaemonOutput struct{ *pulumi.OutputState }
+
+func (DockerDaemonOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DockerDaemon)(nil)).Elem()
+}
+
+func (o DockerDaemonOutput) ToDockerDaemonOutput() DockerDaemonOutput {
+	return o
+}
+
+func (o DockerDaemonOutput) ToDockerDaemonOutputWithContext(ctx context.Context) DockerDaemonOutput {
+	return o
+}
+
+func (o DockerDaemonOutput) ToDockerDaemonPtrOutput() DockerDaemonPtrOutput {
+	return o.ToDockerDaemonPtrOutputWithContext(context.Background())
+}
+
+func (o DockerDaemonOutput) ToDockerDaemonPtrOutputWithContext(ctx context.Context) DockerDaemonPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v DockerDaemon) *DockerDaemon {
+		return &v
+	}).(DockerDaemonPtrOutput)
+}
+
+// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+func (o DockerDaemonOutput) Command() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DockerDaemon) *string { return v.Command }).(pulumi.StringPtrOutput)
+}
+
+// The daemon's socket on the host. Default: whichever daemon the command talks to.
+func (o DockerDaemonOutput) SocketPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DockerDaemon) *string { return v.SocketPath }).(pulumi.StringPtrOutput)
+}
+
+type DockerDaemonPtrOutput struct{ *pulumi.OutputState }
+
+func (DockerDaemonPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**DockerDaemon)(nil)).Elem()
+}
+
+func (o DockerDaemonPtrOutput) ToDockerDaemonPtrOutput() DockerDaemonPtrOutput {
+	return o
+}
+
+func (o DockerDaemonPtrOutput) ToDockerDaemonPtrOutputWithContext(ctx context.Context) DockerDaemonPtrOutput {
+	return o
+}
+
+func (o DockerDaemonPtrOutput) Elem() DockerDaemonOutput {
+	return o.ApplyT(func(v *DockerDaemon) DockerDaemon {
+		if v != nil {
+			return *v
+		}
+		var ret DockerDaemon
+		return ret
+	}).(DockerDaemonOutput)
+}
+
+// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+func (o DockerDaemonPtrOutput) Command() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DockerDaemon) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Command
+	}).(pulumi.StringPtrOutput)
+}
+
+// The daemon's socket on the host. Default: whichever daemon the command talks to.
+func (o DockerDaemonPtrOutput) SocketPath() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DockerDaemon) *string {
+		if v == nil {
+			return nil
+		}
+		return v.SocketPath
+	}).(pulumi.StringPtrOutput)
+}
+
 // The Docker daemon on the host.
 type DockerTarget struct {
 	// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Setting it always means `system dial-stdio`. Default: `docker`.
@@ -430,6 +589,124 @@ func (o DockerTargetPtrOutput) SocketPath() pulumi.StringPtrOutput {
 		}
 		return v.SocketPath
 	}).(pulumi.StringPtrOutput)
+}
+
+// A TCP port that the host can reach, under a local port of its own.
+type Forward struct {
+	// The name or address, as seen from the SSH host. Default: `localhost`.
+	Host *string `pulumi:"host"`
+	// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+	LocalPort *int `pulumi:"localPort"`
+	// The port there.
+	Port int `pulumi:"port"`
+}
+
+// ForwardInput is an input type that accepts ForwardArgs and ForwardOutput values.
+// You can construct a concrete instance of `ForwardInput` via:
+//
+//	ForwardArgs{...}
+type ForwardInput interface {
+	pulumi.Input
+
+	ToForwardOutput() ForwardOutput
+	ToForwardOutputWithContext(context.Context) ForwardOutput
+}
+
+// A TCP port that the host can reach, under a local port of its own.
+type ForwardArgs struct {
+	// The name or address, as seen from the SSH host. Default: `localhost`.
+	Host pulumi.StringPtrInput `pulumi:"host"`
+	// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+	LocalPort pulumi.IntPtrInput `pulumi:"localPort"`
+	// The port there.
+	Port pulumi.IntInput `pulumi:"port"`
+}
+
+func (ForwardArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Forward)(nil)).Elem()
+}
+
+func (i ForwardArgs) ToForwardOutput() ForwardOutput {
+	return i.ToForwardOutputWithContext(context.Background())
+}
+
+func (i ForwardArgs) ToForwardOutputWithContext(ctx context.Context) ForwardOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ForwardOutput)
+}
+
+// ForwardMapInput is an input type that accepts ForwardMap and ForwardMapOutput values.
+// You can construct a concrete instance of `ForwardMapInput` via:
+//
+//	ForwardMap{ "key": ForwardArgs{...} }
+type ForwardMapInput interface {
+	pulumi.Input
+
+	ToForwardMapOutput() ForwardMapOutput
+	ToForwardMapOutputWithContext(context.Context) ForwardMapOutput
+}
+
+type ForwardMap map[string]ForwardInput
+
+func (ForwardMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Forward)(nil)).Elem()
+}
+
+func (i ForwardMap) ToForwardMapOutput() ForwardMapOutput {
+	return i.ToForwardMapOutputWithContext(context.Background())
+}
+
+func (i ForwardMap) ToForwardMapOutputWithContext(ctx context.Context) ForwardMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ForwardMapOutput)
+}
+
+// A TCP port that the host can reach, under a local port of its own.
+type ForwardOutput struct{ *pulumi.OutputState }
+
+func (ForwardOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Forward)(nil)).Elem()
+}
+
+func (o ForwardOutput) ToForwardOutput() ForwardOutput {
+	return o
+}
+
+func (o ForwardOutput) ToForwardOutputWithContext(ctx context.Context) ForwardOutput {
+	return o
+}
+
+// The name or address, as seen from the SSH host. Default: `localhost`.
+func (o ForwardOutput) Host() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Forward) *string { return v.Host }).(pulumi.StringPtrOutput)
+}
+
+// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+func (o ForwardOutput) LocalPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Forward) *int { return v.LocalPort }).(pulumi.IntPtrOutput)
+}
+
+// The port there.
+func (o ForwardOutput) Port() pulumi.IntOutput {
+	return o.ApplyT(func(v Forward) int { return v.Port }).(pulumi.IntOutput)
+}
+
+type ForwardMapOutput struct{ *pulumi.OutputState }
+
+func (ForwardMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]Forward)(nil)).Elem()
+}
+
+func (o ForwardMapOutput) ToForwardMapOutput() ForwardMapOutput {
+	return o
+}
+
+func (o ForwardMapOutput) ToForwardMapOutputWithContext(ctx context.Context) ForwardMapOutput {
+	return o
+}
+
+func (o ForwardMapOutput) MapIndex(k pulumi.StringInput) ForwardOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) Forward {
+		return vs[0].(map[string]Forward)[vs[1].(string)]
+	}).(ForwardOutput)
 }
 
 // A bastion on the way to the host, with its own credentials and host key.
@@ -1061,6 +1338,146 @@ func (o SocketTargetPtrOutput) Path() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// A SOCKS5 proxy to whatever the host can reach. It asks for a random password, which is in `socksUrl`.
+type Socks struct {
+	// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+	LocalPort *int `pulumi:"localPort"`
+}
+
+// SocksInput is an input type that accepts SocksArgs and SocksOutput values.
+// You can construct a concrete instance of `SocksInput` via:
+//
+//	SocksArgs{...}
+type SocksInput interface {
+	pulumi.Input
+
+	ToSocksOutput() SocksOutput
+	ToSocksOutputWithContext(context.Context) SocksOutput
+}
+
+// A SOCKS5 proxy to whatever the host can reach. It asks for a random password, which is in `socksUrl`.
+type SocksArgs struct {
+	// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+	LocalPort pulumi.IntPtrInput `pulumi:"localPort"`
+}
+
+func (SocksArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Socks)(nil)).Elem()
+}
+
+func (i SocksArgs) ToSocksOutput() SocksOutput {
+	return i.ToSocksOutputWithContext(context.Background())
+}
+
+func (i SocksArgs) ToSocksOutputWithContext(ctx context.Context) SocksOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SocksOutput)
+}
+
+func (i SocksArgs) ToSocksPtrOutput() SocksPtrOutput {
+	return i.ToSocksPtrOutputWithContext(context.Background())
+}
+
+func (i SocksArgs) ToSocksPtrOutputWithContext(ctx context.Context) SocksPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SocksOutput).ToSocksPtrOutputWithContext(ctx)
+}
+
+// SocksPtrInput is an input type that accepts SocksArgs, SocksPtr and SocksPtrOutput values.
+// You can construct a concrete instance of `SocksPtrInput` via:
+//
+//	        SocksArgs{...}
+//
+//	or:
+//
+//	        nil
+type SocksPtrInput interface {
+	pulumi.Input
+
+	ToSocksPtrOutput() SocksPtrOutput
+	ToSocksPtrOutputWithContext(context.Context) SocksPtrOutput
+}
+
+type socksPtrType SocksArgs
+
+func SocksPtr(v *SocksArgs) SocksPtrInput {
+	return (*socksPtrType)(v)
+}
+
+func (*socksPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Socks)(nil)).Elem()
+}
+
+func (i *socksPtrType) ToSocksPtrOutput() SocksPtrOutput {
+	return i.ToSocksPtrOutputWithContext(context.Background())
+}
+
+func (i *socksPtrType) ToSocksPtrOutputWithContext(ctx context.Context) SocksPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SocksPtrOutput)
+}
+
+// A SOCKS5 proxy to whatever the host can reach. It asks for a random password, which is in `socksUrl`.
+type SocksOutput struct{ *pulumi.OutputState }
+
+func (SocksOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Socks)(nil)).Elem()
+}
+
+func (o SocksOutput) ToSocksOutput() SocksOutput {
+	return o
+}
+
+func (o SocksOutput) ToSocksOutputWithContext(ctx context.Context) SocksOutput {
+	return o
+}
+
+func (o SocksOutput) ToSocksPtrOutput() SocksPtrOutput {
+	return o.ToSocksPtrOutputWithContext(context.Background())
+}
+
+func (o SocksOutput) ToSocksPtrOutputWithContext(ctx context.Context) SocksPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Socks) *Socks {
+		return &v
+	}).(SocksPtrOutput)
+}
+
+// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+func (o SocksOutput) LocalPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Socks) *int { return v.LocalPort }).(pulumi.IntPtrOutput)
+}
+
+type SocksPtrOutput struct{ *pulumi.OutputState }
+
+func (SocksPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Socks)(nil)).Elem()
+}
+
+func (o SocksPtrOutput) ToSocksPtrOutput() SocksPtrOutput {
+	return o
+}
+
+func (o SocksPtrOutput) ToSocksPtrOutputWithContext(ctx context.Context) SocksPtrOutput {
+	return o
+}
+
+func (o SocksPtrOutput) Elem() SocksOutput {
+	return o.ApplyT(func(v *Socks) Socks {
+		if v != nil {
+			return *v
+		}
+		var ret Socks
+		return ret
+	}).(SocksOutput)
+}
+
+// The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+func (o SocksPtrOutput) LocalPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Socks) *int {
+		if v == nil {
+			return nil
+		}
+		return v.LocalPort
+	}).(pulumi.IntPtrOutput)
+}
+
 // A command on the host that speaks on its stdin and stdout.
 type StdioTarget struct {
 	// A shell command. It runs once for each connection, and once when the tunnel is created or changed.
@@ -1540,13 +1957,19 @@ func (o UntilPtrOutput) Docker() pulumi.BoolPtrOutput {
 
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ConnectionInput)(nil)).Elem(), ConnectionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DockerDaemonInput)(nil)).Elem(), DockerDaemonArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DockerDaemonPtrInput)(nil)).Elem(), DockerDaemonArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DockerTargetInput)(nil)).Elem(), DockerTargetArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DockerTargetPtrInput)(nil)).Elem(), DockerTargetArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ForwardInput)(nil)).Elem(), ForwardArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ForwardMapInput)(nil)).Elem(), ForwardMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*JumpHostInput)(nil)).Elem(), JumpHostArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*JumpHostPtrInput)(nil)).Elem(), JumpHostArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*JumpHostArrayInput)(nil)).Elem(), JumpHostArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SocketTargetInput)(nil)).Elem(), SocketTargetArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SocketTargetPtrInput)(nil)).Elem(), SocketTargetArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SocksInput)(nil)).Elem(), SocksArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SocksPtrInput)(nil)).Elem(), SocksArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StdioTargetInput)(nil)).Elem(), StdioTargetArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StdioTargetPtrInput)(nil)).Elem(), StdioTargetArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TcpTargetInput)(nil)).Elem(), TcpTargetArgs{})
@@ -1554,13 +1977,19 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*UntilInput)(nil)).Elem(), UntilArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*UntilPtrInput)(nil)).Elem(), UntilArgs{})
 	pulumi.RegisterOutputType(ConnectionOutput{})
+	pulumi.RegisterOutputType(DockerDaemonOutput{})
+	pulumi.RegisterOutputType(DockerDaemonPtrOutput{})
 	pulumi.RegisterOutputType(DockerTargetOutput{})
 	pulumi.RegisterOutputType(DockerTargetPtrOutput{})
+	pulumi.RegisterOutputType(ForwardOutput{})
+	pulumi.RegisterOutputType(ForwardMapOutput{})
 	pulumi.RegisterOutputType(JumpHostOutput{})
 	pulumi.RegisterOutputType(JumpHostPtrOutput{})
 	pulumi.RegisterOutputType(JumpHostArrayOutput{})
 	pulumi.RegisterOutputType(SocketTargetOutput{})
 	pulumi.RegisterOutputType(SocketTargetPtrOutput{})
+	pulumi.RegisterOutputType(SocksOutput{})
+	pulumi.RegisterOutputType(SocksPtrOutput{})
 	pulumi.RegisterOutputType(StdioTargetOutput{})
 	pulumi.RegisterOutputType(StdioTargetPtrOutput{})
 	pulumi.RegisterOutputType(TcpTargetOutput{})

@@ -12,7 +12,7 @@ import (
 	"pulumi-ssh/sdk/go/ssh/internal"
 )
 
-// A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+// A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 //
 // Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
 //
@@ -50,16 +50,20 @@ type SshTunnel struct {
 	CaMaterial pulumi.StringPtrOutput `pulumi:"caMaterial"`
 	// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
 	CertMaterial pulumi.StringPtrOutput `pulumi:"certMaterial"`
-	// The local address as a URL, for the Docker provider's `host`.
+	// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
 	DockerHost pulumi.StringOutput `pulumi:"dockerHost"`
 	// The host's public key, as one bare line.
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
 	// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
 	KeyMaterial pulumi.StringPtrOutput `pulumi:"keyMaterial"`
-	// The local IP address, or the path of the local socket.
+	// The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
 	LocalHost pulumi.StringOutput `pulumi:"localHost"`
-	// The local port, or 0 for a socket.
+	// The target's local port. It is 0 for a socket, and without a target.
 	LocalPort pulumi.IntOutput `pulumi:"localPort"`
+	// The port at `localHost` of each of the `forwards`, by its name.
+	LocalPorts pulumi.IntMapOutput `pulumi:"localPorts"`
+	// With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+	SocksUrl pulumi.StringPtrOutput `pulumi:"socksUrl"`
 }
 
 // NewSshTunnel registers a new resource with the given unique name, arguments, and options.
@@ -76,6 +80,7 @@ func NewSshTunnel(ctx *pulumi.Context,
 		"caMaterial",
 		"certMaterial",
 		"keyMaterial",
+		"socksUrl",
 	})
 	opts = append(opts, secrets)
 	opts = internal.PkgResourceDefaultOpts(opts)
@@ -90,8 +95,10 @@ func NewSshTunnel(ctx *pulumi.Context,
 type sshTunnelArgs struct {
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
-	// Tunnel to the host's Docker daemon. This is the default target; set at most one.
+	// Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
 	Docker *DockerTarget `pulumi:"docker"`
+	// Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
+	Forwards map[string]Forward `pulumi:"forwards"`
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort *int `pulumi:"localPort"`
 	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
@@ -102,6 +109,8 @@ type sshTunnelArgs struct {
 	ReconnectSeconds *float64 `pulumi:"reconnectSeconds"`
 	// Tunnel to a Unix socket on the host.
 	Socket *SocketTarget `pulumi:"socket"`
+	// Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
+	Socks *Socks `pulumi:"socks"`
 	// Tunnel to the stdin and stdout of a command on the host.
 	Stdio *StdioTarget `pulumi:"stdio"`
 	// Tunnel to a TCP port that the host can reach.
@@ -118,8 +127,10 @@ type sshTunnelArgs struct {
 type SshTunnelArgs struct {
 	// How to reach and log in to the host.
 	Connection ConnectionInput
-	// Tunnel to the host's Docker daemon. This is the default target; set at most one.
+	// Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
 	Docker DockerTargetPtrInput
+	// Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
+	Forwards ForwardMapInput
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort pulumi.IntPtrInput
 	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
@@ -130,6 +141,8 @@ type SshTunnelArgs struct {
 	ReconnectSeconds pulumi.Float64PtrInput
 	// Tunnel to a Unix socket on the host.
 	Socket SocketTargetPtrInput
+	// Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
+	Socks SocksPtrInput
 	// Tunnel to the stdin and stdout of a command on the host.
 	Stdio StdioTargetPtrInput
 	// Tunnel to a TCP port that the host can reach.
@@ -189,7 +202,7 @@ func (o SshTunnelOutput) CertMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.CertMaterial }).(pulumi.StringPtrOutput)
 }
 
-// The local address as a URL, for the Docker provider's `host`.
+// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
 func (o SshTunnelOutput) DockerHost() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringOutput { return v.DockerHost }).(pulumi.StringOutput)
 }
@@ -204,14 +217,24 @@ func (o SshTunnelOutput) KeyMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.KeyMaterial }).(pulumi.StringPtrOutput)
 }
 
-// The local IP address, or the path of the local socket.
+// The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
 func (o SshTunnelOutput) LocalHost() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringOutput { return v.LocalHost }).(pulumi.StringOutput)
 }
 
-// The local port, or 0 for a socket.
+// The target's local port. It is 0 for a socket, and without a target.
 func (o SshTunnelOutput) LocalPort() pulumi.IntOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.IntOutput { return v.LocalPort }).(pulumi.IntOutput)
+}
+
+// The port at `localHost` of each of the `forwards`, by its name.
+func (o SshTunnelOutput) LocalPorts() pulumi.IntMapOutput {
+	return o.ApplyT(func(v *SshTunnel) pulumi.IntMapOutput { return v.LocalPorts }).(pulumi.IntMapOutput)
+}
+
+// With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+func (o SshTunnelOutput) SocksUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.SocksUrl }).(pulumi.StringPtrOutput)
 }
 
 func init() {

@@ -191,6 +191,20 @@ export interface ConnectionArgs {
 }
 
 /**
+ * How to reach the Docker daemon on the host.
+ */
+export interface DockerDaemonArgs {
+    /**
+     * The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+     */
+    command?: pulumi.Input<string | undefined>;
+    /**
+     * The daemon's socket on the host. Default: whichever daemon the command talks to.
+     */
+    socketPath?: pulumi.Input<string | undefined>;
+}
+
+/**
  * The Docker daemon on the host.
  */
 export interface DockerTargetArgs {
@@ -206,6 +220,24 @@ export interface DockerTargetArgs {
      * The daemon's socket on the host. It is forwarded directly, which needs no Docker command there; where sshd forbids that, the command is pointed at it. Default: whichever daemon the command talks to.
      */
     socketPath?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A TCP port that the host can reach, under a local port of its own.
+ */
+export interface ForwardArgs {
+    /**
+     * The name or address, as seen from the SSH host. Default: `localhost`.
+     */
+    host?: pulumi.Input<string | undefined>;
+    /**
+     * The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+     */
+    localPort?: pulumi.Input<number | undefined>;
+    /**
+     * The port there.
+     */
+    port: pulumi.Input<number>;
 }
 
 /**
@@ -364,6 +396,16 @@ export interface SocketTargetArgs {
      * The socket's path.
      */
     path: pulumi.Input<string>;
+}
+
+/**
+ * A SOCKS5 proxy to whatever the host can reach. It asks for a random password, which is in `socksUrl`.
+ */
+export interface SocksArgs {
+    /**
+     * The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+     */
+    localPort?: pulumi.Input<number | undefined>;
 }
 
 /**

@@ -10,6 +10,7 @@ from ._enums import *
 from .provider import *
 from .ssh_command import *
 from .ssh_directory import *
+from .ssh_docker_image import *
 from .ssh_file import *
 from .ssh_ready import *
 from .ssh_tunnel import *
@@ -25,6 +26,7 @@ _utilities.register(
   "classes": {
    "ssh:index:SshCommand": "SshCommand",
    "ssh:index:SshDirectory": "SshDirectory",
+   "ssh:index:SshDockerImage": "SshDockerImage",
    "ssh:index:SshFile": "SshFile",
    "ssh:index:SshReady": "SshReady",
    "ssh:index:SshTunnel": "SshTunnel"

@@ -20,14 +20,20 @@ __all__ = [
     'ConnectionDict',
     'ConnectionArgs',
     'ConnectionArgsDict',
+    'DockerDaemonArgs',
+    'DockerDaemonArgsDict',
     'DockerTargetArgs',
     'DockerTargetArgsDict',
+    'ForwardArgs',
+    'ForwardArgsDict',
     'JumpHost',
     'JumpHostDict',
     'JumpHostArgs',
     'JumpHostArgsDict',
     'SocketTargetArgs',
     'SocketTargetArgsDict',
+    'SocksArgs',
+    'SocksArgsDict',
     'StdioTargetArgs',
     'StdioTargetArgsDict',
     'TcpTargetArgs',
@@ -912,6 +918,60 @@ class ConnectionArgs:
         pulumi.set(self, "user", value)
 
 
+class DockerDaemonArgsDict(TypedDict):
+    """
+    How to reach the Docker daemon on the host.
+    """
+    command: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+    """
+    socket_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The daemon's socket on the host. Default: whichever daemon the command talks to.
+    """
+
+@pulumi.input_type
+class DockerDaemonArgs:
+    def __init__(__self__, *,
+                 command: pulumi.Input[Optional[_builtins.str]] = None,
+                 socket_path: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        How to reach the Docker daemon on the host.
+
+        :param pulumi.Input[_builtins.str] command: The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+        :param pulumi.Input[_builtins.str] socket_path: The daemon's socket on the host. Default: whichever daemon the command talks to.
+        """
+        if command is not None:
+            pulumi.set(__self__, "command", command)
+        if socket_path is not None:
+            pulumi.set(__self__, "socket_path", socket_path)
+
+    @_builtins.property
+    @pulumi.getter
+    def command(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell would, and nothing is expanded. Default: `docker`.
+        """
+        return pulumi.get(self, "command")
+
+    @command.setter
+    def command(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "command", value)
+
+    @_builtins.property
+    @pulumi.getter(name="socketPath")
+    def socket_path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The daemon's socket on the host. Default: whichever daemon the command talks to.
+        """
+        return pulumi.get(self, "socket_path")
+
+    @socket_path.setter
+    def socket_path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "socket_path", value)
+
+
 class DockerTargetArgsDict(TypedDict):
     """
     The Docker daemon on the host.
@@ -984,6 +1044,79 @@ class DockerTargetArgs:
     @socket_path.setter
     def socket_path(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "socket_path", value)
+
+
+class ForwardArgsDict(TypedDict):
+    """
+    A TCP port that the host can reach, under a local port of its own.
+    """
+    port: pulumi.Input[_builtins.int]
+    """
+    The port there.
+    """
+    host: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name or address, as seen from the SSH host. Default: `localhost`.
+    """
+    local_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+    """
+
+@pulumi.input_type
+class ForwardArgs:
+    def __init__(__self__, *,
+                 port: pulumi.Input[_builtins.int],
+                 host: pulumi.Input[Optional[_builtins.str]] = None,
+                 local_port: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A TCP port that the host can reach, under a local port of its own.
+
+        :param pulumi.Input[_builtins.int] port: The port there.
+        :param pulumi.Input[_builtins.str] host: The name or address, as seen from the SSH host. Default: `localhost`.
+        :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+        """
+        pulumi.set(__self__, "port", port)
+        if host is not None:
+            pulumi.set(__self__, "host", host)
+        if local_port is not None:
+            pulumi.set(__self__, "local_port", local_port)
+
+    @_builtins.property
+    @pulumi.getter
+    def port(self) -> pulumi.Input[_builtins.int]:
+        """
+        The port there.
+        """
+        return pulumi.get(self, "port")
+
+    @port.setter
+    def port(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def host(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name or address, as seen from the SSH host. Default: `localhost`.
+        """
+        return pulumi.get(self, "host")
+
+    @host.setter
+    def host(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "host", value)
+
+    @_builtins.property
+    @pulumi.getter(name="localPort")
+    def local_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+        """
+        return pulumi.get(self, "local_port")
+
+    @local_port.setter
+    def local_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "local_port", value)
 
 
 class JumpHostDict(TypedDict):
@@ -1723,6 +1856,40 @@ class SocketTargetArgs:
     @path.setter
     def path(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "path", value)
+
+
+class SocksArgsDict(TypedDict):
+    """
+    A SOCKS5 proxy to whatever the host can reach. It asks for a random password, which is in `socksUrl`.
+    """
+    local_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+    """
+
+@pulumi.input_type
+class SocksArgs:
+    def __init__(__self__, *,
+                 local_port: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A SOCKS5 proxy to whatever the host can reach. It asks for a random password, which is in `socksUrl`.
+
+        :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+        """
+        if local_port is not None:
+            pulumi.set(__self__, "local_port", local_port)
+
+    @_builtins.property
+    @pulumi.getter(name="localPort")
+    def local_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The port to listen on at 127.0.0.1. Default: a free port, chosen once.
+        """
+        return pulumi.get(self, "local_port")
+
+    @local_port.setter
+    def local_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "local_port", value)
 
 
 class StdioTargetArgsDict(TypedDict):

@@ -23,11 +23,13 @@ class SshTunnelArgs:
     def __init__(__self__, *,
                  connection: pulumi.Input['ConnectionArgs'],
                  docker: pulumi.Input[Optional['DockerTargetArgs']] = None,
+                 forwards: pulumi.Input[Optional[Mapping[str, pulumi.Input['ForwardArgs']]]] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reconnect_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  socket: pulumi.Input[Optional['SocketTargetArgs']] = None,
+                 socks: pulumi.Input[Optional['SocksArgs']] = None,
                  stdio: pulumi.Input[Optional['StdioTargetArgs']] = None,
                  tcp: pulumi.Input[Optional['TcpTargetArgs']] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
@@ -37,12 +39,14 @@ class SshTunnelArgs:
         The set of arguments for constructing a SshTunnel resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input['DockerTargetArgs'] docker: Tunnel to the host's Docker daemon. This is the default target; set at most one.
+        :param pulumi.Input['DockerTargetArgs'] docker: Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
+        :param pulumi.Input[Mapping[str, pulumi.Input['ForwardArgs']]] forwards: Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
         :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         :param pulumi.Input['SocketTargetArgs'] socket: Tunnel to a Unix socket on the host.
+        :param pulumi.Input['SocksArgs'] socks: Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
         :param pulumi.Input['StdioTargetArgs'] stdio: Tunnel to the stdin and stdout of a command on the host.
         :param pulumi.Input['TcpTargetArgs'] tcp: Tunnel to a TCP port that the host can reach.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
@@ -52,6 +56,8 @@ class SshTunnelArgs:
         pulumi.set(__self__, "connection", connection)
         if docker is not None:
             pulumi.set(__self__, "docker", docker)
+        if forwards is not None:
+            pulumi.set(__self__, "forwards", forwards)
         if local_port is not None:
             pulumi.set(__self__, "local_port", local_port)
         if machine is not None:
@@ -62,6 +68,8 @@ class SshTunnelArgs:
             pulumi.set(__self__, "reconnect_seconds", reconnect_seconds)
         if socket is not None:
             pulumi.set(__self__, "socket", socket)
+        if socks is not None:
+            pulumi.set(__self__, "socks", socks)
         if stdio is not None:
             pulumi.set(__self__, "stdio", stdio)
         if tcp is not None:
@@ -89,13 +97,25 @@ class SshTunnelArgs:
     @pulumi.getter
     def docker(self) -> pulumi.Input[Optional['DockerTargetArgs']]:
         """
-        Tunnel to the host's Docker daemon. This is the default target; set at most one.
+        Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
         """
         return pulumi.get(self, "docker")
 
     @docker.setter
     def docker(self, value: pulumi.Input[Optional['DockerTargetArgs']]):
         pulumi.set(self, "docker", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def forwards(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['ForwardArgs']]]]:
+        """
+        Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
+        """
+        return pulumi.get(self, "forwards")
+
+    @forwards.setter
+    def forwards(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['ForwardArgs']]]]):
+        pulumi.set(self, "forwards", value)
 
     @_builtins.property
     @pulumi.getter(name="localPort")
@@ -156,6 +176,18 @@ class SshTunnelArgs:
     @socket.setter
     def socket(self, value: pulumi.Input[Optional['SocketTargetArgs']]):
         pulumi.set(self, "socket", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def socks(self) -> pulumi.Input[Optional['SocksArgs']]:
+        """
+        Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
+        """
+        return pulumi.get(self, "socks")
+
+    @socks.setter
+    def socks(self, value: pulumi.Input[Optional['SocksArgs']]):
+        pulumi.set(self, "socks", value)
 
     @_builtins.property
     @pulumi.getter
@@ -226,11 +258,13 @@ class SshTunnel(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerTargetArgs', 'DockerTargetArgsDict']]] = None,
+                 forwards: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]]] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reconnect_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  socket: pulumi.Input[Optional[Union['SocketTargetArgs', 'SocketTargetArgsDict']]] = None,
+                 socks: pulumi.Input[Optional[Union['SocksArgs', 'SocksArgsDict']]] = None,
                  stdio: pulumi.Input[Optional[Union['StdioTargetArgs', 'StdioTargetArgsDict']]] = None,
                  tcp: pulumi.Input[Optional[Union['TcpTargetArgs', 'TcpTargetArgsDict']]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
@@ -238,7 +272,7 @@ class SshTunnel(pulumi.ComponentResource):
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
         """
-        A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+        A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 
         Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
 
@@ -256,12 +290,14 @@ class SshTunnel(pulumi.ComponentResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
-        :param pulumi.Input[Union['DockerTargetArgs', 'DockerTargetArgsDict']] docker: Tunnel to the host's Docker daemon. This is the default target; set at most one.
+        :param pulumi.Input[Union['DockerTargetArgs', 'DockerTargetArgsDict']] docker: Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
+        :param pulumi.Input[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]] forwards: Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
         :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         :param pulumi.Input[Union['SocketTargetArgs', 'SocketTargetArgsDict']] socket: Tunnel to a Unix socket on the host.
+        :param pulumi.Input[Union['SocksArgs', 'SocksArgsDict']] socks: Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
         :param pulumi.Input[Union['StdioTargetArgs', 'StdioTargetArgsDict']] stdio: Tunnel to the stdin and stdout of a command on the host.
         :param pulumi.Input[Union['TcpTargetArgs', 'TcpTargetArgsDict']] tcp: Tunnel to a TCP port that the host can reach.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
@@ -275,7 +311,7 @@ class SshTunnel(pulumi.ComponentResource):
                  args: SshTunnelArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+        A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 
         Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
 
@@ -307,11 +343,13 @@ class SshTunnel(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerTargetArgs', 'DockerTargetArgsDict']]] = None,
+                 forwards: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]]] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reconnect_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  socket: pulumi.Input[Optional[Union['SocketTargetArgs', 'SocketTargetArgsDict']]] = None,
+                 socks: pulumi.Input[Optional[Union['SocksArgs', 'SocksArgsDict']]] = None,
                  stdio: pulumi.Input[Optional[Union['StdioTargetArgs', 'StdioTargetArgsDict']]] = None,
                  tcp: pulumi.Input[Optional[Union['TcpTargetArgs', 'TcpTargetArgsDict']]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
@@ -332,11 +370,13 @@ class SshTunnel(pulumi.ComponentResource):
                 raise TypeError("Missing required property 'connection'")
             __props__.__dict__["connection"] = connection
             __props__.__dict__["docker"] = docker
+            __props__.__dict__["forwards"] = forwards
             __props__.__dict__["local_port"] = local_port
             __props__.__dict__["machine"] = machine
             __props__.__dict__["poll_seconds"] = poll_seconds
             __props__.__dict__["reconnect_seconds"] = reconnect_seconds
             __props__.__dict__["socket"] = socket
+            __props__.__dict__["socks"] = socks
             __props__.__dict__["stdio"] = stdio
             __props__.__dict__["tcp"] = tcp
             __props__.__dict__["timeout_seconds"] = timeout_seconds
@@ -348,7 +388,9 @@ class SshTunnel(pulumi.ComponentResource):
             __props__.__dict__["host_key"] = None
             __props__.__dict__["key_material"] = None
             __props__.__dict__["local_host"] = None
-        secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["caMaterial", "certMaterial", "keyMaterial"])
+            __props__.__dict__["local_ports"] = None
+            __props__.__dict__["socks_url"] = None
+        secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["caMaterial", "certMaterial", "keyMaterial", "socksUrl"])
         opts = pulumi.ResourceOptions.merge(opts, secret_opts)
         super(SshTunnel, __self__).__init__(
             'ssh:index:SshTunnel',
@@ -377,7 +419,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="dockerHost")
     def docker_host(self) -> pulumi.Output[_builtins.str]:
         """
-        The local address as a URL, for the Docker provider's `host`.
+        The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
         """
         return pulumi.get(self, "docker_host")
 
@@ -401,7 +443,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="localHost")
     def local_host(self) -> pulumi.Output[_builtins.str]:
         """
-        The local IP address, or the path of the local socket.
+        The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
         """
         return pulumi.get(self, "local_host")
 
@@ -409,7 +451,23 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="localPort")
     def local_port(self) -> pulumi.Output[_builtins.int]:
         """
-        The local port, or 0 for a socket.
+        The target's local port. It is 0 for a socket, and without a target.
         """
         return pulumi.get(self, "local_port")
+
+    @_builtins.property
+    @pulumi.getter(name="localPorts")
+    def local_ports(self) -> pulumi.Output[Mapping[str, _builtins.int]]:
+        """
+        The port at `localHost` of each of the `forwards`, by its name.
+        """
+        return pulumi.get(self, "local_ports")
+
+    @_builtins.property
+    @pulumi.getter(name="socksUrl")
+    def socks_url(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+        """
+        return pulumi.get(self, "socks_url")
 

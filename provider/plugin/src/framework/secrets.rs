@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pulumi_rpc::Value;
 use ssh_link::{
     base::{Secrets, files, shell},
-    spec::{Address, ProxyUrl},
+    spec::{Address, ImageReference, ProxyUrl},
 };
 
 /// Every line of output is searched for every word, which would take too long with a larger text.
@@ -28,6 +28,8 @@ fn collect(secrets: &mut Secrets, name: &str, value: &Value, is_secret: bool) {
                 secrets.add_value(&host);
                 secrets.add_value(&port.to_string());
             }
+            // Its keys are the user's own.
+            fields.keys().filter(|_| is_secret && name == "forwards").for_each(|key| secrets.add_value(key));
             for (name, field) in fields {
                 collect(secrets, name, field, is_secret);
             }
@@ -62,6 +64,10 @@ fn add_derived(secrets: &mut Secrets, name: &str, text: &str) {
             secrets.add_path(text);
             Vec::new()
         }
+        "image" | "name" => ImageReference::parse(text)
+            .ok()
+            .and_then(|image| image.name)
+            .map_or(Vec::new(), |name| vec![name.canonical(), name.repository, name.text]),
         "user" => vec![text.to_owned()],
         "socketPath" => vec![text.trim_start_matches("unix://").to_owned()],
         "proxyUrl" => {

@@ -5,6 +5,7 @@ mod machine;
 mod pins;
 mod remote;
 mod ssh_command;
+mod ssh_docker_image;
 mod ssh_ready;
 pub mod tunnel;
 pub mod unreachable;
@@ -20,6 +21,7 @@ pub const PACKAGE: Package = Package(&[
     Member::Resource(&ssh_command::SshCommand),
     Member::Resource(&files::SSH_FILE),
     Member::Resource(&files::SSH_DIRECTORY),
+    Member::Resource(&ssh_docker_image::SshDockerImage),
     Member::Component(&tunnel::SshTunnel),
     Member::Resource(&tunnel::TunnelTarget),
     Member::Resource(&tunnel::TunnelEndpoint),

@@ -51,6 +51,7 @@ impl Common {
             poll: self.waiting.poll(),
             purpose: Purpose::Wait,
             reporter,
+            common: None,
         }
     }
 

@@ -21,6 +21,7 @@ pub enum Stage {
     Check,
     Command,
     Files,
+    Image,
 }
 
 impl fmt::Display for Stage {
@@ -37,6 +38,7 @@ impl fmt::Display for Stage {
             Self::Check => "check",
             Self::Command => "command",
             Self::Files => "files",
+            Self::Image => "image",
         })
     }
 }

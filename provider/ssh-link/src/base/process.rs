@@ -86,6 +86,10 @@ impl Tail {
         }
     }
 
+    pub fn clear(&self) {
+        lock(&self.kept).clear();
+    }
+
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&lock(&self.kept)).into_owned()
     }

@@ -4,6 +4,7 @@ mod attempt;
 mod banner;
 mod builtin;
 mod carrier;
+mod common_login;
 mod dialer;
 #[cfg(test)]
 #[cfg(unix)]
@@ -26,4 +27,4 @@ pub(crate) use self::{
     attempt::Attempt,
     retry::{AFTER_REJECTION, REJECTION_PATIENCE},
 };
-pub use self::{attempt::Purpose, dialer::Dialer};
+pub use self::{attempt::Purpose, common_login::CommonLogin, dialer::Dialer};

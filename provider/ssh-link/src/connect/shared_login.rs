@@ -23,7 +23,7 @@ use crate::{
 /// While equal attempts keep arriving, their logins start this far apart. An attempt on its own starts at once.
 const GATHER_FOR: Duration = Duration::from_millis(125);
 
-type Dialing = BoxFuture<'static, Result<Arc<Session>, Failure>>;
+pub(super) type Dialing = BoxFuture<'static, Result<Arc<Session>, Failure>>;
 type Groups = Arc<Mutex<HashMap<String, Weak<Group>>>>;
 
 #[derive(Default)]

@@ -14,9 +14,9 @@ use super::shell::{Launch, Launched, Shell};
 use crate::{
     base::{Cause, Failure, Reporter, Text, lock},
     connect::{Dialer, Purpose},
-    pool::{Connector, Need, Pool, Refusal},
+    pool::{Connector, Lease, Need, Pool, Refusal},
     route::Pins,
-    session::Session,
+    session::{Request, Session},
     spec::Connection,
     wait::{Checks, Progress, Wait},
 };
@@ -84,6 +84,18 @@ impl Host {
         }
     }
 
+    pub async fn open(&self, request: &Request) -> Result<Lease, Failure> {
+        self.pool.open(request).await.map_err(|refusal| self.explain(refusal))
+    }
+
+    fn explain(&self, refusal: Refusal) -> Failure {
+        match refusal {
+            Refusal::Declined { failure, .. } => failure,
+            Refusal::Unreachable(failure) if self.session.is_usable() => failure,
+            _ => self.session.lost(&"the server closed the connection".into()),
+        }
+    }
+
     /// `Ok(None)` means that the account does not start a POSIX `sh`. A failure that is not fatal calls for a new login.
     pub async fn new_shell(&self) -> Result<Option<Shell>, Failure> {
         for _ in 0..LAUNCH_TRIES {
@@ -95,8 +107,7 @@ impl Host {
                     Launched::ClosedAtOnce => {}
                 },
                 Err(Refusal::Declined { .. }) => break,
-                Err(Refusal::Unreachable(failure)) if self.session.is_usable() => return Err(failure),
-                Err(_) => return Err(self.session.lost(&"the server closed the connection".into())),
+                Err(refusal) => return Err(self.explain(refusal)),
             }
         }
         Ok(None)
@@ -123,6 +134,7 @@ impl Connector for Logins {
                     poll: None,
                     purpose: Purpose::Work,
                     reporter: &Unheard,
+                    common: None,
                 };
                 Ok(wait.session(&Progress::default()).await?.0)
             } else if self.first.is_usable() {

@@ -104,9 +104,18 @@ impl Destination {
 
     /// Logs in, and waits until the checks pass.
     pub(super) async fn ready(&self, shared: &Shared, limit: Duration) -> Result<Arc<Host>, Unreached> {
+        let checks = Checks::new(self.waiting.until.as_ref().filter(|_| self.patience == Patience::Full), None);
+        self.passing(checks, shared, limit).await
+    }
+
+    pub(super) async fn passing(
+        &self,
+        checks: Checks,
+        shared: &Shared,
+        limit: Duration,
+    ) -> Result<Arc<Host>, Unreached> {
         let started = Instant::now();
         let host = self.log_in(shared, limit).await?;
-        let checks = Checks::new(self.waiting.until.as_ref().filter(|_| self.patience == Patience::Full), None);
         if checks.is_empty() {
             return Ok(host);
         }
@@ -187,6 +196,7 @@ impl Destination {
             poll: self.waiting.poll(),
             purpose,
             reporter: &*self.reporter,
+            common: None,
         }
     }
 }

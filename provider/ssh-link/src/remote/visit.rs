@@ -13,14 +13,16 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     host::Host,
-    login::{Destination, Hosts, Shared, Unreached},
+    login::{Destination, Hosts, Shared, Unreached, left},
     shell::{Shell, SudoRefusal},
 };
 use crate::{
     base::{Cause, Failure, Reporter, Stage, digest, hint, lock, sleep_until_some, text},
+    pool::Lease,
     route::Pins,
-    session::Session,
+    session::{Request, Session},
     spec::Sudo,
+    wait::{CHECK_INTERVAL, Checks},
 };
 
 /// Nothing has been sent at that point, so trying again is safe.
@@ -123,6 +125,15 @@ impl Visit {
         self.destination.timeout()
     }
 
+    /// Of the time for waiting.
+    pub(super) fn time_left(&self) -> Duration {
+        left(self.timeout(), self.started)
+    }
+
+    pub(super) fn poll(&self) -> Duration {
+        self.destination.waiting.poll().unwrap_or(CHECK_INTERVAL)
+    }
+
     /// Runs `work` unless it is interrupted. Then it waits until the host has stopped what `work` had started.
     pub(super) async fn carry_out<T>(
         &self,
@@ -151,11 +162,7 @@ impl Visit {
     pub(super) async fn shell_within(&self, limit: Duration) -> Result<Option<Shell>, Failure> {
         let mut losses = 0;
         loop {
-            let mut host = lock(&self.host).clone();
-            if !host.is_usable() {
-                host = self.destination.log_in(&self.shared, limit).await.map_err(|unreached| unreached.failure)?;
-                lock(&self.host).clone_from(&host);
-            }
+            let host = self.host_within(limit).await?;
             match self.shell_on(&host).await {
                 Ok(mut shell) => {
                     if let Some(shell) = &mut shell {
@@ -170,6 +177,20 @@ impl Visit {
             }
             losses += 1;
         }
+    }
+
+    /// A stream as the user who has logged in.
+    pub(super) async fn open(&self, request: &Request) -> Result<Lease, Failure> {
+        self.host_within(self.timeout()).await?.open(request).await
+    }
+
+    async fn host_within(&self, limit: Duration) -> Result<Arc<Host>, Failure> {
+        let mut host = lock(&self.host).clone();
+        if !host.is_usable() {
+            host = self.destination.log_in(&self.shared, limit).await.map_err(|unreached| unreached.failure)?;
+            lock(&self.host).clone_from(&host);
+        }
+        Ok(host)
     }
 
     /// Lets later work use the shell, if it is fit for that.
@@ -190,6 +211,15 @@ impl Visit {
 
     pub(super) async fn wait_until_ready(&self, limit: Duration) -> Result<(), Failure> {
         self.destination.ready(&self.shared, limit).await.map(drop).map_err(|unreached| unreached.failure)
+    }
+
+    /// It may restart Docker. A program that sets `until.cloudInit` has said what to do about it.
+    pub(super) async fn outlast_cloud_init(&self) -> Result<(), Failure> {
+        if self.destination.waiting.until.as_ref().is_some_and(|until| until.cloud_init.is_some()) {
+            return Ok(());
+        }
+        let passing = self.destination.passing(Checks::cloud_init_not_running(), &self.shared, self.time_left());
+        passing.await.map(drop).map_err(|unreached| unreached.failure)
     }
 
     async fn shell_on(&self, host: &Host) -> Result<Option<Shell>, Failure> {

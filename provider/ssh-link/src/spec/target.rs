@@ -1,15 +1,21 @@
 //! What a tunnel leads to, as users write it.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::limits::Limit;
+use super::{
+    forwards::{self, Forward, Socks},
+    limits::Limit,
+};
 use crate::base::Failure;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Targets {
-    /// Tunnel to the host's Docker daemon. This is the default target; set at most one.
+    /// Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the
+    /// default, unless `forwards` or `socks` is set.
     pub docker: Option<DockerTarget>,
     /// Tunnel to a TCP port that the host can reach.
     pub tcp: Option<TcpTarget>,
@@ -17,6 +23,11 @@ pub struct Targets {
     pub socket: Option<SocketTarget>,
     /// Tunnel to the stdin and stdout of a command on the host.
     pub stdio: Option<StdioTarget>,
+    /// Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They
+    /// share the login with each other and with the target.
+    pub forwards: Option<BTreeMap<String, Forward>>,
+    /// Also listen as a SOCKS5 proxy, at `socksUrl`. The host resolves the names that clients ask for.
+    pub socks: Option<Socks>,
 }
 
 impl Targets {
@@ -26,6 +37,7 @@ impl Targets {
         Limit::Line.check("docker.command", docker.and_then(|docker| docker.command.as_ref()))?;
         Limit::Name.check("docker.socketPath", docker.and_then(|docker| docker.socket_path.as_ref()))?;
         Limit::Name.check("socket.path", self.socket.as_ref().map(|socket| &socket.path))?;
+        self.forwards.iter().try_for_each(forwards::check)?;
         Limit::Script.check("stdio.command", self.stdio.as_ref().map(|stdio| &stdio.command))
     }
 }

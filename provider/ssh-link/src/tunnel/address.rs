@@ -10,8 +10,9 @@ use std::{
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 
+use super::{Ports, Role, sharing::Membership};
 use crate::{
-    base::{Cause, Failure, Stage, hex, hint, lock},
+    base::{Cause, Failure, Stage, digest, hex, hint, lock},
     spec::Listen,
     wait::Target,
 };
@@ -66,6 +67,13 @@ impl TryFrom<String> for Id {
 
 impl LocalAddress {
     pub fn check_inputs(target: &Target, local_port: Option<u16>) -> Result<(), Failure> {
+        if !target.has_main() && local_port.is_some() {
+            return Err(Failure::input(
+                "localPort",
+                "is set, but the tunnel has no target beside `forwards` or `socks`",
+            )
+            .hint(hint!("move it into the forward, or into `socks`, that should listen there")));
+        }
         if target.listen() == Some(Listen::Socket) && local_port.is_some() {
             return Err(Failure::input("localPort", "is set, but a Docker tunnel listens on a private socket")
                 .hint(hint!("remove it, or set `docker.listen: \"tcp\"`")));
@@ -73,10 +81,21 @@ impl LocalAddress {
         Ok(())
     }
 
-    /// Keeps `earlier` unless the inputs rule it out.
-    pub fn choose(target: &Target, local_port: Option<u16>, earlier: Option<Self>) -> Result<Self, Failure> {
-        let earlier_port = earlier.as_ref().map(Self::port).filter(|port| *port != 0);
-        let port = || local_port.or(earlier_port).map_or_else(free_port, Ok);
+    /// Keeps `earlier` unless the inputs rule it out. `beside` are the other ports that the tunnel had.
+    pub fn choose(
+        target: &Target,
+        local_port: Option<u16>,
+        earlier: Option<Self>,
+        beside: &Ports,
+    ) -> Result<Self, Failure> {
+        if !target.has_main() {
+            // It is kept for a target that comes back.
+            return earlier.map_or_else(|| Self::new(Kind::Tcp { port: 0 }), Ok);
+        }
+        let taken: BTreeSet<u16> = beside.addresses().map(Self::port).collect();
+        let earlier_port = earlier.as_ref().map(Self::port).filter(|port| *port != 0 && !taken.contains(port));
+        let port =
+            || local_port.or(earlier_port).map_or_else(|| free_port(fastrand::Rng::new(), &taken, |_| false), Ok);
         let kind = match target.listen() {
             // The other system's socket stays, and is an error here: the address must not move with whoever runs `up`.
             Some(Listen::Socket) => earlier
@@ -87,10 +106,30 @@ impl LocalAddress {
             Some(Listen::Tcp) => Kind::Tls { port: port()? },
             None => Kind::Tcp { port: port()? },
         };
-        if let Some(earlier) = earlier.filter(|earlier| earlier.kind == kind) {
-            return Ok(earlier);
-        }
-        Self::new(kind)
+        let kept = earlier.iter().chain(beside.addresses()).find(|earlier| earlier.kind == kind);
+        kept.cloned().map_or_else(|| Self::new(kind), Ok)
+    }
+
+    /// A further port of the same tunnel. Its id follows from the tunnel's, so that parallel operations which both add
+    /// it can share it.
+    pub(super) fn beside(&self, port: u16) -> Self {
+        Self { id: Id(digest([&self.id.0, &port.to_string()])[..12].to_owned()), kind: Kind::Tcp { port } }
+    }
+
+    /// The same address as a plain port.
+    pub(super) fn without_tls(&self) -> Self {
+        Self { id: self.id.clone(), kind: Kind::Tcp { port: self.port() } }
+    }
+
+    /// A name gets the same port each time, while that is free. So a preview can tell it, and a forward that is put
+    /// back is where the providers in state expect it.
+    pub(super) fn free_port_for(&self, name: &str, taken: &BTreeSet<u16>) -> Result<u16, Failure> {
+        let seed = u64::from_str_radix(&digest([&self.id.0, name])[..16], 16).unwrap_or_default();
+        free_port(fastrand::Rng::with_seed(seed), taken, |port| self.beside(port).is_held_by_a_sibling())
+    }
+
+    fn is_held_by_a_sibling(&self) -> bool {
+        Membership::join(&self.name(), Role::Fallback).is_ok_and(|(membership, _listener)| membership.leave())
     }
 
     /// A new socket that is in no state.
@@ -99,9 +138,7 @@ impl LocalAddress {
     }
 
     fn new(kind: Kind) -> Result<Self, Failure> {
-        generate::<[u8; 6]>(&SystemRandom::new())
-            .map(|random| Self { id: Id(hex(&random.expose())), kind })
-            .map_err(|_| Failure::new(Stage::Input, Cause::Fatal, "the system gave no random numbers"))
+        Ok(Self { id: Id(random_hex::<6>()?), kind })
     }
 
     pub fn url(&self) -> String {
@@ -137,11 +174,25 @@ impl LocalAddress {
     }
 }
 
-fn free_port() -> Result<u16, Failure> {
+pub(super) fn random_hex<const BYTES: usize>() -> Result<String, Failure> {
+    let random = generate::<[u8; BYTES]>(&SystemRandom::new());
+    random
+        .map(|random| hex(&random.expose()))
+        .map_err(|_| Failure::new(Stage::Input, Cause::Fatal, "the system gave no random numbers"))
+}
+
+fn free_port(
+    mut candidates: fastrand::Rng,
+    taken: &BTreeSet<u16>,
+    is_ours: impl Fn(u16) -> bool,
+) -> Result<u16, Failure> {
     // Another tunnel of this run may have chosen a port that it has not bound yet.
     static CHOSEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
-    std::iter::repeat_with(|| fastrand::u16(FREE_PORTS))
+    std::iter::repeat_with(|| candidates.u16(FREE_PORTS))
         .take(200)
-        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok() && lock(&CHOSEN).insert(*port))
+        .filter(|port| !taken.contains(port))
+        .find(|port| {
+            (TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok() || is_ours(*port)) && lock(&CHOSEN).insert(*port)
+        })
         .ok_or_else(|| Failure::input("localPort", "is not set, and no free port was found on 127.0.0.1"))
 }

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use super::{Settings, TunnelReporter};
 use crate::{
     base::{Failure, text},
-    connect::{Dialer, Purpose},
+    connect::{CommonLogin, Dialer, Purpose},
     pool::{Connector, Need},
     session::Session,
     wait::{Checks, Findings, Progress, Wait},
@@ -22,6 +22,8 @@ pub struct Login {
     pub reporter: Arc<dyn TunnelReporter>,
     /// Set once the operation has turned out to be a preview: how long a host that is down is waited for.
     pub limit_in_preview: Arc<OnceLock<Duration>>,
+    /// Set where two pools use this.
+    pub common: Option<Arc<CommonLogin>>,
 }
 
 impl Login {
@@ -29,6 +31,7 @@ impl Login {
         &self,
         checks: Checks,
         timeout: Duration,
+        need: Need,
         progress: &Progress,
     ) -> Result<(Arc<Session>, Findings), Failure> {
         let wait = Wait {
@@ -40,6 +43,7 @@ impl Login {
             poll: self.settings.poll,
             purpose: Purpose::Tunnel,
             reporter: &*self.reporter,
+            common: self.common.as_ref().filter(|_| need == Need::First),
         };
         let (session, findings) = match self.limit_in_preview.get() {
             Some(limit) => wait.session_unless_down(*limit, progress).await?,
@@ -53,7 +57,7 @@ impl Login {
 }
 
 impl Connector for Login {
-    fn connect(&self, patience: Duration, _: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
-        Box::pin(async move { Ok(self.wait(Checks::default(), patience, &Progress::default()).await?.0) })
+    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
+        Box::pin(async move { Ok(self.wait(Checks::default(), patience, need, &Progress::default()).await?.0) })
     }
 }

@@ -1,17 +1,20 @@
-//! A local address that leads, over SSH, to something on a host.
+//! Local addresses that lead, over one SSH login, to things on a host or behind it.
 
 mod address;
 mod client;
 mod copier;
 mod docker;
+mod door;
 mod listener;
 mod login;
 mod plain;
+mod ports;
 mod reports;
 mod server;
 mod service;
 mod settings;
 mod sharing;
+mod socks;
 mod tls;
 mod traffic;
 
@@ -20,36 +23,84 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    task::{JoinHandle, JoinSet},
-    time::sleep,
-};
-use tokio_util::sync::CancellationToken;
+use futures_util::future::join_all;
+use tokio::time::sleep;
 
-pub use self::{address::LocalAddress, reports::TunnelReporter, settings::Settings, sharing::Role, tls::Certificates};
+pub use self::{
+    address::LocalAddress,
+    ports::{Ports, SocksPort},
+    reports::TunnelReporter,
+    settings::Settings,
+    sharing::Role,
+    tls::Certificates,
+};
 use self::{
-    docker::DockerService, listener::Listener, login::Login, plain::PlainService, server::Server, service::Service,
-    traffic::Traffic,
+    docker::DockerService,
+    door::Door,
+    login::Login,
+    plain::{PlainService, Relay},
+    reports::Reports,
+    service::Service,
+    socks::SocksService,
 };
-use crate::{base::Failure, connect::Dialer, wait::TargetKind};
+use crate::{base::Failure, connect::Dialer, pool::Pool, wait::TargetKind};
 
-/// The engine kills a plugin 5 s after asking it to stop.
-const DRAIN_LIMIT: Duration = Duration::from_secs(4);
 /// Long enough to serve a sibling's client that reached us just before we were cancelled.
 const SIBLING_GRACE: Duration = Duration::from_millis(1500);
 
 pub struct Tunnel {
-    server: Arc<Server>,
+    doors: Vec<Door>,
+    /// For everything but Docker.
+    pool: Arc<Pool>,
+    /// It takes a session only once Docker has answered on it, which the other ports must not wait for.
+    docker_pool: Option<Arc<Pool>>,
+    reports: Reports,
+    role: Role,
     reconnect_in_preview: Option<Duration>,
     /// Shared with the [`Login`].
     limit_in_preview: Arc<OnceLock<Duration>>,
-    stop: CancellationToken,
-    accepting: JoinHandle<JoinSet<()>>,
 }
 
 impl Tunnel {
-    /// Binds the address and returns. SSH is dialled when the first client arrives.
+    /// Binds the addresses and returns. SSH is dialled when the first client arrives.
     pub fn open(settings: Settings, dialer: Arc<Dialer>, reporter: Arc<dyn TunnelReporter>) -> Result<Self, Failure> {
+        let has_two_pools = settings.target.is_docker() && !settings.ports.is_empty();
+        let login = Arc::new(Login {
+            settings,
+            dialer,
+            reporter: reporter.clone(),
+            limit_in_preview: Arc::default(),
+            common: has_two_pools.then(Arc::default),
+        });
+        let mut tunnel = Self {
+            doors: Vec::new(),
+            pool: Pool::new(login.clone(), login.settings.reconnect),
+            docker_pool: None,
+            reports: Reports::new(reporter),
+            role: login.settings.role,
+            reconnect_in_preview: login.settings.reconnect_in_preview,
+            limit_in_preview: login.limit_in_preview.clone(),
+        };
+        if let Err(failure) = tunnel.open_target(&login).and_then(|()| tunnel.open_ports(&login)) {
+            for door in &tunnel.doors {
+                door.shut();
+            }
+            return Err(failure);
+        }
+        Ok(tunnel)
+    }
+
+    fn open_target(&mut self, login: &Arc<Login>) -> Result<(), Failure> {
+        let (settings, reporter) = (&login.settings, login.reporter.clone());
+        let service: Box<dyn Service> = match settings.target.main.clone() {
+            None => return Ok(()),
+            Some(TargetKind::Plain(request)) => Box::new(PlainService { relay: self.relay(), request }),
+            Some(TargetKind::Docker(daemon)) => {
+                let service = DockerService::new(login.clone(), daemon, self.reports.beside());
+                self.docker_pool = Some(service.pool.clone());
+                Box::new(service)
+            }
+        };
         let tls = match &settings.certificates {
             _ if !settings.address.uses_tls() => None,
             Some(certificates) => Some(certificates.acceptor()?),
@@ -57,60 +108,60 @@ impl Tunnel {
                 return Err(Failure::input("docker.listen", "is \"tcp\", but the certificates are missing from state"));
             }
         };
-        let (listener, membership) = Listener::bind(&settings.address, settings.role)?;
-        let (role, target, reconnect_in_preview) =
-            (settings.role, settings.target.0.clone(), settings.reconnect_in_preview);
-        let limit_in_preview = Arc::<OnceLock<_>>::default();
-        let login = Login { settings, dialer, reporter: reporter.clone(), limit_in_preview: limit_in_preview.clone() };
-        let service: Box<dyn Service> = match target {
-            TargetKind::Docker(daemon) => Box::new(DockerService::new(login, daemon)),
-            TargetKind::Plain(request) => Box::new(PlainService::new(login, request)),
-        };
-        let server = Arc::new(Server { service, traffic: Traffic::default(), tls, membership, role, reporter });
-        let stop = CancellationToken::new();
-        let accepting = tokio::spawn(server.clone().accept(listener, stop.clone()));
-        Ok(Self { server, reconnect_in_preview, limit_in_preview, stop, accepting })
+        self.doors.push(Door::open(&settings.address, service, tls, self.role, reporter)?);
+        Ok(())
+    }
+
+    fn open_ports(&mut self, login: &Login) -> Result<(), Failure> {
+        let (settings, reporter) = (&login.settings, &login.reporter);
+        let mut services: Vec<(&LocalAddress, Box<dyn Service>)> = Vec::new();
+        for (name, address) in &settings.ports.forwards {
+            if let Some(request) = settings.target.forwards.get(name).cloned() {
+                services.push((address, Box::new(PlainService { relay: self.relay(), request })));
+            }
+        }
+        if let Some(SocksPort { address, password }) = &settings.ports.socks {
+            services.push((address, Box::new(SocksService::new(self.relay(), password))));
+        }
+        for (address, service) in services {
+            self.doors.push(Door::open(address, service, None, self.role, reporter.clone())?);
+        }
+        Ok(())
+    }
+
+    fn relay(&self) -> Relay {
+        Relay { pool: self.pool.clone(), reports: self.reports.beside() }
+    }
+
+    fn pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
+        self.docker_pool.iter().chain([&self.pool])
     }
 
     /// The operation has turned out to be a preview.
     pub fn serve_a_preview(&self) {
         if let Some(limit) = self.reconnect_in_preview {
             let _ = self.limit_in_preview.set(limit);
-            self.server.service.pool().hurry();
+            self.pools().for_each(|pool| pool.hurry());
         }
     }
 
     /// For an operation that moves Docker's resources to a new machine. The deletes that follow are meant for the old
     /// copies, but would hit the new ones of the same name. So they are answered here, and not sent.
     pub fn ignore_deletes_by_name(&self) {
-        self.server.service.ignore_deletes_by_name();
+        self.doors.iter().for_each(|door| door.server.service.ignore_deletes_by_name());
     }
 
     /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.
     pub fn cancel(&self) {
-        let pool = Arc::downgrade(self.server.service.pool());
-        let grace = if self.server.membership.live_sibling().is_some() { SIBLING_GRACE } else { Duration::ZERO };
+        let pools: Vec<_> = self.pools().map(Arc::downgrade).collect();
+        let has_sibling = self.doors.iter().any(|door| door.server.membership.live_sibling().is_some());
         tokio::spawn(async move {
-            sleep(grace).await;
-            pool.upgrade().inspect(|pool| pool.cancel());
+            sleep(if has_sibling { SIBLING_GRACE } else { Duration::ZERO }).await;
+            pools.iter().filter_map(std::sync::Weak::upgrade).for_each(|pool| pool.cancel());
         });
     }
 
     pub async fn close(self) {
-        let has_sibling = self.server.membership.leave();
-        self.stop.cancel();
-        let Ok(mut clients) = self.accepting.await else { return };
-        // Another operation's clients may have reached us while the address led here.
-        if has_sibling {
-            tokio::select! {
-                () = async { while clients.join_next().await.is_some() {} } => {}
-                () = self.server.traffic.fallen_quiet() => {}
-                () = sleep(DRAIN_LIMIT) => {
-                    let warning = "closed in the middle of a request, which may have been another operation's";
-                    self.server.reporter.warn(&warning.into());
-                }
-            }
-        }
-        clients.shutdown().await;
+        join_all(self.doors.into_iter().map(Door::close)).await;
     }
 }

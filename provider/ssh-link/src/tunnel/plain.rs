@@ -1,4 +1,4 @@
-//! Serving a client of a `tcp`, `socket` or `stdio` tunnel.
+//! Serving a client of a forward, or of a `tcp`, `socket` or `stdio` target.
 
 use std::sync::Arc;
 
@@ -7,35 +7,30 @@ use futures_util::future::BoxFuture;
 use super::{
     client::Client,
     copier::{Finish, Observer, copy},
-    login::Login,
     reports::Reports,
     service::Service,
     traffic::Conversation,
 };
-use crate::{pool::Pool, session::Request, wait::explain_plain_end};
+use crate::{
+    pool::{Lease, Pool, Refusal},
+    session::Request,
+    wait::explain_plain_end,
+};
 
-pub struct PlainService {
-    pool: Arc<Pool>,
-    request: Request,
-    reports: Reports,
+/// Joins clients to streams, whatever they say to each other.
+pub struct Relay {
+    pub pool: Arc<Pool>,
+    pub reports: Reports,
 }
 
-impl PlainService {
-    pub fn new(login: Login, request: Request) -> Self {
-        let (reports, patience) = (Reports::new(login.reporter.clone()), login.settings.reconnect);
-        Self { pool: Pool::new(Arc::new(login), patience), request, reports }
-    }
-
-    async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
+impl Relay {
+    pub async fn open(&self, request: &Request, conversation: &Conversation<'_>) -> Result<Lease, Refusal> {
         // While it is held, the client is waiting for us.
         conversation.client_sent(&[]);
-        let mut lease = match self.pool.open(&self.request).await {
-            Ok(lease) => lease,
-            Err(refusal) => {
-                self.reports.refused(&refusal);
-                return client.abort();
-            }
-        };
+        self.pool.open(request).await
+    }
+
+    pub async fn carry(&self, client: &mut dyn Client, mut lease: Lease, conversation: &Conversation<'_>) {
         self.reports.served();
         conversation.server_sent();
         if client.has_left().await {
@@ -55,12 +50,21 @@ impl PlainService {
     }
 }
 
+pub struct PlainService {
+    pub relay: Relay,
+    pub request: Request,
+}
+
 impl Service for PlainService {
     fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
-        Box::pin(self.serve(client, conversation))
-    }
-
-    fn pool(&self) -> &Arc<Pool> {
-        &self.pool
+        Box::pin(async move {
+            match self.relay.open(&self.request, conversation).await {
+                Ok(lease) => self.relay.carry(client, lease, conversation).await,
+                Err(refusal) => {
+                    self.relay.reports.refused(&refusal);
+                    client.abort();
+                }
+            }
+        })
     }
 }

@@ -2,12 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Certificates, LocalAddress, Role};
+use super::{Certificates, LocalAddress, Ports, Role};
 use crate::{route::Pins, spec::Connection, wait::Target};
 
 #[derive(Clone)]
 pub struct Settings {
+    /// Of the target. Nothing listens on it in a tunnel that has none.
     pub address: LocalAddress,
+    pub ports: Ports,
     /// Required for an address that uses TLS.
     pub certificates: Option<Certificates>,
     pub connection: Arc<Connection>,
@@ -23,4 +25,11 @@ pub struct Settings {
     /// If the host proves to be gone, act as an empty Docker daemon with this API version.
     pub api_version_if_gone: Option<String>,
     pub role: Role,
+}
+
+impl Settings {
+    /// All that the tunnel listens on.
+    pub fn addresses(&self) -> impl Iterator<Item = &LocalAddress> {
+        self.target.has_main().then_some(&self.address).into_iter().chain(self.ports.addresses())
+    }
 }

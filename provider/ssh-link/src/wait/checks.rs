@@ -1,12 +1,19 @@
 //! What must hold on a host beyond the login.
 
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use futures_util::future::join_all;
+
 use super::{
     Daemon, Identity, Target, TargetKind,
     cloud_init::{self, Wanted},
     target,
 };
 use crate::{
-    base::{Cause, Failure, Stage, Trace, hint, text},
+    base::{Cause, Failure, Stage, Trace, hint, lock, text, value},
     session::{Request, Session},
     spec::Until,
 };
@@ -19,6 +26,10 @@ pub struct Checks {
     identifies_daemon: bool,
     command: Option<String>,
     plain_target: Option<Request>,
+    forwards: BTreeMap<String, Request>,
+    /// The targets that have answered are not asked again while another is awaited. MySQL, for one, locks out a client
+    /// that keeps connecting without a word.
+    answered: Arc<Mutex<Vec<Request>>>,
     /// What the command prints may be shown when it fails.
     pub quotes_stdout: bool,
 }
@@ -39,7 +50,7 @@ impl Checks {
     /// A tunnel's `target` has to answer as well.
     pub fn new(until: Option<&Until>, target: Option<&Target>) -> Self {
         let until = until.cloned().unwrap_or_default();
-        let (daemon, plain_target) = match target.map(|target| target.0.clone()) {
+        let (daemon, plain_target) = match target.and_then(|target| target.main.clone()) {
             Some(TargetKind::Docker(daemon)) => (Some(daemon), None),
             Some(TargetKind::Plain(request)) => (None, Some(request)),
             None => (None, None),
@@ -55,6 +66,8 @@ impl Checks {
             docker: daemon.or_else(|| (until.docker == Some(true)).then(Daemon::default)),
             command: until.command,
             plain_target,
+            forwards: target.map(|target| target.forwards.clone()).unwrap_or_default(),
+            answered: Arc::default(),
             quotes_stdout: false,
         }
     }
@@ -63,8 +76,13 @@ impl Checks {
         Self { docker: Some(daemon.clone()), ..Self::default() }
     }
 
+    pub(crate) fn cloud_init_not_running() -> Self {
+        Self { cloud_init: Some(Wanted::NotRunning), ..Self::default() }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         matches!(self, Self { cloud_init: None, docker: None, command: None, plain_target: None, .. })
+            && self.forwards.is_empty()
     }
 
     /// Whether these could pass on an account that only shows a notice. An answer from Docker or a port could not.
@@ -102,8 +120,29 @@ impl Checks {
         }
         if let Some(request) = &self.plain_target {
             trace.enter_check(&session.place, 4, "the connection to the tunnel's target");
-            target::check(session, request).await?;
+            self.reach(session, request).await?;
+        }
+        if !self.forwards.is_empty() {
+            trace.enter_check(&session.place, 5, "the connections of the tunnel's `forwards`");
+            let checked = join_all(self.forwards.values().map(|request| self.reach(session, request))).await;
+            let mut failed =
+                self.forwards.keys().zip(checked).filter_map(|(name, checked)| Some((name, checked.err()?)));
+            if let Some((name, mut failure)) = failed.next() {
+                failure.evidence.push(text!("this is the forward `{}`", value(name)));
+                failure.evidence.extend(
+                    failed.map(|(name, other)| text!("the forward `{}` fails too: {}", value(name), &other.summary)),
+                );
+                return Err(failure);
+            }
         }
         Ok(findings)
+    }
+
+    async fn reach(&self, session: &Session, request: &Request) -> Result<(), Failure> {
+        if !lock(&self.answered).contains(request) {
+            target::check(session, request).await?;
+            lock(&self.answered).push(request.clone());
+        }
+        Ok(())
     }
 }

@@ -10,7 +10,12 @@ mod target;
 #[cfg(unix)]
 mod tests;
 
-use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    pin::pin,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -21,20 +26,21 @@ pub use self::{
 };
 pub(crate) use self::{
     docker::Daemon,
+    docker::{EXIT_PATIENCE, REPLY_PATIENCE},
     progress::Progress,
     target::{TargetKind, explain_plain_end},
 };
 use crate::{
     base::{Activity, Cause, Failure, Reporter, Stage, Step, Trace},
-    connect::{AFTER_REJECTION, Attempt, Dialer, Purpose, REJECTION_PATIENCE},
+    connect::{AFTER_REJECTION, Attempt, CommonLogin, Dialer, Purpose, REJECTION_PATIENCE},
     route::Pins,
     session::{Peer, Session},
     spec::Connection,
 };
 
-const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// A new group membership needs a new login. At this pace a connection limiter stays calm.
-const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
+pub(crate) const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
 const LOG_IN_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 /// How long a check or a sign-in may take when there is to be one attempt and so no deadline.
 const SINGLE_CHECK_LIMIT: Duration = Duration::from_secs(60);
@@ -52,6 +58,8 @@ pub struct Wait<'a> {
     pub poll: Option<Duration>,
     pub purpose: Purpose,
     pub reporter: &'a dyn Reporter,
+    /// With this, the wait uses a login that another has made or is making.
+    pub common: Option<&'a Arc<CommonLogin>>,
 }
 
 pub struct Ready {
@@ -153,7 +161,7 @@ impl Wait<'_> {
         mut open: Option<Arc<Session>>,
         progress: &Progress,
     ) -> Result<(Arc<Session>, Findings), Failure> {
-        let (mut first_rejection, mut warned) = (None, HashSet::new());
+        let (mut first_rejection, mut warned, mut tried) = (None, HashSet::new(), Weak::new());
         let mut show_warnings = |trace: &Trace| {
             for warning in trace.warnings().into_iter().filter(|warning| warned.insert(warning.clone())) {
                 self.reporter.warn(&warning);
@@ -165,11 +173,11 @@ impl Wait<'_> {
                     progress.begin(Arc::default());
                     Ok(session)
                 }
-                None => self.dial(progress).await,
+                None => self.dial(progress, &tried).await,
             };
             let (trace, dialed_at) = (progress.trace(), Instant::now());
             show_warnings(&trace);
-            let logged_in = dialed.is_ok();
+            let logged_in = dialed.as_ref().inspect(|session| tried = Arc::downgrade(session)).is_ok();
             let failure = match dialed {
                 Ok(session) => match Box::pin(self.check(&session, progress)).await {
                     Ok(findings) => {
@@ -199,7 +207,7 @@ impl Wait<'_> {
         }
     }
 
-    async fn dial(&self, progress: &Progress) -> Result<Arc<Session>, Failure> {
+    async fn dial(&self, progress: &Progress, tried: &Weak<Session>) -> Result<Arc<Session>, Failure> {
         let attempt = Attempt {
             connection: self.connection.clone(),
             pins: self.pins.clone(),
@@ -207,13 +215,16 @@ impl Wait<'_> {
             purpose: self.purpose,
             trace: Arc::default(),
         };
-        if self.checks.is_empty() && !self.purpose.carries_streams() {
-            let login = self.dialer.dial_with_equals(attempt);
-            progress.begin(login.trace);
-            return login.outcome.await;
-        }
-        progress.begin(attempt.trace.clone());
-        Box::pin(self.dialer.dial(&attempt)).await.map(Arc::new)
+        let login = match self.common {
+            Some(common) => common.join(self.dialer, attempt, tried),
+            None if self.checks.is_empty() && !self.purpose.carries_streams() => self.dialer.dial_with_equals(attempt),
+            None => {
+                progress.begin(attempt.trace.clone());
+                return Box::pin(self.dialer.dial(&attempt)).await.map(Arc::new);
+            }
+        };
+        progress.begin(login.trace);
+        login.outcome.await
     }
 
     /// Repeats the checks on one connection, until they pass or it is time for a new one.

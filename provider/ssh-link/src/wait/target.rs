@@ -1,21 +1,25 @@
 //! What a tunnel leads to, checked and ready to open.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use tokio::{io::AsyncBufReadExt, time::timeout};
 
 use super::Daemon;
 use crate::{
-    base::{Cause, Failure, Stage, hint, text},
+    base::{Cause, Failure, Stage, Text, hint, text},
     session::{End, Request, Session},
-    spec::{Address, Listen, Targets, filled},
+    spec::{Address, Listen, Targets, filled, forward_field},
 };
 
 /// A command that has neither spoken nor failed after this long is waiting for its client.
 const COMMAND_SETTLES_IN: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
-pub struct Target(pub(crate) TargetKind);
+pub struct Target {
+    /// `None` for a tunnel that has only forwards or a proxy.
+    pub(crate) main: Option<TargetKind>,
+    pub(crate) forwards: BTreeMap<String, Request>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum TargetKind {
@@ -25,7 +29,16 @@ pub(crate) enum TargetKind {
 
 impl Target {
     pub fn new(targets: &Targets) -> Result<Self, Failure> {
-        let Targets { docker, tcp, socket, stdio } = targets;
+        let mut forwards = BTreeMap::new();
+        for (name, forward) in targets.forwards.iter().flatten() {
+            let request = tcp_request(forward.host.as_ref(), forward.port, |field| forward_field(name, field))?;
+            forwards.insert(name.clone(), request);
+        }
+        Ok(Self { main: Self::main(targets)?, forwards })
+    }
+
+    fn main(targets: &Targets) -> Result<Option<TargetKind>, Failure> {
+        let Targets { docker, tcp, socket, stdio, forwards, socks } = targets;
         let given = [
             ("docker", docker.is_some()),
             ("tcp", tcp.is_some()),
@@ -35,39 +48,52 @@ impl Target {
         if let [first, second, ..] = given.iter().filter_map(|(name, set)| set.then_some(*name)).collect::<Vec<_>>()[..]
         {
             return Err(Failure::input(first, text!("and `{}` are both set, but a tunnel has one target", second))
-                .hint(hint!("make a tunnel for each")));
+                .hint(hint!("make a tunnel for each, or put TCP ports in `forwards`")));
         }
         let required =
             |field, text| filled(Some(text)).map(str::to_owned).ok_or_else(|| Failure::input(field, "is empty"));
         let request = match (tcp, socket, stdio) {
-            (Some(tcp), ..) => {
-                let address = Address::parse(filled(tcp.host.as_ref()).unwrap_or("localhost"))
-                    .map_err(|problem| Failure::input("tcp.host", problem))?;
-                if address.user.is_some() || address.port.is_some_and(|port| port != tcp.port) {
-                    return Err(Failure::input("tcp.host", "has a user in it, or a port other than `tcp.port`"));
-                }
-                Request::Tcp { host: address.host, port: tcp.port }
-            }
+            (Some(tcp), ..) => tcp_request(tcp.host.as_ref(), tcp.port, |field| text!("tcp.{}", field))?,
             (_, Some(socket), _) => Request::Socket(required("socket.path", &socket.path)?),
             (.., Some(stdio)) => Request::Command(required("stdio.command", &stdio.command)?),
-            _ => {
-                return Daemon::new(&docker.clone().unwrap_or_default()).map(|daemon| Self(TargetKind::Docker(daemon)));
-            }
+            _ if docker.is_none() && (forwards.is_some() || socks.is_some()) => return Ok(None),
+            _ => return Ok(Some(TargetKind::Docker(Daemon::new(&docker.clone().unwrap_or_default())?))),
         };
-        Ok(Self(TargetKind::Plain(request)))
+        Ok(Some(TargetKind::Plain(request)))
+    }
+
+    pub fn has_main(&self) -> bool {
+        self.main.is_some()
     }
 
     pub fn is_docker(&self) -> bool {
-        matches!(self.0, TargetKind::Docker(_))
+        matches!(self.main, Some(TargetKind::Docker(_)))
+    }
+
+    /// The same, with only those forwards whose name passes `is_kept`.
+    #[must_use]
+    pub fn with_forwards(mut self, is_kept: impl Fn(&str) -> bool) -> Self {
+        self.forwards.retain(|name, _| is_kept(name));
+        self
     }
 
     /// `None` for every target but Docker.
     pub(crate) fn listen(&self) -> Option<Listen> {
-        match &self.0 {
-            TargetKind::Docker(daemon) => Some(daemon.listen),
-            TargetKind::Plain(_) => None,
+        match &self.main {
+            Some(TargetKind::Docker(daemon)) => Some(daemon.listen),
+            _ => None,
         }
     }
+}
+
+/// `path` gives the whole name of the field `host` or `port`.
+fn tcp_request(host: Option<&String>, port: u16, path: impl Fn(&'static str) -> Text) -> Result<Request, Failure> {
+    let bad_host = |problem: Text| Failure::new(Stage::Input, Cause::Fatal, text!("`{}` {}", path("host"), problem));
+    let address = Address::parse(filled(host).unwrap_or("localhost")).map_err(|problem| bad_host(problem.into()))?;
+    if address.user.is_some() || address.port.is_some_and(|other| other != port) {
+        return Err(bad_host(text!("has a user in it, or a port other than `{}`", path("port"))));
+    }
+    Ok(Request::Tcp { host: address.host, port })
 }
 
 /// Passes once `request` opens and, for a command, does not fail at once.

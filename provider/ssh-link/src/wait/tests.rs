@@ -42,6 +42,7 @@ impl Rig {
             poll: None,
             purpose: Purpose::Wait,
             reporter: self,
+            common: None,
         };
         Box::pin(wait.run()).await
     }

@@ -2,6 +2,7 @@
 
 mod child;
 mod stack;
+mod variables;
 
 use std::{
     ffi::OsString,
@@ -14,11 +15,11 @@ use std::{
 use ssh_link::{
     base::{Failure, hint, own, text},
     connect::Dialer,
-    tunnel::{LocalAddress, Role, Settings, Tunnel},
+    tunnel::{LocalAddress, Ports, Role, Settings, Tunnel},
 };
 use tokio::process::Command;
 
-use self::stack::StoredTunnel;
+use self::{stack::StoredTunnel, variables::Variables};
 use crate::{
     framework::{log::Log, secrets},
     resources::{
@@ -41,16 +42,17 @@ The exit code is the command's, or 128 plus the signal that ended it. 125 means 
 ///
 /// Run it in the Pulumi project's folder. It reads the tunnels from the stack's state through the `pulumi` on PATH, and
 /// keeps their secrets in memory. Where one Docker tunnel is meant, any command but `pulumi` gets DOCKER_HOST.
-/// Where one other tunnel is open, its port is in PULUMI_SSH_LOCAL_PORT.
+/// Where one tunnel has another target, its port is in PULUMI_SSH_LOCAL_PORT. Each forward's port is in
+/// PULUMI_SSH_PORT_<NAME>, and the proxy's URL is in PULUMI_SSH_SOCKS_URL.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
     /// The stack, also given to the command as PULUMI_STACK [default: the selected one]
     #[arg(short, long)]
     stack: Option<String>,
-    /// Open only the tunnel with this name or URN [default: all]
+    /// Open only the tunnel with this name or URN; may be repeated [default: all]
     #[arg(short, long, value_name = "NAME")]
-    tunnel: Option<String>,
+    tunnel: Vec<String>,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -58,7 +60,7 @@ pub struct Arguments {
 
 pub async fn exec(arguments: Arguments) -> io::Result<ExitCode> {
     let mut held = Held { log: Log::new(None), dialer: Arc::default(), tunnels: Vec::new() };
-    let result = match stack::tunnels(arguments.stack.as_deref(), arguments.tunnel.as_deref()).await {
+    let result = match stack::tunnels(arguments.stack.as_deref(), &arguments.tunnel).await {
         Ok(tunnels) => run(&arguments, &tunnels, &mut held).await,
         Err(message) => Err(message),
     };
@@ -95,23 +97,20 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
     // From here on a signal must not end us before the addresses are given up.
     let signals = child::Signals::catch().map_err(|error| error.to_string())?;
 
-    let (mut to_docker, mut ports) = (Vec::new(), Vec::new());
+    let (mut to_docker, mut variables) = (Vec::new(), Variables::default());
     for tunnel in tunnels {
         let settings = stored::settings(&tunnel.configuration, is_listed_as_gone);
         let settings = Settings { role: Role::Fallback, ..settings.map_err(|failure| explain(tunnel, &failure))? };
         if settings.target.is_docker() {
             to_docker.push((tunnel, settings.clone()));
-        } else {
-            ports.push(settings.address.port());
         }
+        variables.add(&settings);
         held.open(tunnel, settings)?;
     }
 
     let mut command = Command::new(program);
     command.args(rest).envs(arguments.stack.iter().map(|stack| ("PULUMI_STACK", stack)));
-    if let [port] = ports[..] {
-        command.env("PULUMI_SSH_LOCAL_PORT", port.to_string());
-    }
+    variables.give_to(&mut command);
     let docker_host = match to_docker.as_slice() {
         // It would send the default Docker provider to the host, and override one that has certificates.
         _ if runs("pulumi") => None,
@@ -119,7 +118,7 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
         // Docker's client takes certificates only as files, so it gets a private socket in their place.
         [(tunnel, settings)] => {
             let address = LocalAddress::private_socket().map_err(|failure| explain(tunnel, &failure))?;
-            held.open(tunnel, Settings { address: address.clone(), ..settings.clone() })?;
+            held.open(tunnel, Settings { address: address.clone(), ports: Ports::default(), ..settings.clone() })?;
             Some(address.url())
         }
         // Without DOCKER_HOST it would act on this machine's own daemon.

@@ -16,12 +16,18 @@ pub struct StoredTunnel {
     pub configuration: Value,
 }
 
+impl StoredTunnel {
+    fn is_called(&self, name_or_urn: &str) -> bool {
+        self.name == name_or_urn || self.urn == name_or_urn
+    }
+}
+
 pub fn names<'a>(tunnels: impl IntoIterator<Item = &'a StoredTunnel>) -> String {
     tunnels.into_iter().map(|tunnel| tunnel.name.as_str()).collect::<Vec<_>>().join(", ")
 }
 
-/// All of the stack's tunnels, or the one that `wanted` names. Never none.
-pub async fn tunnels(stack: Option<&str>, wanted: Option<&str>) -> Result<Vec<StoredTunnel>, String> {
+/// All of the stack's tunnels, or those that `wanted` names. Never none.
+pub async fn tunnels(stack: Option<&str>, wanted: &[String]) -> Result<Vec<StoredTunnel>, String> {
     let state = export(stack).await?;
     let mut tunnels = Vec::new();
     for resource in state["deployment"]["resources"].as_array().into_iter().flatten() {
@@ -40,16 +46,21 @@ pub async fn tunnels(stack: Option<&str>, wanted: Option<&str>) -> Result<Vec<St
             hint!("run `pulumi up` first, or name another stack with --stack"),
         ));
     }
-    let Some(wanted) = wanted else { return Ok(tunnels) };
-    let all = names(&tunnels);
-    tunnels.retain(|tunnel| tunnel.name == wanted || tunnel.urn == wanted);
-    match tunnels.len() {
+    wanted.iter().try_for_each(|wanted| names_one(&tunnels, wanted))?;
+    tunnels.retain(|tunnel| wanted.is_empty() || wanted.iter().any(|wanted| tunnel.is_called(wanted)));
+    Ok(tunnels)
+}
+
+fn names_one(tunnels: &[StoredTunnel], wanted: &str) -> Result<(), String> {
+    let urns: Vec<_> =
+        tunnels.iter().filter(|tunnel| tunnel.is_called(wanted)).map(|tunnel| tunnel.urn.as_str()).collect();
+    match urns.len() {
         0 => {
-            Err(with_hint(format!("this stack has no tunnel named `{wanted}`"), hint!("its tunnels are: {}", own(all))))
+            let hint = hint!("its tunnels are: {}", own(names(tunnels)));
+            Err(with_hint(format!("this stack has no tunnel named `{wanted}`"), hint))
         }
-        1 => Ok(tunnels),
+        1 => Ok(()),
         _ => {
-            let urns: Vec<_> = tunnels.iter().map(|tunnel| tunnel.urn.as_str()).collect();
             let hint = hint!("give --tunnel one of these:\n  {}", own(urns.join("\n  ")));
             Err(with_hint(format!("several tunnels are named `{wanted}`"), hint))
         }

@@ -37,8 +37,8 @@ pub fn of(package: &Package) -> Json {
         "name": "ssh",
         "displayName": "SSH",
         "version": VERSION,
-        "description": "Wait for SSH on a host that is still booting, run commands and copy files there, and reach its \
-                        Docker daemon or any port through a tunnel that also works during refresh and destroy.",
+        "description": "Wait for SSH on a host that is still booting, run commands and copy files and images there, and \
+                        reach its Docker daemon or any port through a tunnel that also works during refresh and destroy.",
         "keywords": ["pulumi", "ssh", "tunnel", "docker", "category/utility", "kind/native"],
         "license": "Apache-2.0",
         "provider": { "description": "The provider for the ssh package. It has no configuration." },

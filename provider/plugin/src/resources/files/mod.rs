@@ -96,7 +96,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
             let site = site(&state::inputs_in_force(&old), &pins_in(&old.state));
             context.shared::<Neighbours>().claim(site, &record, &state::encoded_record(&old.state));
         }
-        let diff = pulumi_rpc::diff(&without_fingerprint(&old.inputs), &without_fingerprint(inputs));
+        let diff = pulumi_rpc::diff(&old.inputs.without(FINGERPRINT), &inputs.without(FINGERPRINT));
         if is_on_the_host(&old.state, inputs) {
             return diff;
         }
@@ -219,12 +219,6 @@ fn is_on_the_host(state: &Value, inputs: &Value) -> bool {
 fn has_another_home(change: &Change) -> bool {
     let is_relative = change.inputs.field("path").as_str().is_some_and(|path| !path.starts_with('/'));
     is_relative && login_user(&change.old.inputs) != login_user(&change.inputs)
-}
-
-fn without_fingerprint(inputs: &Value) -> Value {
-    let Value::Object(mut fields) = inputs.clone() else { return inputs.clone() };
-    fields.remove(FINGERPRINT);
-    Value::Object(fields)
 }
 
 fn name_the_files(errand: &Errand, Differences { added, changed, removed }: &Differences) {

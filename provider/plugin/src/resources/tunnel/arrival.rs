@@ -25,6 +25,9 @@ use crate::{
 
 /// The function's argument, which is the URN of a `TunnelTarget`.
 const TARGET: &str = "target";
+/// The two fields of its result.
+const NEWS: &str = "news";
+const LEFTOVERS: &str = "leftovers";
 
 /// The default is that of a tunnel which is new or unchanged.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -39,6 +42,9 @@ pub struct Arrival {
     pub earlier_vm: Option<String>,
     /// The outputs that named the local address.
     pub earlier_address: Option<serde_json::Value>,
+    /// The record of the addresses that the update has taken away. It has secrets, whose marks JSON would lose.
+    #[serde(skip)]
+    pub leftovers: Value,
 }
 
 /// By the URN of the `TunnelTarget`.
@@ -70,7 +76,8 @@ pub async fn ask(monitor: &Monitor, request: &ConstructRequest, target: &str) ->
         ..ResourceInvokeRequest::default()
     };
     let answer = monitor.invoke(TakeArrival.definition().token, Value::object([(TARGET, target.into())]), to).await?;
-    Ok(serde_json::from_value(answer.to_json()).unwrap_or_default())
+    let news = serde_json::from_value(answer.field(NEWS).to_json()).unwrap_or_default();
+    Ok(Arrival { leftovers: answer.field(LEFTOVERS), ..news })
 }
 
 pub struct TakeArrival;
@@ -84,7 +91,8 @@ impl Function for TakeArrival {
     async fn invoke(&self, context: &Context, arguments: Value, _: bool) -> Result<InvokeResponse, Status> {
         let target = arguments.field(TARGET);
         let arrival = lock(&context.shared::<Arrivals>().0).remove(target.as_str().unwrap_or_default());
-        let arrival = Value::from(serde_json::json!(arrival.unwrap_or_default()));
+        let arrival = arrival.unwrap_or_default();
+        let arrival = Value::object([(NEWS, serde_json::json!(arrival).into()), (LEFTOVERS, arrival.leftovers)]);
         Ok(InvokeResponse { r#return: arrival.into_wire(), failures: Vec::new() })
     }
 }

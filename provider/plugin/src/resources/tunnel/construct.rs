@@ -14,6 +14,7 @@ use tonic::Status;
 
 use super::{
     AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget,
+    addresses::{self, LOCAL_PORTS},
     arrival::{self, Arrival},
     course::Course,
     followers,
@@ -86,10 +87,11 @@ impl Component for SshTunnel {
         let fields = Shape::of::<Outputs>().fields();
         let output = |name: &str| match outputs.field(name) {
             // Node takes an absent output for an unknown one in every preview.
+            Value::Null if is_known(&outputs) && name == LOCAL_PORTS => Value::object([]),
             Value::Null if is_known(&outputs) => "".into(),
             value if is_known(&outputs) => value,
             _ if request.dry_run => Value::Unknown,
-            _ => skipped_output(name),
+            _ => addresses::when_skipped(name, &children.inputs),
         };
         let state = Value::object(fields.iter().map(|field| (field.name.as_str(), output(&field.name))));
         let on_endpoint = construct_response::PropertyDependencies { urns: vec![endpoint] };
@@ -111,15 +113,6 @@ fn hooks(request: &ConstructRequest) -> Option<ResourceHooksBinding> {
         on_error: given.on_error,
     };
     (hooks != ResourceHooksBinding::default()).then_some(hooks)
-}
-
-/// Outside a preview, Node turns an unknown into `undefined`, and to the Docker provider that is the local daemon.
-fn skipped_output(name: &str) -> Value {
-    match name {
-        "dockerHost" => "unix:///dev/null/the-ssh-tunnel-was-skipped".into(),
-        "localHost" => "the-ssh-tunnel-was-skipped.invalid".into(),
-        _ => Value::Unknown,
-    }
 }
 
 struct Children<'a> {
@@ -151,7 +144,7 @@ impl Children<'_> {
         let is_held_open = is_known(&target.state) && recorded == Value::Unknown;
         let configuration = stored::configuration(recorded, &self.inputs);
         let is_listening = is_held_open || !configuration.has_unknowns();
-        let provider = self.register_provider(&target.urn, configuration, course.may_delete_old_copies()).await?;
+        let provider = self.register_provider(&target.urn, configuration, &course).await?;
 
         // The outputs pass through the endpoint as its inputs, so that they are unknown if the engine skips it.
         let outputs = match target.state {
@@ -168,6 +161,7 @@ impl Children<'_> {
             endpoint: endpoint.urn.clone(),
             outputs: outputs.clone(),
             course,
+            has_ports: addresses::has_ports(&self.inputs),
             logger,
         };
         followers::enlist(context, self.monitor, leader).await?;
@@ -197,7 +191,7 @@ impl Children<'_> {
     }
 
     /// Returns the provider's reference.
-    async fn register_provider(&self, target: &str, configuration: Value, is_moving: bool) -> Result<String, Status> {
+    async fn register_provider(&self, target: &str, configuration: Value, course: &Course) -> Result<String, Status> {
         let is_configured = !configuration.has_unknowns();
         let on_target = HashMap::from([(stored::CONFIG_KEY.to_owned(), vec![target.to_owned()])]);
         let provider = self.child(PROVIDER_TYPE, Value::object([(stored::CONFIG_KEY, configuration)]), &on_target);
@@ -205,7 +199,15 @@ impl Children<'_> {
         let reference = provider.reference();
         if provider.has_id() && is_configured {
             // Some engines configure a provider in the background. An invoke waits for that, and returns its error.
-            let arguments = Value::object([(AwaitListener::IS_MOVING, Value::Bool(is_moving))]);
+            let leftovers = Some(course.arrival.leftovers.clone()).filter(|record| *record != Value::Null);
+            let arguments = Value::object([
+                (AwaitListener::IS_MOVING, Value::Bool(course.may_delete_old_copies())),
+                (
+                    AwaitListener::LEFTOVERS,
+                    leftovers.map(|record| stored::configuration(record, &self.inputs)).unwrap_or_default(),
+                ),
+                (AwaitListener::URN, provider.urn.as_str().into()),
+            ]);
             let to = ResourceInvokeRequest { provider: reference.clone(), ..ResourceInvokeRequest::default() };
             self.monitor.invoke(AwaitListener.definition().token, arguments, to).await?;
         }

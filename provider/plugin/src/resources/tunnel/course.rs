@@ -4,6 +4,7 @@ use pulumi_rpc::{Amendment, Registration, Urn, Value};
 use ssh_link::base::{Reporter, Text, hint, own, text};
 
 use super::{
+    addresses::main_target,
     arrival::Arrival,
     reporter::left_behind,
     vm::{self, Vm},
@@ -39,7 +40,7 @@ enum Fate {
 impl Course {
     /// `recorded` is the tunnel's record, or an unknown in the preview of a change.
     pub fn choose(logger: &Logger, inputs: &Value, recorded: &Value, vm: Vm, arrival: Arrival) -> Self {
-        let is_docker = ["tcp", "socket", "stdio"].iter().all(|name| inputs.field(name) == Value::Null);
+        let is_docker = main_target(inputs).is_some_and(|(name, _)| name == "docker");
         // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
         let trigger = machine(if *recorded == Value::Unknown { inputs } else { recorded });
         let mut vm = vm.and_then(|found| if trigger.is_some() { Ok(found) } else { vm::NO_MACHINE });
@@ -48,25 +49,38 @@ impl Course {
         if was_no_id && trigger.as_ref().is_some_and(Value::has_unknowns) {
             vm = vm.and(vm::NOT_AN_ID);
         }
-        let is_moving = vm.is_ok() && arrival.is_at_a_new_machine();
-        // The engine skips an old copy's delete only while it deletes the VM that the copy is tied to.
-        if is_moving && arrival.earlier_vm.as_ref() != vm.as_ref().ok().map(|vm| &vm.urn) {
-            if let Some(earlier) = &arrival.earlier_vm {
-                logger.warn(&text!(
-                    "the tunnel leaves the VM `{}` for another resource. Nothing is stopped or deleted there, so if \
-                     that VM stays, what runs on it is no longer managed.",
-                    own(Urn(earlier).name())
-                ));
-            }
-            if !is_docker {
-                vm = Err("the delete of its old copy could have reached the new machine");
-            }
+        let (has_trigger, expects_followers) = (trigger.is_some(), !arrival.is_in_preview && arrival.is_another_daemon);
+        let course = Self { vm, trigger: trigger.unwrap_or_default(), arrival, is_docker, expects_followers };
+        if let Some(earlier) = course.arrival.earlier_vm.as_ref().filter(|_| course.leaves_its_vm()) {
+            logger.warn(&text!(
+                "the tunnel leaves the VM `{}` for another resource. Nothing is stopped or deleted there, so if \
+                 that VM stays, what runs on it is no longer managed.",
+                own(Urn(earlier).name())
+            ));
         }
-        if let (Err(reason), Some(_)) = (&vm, &trigger) {
+        let course = if is_docker { course } else { course.behind_a_port() };
+        if let (Err(reason), true) = (&course.vm, has_trigger) {
             logger.debug(&text!("nothing is tied to the VM: {}", *reason));
         }
-        let expects_followers = !arrival.is_in_preview && if is_docker { arrival.is_another_daemon } else { is_moving };
-        Self { vm, trigger: trigger.unwrap_or_default(), arrival, is_docker, expects_followers }
+        course
+    }
+
+    /// The course for resources whose requests the tunnel cannot read.
+    pub fn behind_a_port(self) -> Self {
+        let expects_followers = !self.arrival.is_in_preview && self.is_moving();
+        let leaves_its_vm = self.leaves_its_vm();
+        let vm =
+            if leaves_its_vm { Err("the delete of its old copy could have reached the new machine") } else { self.vm };
+        Self { vm, is_docker: false, expects_followers, ..self }
+    }
+
+    fn is_moving(&self) -> bool {
+        self.vm.is_ok() && self.arrival.is_at_a_new_machine()
+    }
+
+    /// The engine skips an old copy's delete only while it deletes the VM that the copy is tied to.
+    fn leaves_its_vm(&self) -> bool {
+        self.is_moving() && self.arrival.earlier_vm.as_ref() != self.vm.as_ref().ok().map(|vm| &vm.urn)
     }
 
     /// Whether deletes in this operation may be meant for the machine that the tunnel has left.

@@ -1,9 +1,10 @@
 //! What the tunnel's private provider serves: the tunnel's third child, and one function.
 
 use pulumi_rpc::{Value, proto::InvokeResponse};
-use ssh_link::base::lock;
+use ssh_link::base::{Reporter, lock, own, text};
 use tonic::Status;
 
+use super::provider;
 use crate::framework::{
     context::Context,
     resource::{Change, Definition, Function, Resource},
@@ -30,6 +31,9 @@ pub struct AwaitListener;
 impl AwaitListener {
     /// The argument which says that this operation carries the resources behind the tunnel to a new machine.
     pub const IS_MOVING: &str = "isMoving";
+    /// The configuration of the addresses that this operation has taken away, and the URN of the provider.
+    pub const LEFTOVERS: &str = "leftovers";
+    pub const URN: &str = "urn";
 }
 
 #[tonic::async_trait]
@@ -39,6 +43,11 @@ impl Function for AwaitListener {
     }
 
     async fn invoke(&self, context: &Context, arguments: Value, preview: bool) -> Result<InvokeResponse, Status> {
+        let (urn, leftovers) = (arguments.field(Self::URN), arguments.field(Self::LEFTOVERS));
+        if let Err(status) = provider::listen(context, urn.as_str(), &leftovers).await {
+            let logger = context.log.logger("", &leftovers);
+            logger.warn(&text!("an address that the SSH tunnel gives up is closed already: {}", own(status.message())));
+        }
         for tunnel in &*lock(&context.tunnels) {
             if preview {
                 tunnel.serve_a_preview();

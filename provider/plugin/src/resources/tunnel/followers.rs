@@ -51,14 +51,14 @@ pub async fn enlist(context: &Context, monitor: &Monitor, leader: Leader) -> Res
     }
     let transform = move |resource: &Registration| {
         let urn = Urn(&in_this_stack).beside(&resource.parent, &resource.kind, &resource.name);
-        Ok(lock(&shared.stack).amend(urn, resource.clone()))
+        Ok(lock(&shared.stack).amend(&urn, resource.clone()))
     };
     let register = async || monitor.register_stack_transform(context.callbacks.offer_transform(transform).await?).await;
     followers.is_registered.get_or_try_init(register).await.copied()
 }
 
 impl Stack {
-    fn amend(&mut self, urn: String, mut resource: Registration) -> Amendment {
+    fn amend(&mut self, urn: &str, mut resource: Registration) -> Amendment {
         // The engine hands a parent's `deletedWith` down, even to a child that does not live on the VM. That looks just
         // like one that the program set, except that a program sets a trigger beside it.
         let has_inherited =
@@ -70,13 +70,16 @@ impl Stack {
         let amendment = match &resource.configuration {
             _ if is_ours || !resource.is_custom => Amendment::default(),
             Some(configuration) => self.see_provider(urn, &resource.depends_on, configuration),
-            None => self.steer(&urn, &resource),
+            None => self.steer(urn, &resource),
         };
         Amendment { deleted_with: amendment.deleted_with.or(has_inherited.then(String::new)), ..amendment }
     }
 
-    fn see_provider(&mut self, urn: String, depends_on: &[String], configuration: &Value) -> Amendment {
-        self.providers.extend(self.leader_of(depends_on, configuration).map(|leader| (urn, leader)));
+    fn see_provider(&mut self, urn: &str, depends_on: &[String], configuration: &Value) -> Amendment {
+        self.providers.extend(
+            self.leader_of(depends_on, configuration)
+                .map(|leader| (urn.to_owned(), leader.seen_by(urn, configuration))),
+        );
         let may_configure = |tunnel: &&Leader| {
             tunnel.configures(depends_on, configuration)
                 || (depends_on.contains(&tunnel.urn) && configuration.has_unknowns())
@@ -89,7 +92,8 @@ impl Stack {
     fn see_update(&mut self, tunnel: &Leader, provider: &HookedUpdate) {
         match self.providers.get_mut(&provider.urn) {
             None if tunnel.has_configured(provider) => {
-                self.providers.insert(provider.urn.clone(), tunnel.clone());
+                self.providers
+                    .insert(provider.urn.clone(), tunnel.clone().seen_by(&provider.urn, &provider.old_inputs));
             }
             // Our trigger would replace its resources, and the deletes of the old copies would come through this tunnel.
             Some(leader) if leader.urn == tunnel.urn && tunnel.takes_over_from_another(provider) => {
@@ -150,6 +154,7 @@ mod tests {
             urn: name.into(),
             endpoint: format!("{name}-endpoint"),
             outputs: Value::Null,
+            has_ports: false,
             course: Course {
                 vm: Ok(ManagedVm { urn: vm.into(), is_protected: false }),
                 trigger: vm.into(),

@@ -2,12 +2,14 @@
 //!
 //! The children's types, `tunnelV1` and everything in `stored` are in users' state: they are frozen.
 
+mod addresses;
 mod arrival;
 mod construct;
 mod course;
 mod endpoint;
 mod followers;
 mod leader;
+mod leftovers;
 mod preview;
 pub mod provider;
 pub mod reporter;
@@ -15,12 +17,14 @@ pub mod stored;
 mod target;
 mod vm;
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use ssh_link::{
     base::Failure,
     spec::{Limit, Targets},
-    tunnel::LocalAddress,
+    tunnel::{LocalAddress, Ports},
     wait::Target,
 };
 
@@ -35,7 +39,8 @@ use crate::framework::inputs::Validate;
 
 pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
 
-/// A local address that leads to a host's Docker daemon, or to a port, socket or command there.
+/// A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and
+/// `socks`, the same tunnel also leads to any number of services that the host can reach.
 ///
 /// Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens
 /// during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
@@ -63,15 +68,21 @@ pub struct Inputs {
     targets: Targets,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[allow(dead_code, reason = "describes the property values that `addresses` and `target` make")]
 pub struct Outputs {
-    /// The local address as a URL, for the Docker provider's `host`.
+    /// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
     docker_host: String,
-    /// The local IP address, or the path of the local socket.
+    /// The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
     local_host: String,
-    /// The local port, or 0 for a socket.
+    /// The target's local port. It is 0 for a socket, and without a target.
     local_port: u16,
+    /// The port at `localHost` of each of the `forwards`, by its name.
+    local_ports: BTreeMap<String, u16>,
+    /// With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+    #[schemars(extend("secret" = true))]
+    socks_url: Option<String>,
     /// The host's public key, as one bare line.
     host_key: String,
     /// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
@@ -94,6 +105,7 @@ impl Validate for Inputs {
     }
 
     fn validate_when_known(&self) -> Result<(), Failure> {
-        LocalAddress::check_inputs(&Target::new(&self.targets)?, self.local_port)
+        LocalAddress::check_inputs(&Target::new(&self.targets)?, self.local_port)?;
+        Ports::check_inputs(&self.targets, self.local_port)
     }
 }

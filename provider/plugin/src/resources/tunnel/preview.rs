@@ -5,46 +5,91 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pulumi_rpc::Value;
+use pulumi_rpc::{Map, Value};
 use ssh_link::{
     base::{Failure, Reporter, Stage, lock, text},
     connect::{Dialer, Purpose},
     spec::{Targets, Until},
-    tunnel::{Role, Settings},
-    wait::{Checks, Wait},
+    tunnel::{Ports, Role, Settings},
+    wait::{Checks, Target, Wait},
 };
 use tonic::Status;
 
-use super::{provider, stored};
+use super::{
+    addresses::{self, LOCAL_PORTS, SOCKS_URL, main_target, names},
+    provider, stored,
+};
 use crate::{
-    framework::{context::Context, log::Logger, resource::Change, schema::Shape},
+    framework::{context::Context, log::Logger, resource::Change},
     resources::{machine, pins, unreachable::is_listed_as_gone},
 };
 
 /// Returns the state to show, or `None` if nothing can listen on the address.
 pub async fn hold_open(context: &Context, change: &Change) -> Result<Option<Value>, Status> {
-    let target_inputs = Shape::of::<Targets>().fields().iter().map(|field| field.name.as_str());
-    let leads_elsewhere = target_inputs.chain(["localPort"]).any(|name| change.changes(&[name]));
+    let main = |inputs| main_target(inputs).map(|(name, value)| (name, value.has_unknowns(), value.to_json()));
+    let leads_elsewhere = main(&change.old.inputs) != main(&change.inputs) || change.changes(&["localPort"]);
     let Value::Object(mut state) = change.old.state.clone() else { return Ok(None) };
     if leads_elsewhere || !machine::is_expected_to_stay(change) {
         return Ok(None);
     }
     let logger = context.log.logger("", &Value::List(vec![change.old.inputs.clone(), change.inputs.clone()]));
-    let found = context.unless_cancelled(Box::pin(working_settings(context, &logger, change))).await?;
-    let opened = found.and_then(|(dialer, settings)| {
+    let finding = async {
+        let (dialer, settings) = working_settings(context, &logger, change).await?;
+        Some((dialer, with_new_ports(dialer, &logger, change, settings).await?))
+    };
+    let opened = context.unless_cancelled(Box::pin(finding)).await?.and_then(|(dialer, settings)| {
+        let outputs = addresses::outputs(&change.inputs, &settings.address, &settings.ports);
         // An operation that runs beside this preview knows better where the tunnel leads.
-        provider::open(dialer, &logger, &change.urn, Settings { role: Role::Fallback, ..settings }).ok()
+        let tunnel = provider::open(dialer, &logger, &change.urn, Settings { role: Role::Fallback, ..settings });
+        Some((tunnel.ok()?, outputs))
     });
     context.log.flush().await;
-    let Some(tunnel) = opened else { return Ok(None) };
+    let Some((tunnel, outputs)) = opened else { return Ok(None) };
     tunnel.serve_a_preview();
     lock(&context.tunnels).push(tunnel);
 
+    state.retain(|name, _| name != LOCAL_PORTS && name != SOCKS_URL);
+    state.extend(with_unknowns(outputs, &change.inputs));
     state.insert(stored::RECORDED_OUTPUT.into(), Value::Unknown);
     if !machine::is_expected_to_keep_its_key(change) {
         state.insert("hostKey".into(), Value::Unknown);
     }
     Ok(Some(Value::Object(state)))
+}
+
+/// Leaves out each port that the update may choose otherwise, or that leads to something which does not answer yet.
+async fn with_new_ports(dialer: &Arc<Dialer>, logger: &Logger, change: &Change, old: Settings) -> Option<Settings> {
+    let forwards = change.inputs.field("forwards");
+    let known =
+        names(&forwards).map(|name| (name.as_str(), forwards.field(name))).filter(|(_, one)| !one.has_unknowns());
+    // A new proxy's password is random.
+    let socks = Some(("socks", change.inputs.field("socks"))).filter(|_| !change.changes(&["socks"]));
+    let targets = [main_target(&change.inputs), Some(("forwards", Value::object(known))), socks];
+    let targets: Targets = serde_json::from_value(Value::object(targets.into_iter().flatten()).to_json()).ok()?;
+    let ports = Ports::choose(&targets, &old.address, &old.ports, Some(&old.address)).ok()?;
+    let mut new = Settings { target: Target::new(&targets).ok()?, ports, ..old };
+
+    let is_new = |name: &str| change.changes(&["forwards", name]);
+    if new.ports.forwards.keys().any(|name| is_new(name)) && try_once(dialer, logger, &new, is_new).await.is_err() {
+        new.ports.forwards.retain(|name, _| !is_new(name));
+    }
+    Some(new)
+}
+
+/// Makes each address unknown that `inputs` ask for and `outputs` lack.
+fn with_unknowns(mut outputs: Map, inputs: &Value) -> Map {
+    let (forwards, known) = (inputs.field("forwards"), outputs.remove(LOCAL_PORTS).unwrap_or_default());
+    let port = |name| Some(known.revealed().field(name)).filter(|port| *port != Value::Null).unwrap_or(Value::Unknown);
+    let ports: Map = names(&forwards).map(|name| (name.clone(), port(name))).collect();
+    if *forwards.revealed() == Value::Unknown {
+        outputs.insert(LOCAL_PORTS.into(), Value::Unknown);
+    } else if !ports.is_empty() {
+        outputs.insert(LOCAL_PORTS.into(), Value::Object(ports).secret_if(forwards.is_secret()));
+    }
+    if inputs.field("socks") != Value::Null {
+        outputs.entry(SOCKS_URL.into()).or_insert(Value::Unknown);
+    }
+    outputs
 }
 
 /// The old connection comes first: a login with a key that is not installed yet would count against us on the host.
@@ -56,7 +101,9 @@ async fn working_settings<'a>(
     let recorded = change.old.state.field(stored::RECORDED_OUTPUT);
     let configuration = stored::configuration(recorded.clone(), &change.old.inputs);
     let old = stored::settings(&configuration, is_listed_as_gone).ok()?;
-    let Err(failure) = try_once(&context.dialer, logger, &old).await else { return Some((&context.dialer, old)) };
+    let Err(failure) = try_once(&context.dialer, logger, &old, |_| false).await else {
+        return Some((&context.dialer, old));
+    };
 
     let connection = change.inputs.field("connection");
     // A host that answered well enough to be checked would say the same to new credentials.
@@ -68,19 +115,27 @@ async fn working_settings<'a>(
         pins: pins::without_rekeyed_hops(change, &recorded.field("hostKeys")).ok()?,
         ..old
     };
-    try_once(&context.second_dialer, logger, &new).await.ok().map(|()| (&context.second_dialer, new))
+    try_once(&context.second_dialer, logger, &new, |_| false).await.ok().map(|()| (&context.second_dialer, new))
 }
 
-async fn try_once(dialer: &Arc<Dialer>, logger: &Logger, settings: &Settings) -> Result<(), Failure> {
+/// The target has to answer, and so do the forwards whose names pass `is_tried`.
+async fn try_once(
+    dialer: &Arc<Dialer>,
+    logger: &Logger,
+    settings: &Settings,
+    is_tried: impl Fn(&str) -> bool,
+) -> Result<(), Failure> {
+    let target = settings.target.clone().with_forwards(is_tried);
     let wait = Wait {
         dialer,
         connection: settings.connection.clone(),
         pins: settings.pins.clone(),
-        checks: Checks::new(Some(&Until { cloud_init: Some(false), ..Until::default() }), Some(&settings.target)),
+        checks: Checks::new(Some(&Until { cloud_init: Some(false), ..Until::default() }), Some(&target)),
         timeout: Duration::ZERO,
         poll: None,
         purpose: Purpose::Preview,
         reporter: logger,
+        common: None,
     };
     let result = wait.run().await.result.map(drop);
     result.inspect_err(|failure| logger.debug(&text!("the preview cannot use this connection: {}", failure)))

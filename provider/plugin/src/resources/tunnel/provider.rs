@@ -19,16 +19,19 @@ use crate::{
     resources::unreachable::is_listed_as_gone,
 };
 
-/// Binds the address and returns. It touches no network and parses no key: on some engines it races the Docker
-/// provider's first ping, and a failure here would end even operations that never use the tunnel.
 pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) -> Result<(), Status> {
-    let configuration = arguments.field(CONFIG_KEY);
-    if configuration == Value::Null || configuration.has_unknowns() {
+    listen(context, urn, &arguments.field(CONFIG_KEY)).await
+}
+
+/// Binds the addresses and returns. It touches no network and parses no key: on some engines it races the Docker
+/// provider's first ping, and a failure here would end even operations that never use the tunnel.
+pub async fn listen(context: &Context, urn: Option<&str>, configuration: &Value) -> Result<(), Status> {
+    if *configuration == Value::Null || configuration.has_unknowns() {
         return Ok(());
     }
     // A message with no URN is shown even when the operation dies while it loads the Docker provider.
-    let logger = context.log.logger("", &configuration);
-    let settings = stored::settings(&configuration, is_listed_as_gone).map_err(|failure| logger.failure(&failure))?;
+    let logger = context.log.logger("", configuration);
+    let settings = stored::settings(configuration, is_listed_as_gone).map_err(|failure| logger.failure(&failure))?;
     let tunnel = open(&context.dialer, &logger, urn.unwrap_or("tunnel"), settings)?;
     lock(&context.tunnels).push(tunnel);
     // This also connects to the engine while that is easy. A warning that descriptors have run out could not.
@@ -43,7 +46,7 @@ pub fn open(dialer: &Arc<Dialer>, logger: &Logger, child: &str, settings: Settin
     }
     let component = child.replacen(&format!("${}::", Urn(child).kind()), "::", 1);
     let reporter = Arc::new(TunnelLogger::new(logger.clone(), &component, &settings));
-    let listening = text!("listening on {}", own(settings.address.url()));
+    let listening = text!("listening on {}", Text::join(settings.addresses().map(|address| own(address.url())), ", "));
     let tunnel = Tunnel::open(settings, dialer.clone(), reporter.clone())
         .map_err(|failure| Status::failed_precondition(logger.render(&Text::from(&failure))))?;
     reporter.debug(&listening);

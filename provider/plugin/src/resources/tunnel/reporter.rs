@@ -23,18 +23,19 @@ pub struct TunnelLogger {
     urn: String,
     name: Text,
     host: String,
-    is_docker: bool,
+    is_docker_only: bool,
 }
 
 impl TunnelLogger {
     pub fn new(logger: Logger, urn: &str, settings: &Settings) -> Self {
-        let (host, is_docker) = (settings.connection.target.host.trim().to_owned(), settings.target.is_docker());
-        Self { logger, urn: urn.to_owned(), name: own(Urn(urn).name()), host, is_docker }
+        let host = settings.connection.target.host.trim().to_owned();
+        let is_docker_only = settings.target.is_docker() && settings.ports.is_empty();
+        Self { logger, urn: urn.to_owned(), name: own(Urn(urn).name()), host, is_docker_only }
     }
 
     fn ways_out(&self, failure: &Failure) -> Option<Hint> {
         // The variable acts only on the host's own silence or changed key, which a proxy or a dead bastion hides.
-        let gone_for_good = if self.is_docker && (failure.is_silence() || failure.is_another_machine()) {
+        let gone_for_good = if self.is_docker_only && (failure.is_silence() || failure.is_another_machine()) {
             text!("{}={} pulumi destroy", DELETE_UNREACHABLE, value(shell::quote(&self.host)))
         } else {
             text!("pulumi state delete --target-dependents {}", own(shell::quote(&self.urn)))
@@ -53,7 +54,7 @@ impl TunnelLogger {
                 "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
                  run a plain `up`, or add `--run-program`"
             )),
-            Stage::KeyExchange | Stage::Session | Stage::Check | Stage::Command | Stage::Files => None,
+            Stage::KeyExchange | Stage::Session | Stage::Check | Stage::Command | Stage::Files | Stage::Image => None,
         }
     }
 }

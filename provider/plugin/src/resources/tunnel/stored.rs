@@ -1,6 +1,6 @@
 //! The format of a tunnel in state: `tunnelV1: { recorded, inputs }`.
 //!
-//! `recorded` is what the wait proved: the route, the target, the host keys and the local address. `inputs` holds the
+//! `recorded` is what the wait proved: the route, the target, the host keys and the local addresses. `inputs` holds the
 //! credentials and timeouts as the program last gave them.
 
 use std::{sync::Arc, time::Duration};
@@ -12,7 +12,7 @@ use ssh_link::{
     base::{Failure, digest, hint, text},
     route::Pins,
     spec::{Connection, Targets, seconds},
-    tunnel::{Certificates, LocalAddress, Role, Settings},
+    tunnel::{Certificates, LocalAddress, Ports, Role, Settings},
     wait::{Ready, Target},
 };
 
@@ -28,7 +28,13 @@ const DEFAULT_RECONNECT: Duration = Duration::from_secs(120);
 /// Someone is watching a preview, and nothing is lost when it fails.
 const DEFAULT_RECONNECT_IN_PREVIEW: Duration = Duration::from_secs(10);
 
-pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificates: Option<&Certificates>) -> Value {
+pub fn record(
+    inputs: &Value,
+    ready: &Ready,
+    address: &LocalAddress,
+    ports: &Ports,
+    certificates: Option<&Certificates>,
+) -> Value {
     let target: Map = Shape::of::<Targets>().fields().iter().filter_map(|field| present(inputs, &field.name)).collect();
     // The digest makes a change of `triggers` a change of configuration, which ends connections to the old machine.
     let digest = Value::String(digest([triggers(inputs).to_string()]));
@@ -45,7 +51,13 @@ pub fn record(inputs: &Value, ready: &Ready, address: &LocalAddress, certificate
     let daemon = ready.findings.daemon.as_ref().map(|daemon| ("daemon", Value::String(daemon.digest())));
     // With the id here, a new VM is a new configuration too, even at the same address and with the same key.
     let machine = machine(inputs).map(|id| ("machine", id));
-    Value::object(fields.into_iter().chain(certificates).chain(daemon).chain(machine))
+    let forwards = (!ports.forwards.is_empty())
+        .then(|| ("forwards", Value::from(json!(ports.forwards)).secret_if(inputs.field("forwards").is_secret())));
+    let socks = ports.socks.as_ref().map(|socks| {
+        let password = Value::from(socks.password.as_str()).into_secret();
+        ("socks", Value::object([("address", json!(socks.address).into()), ("password", password)]))
+    });
+    Value::object(fields.into_iter().chain([certificates, daemon, machine, forwards, socks].into_iter().flatten()))
 }
 
 pub fn configuration(recorded: Value, inputs: &Value) -> Value {
@@ -105,6 +117,8 @@ fn merge(route: &mut Json, credentials: Json) {
 #[serde(rename_all = "camelCase")]
 struct Recorded {
     address: LocalAddress,
+    #[serde(flatten)]
+    ports: Ports,
     certificates: Option<Certificates>,
     connection: Connection,
     target: Targets,
@@ -132,6 +146,7 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
         api_version_if_gone: (target.is_docker() && may_be_gone(&recorded.connection.target.host))
             .then_some(recorded.docker_api_version),
         address: recorded.address,
+        ports: recorded.ports,
         certificates: recorded.certificates,
         connection: Arc::new(recorded.connection),
         pins: recorded.host_keys,

@@ -5,12 +5,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
     base::{Failure, Reporter, hint, text},
-    tunnel::{Certificates, LocalAddress},
+    spec::Targets,
+    tunnel::{Certificates, LocalAddress, Ports},
     wait::{Ready, Target},
 };
 use tonic::Status;
 
-use super::{Inputs, Outputs, arrival::Arrival, preview, stored};
+use super::{
+    Inputs,
+    addresses::{self, has_ports, main_target},
+    arrival::Arrival,
+    leftovers, preview, stored,
+};
 use crate::{
     framework::{
         context::Context,
@@ -65,35 +71,32 @@ impl Resource for TunnelTarget {
         let logger = context.log.logger(&change.urn, &checked.value);
         let target = Target::new(&inputs.targets).map_err(|failure| logger.failure(&failure))?;
         let before = change.old.state.field(stored::RECORDED_OUTPUT);
+        let has_same_host =
+            change.has_old_inputs() && Continuity::of(&change) == Continuity::Same && !has_new_address(&change);
+        // A service that is down must not hold up a change of another. Beside Docker, any forward may lead to a
+        // container that is made through this very tunnel.
+        let is_awaited = |name: &str| !target.is_docker() && (!has_same_host || change.changes(&["forwards", name]));
+        let awaited = target.clone().with_forwards(is_awaited);
         let ready =
-            inputs.common.wait_for_change(context, &logger, &change, &before.field("hostKeys"), Some(&target)).await?;
+            inputs.common.wait_for_change(context, &logger, &change, &before.field("hostKeys"), Some(&awaited)).await?;
+
+        let (address, ports, certificates) = choose_addresses(&inputs.targets, &target, inputs.local_port, &before)
+            .map_err(|failure| logger.failure(&failure))?;
+        let recorded = stored::record(&checked.value, &ready, &address, &ports, certificates.as_ref());
         if change.has_old_inputs() {
-            let arrival = arrival(&change, Some(&ready));
+            let arrival =
+                Arrival { leftovers: leftovers::record(&before, &recorded), ..arrival(&change, Some(&ready)) };
             warn_of_the_old_machine(&logger, &change, &arrival);
             arrival.announce(context, &change.urn);
             context.log.flush().await;
         }
 
-        let earlier: Option<LocalAddress> = serde_json::from_value(before.field("address").to_json()).ok();
-        let address = LocalAddress::choose(&target, inputs.local_port, earlier.clone())
-            .map_err(|failure| logger.failure(&failure))?;
-        let kept = serde_json::from_value(before.field("certificates").to_json())
-            .ok()
-            .filter(|_| earlier.as_ref() == Some(&address));
-        let certificates = address.uses_tls().then(|| kept.map_or_else(Certificates::generate, Ok));
-        let certificates = certificates.transpose().map_err(|failure| logger.failure(&failure))?;
-
-        let material = |pick: fn(&Certificates) -> &String| certificates.as_ref().map(pick).cloned();
-        let mut state = inputs::encode(&Outputs {
-            docker_host: address.url(),
-            local_host: address.host(),
-            local_port: address.port(),
-            host_key: ready.peer.host_key(),
-            ca_material: material(|certificates| &certificates.authority),
-            cert_material: material(|certificates| &certificates.client),
-            key_material: material(|certificates| &certificates.client_key),
-        });
-        let recorded = stored::record(&checked.value, &ready, &address, certificates.as_ref());
+        let mut state = addresses::outputs(&checked.value, &address, &ports);
+        state.insert("hostKey".into(), Value::String(ready.peer.host_key()));
+        if let Some(Certificates { authority, client, client_key, .. }) = certificates {
+            let material = [("caMaterial", authority), ("certMaterial", client), ("keyMaterial", client_key)];
+            state.extend(material.map(|(name, text)| (name.to_owned(), Value::String(text).into_secret())));
+        }
         state.insert(stored::RECORDED_OUTPUT.into(), recorded);
         Ok(Value::Object(state))
     }
@@ -101,6 +104,14 @@ impl Resource for TunnelTarget {
     async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
         if needs_no_wait(&change, &["reconnectSeconds", Self::MACHINE_URN]) {
             return Ok(change.old.state);
+        }
+        if change.has_old_inputs() && has_lost_its_default_target(&change) {
+            context.log.logger(&change.urn, &change.inputs).warn(
+                &hint!("to keep it, add {} and run a plain `up`, without `--refresh`", "`docker: {}`").below(
+                    "this tunnel no longer leads to Docker, which is the default only without `forwards` and `socks`.",
+                ),
+            );
+            context.log.flush().await;
         }
         if change.preview {
             if let Some(state) = preview::hold_open(context, &change).await? {
@@ -110,6 +121,29 @@ impl Resource for TunnelTarget {
         }
         self.create(context, change).await
     }
+}
+
+/// Keeps what the record `before` has, unless the inputs rule it out.
+fn choose_addresses(
+    targets: &Targets,
+    target: &Target,
+    local_port: Option<u16>,
+    before: &Value,
+) -> Result<(LocalAddress, Ports, Option<Certificates>), Failure> {
+    let earlier: Option<LocalAddress> = serde_json::from_value(before.field("address").to_json()).ok();
+    let earlier_ports: Ports = serde_json::from_value(before.to_json()).unwrap_or_default();
+    let address = LocalAddress::choose(target, local_port, earlier.clone(), &earlier_ports)?;
+    let ports = Ports::choose(targets, &address, &earlier_ports, earlier.as_ref())?;
+    let kept = serde_json::from_value(before.field("certificates").to_json()).ok();
+    let kept = kept.filter(|_| earlier.as_ref() == Some(&address));
+    let certificates = (target.has_main() && address.uses_tls()).then(|| kept.map_or_else(Certificates::generate, Ok));
+    Ok((address, ports, certificates.transpose()?))
+}
+
+fn has_lost_its_default_target(change: &Change) -> bool {
+    let old = &change.old.inputs;
+    let was_default = !has_ports(old) && main_target(old).is_some_and(|(name, _)| old.field(name) == Value::Null);
+    was_default && main_target(&change.inputs).is_none()
 }
 
 /// `ready` is `None` in a preview.
@@ -127,14 +161,14 @@ fn arrival(change: &Change, ready: Option<&Ready>) -> Arrival {
     });
     let earlier_vm = change.old.inputs.field(TunnelTarget::MACHINE_URN);
     let earlier_vm = earlier_vm.as_str().filter(|urn| !urn.is_empty()).map(str::to_owned);
-    let address = ["dockerHost", "localHost", "localPort"].map(|name| (name, change.old.state.field(name)));
     Arrival {
         continuity: Continuity::of(change),
         is_in_preview: change.preview,
         is_another_host,
         is_another_daemon,
         earlier_vm,
-        earlier_address: Some(Value::object(address).to_json()),
+        earlier_address: Some(addresses::without_secrets(&change.old.state)),
+        leftovers: Value::Null,
     }
 }
 

@@ -37,6 +37,8 @@ use crate::{
 
 /// When the link dies, a command's end shows a moment before the master's.
 const DEATH_LAG: Duration = Duration::from_millis(200);
+/// A proxy's clients can ask for any number of destinations, and each takes one of `ssh`'s descriptors.
+const MAX_SOCKETS: usize = 128;
 
 pub struct Master(Arc<Process>);
 
@@ -52,7 +54,7 @@ struct Process {
     /// How many commands a signal has ended. `ssh` says so only in its log, and names neither command nor signal.
     killed: Arc<AtomicUsize>,
     /// The sockets on which `ssh` listens for us. The lock also keeps to one new forwarded stream at a time.
-    sockets: Mutex<Vec<(Request, PathBuf)>>,
+    sockets: Mutex<Vec<(Socket<'static>, PathBuf)>>,
     _watchdog: Child,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
@@ -126,9 +128,9 @@ impl Master {
         Ok(Stream::new(self.reader(stdout, Some(command)), Stdin(Some(stdin)), Ending(ending)).with_stderr(heard))
     }
 
-    async fn forward(&self, request: &Request, target: Socket<'static>) -> Result<Stream, OpenError> {
+    async fn forward(&self, target: Socket<'static>) -> Result<Stream, OpenError> {
         // In a task of its own: a connection that is left without its number would take the next one's.
-        let connecting = tokio::spawn(self.0.clone().connect(request.clone(), target));
+        let connecting = tokio::spawn(self.0.clone().connect(target));
         let (stream, answer) = connecting.await.map_err(|_| self.0.give_up())??;
         self.0.while_linked(answer).await??;
         let (reader, writer) = stream.into_split();
@@ -156,14 +158,20 @@ impl Process {
         self.closed.borrow().as_ref()?.lost.clone()
     }
 
-    async fn connect(self: Arc<Self>, request: Request, target: Socket<'_>) -> Result<(UnixStream, Answer), OpenError> {
+    async fn connect(self: Arc<Self>, target: Socket<'static>) -> Result<(UnixStream, Answer), OpenError> {
         let mut sockets = self.sockets.lock().await;
-        let known = sockets.iter().find(|(known, _)| *known == request).map(|(_, path)| path.clone());
+        let known = sockets.iter().find(|(known, _)| *known == target).map(|(_, path)| path.clone());
         let path = known.clone().unwrap_or_else(|| self.workspace.path(&format!("forward-{}", fastrand::u32(..))));
         if known.is_none() {
-            let requested = self.session.request_port_forward(ForwardType::Local, path.as_path(), target).await;
+            if sockets.len() == MAX_SOCKETS {
+                // Its open streams go on.
+                let (oldest, path) = sockets.remove(0);
+                let _ = self.session.close_port_forward(ForwardType::Local, path.as_path(), oldest).await;
+                let _ = std::fs::remove_file(path);
+            }
+            let requested = self.session.request_port_forward(ForwardType::Local, path.as_path(), target.clone()).await;
             requested.map_err(|error| self.explain(&error, OpenError::Forbidden(error.to_string())))?;
-            sockets.push((request, path.clone()));
+            sockets.push((target, path.clone()));
         }
         let numbered = self.forwards.expect();
         let stream = UnixStream::connect(&path).await;
@@ -207,8 +215,8 @@ impl Transport for Master {
                 Request::Command(command) | Request::CommandOnce(command) | Request::Relay(command) => {
                     self.exec(command).await
                 }
-                Request::Tcp { host, port } => self.forward(request, Socket::new(host.clone(), *port)).await,
-                Request::Socket(path) => self.forward(request, PathBuf::from(path).into()).await,
+                Request::Tcp { host, port } => self.forward(Socket::new(host.clone(), *port)).await,
+                Request::Socket(path) => self.forward(PathBuf::from(path).into()).await,
             }
         })
     }

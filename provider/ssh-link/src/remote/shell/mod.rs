@@ -207,6 +207,14 @@ impl Shell {
         Ok(Answer { status: status.parse().unwrap_or(u32::MAX), ..answer })
     }
 
+    /// Gives the shell's place, and its streams, to `command`.
+    pub async fn become_relay(mut self, command: &str) -> Result<Lease, Cut> {
+        self.ask(":").await?;
+        let cut = || Cut(self.session.lost(&"our `sh` there has ended".into()));
+        let pipes = self.pipes.take().ok_or_else(cut)?;
+        pipes.hand_over(&script::on_one_line(&format!("exec {command}"))).await.map_err(|_| cut())
+    }
+
     async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, Cut> {
         let replied = self.pipes()?.exchange(request, input, sink).await;
         replied.map_err(|end| {

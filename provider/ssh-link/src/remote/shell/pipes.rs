@@ -71,6 +71,13 @@ impl Pipes {
         }
     }
 
+    /// Sends a last line. What the shell has said so far is no part of how the stream ends.
+    pub async fn hand_over(mut self, line: &str) -> io::Result<Lease> {
+        self.lease.stream.stderr.clear();
+        self.lease.stream.writer.write_all(format!("{line}\n").as_bytes()).await?;
+        Ok(self.lease)
+    }
+
     /// Closing the channel would signal whatever shares the shell's process group, so the shell is asked to leave.
     pub async fn close(mut self, interrupts: bool) {
         let Stream { reader, writer, ending, .. } = &mut self.lease.stream;

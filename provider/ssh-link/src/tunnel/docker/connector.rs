@@ -20,7 +20,7 @@ use crate::{
 const GONE_AFTER: Duration = Duration::from_secs(10);
 
 pub struct DockerConnector {
-    login: Login,
+    login: Arc<Login>,
     pub daemon: Daemon,
     host: Mutex<Host>,
     /// How the daemon is reached.
@@ -38,7 +38,7 @@ enum Host {
 }
 
 impl DockerConnector {
-    pub fn new(login: Login, daemon: Daemon) -> Self {
+    pub fn new(login: Arc<Login>, daemon: Daemon) -> Self {
         let host = Mutex::new(if login.settings.api_version_if_gone.is_some() { Host::Doubtful } else { Host::There });
         let way = Arc::new(Mutex::new(daemon.dial_stdio()));
         Self { login, daemon, host, way, inspecting: Mutex::default() }
@@ -53,11 +53,11 @@ impl DockerConnector {
         self.login.settings.api_version_if_gone.as_deref().filter(|_| matches!(*lock(&self.host), Host::Gone(_)))
     }
 
-    async fn log_in(&self, patience: Duration) -> Result<(Arc<Session>, Findings), Failure> {
+    async fn log_in(&self, patience: Duration, need: Need) -> Result<(Arc<Session>, Findings), Failure> {
         let (host, progress, started) = (lock(&self.host).clone(), Progress::default(), Instant::now());
         let failure = match host {
             Host::Gone(failure) => return Err(failure),
-            Host::There => return self.wait(patience, &progress).await,
+            Host::There => return self.wait(patience, need, &progress).await,
             Host::Doubtful => match self.wait_for_any_answer(&progress).await {
                 Ok(connected) => return Ok(connected),
                 Err(failure) => failure,
@@ -67,7 +67,7 @@ impl DockerConnector {
         if self.gone().is_some() || failure.cause == Cause::Fatal || left.is_zero() {
             return Err(failure);
         }
-        self.wait(left, &progress).await
+        self.wait(left, need, &progress).await
     }
 
     /// The host is gone if it is silent for long enough, or if another machine answers at its address.
@@ -75,7 +75,7 @@ impl DockerConnector {
         let needed = self.login.settings.reconnect.min(GONE_AFTER);
         let mut left = needed;
         loop {
-            let failure = match self.wait(left, progress).await {
+            let failure = match self.wait(left, Need::First, progress).await {
                 Err(failure) if matches!(*lock(&self.host), Host::Doubtful) => failure,
                 answered => return answered,
             };
@@ -91,8 +91,13 @@ impl DockerConnector {
     }
 
     /// sshd comes up before Docker does, so every new connection has to bring a ping back.
-    async fn wait(&self, timeout: Duration, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
-        let result = self.login.wait(Checks::docker(&self.daemon), timeout, progress).await;
+    async fn wait(
+        &self,
+        timeout: Duration,
+        need: Need,
+        progress: &Progress,
+    ) -> Result<(Arc<Session>, Findings), Failure> {
+        let result = self.login.wait(Checks::docker(&self.daemon), timeout, need, progress).await;
         if progress.history().target_answered {
             *lock(&self.host) = Host::There;
         }
@@ -123,7 +128,7 @@ impl DockerConnector {
 impl Connector for DockerConnector {
     fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
         Box::pin(async move {
-            let (session, findings) = self.log_in(patience).await?;
+            let (session, findings) = self.log_in(patience, need).await?;
             if let Some(way) = findings.docker_request.filter(|_| need == Need::First) {
                 *lock(&self.way) = way;
                 self.inspect_daemon(session.clone());

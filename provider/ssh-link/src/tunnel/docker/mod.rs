@@ -49,7 +49,7 @@ const LINGER: Duration = Duration::from_secs(1);
 const HOLD_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct DockerService {
-    pool: Arc<Pool>,
+    pub pool: Arc<Pool>,
     connector: Arc<DockerConnector>,
     reports: Reports,
     role: Role,
@@ -65,9 +65,8 @@ enum Outcome {
 }
 
 impl DockerService {
-    pub fn new(login: Login, daemon: Daemon) -> Self {
-        let (reports, role, patience) =
-            (Reports::new(login.reporter.clone()), login.settings.role, login.settings.reconnect);
+    pub fn new(login: Arc<Login>, daemon: Daemon, reports: Reports) -> Self {
+        let (role, patience) = (login.settings.role, login.settings.reconnect);
         let connector = Arc::new(DockerConnector::new(login, daemon));
         Self {
             pool: Pool::new(connector.clone(), patience),
@@ -171,10 +170,6 @@ impl DockerService {
 impl Service for DockerService {
     fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
         Box::pin(self.serve(client, conversation))
-    }
-
-    fn pool(&self) -> &Arc<Pool> {
-        &self.pool
     }
 
     fn ignore_deletes_by_name(&self) {

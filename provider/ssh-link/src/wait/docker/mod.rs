@@ -9,7 +9,7 @@ use tokio::{io::AsyncWriteExt, time::timeout};
 
 pub use self::identity::Identity;
 use crate::{
-    base::{Cause, Failure, Stage, Text, hint, shell, text},
+    base::{Cause, Failure, Hint, Stage, Text, hint, shell, text},
     formats::http::{self, Reply},
     session::{End, Request, Session, Stream},
     spec::{DockerTarget, Listen, filled},
@@ -17,8 +17,8 @@ use crate::{
 
 const USUAL_SOCKET: &str = "/var/run/docker.sock";
 /// A socket-activated daemon accepts at once and answers only when it has started.
-const REPLY_PATIENCE: Duration = Duration::from_secs(20);
-const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+pub const REPLY_PATIENCE: Duration = Duration::from_secs(20);
+pub const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default)]
 pub struct Daemon {
@@ -50,12 +50,17 @@ impl Daemon {
     }
 
     pub fn dial_stdio(&self) -> Request {
+        Request::Relay(self.dial_stdio_command())
+    }
+
+    pub fn dial_stdio_command(&self) -> String {
         let host = self.socket_path.as_ref().map(|path| format!(" -H {}", shell::quote(&format!("unix://{path}"))));
-        Request::Relay(format!(
-            "{}{} system dial-stdio",
-            self.command.as_deref().unwrap_or("docker"),
-            host.unwrap_or_default()
-        ))
+        format!("{}{} system dial-stdio", self.command.as_deref().unwrap_or("docker"), host.unwrap_or_default())
+    }
+
+    /// The way to try before dial-stdio.
+    pub fn named_socket(&self) -> Option<Request> {
+        self.socket_path.clone().filter(|_| self.command.is_none()).map(Request::Socket)
     }
 
     /// Returns the daemon's API version, and the way by which it answered.
@@ -67,9 +72,8 @@ impl Daemon {
     }
 
     async fn ping_as_set(&self, session: &Session) -> Result<(String, Request), Failure> {
-        let named_socket = self.socket_path.clone().filter(|_| self.command.is_none()).map(Request::Socket);
         let mut note = None;
-        if let Some(request) = named_socket {
+        if let Some(request) = self.named_socket() {
             match session.open(&request).await {
                 Ok(stream) => {
                     return Ok((
@@ -119,7 +123,6 @@ impl Daemon {
 
     async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {
         let not_ready = |summary: Text| Failure::new(Stage::Check, Cause::NotReady, summary).at(&session.place);
-        let read_the_log = hint!("check `systemctl status docker` and the daemon's log on the host");
         let exchange = async {
             // A command that has failed already cannot be written to, and its ending says why.
             let _ = stream.writer.write_all(format!("GET {path} HTTP/1.0\r\nHost: docker\r\n\r\n").as_bytes()).await;
@@ -129,7 +132,7 @@ impl Daemon {
             Ok(Ok(reply)) if reply.head.status == 200 => Ok(reply),
             Ok(Ok(reply)) => Err(not_ready(text!("Docker answered with HTTP {}", u32::from(reply.head.status)))
                 .quoting("reply", &String::from_utf8_lossy(&reply.body))
-                .hint(read_the_log)),
+                .hint(read_the_log())),
             Ok(Err(received)) if received.is_empty() => {
                 let _ = stream.writer.shutdown().await;
                 Err(self.explain(session, &timeout(EXIT_PATIENCE, stream.ending.wait()).await.unwrap_or_default()))
@@ -137,12 +140,22 @@ impl Daemon {
             Ok(Err(received)) => Err(not_ready("something other than Docker answered".into())
                 .quoting("stdout", &String::from_utf8_lossy(&received))
                 .hint(hint!("make this user's shell start-up files print nothing when there is no terminal"))),
-            Err(_) => Err(not_ready("Docker did not answer within 20 s".into()).hint(read_the_log)),
+            Err(_) => Err(Self::too_slow(session)),
         }
+    }
+
+    pub fn too_slow(session: &Session) -> Failure {
+        Failure::new(Stage::Check, Cause::NotReady, "Docker did not answer within 20 s")
+            .hint(read_the_log())
+            .at(&session.place)
     }
 
     /// Whether dial-stdio says that it could not connect to the daemon.
     pub fn was_never_reached(end: &End) -> bool {
         end.status.is_some_and(|status| status != 0) && end.stderr.contains("failed to open the raw stream connection")
     }
+}
+
+fn read_the_log() -> Hint {
+    hint!("check `systemctl status docker` and the daemon's log on the host")
 }

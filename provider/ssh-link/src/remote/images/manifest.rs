@@ -1,0 +1,58 @@
+//! The documents that describe one image, without a name, to `docker load`.
+//!
+//! The classic store reads `manifest.json`, and the containerd store reads `index.json`. It would take the former too,
+//! but only with every layer.
+
+use ring::digest::{SHA256, digest};
+use serde_json::{Value as Json, json};
+
+use super::saved::{Layer, Saved};
+use crate::base::hex;
+
+/// Docker's own types, under which Podman keeps a `HEALTHCHECK`.
+const MANIFEST_TYPE: &str = "application/vnd.docker.distribution.manifest.v2+json";
+
+/// The id that the image gets in a classic store, and the one in a containerd store.
+pub fn ids(saved: &Saved) -> [String; 2] {
+    [sha256(&saved.configuration), sha256(&manifest(saved))]
+}
+
+/// Each with its path in the archive.
+pub fn documents(saved: &Saved) -> [(String, Vec<u8>); 5] {
+    let ([configuration_path, manifest_path], manifest) = (ids(saved).map(|id| path(&id)), manifest(saved));
+    let layers: Vec<_> = saved.layers.iter().map(|layer| path(&layer.digest)).collect();
+    let text = |name: &str, json: Json| (name.to_owned(), json.to_string().into_bytes());
+    [
+        text("oci-layout", json!({"imageLayoutVersion": "1.0.0"})),
+        text("index.json", json!({"schemaVersion": 2, "manifests": [descriptor(MANIFEST_TYPE, &manifest)]})),
+        text("manifest.json", json!([{"Config": configuration_path, "RepoTags": null, "Layers": layers}])),
+        (configuration_path, saved.configuration.clone()),
+        (manifest_path, manifest),
+    ]
+}
+
+pub fn path(digest: &str) -> String {
+    format!("blobs/{}", digest.replace(':', "/"))
+}
+
+fn manifest(saved: &Saved) -> Vec<u8> {
+    let layer = |layer: &Layer| {
+        let kind = format!("application/vnd.docker.image.rootfs.diff.tar{}", layer.compression);
+        json!({"mediaType": kind, "digest": layer.digest, "size": layer.span.size})
+    };
+    let manifest = json!({
+        "schemaVersion": 2,
+        "mediaType": MANIFEST_TYPE,
+        "config": descriptor("application/vnd.docker.container.image.v1+json", &saved.configuration),
+        "layers": saved.layers.iter().map(layer).collect::<Vec<_>>(),
+    });
+    manifest.to_string().into()
+}
+
+fn sha256(content: &[u8]) -> String {
+    format!("sha256:{}", hex(digest(&SHA256, content).as_ref()))
+}
+
+fn descriptor(kind: &str, content: &[u8]) -> Json {
+    json!({"mediaType": kind, "digest": sha256(content), "size": content.len()})
+}
