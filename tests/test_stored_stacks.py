@@ -104,6 +104,26 @@ def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
         assert server.docker.get("/containers/web/json") == web
 
 
+def test_tunnels_of_the_first_release_gain_a_forward_in_place(lab):
+    stack, server, bastion = restore(lab, FIXTURES / "0.1.0")
+    program, ids = stack.project / "index.js", stack.ids("ssh:")
+    forwards = json.dumps({"gate": {"host": bastion.address, "port": bastion.sshd.port}})
+    source = program.read_text().replace("tcp, reconnect", f"tcp, forwards: {forwards}, reconnect")
+    source = source.replace("jumpHosts }, ", f"jumpHosts }}, docker: {{}}, forwards: {forwards}, ")
+    program.write_text(source.replace("plain.localPort]", "plain.localPorts.gate]"))
+
+    def addresses():
+        targets = [each["outputs"] for each in stack.resources() if each["type"].endswith("Target")]
+        return sorted(each["dockerHost"] for each in targets)
+
+    before, web = addresses(), server.docker.containers()
+    for operation in (stack.run("preview"), stack.run("up", "--skip-preview")):
+        assert operation.changes("docker:") == set()
+        assert {step for step, _ in operation.changes("ssh:")} == {"update"}
+        assert "the TCP tunnel says SSH-2.0-" in operation.output
+    assert (addresses(), stack.ids("ssh:"), server.docker.containers()) == (before, ids, web)
+
+
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*/")), ids=lambda folder: folder.name)
 def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
     stack, server, bastion = restore(lab, fixture)

@@ -8,7 +8,8 @@ export function setUp(server: digitalocean.Droplet, key: tls.PrivateKey) {
     const create = "apt-get update && apt-get install -y docker.io";
     const setup = new ssh.SshCommand("docker", { ...host, until: { cloudInit: true }, create });
     const config = new ssh.SshDirectory("config", { ...host, source: "./config", path: "/opt/app/config" });
+    const image = new ssh.SshDockerImage("app", { ...host, image: "app:dev" }, { dependsOn: setup });
     const tunnel = new ssh.SshTunnel("docker", host, { dependsOn: setup });
     const provider = new docker.Provider("remote", { host: tunnel.dockerHost });
-    return { config, provider };
+    return { config, image, provider };
 }

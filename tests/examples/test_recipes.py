@@ -1,16 +1,33 @@
 """The procedures that the manual gives."""
 
-import subprocess
+import shutil
 
-from lab.tools import NODE_MODULES, REPOSITORY, tool
+from lab.postgres import PASSWORD, Postgres
+from lab.recipes import add_recipe, recipe_stack
+from lab.web import certificate_for
+
+
+def test_several_databases_behind_one_bastion(lab):
+    bastion, certificate = lab.machine(), certificate_for(lab.folder("tls"), "db.internal")
+    servers = {
+        name: Postgres(lab.machine(sshd=False), 5432, certificate) for name in ("orders", "billing")
+    }
+    bastion.write(
+        "/etc/hosts", *(f"{db.address} {name}.db.internal" for name, db in servers.items())
+    )
+    stack = recipe_stack(
+        lab, "postgres", recipe="createDatabases", args=[bastion.connection(), PASSWORD]
+    )
+    shutil.copy(certificate[0], stack.project / "db-ca.pem")
+    stack.run("up")
+    for name, server in servers.items():
+        query = "select datname from pg_database where datname in ('orders', 'billing')"
+        assert server.psql((server.address, server.port), query) == f"{name}\n"
 
 
 def test_the_stack_transformation_moves_everything_to_a_new_vm(lab, cloud):
     stack = lab.stack("tests/examples/follow-server", cloud)
-    recipe = REPOSITORY / "examples/recipes/follow-server.ts"
-    tsc = [tool("node"), NODE_MODULES / "typescript/bin/tsc", "--noCheck", "--noResolve"]
-    options = ["--target", "es2022", "--module", "commonjs", "--outDir", stack.project]
-    subprocess.run([*tsc, *options, recipe], cwd=stack.folder, check=True)
+    add_recipe(stack, "follow-server")
     vm = {"publicKey": lab.key.public, "image": 1}
     stack.settings = {"vm": vm, "privateKey": lab.key.private}
     stack.run("up", "--skip-preview")

@@ -12,11 +12,11 @@ from google.protobuf.empty_pb2 import Empty
 from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc
 from pulumi.runtime.proto import provider_pb2 as rpc
 
+from .dockerd import DATA_ROOT
 from .machine import Machine
 from .values import UNKNOWN, decode, encode
 
 RECORD = "cloud:index:Record"
-DATA_ROOT = "/run/lab/docker-data"
 # Only YAML programs ask for this.
 SCHEMA = {
     "name": "cloud",

@@ -6,19 +6,27 @@ import tarfile
 
 from .docker_api import DockerApi
 from .sandbox import Sandbox, Service
-from .tools import tool
+from .tools import DOCKER_29, SEARCH_PATH, peer, tool
 
 IMAGE = "busybox:latest"
 LISTENING = "API listen on"
 SOCKET = "/run/docker.sock"
 EARLY_SOCKET = "/run/lab/docker.sock"
+DATA_ROOT = "/run/lab/docker-data"
+# The first is Debian's. The others come from `make peer-tools`.
+FLAVOURS = ("debian", "29-classic", "29-containerd")
 
 
 class Dockerd(DockerApi):
-    """Has a network namespace of its own, so it reaches no registry and leaves no bridge."""
+    """Has a network namespace of its own, so it reaches no registry and leaves no bridge.
+
+    Changes to `flavour` and `settings` take effect at the next start.
+    """
 
     def __init__(self, sandbox: Sandbox, cgroup: str) -> None:
         super().__init__(str(sandbox.path(SOCKET)))
+        self.flavour = FLAVOURS[0]
+        self.settings: dict[str, object] = {}
         self._sandbox = sandbox
         self._cgroup = cgroup
         self._log = sandbox.folder / "dockerd.log"
@@ -34,15 +42,18 @@ class Dockerd(DockerApi):
     def start(self) -> None:
         """Returns once /var/run/docker.sock answers and has the busybox image."""
         config = self._sandbox.folder / "daemon.json"
-        config.write_text(json.dumps(self._settings()))
+        config.write_text(json.dumps(self._settings() | self.settings))
         starts = self._log.read_text().count(LISTENING)
-        command = ["unshare", "--net", tool("dockerd"), "--config-file", config]
+        program = [tool("dockerd")]
+        if self.flavour != "debian":
+            program = ["env", f"PATH={DOCKER_29}:{SEARCH_PATH}", peer("docker-29", "dockerd")]
+        command = ["unshare", "--net", *program, "--config-file", config]
         self._service = self._sandbox.start(*command, log=self._log)
         self._service.wait_for_log(LISTENING, starts + 1)
         # The socket gets its usual name last, so that no client finds the image missing.
         early = self._sandbox.path(EARLY_SOCKET)
         if starts == 0:
-            DockerApi(str(early)).post(f"/images/create?fromSrc=-&repo={IMAGE}", _busybox_tar())
+            DockerApi(str(early)).post(f"/images/create?fromSrc=-&repo={IMAGE}", busybox_tar())
         self.install_client()
         early.rename(self.path)
 
@@ -54,9 +65,9 @@ class Dockerd(DockerApi):
             self._service = None
 
     def _settings(self) -> dict[str, object]:
-        return {
+        settings: dict[str, object] = {
             "hosts": [f"unix://{EARLY_SOCKET}"],
-            "data-root": "/run/lab/docker-data",
+            "data-root": DATA_ROOT,
             "storage-driver": "vfs",
             "cgroup-parent": self._cgroup,
             "exec-opts": ["native.cgroupdriver=cgroupfs"],
@@ -67,9 +78,16 @@ class Dockerd(DockerApi):
             "userland-proxy": False,
             "shutdown-timeout": 1,
         }
+        if self.flavour != "debian":
+            has_containerd_store = self.flavour == "29-containerd"
+            # Debian's runc knows no time namespaces.
+            features = {"time-namespaces": False, "containerd-snapshotter": has_containerd_store}
+            driver = "overlayfs" if has_containerd_store else "overlay2"
+            settings |= {"features": features, "storage-driver": driver, "ip6tables": False}
+        return settings
 
 
-def _busybox_tar() -> bytes:
+def busybox_tar() -> bytes:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add(tool("busybox").resolve(), "bin/busybox")

@@ -86,6 +86,8 @@ class Plugin:
         self.engine = FakeEngine()
         self._stderr = folder / "plugin.log"
         base = {"PATH": SEARCH_PATH, "HOME": str(self.home), processes.MARK: str(folder)}
+        # An image is never looked for in this computer's own daemon.
+        base["DOCKER_HOST"] = f"unix://{folder}/no-daemon.sock"
         with self._stderr.open("w") as stderr:
             self.process = subprocess.Popen(
                 [plugin_binary(), self.engine.address],

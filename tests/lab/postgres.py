@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 from .lab import unused_port
 from .machine import Machine
@@ -24,9 +25,11 @@ AS_ITS_USER = [
 class Postgres:
     """Listens on the machine's address, and on a socket that only the machine can see."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(
+        self, machine: Machine, port: int | None = None, tls: tuple[Path, Path] | None = None
+    ) -> None:
         self.address = machine.address
-        self.port = unused_port()
+        self.port = port or unused_port()
         self.socket = f"{HOME}/.s.PGSQL.{self.port}"
         self._folder = machine.folder
         sandbox = machine.sandbox
@@ -46,6 +49,8 @@ class Postgres:
             "dynamic_shared_memory_type": "sysv",
             "jit": "off",
         }
+        if tls:
+            settings |= {"ssl": "on", "ssl_cert_file": tls[0], "ssl_key_file": tls[1]}
         with sandbox.path(f"{HOME}/data/postgresql.conf").open("a") as config:
             config.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
         command = [*AS_ITS_USER, tool("postgres"), "-D", f"{HOME}/data"]

@@ -108,6 +108,10 @@ class Relay:
         self.answer(handler)
         return carried
 
+    def count_next(self) -> list[int]:
+        """The bytes of the next connection so far, to the server and from it."""
+        return self.cut_next_after(math.inf)
+
     def cut(self) -> None:
         """Ends every open connection."""
         self._listener.cut()

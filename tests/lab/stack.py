@@ -103,7 +103,7 @@ class Stack:
 
     def sockets(self) -> set[Path]:
         """Every tunnel socket that the state has named so far."""
-        self._sockets |= set(map(Path, re.findall(r'"unix://(/[^"]+)"', self.state_text())))
+        self._sockets |= set(map(Path, re.findall(r'"unix://(/tmp/[^"]+)"', self.state_text())))
         return {each for each in self._sockets if not each.is_relative_to(self.folder)}
 
 

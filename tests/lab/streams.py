@@ -62,15 +62,16 @@ def commands_running(machine: Machine, *starts: str) -> list[str]:
     return [line for line in listed.splitlines() if line.startswith(starts)]
 
 
-def connect(tunnel: Tunnel) -> socket.socket:
-    host, port = tunnel.local_address
+def connect(tunnel: Tunnel | int) -> socket.socket:
+    """A number is a port of 127.0.0.1, such as that of a forward."""
+    host, port = ("127.0.0.1", tunnel) if isinstance(tunnel, int) else tunnel.local_address
     client = socket.socket(socket.AF_INET if port else socket.AF_UNIX)
     client.connect((host, port) if port else host)
     client.settimeout(60)
     return client
 
 
-def ask(tunnel: Tunnel, wish: str) -> socket.socket:
+def ask(tunnel: Tunnel | int, wish: str) -> socket.socket:
     """A client of the service, which has answered. `wish` is a word of SCRIPT."""
     client = connect(tunnel)
     client.sendall(f"{wish}\n".encode())
@@ -97,9 +98,9 @@ def echoes(client: socket.socket, data: bytes = b"ping") -> bool:
     return received == data
 
 
-def serves(tunnel: Tunnel) -> bool:
+def serves(tunnel: Tunnel | int) -> bool:
     """Whether a new client gets an answer from the service, or from Docker."""
-    if tunnel.docker_host.startswith("unix://"):
+    if isinstance(tunnel, Tunnel) and tunnel.docker_host.startswith("unix://"):
         return tunnel.docker.request("GET", "/_ping") == (200, b"OK")
     with ask(tunnel, "echo") as client:
         return echoes(client)

@@ -7,7 +7,9 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = REPOSITORY / ".tools/bin"
 HOST_PACKAGES = REPOSITORY / ".tools/host"
-NEW_OPENSSH = REPOSITORY / ".tools/conda/openssh/bin"
+CONDA = REPOSITORY / ".tools/conda"
+DOCKER_29 = REPOSITORY / ".tools/docker-29"
+NEW_OPENSSH = CONDA / "openssh/bin"
 NODE_MODULES = REPOSITORY / ".tools/node/node_modules"
 PLUGIN = Path(
     os.environ.get("PULUMI_SSH_TEST_PLUGIN", REPOSITORY / "target/release/pulumi-resource-ssh")
@@ -25,6 +27,14 @@ def tool(name: str) -> Path:
     if found is None:
         raise LabError(f"{name} is missing: run `make tools`")
     return Path(found)
+
+
+def peer(package: str, name: str) -> Path:
+    """The path of a program from `make peer-tools`."""
+    found = DOCKER_29 / name if package == "docker-29" else CONDA / package / "bin" / name
+    if not found.exists():
+        raise LabError(f"{found} is missing: run `make peer-tools`")
+    return found
 
 
 def plugin_binary() -> Path:

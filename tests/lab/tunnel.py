@@ -26,6 +26,14 @@ class Tunnel:
         return self.target.outputs["localHost"], self.target.outputs["localPort"]
 
     @property
+    def ports(self) -> dict[str, int]:
+        return dict(self.target.outputs.get("localPorts", {}))
+
+    @property
+    def socks_url(self) -> str:
+        return str(self.target.outputs["socksUrl"].value)
+
+    @property
     def docker(self) -> DockerApi:
         return DockerApi(self.docker_host)
 

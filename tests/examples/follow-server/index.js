@@ -4,7 +4,7 @@ const docker = require("@pulumi/docker");
 const pulumi = require("@pulumi/pulumi");
 const ssh = require("pulumi-ssh");
 // The test puts the recipe here, as JavaScript.
-const { followServer } = require("./follow-server.js");
+const { followServer } = require("./recipe.js");
 
 const { vm, privateKey } = JSON.parse(fs.readFileSync("settings.json", "utf8"));
 

@@ -1,5 +1,5 @@
 name: remote
-description: Commands, files and folders on one host, shaped by settings.json
+description: Commands, files, folders and images on one host, shaped by settings.json
 runtime:
   name: nodejs
   options:

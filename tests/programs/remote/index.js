@@ -31,5 +31,5 @@ const made = {};
 for (const [name, { type, options = {}, ...inputs }] of Object.entries(settings.resources)) {
     const dependsOn = options.dependsOn?.map((earlier) => made[earlier]);
     made[name] = new ssh[type](name, { ...host, ...inputs }, { ...options, dependsOn });
-    exports[name] = made[name].digest ?? pulumi.unsecret(made[name].stdout);
+    exports[name] = made[name].digest ?? made[name].imageId ?? pulumi.unsecret(made[name].stdout);
 }
