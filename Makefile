@@ -21,7 +21,7 @@ include tools/sdk.mk
 include tools/dist.mk
 include tools/cross.mk
 
-.PHONY: build check test demo bench
+.PHONY: build check test test-peers demo bench
 .PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-shell
 
 build: $(DONE)/toolchain-rust
@@ -34,11 +34,15 @@ check: lint-rust lint-layers $(DONE)/debian-demo $(DONE)/debian-test
 test: tools $(BIN)/bench-traffic build sdk lint check check-generated check-cross dist cargo-install
 	$(VENV)/pytest $(PYTEST_ARGS)
 
+# The tunnel and the image copy against Docker 29, Podman, buildx, compose and Kubernetes.
+test-peers: tools peer-tools build sdk-nodejs
+	$(VENV)/pytest -n 3 tests/peers
+
 demo: demo-tools build sdk-nodejs
 	$(VENV)/python tests/demo.py
 
 # One row, for tuning: make bench BENCH_ARGS='--only down --rounds 3'
-bench: demo-tools $(BIN)/bench-traffic build sdk-nodejs
+bench: demo-tools $(DONE)/host-packages $(BIN)/bench-traffic build sdk-nodejs
 	@PYTHONPATH=tests $(VENV)/python -m bench $(BENCH_ARGS)
 
 $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go

@@ -2,15 +2,17 @@
 # delete it to repeat the step.
 
 DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker
-TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql
+TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql curl openssl
 
-.PHONY: tools demo-tools
+.PHONY: tools demo-tools peer-tools
 
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
 
 tools: demo-tools $(addprefix $(DONE)/,debian-test host-packages new-openssh go-gensdk \
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
+
+peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
 
 $(DONE):
 	@mkdir -p $@
@@ -30,6 +32,12 @@ $(DONE)/host-packages: tools/setup/host-packages.sh | $(DONE)
 $(DONE)/new-openssh: tools/setup/new-openssh.sh | $(DONE)
 	tools/setup/new-openssh.sh
 	@touch $@
+
+$(DONE)/peer-%: tools/setup/peer.sh | $(DONE)
+	tools/setup/peer.sh $*
+	@touch $@
+
+$(DONE)/peer-docker-29: tools/docker-29/go.mod | $(DONE)/toolchain-go
 
 $(DONE)/toolchain-%: tools/setup/toolchain.sh | $(DONE)
 	tools/setup/toolchain.sh $*
