@@ -9,7 +9,7 @@ from functools import partial
 from lab import Lab
 from lab.tools import LabError
 
-from . import deployment, footprint, forwarding, remote, slow_clients, waits
+from . import deployment, footprint, forwarding, images, remote, slow_clients, waits
 from .report import Row, surroundings, table
 from .rig import Rig
 
@@ -38,6 +38,7 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "later-copies": (remote.later_copies, 50, 7),
     "many-files": (remote.many_files, 50, 3),
     "large-file": (remote.large_file, 0, 1),
+    "images": (images.copies, 50, 3),
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),
     "many-waits": (waits.many_at_once, 0, 5),
