@@ -15,6 +15,8 @@ from lab.tools import REPOSITORY
         ),
         ("commands", "What runs when", ["`aliases`", "`pulumi up --replace`"]),
         ("commands", "Secrets", ["that the command generates", "its own arguments"]),
+        ("images", "Where the image comes from", ["stale build", "saved plan"]),
+        ("tunnels", "Several services", ["`machine`", "put the forward back"]),
         ("files", "What is copied", ["`.git`"]),
         ("files", "How files arrive", ["inode", "container"]),
         ("files", "Renaming a resource", ["`aliases`", "`pulumi destroy --target`", "`machine`"]),
