@@ -21,8 +21,8 @@ from lab.tools import REPOSITORY
         ("files", "How files arrive", ["inode", "container"]),
         ("files", "Renaming a resource", ["`aliases`", "`pulumi destroy --target`", "`machine`"]),
         (
-            "moving-from-pulumi-command",
-            "Move a live stack",
+            "migrating",
+            "From pulumi-command",
             ["`retainOnDelete`", "`import`", "a new stack", "`stdout`"],
         ),
     ],
