@@ -14,12 +14,12 @@ fresh=$(mktemp -d)
 trap 'rm -rf "$fresh"' EXIT
 
 for language in "${@:2}"; do
-    .tools/bin/gensdk "$language" schema.json "$fresh/$language"
+    .tools/bin/gensdk "$language" schema.json docs/logo.png "$fresh/$language"
     if [[ $mode == write ]]; then
         mkdir -p sdk
         rm -rf "sdk/$language"
         mv "$fresh/$language" sdk/
-    elif ! diff -ru --exclude node_modules --exclude __pycache__ "sdk/$language" "$fresh/$language"; then
+    elif ! diff -ru --exclude node_modules --exclude __pycache__ --exclude bin --exclude obj --exclude target "sdk/$language" "$fresh/$language"; then
         echo "sdk/$language is stale: run 'make generate'" >&2
         exit 1
     fi

@@ -14,8 +14,9 @@ INTRODUCTION = """\
 
 # Reference
 
-Names are as in TypeScript and YAML. Python writes `private_key` and Go writes `PrivateKey`.
-[examples/reference](../examples/reference) has each example below in all three SDKs."""
+Names are as in TypeScript, Java and YAML.
+Python writes `private_key`, and Go and C# write `PrivateKey`.
+[examples/reference](../examples/reference) has each example below in all five SDKs."""
 
 
 def name_of(token: str) -> str:

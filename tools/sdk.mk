@@ -1,9 +1,9 @@
 # Generating the SDKs, and compiling them for the tests and examples.
 
-SDK_LANGUAGES := nodejs python go
+SDK_LANGUAGES := nodejs python go dotnet java
 sdk_sources = $(shell find sdk/$(1) -type f -not -path '*/__pycache__/*' 2>/dev/null)
 
-.PHONY: generate generate-sdk check-generated sdk $(addprefix sdk-,$(SDK_LANGUAGES))
+.PHONY: generate generate-sdk check-generated sdk sdk-nodejs sdk-python sdk-go sdk-java sdk-dotnet
 
 # Remakes schema.json from the Rust types, then the SDKs from it.
 generate: build
@@ -21,8 +21,9 @@ check-generated: build $(DONE)/go-gensdk $(DONE)/venv
 	tools/generate-sdk.sh check $(SDK_LANGUAGES)
 	$(VENV)/python tools/reference.py | diff -u docs/reference.md - || { echo "docs/reference.md is stale: run 'make generate'" >&2; exit 1; }
 
-sdk: $(addprefix sdk-,$(SDK_LANGUAGES))
-$(addprefix sdk-,$(SDK_LANGUAGES)): sdk-%: $(DONE)/sdk-%
+# The SDKs that `make test` runs programs with.
+sdk: sdk-nodejs sdk-python sdk-go
+sdk-nodejs sdk-python sdk-go sdk-java: sdk-%: $(DONE)/sdk-%
 
 # A copy rather than a link, so that it finds the same @pulumi/pulumi as the programs that use it.
 $(DONE)/sdk-nodejs: $(DONE)/node-modules tools/compile-node-sdk.sh $(call sdk_sources,nodejs)
@@ -40,3 +41,16 @@ $(DONE)/sdk-python: $(DONE)/venv tools/build-wheel.sh $(call sdk_sources,python)
 $(DONE)/sdk-go: tools/pulumi/go.mod $(call sdk_sources,go) | $(DONE)/toolchain-go
 	tools/go-with-sdk.sh sdk/go build ./...
 	@touch $@
+
+# A copy, which keeps Maven's output out of sdk/.
+$(DONE)/sdk-java: $(call sdk_sources,java) | $(DONE)/toolchain-java
+	rm -rf .tools/sdk-java
+	cp -R sdk/java .tools/sdk-java
+	$(BIN)/mvn --batch-mode --quiet --file .tools/sdk-java compile
+	@touch $@
+
+# Compiles the SDK and the C# examples. It needs the .NET SDK and NuGet, so only the GitHub workflow runs it.
+sdk-dotnet:
+	dotnet build sdk/dotnet
+	dotnet build examples/docker-csharp
+	cd examples/reference/csharp && for file in *.cs; do dotnet build --no-incremental --no-dependencies -p:Example=$$file; done

@@ -37,11 +37,11 @@ export class SshTunnel extends pulumi.ComponentResource {
     }
 
     /**
-     * With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
+     * With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty. It is a secret.
      */
     declare public /*out*/ readonly caMaterial: pulumi.Output<string | undefined>;
     /**
-     * With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
+     * With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty. It is a secret.
      */
     declare public /*out*/ readonly certMaterial: pulumi.Output<string | undefined>;
     /**
@@ -53,7 +53,7 @@ export class SshTunnel extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly hostKey: pulumi.Output<string>;
     /**
-     * With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
+     * With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty. It is a secret.
      */
     declare public /*out*/ readonly keyMaterial: pulumi.Output<string | undefined>;
     /**
@@ -69,7 +69,7 @@ export class SshTunnel extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly localPorts: pulumi.Output<{[key: string]: number}>;
     /**
-     * With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+     * With `socks`, the proxy's URL, with its user and password. Otherwise empty. It is a secret.
      */
     declare public /*out*/ readonly socksUrl: pulumi.Output<string | undefined>;
 
@@ -121,8 +121,6 @@ export class SshTunnel extends pulumi.ComponentResource {
             resourceInputs["socksUrl"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
-        const secretOpts = { additionalSecretOutputs: ["caMaterial", "certMaterial", "keyMaterial", "socksUrl"] };
-        opts = pulumi.mergeOptions(opts, secretOpts);
         super(SshTunnel.__pulumiType, name, resourceInputs, opts, true /*remote*/);
     }
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: sdks.sh PLUGIN FOLDER
-# Packs the three SDKs into FOLDER. They are generated from the plugin's own schema, because a
+# Packs the Node.js, Python and Go SDKs into FOLDER. They are generated from the plugin's own schema, because a
 # release's plugin knows the repository's address and the committed sdk/ does not.
 # shellcheck source=tools/dist/common.sh
 source "$(dirname "$0")/common.sh"
@@ -17,14 +17,16 @@ cd "$work"
 built=$(node --print 'require("./schema.json").version')
 [[ $built == "$VERSION" ]] || fail "$1 is version $built, but Cargo.toml says $VERSION: build it again"
 
-gensdk nodejs schema.json nodejs
+generate() { gensdk "$1" schema.json "$ROOT/docs/logo.png" "$2"; }
+
+generate nodejs nodejs
 "$ROOT/tools/compile-node-sdk.sh" nodejs npm
 cp "$ROOT/LICENSE" npm
 (cd npm && npm pack --silent --no-update-notifier --pack-destination "$folder" >/dev/null)
 
-gensdk python schema.json python
+generate python python
 "$ROOT/tools/build-wheel.sh" python "$folder"
 
-gensdk go schema.json pulumi-ssh-go
+generate go pulumi-ssh-go
 cp "$ROOT/LICENSE" pulumi-ssh-go
 pack . "$folder/pulumi-ssh-go-$VERSION.tar.gz" pulumi-ssh-go

@@ -13,7 +13,7 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
-// How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+// How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 //
 // With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
 type Connection struct {
@@ -72,7 +72,7 @@ type ConnectionInput interface {
 	ToConnectionOutputWithContext(context.Context) ConnectionOutput
 }
 
-// How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+// How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 //
 // With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
 type ConnectionArgs struct {
@@ -132,7 +132,7 @@ func (i ConnectionArgs) ToConnectionOutputWithContext(ctx context.Context) Conne
 	return pulumi.ToOutputWithContext(ctx, i).(ConnectionOutput)
 }
 
-// How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+// How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 //
 // With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
 type ConnectionOutput struct{ *pulumi.OutputState }

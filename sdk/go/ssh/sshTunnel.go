@@ -46,15 +46,15 @@ import (
 type SshTunnel struct {
 	pulumi.ResourceState
 
-	// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
+	// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty. It is a secret.
 	CaMaterial pulumi.StringPtrOutput `pulumi:"caMaterial"`
-	// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
+	// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty. It is a secret.
 	CertMaterial pulumi.StringPtrOutput `pulumi:"certMaterial"`
 	// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
 	DockerHost pulumi.StringOutput `pulumi:"dockerHost"`
 	// The host's public key, as one bare line.
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
-	// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
+	// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty. It is a secret.
 	KeyMaterial pulumi.StringPtrOutput `pulumi:"keyMaterial"`
 	// The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
 	LocalHost pulumi.StringOutput `pulumi:"localHost"`
@@ -62,7 +62,7 @@ type SshTunnel struct {
 	LocalPort pulumi.IntOutput `pulumi:"localPort"`
 	// The port at `localHost` of each of the `forwards`, by its name.
 	LocalPorts pulumi.IntMapOutput `pulumi:"localPorts"`
-	// With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+	// With `socks`, the proxy's URL, with its user and password. Otherwise empty. It is a secret.
 	SocksUrl pulumi.StringPtrOutput `pulumi:"socksUrl"`
 }
 
@@ -76,13 +76,6 @@ func NewSshTunnel(ctx *pulumi.Context,
 	if args.Connection == nil {
 		return nil, errors.New("invalid value for required argument 'Connection'")
 	}
-	secrets := pulumi.AdditionalSecretOutputs([]string{
-		"caMaterial",
-		"certMaterial",
-		"keyMaterial",
-		"socksUrl",
-	})
-	opts = append(opts, secrets)
 	opts = internal.PkgResourceDefaultOpts(opts)
 	var resource SshTunnel
 	err := ctx.RegisterRemoteComponentResource("ssh:index:SshTunnel", name, args, &resource, opts...)
@@ -192,12 +185,12 @@ func (o SshTunnelOutput) ToSshTunnelOutputWithContext(ctx context.Context) SshTu
 	return o
 }
 
-// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
+// With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty. It is a secret.
 func (o SshTunnelOutput) CaMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.CaMaterial }).(pulumi.StringPtrOutput)
 }
 
-// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
+// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty. It is a secret.
 func (o SshTunnelOutput) CertMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.CertMaterial }).(pulumi.StringPtrOutput)
 }
@@ -212,7 +205,7 @@ func (o SshTunnelOutput) HostKey() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringOutput { return v.HostKey }).(pulumi.StringOutput)
 }
 
-// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
+// With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty. It is a secret.
 func (o SshTunnelOutput) KeyMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.KeyMaterial }).(pulumi.StringPtrOutput)
 }
@@ -232,7 +225,7 @@ func (o SshTunnelOutput) LocalPorts() pulumi.IntMapOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.IntMapOutput { return v.LocalPorts }).(pulumi.IntMapOutput)
 }
 
-// With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+// With `socks`, the proxy's URL, with its user and password. Otherwise empty. It is a secret.
 func (o SshTunnelOutput) SocksUrl() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.SocksUrl }).(pulumi.StringPtrOutput)
 }

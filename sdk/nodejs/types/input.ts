@@ -7,7 +7,7 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
- * How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+ * How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
  *
  * With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
  */
@@ -99,7 +99,7 @@ export interface Connection {
 }
 
 /**
- * How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+ * How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
  *
  * With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
  */

@@ -46,7 +46,7 @@ __all__ = [
 
 class ConnectionDict(TypedDict):
     """
-    How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+    How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 
     With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
     """
@@ -160,7 +160,7 @@ class Connection:
                  ssh_config_path: Optional[_builtins.str] = None,
                  user: Optional[_builtins.str] = None):
         """
-        How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+        How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 
         With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
 
@@ -483,7 +483,7 @@ class Connection:
 
 class ConnectionArgsDict(TypedDict):
     """
-    How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+    How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 
     With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
     """
@@ -597,7 +597,7 @@ class ConnectionArgs:
                  ssh_config_path: pulumi.Input[Optional[_builtins.str]] = None,
                  user: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        How to reach and log in to a host. An object written for pulumi-command's `remote.Connection` works unchanged.
+        How to reach and log in to a host. It takes every field of pulumi-command's `remote.Connection`, and adds more.
 
         With no credential given, it tries the identities in ssh_config, the SSH agent, `~/.ssh/id_*` and no authentication. Files, ssh_config and `SSH_AUTH_SOCK` are read at each connection, and never stored.
 

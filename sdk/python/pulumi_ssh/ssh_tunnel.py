@@ -390,8 +390,6 @@ class SshTunnel(pulumi.ComponentResource):
             __props__.__dict__["local_host"] = None
             __props__.__dict__["local_ports"] = None
             __props__.__dict__["socks_url"] = None
-        secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["caMaterial", "certMaterial", "keyMaterial", "socksUrl"])
-        opts = pulumi.ResourceOptions.merge(opts, secret_opts)
         super(SshTunnel, __self__).__init__(
             'ssh:index:SshTunnel',
             resource_name,
@@ -403,7 +401,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="caMaterial")
     def ca_material(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty.
+        With `docker.listen: "tcp"`, the Docker provider's `caMaterial`. Otherwise empty. It is a secret.
         """
         return pulumi.get(self, "ca_material")
 
@@ -411,7 +409,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="certMaterial")
     def cert_material(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty.
+        With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty. It is a secret.
         """
         return pulumi.get(self, "cert_material")
 
@@ -435,7 +433,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="keyMaterial")
     def key_material(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty.
+        With `docker.listen: "tcp"`, the Docker provider's `keyMaterial`. Otherwise empty. It is a secret.
         """
         return pulumi.get(self, "key_material")
 
@@ -467,7 +465,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="socksUrl")
     def socks_url(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        With `socks`, the proxy's URL, with its user and password. Otherwise empty.
+        With `socks`, the proxy's URL, with its user and password. Otherwise empty. It is a secret.
         """
         return pulumi.get(self, "socks_url")
 

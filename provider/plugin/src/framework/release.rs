@@ -15,6 +15,12 @@ pub fn plugin_download_url() -> Option<String> {
     repository().map(|repository| format!("github://api.{repository}"))
 }
 
+/// A PNG, because Pulumi's .NET generator downloads it as the package's icon.
+pub fn logo_url() -> Option<String> {
+    let path = repository()?.strip_prefix("github.com/")?;
+    Some(format!("https://raw.githubusercontent.com/{path}/v{VERSION}/docs/logo.png"))
+}
+
 pub fn go_module() -> String {
     format!("{}/sdk/go", repository().unwrap_or("pulumi-ssh"))
 }

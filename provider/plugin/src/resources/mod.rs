@@ -59,6 +59,12 @@ mod tests {
     }
 
     #[test]
+    fn a_tunnels_secret_outputs_are_so_only_in_words() {
+        let key = &schema::of(&PACKAGE)["resources"]["ssh:index:SshTunnel"]["properties"]["keyMaterial"];
+        assert!(key.get("secret").is_none() && key["description"].as_str().unwrap().ends_with("It is a secret."));
+    }
+
+    #[test]
     fn a_tunnels_children_are_served_and_not_published() {
         let urn = "urn:pulumi:dev::app::ssh:index:SshTunnel$ssh:index:TunnelTarget::docker";
         assert_eq!(PACKAGE.resource(urn).unwrap().definition().token, "ssh:index:TunnelTarget");

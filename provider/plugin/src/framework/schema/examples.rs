@@ -3,7 +3,7 @@
 use crate::framework::release;
 
 /// The code in each language.
-pub type Example = [(&'static str, &'static str); 3];
+pub type Example = [(&'static str, &'static str); 5];
 
 /// The files of this name under examples/reference.
 macro_rules! example {
@@ -12,6 +12,8 @@ macro_rules! example {
             ("typescript", example!(@file "typescript/", $name, ".ts")),
             ("python", example!(@file "python/", $name, ".py")),
             ("go", example!(@file "go/", $name, "/main.go")),
+            ("csharp", example!(@file "csharp/", $name, ".cs")),
+            ("java", example!(@file "java/", $name, "/App.java")),
         ]
     };
     (@file $($part:literal),*) => {

@@ -25,11 +25,7 @@ pub fn of(package: &Package) -> Json {
         match member {
             Member::Function(_) => functions.insert(token.into(), types.function(&published)),
             Member::Resource(_) => resources.insert(token.into(), types.resource(&published)),
-            Member::Component(_) => {
-                let mut component = types.resource(&published);
-                component["isComponent"] = true.into();
-                resources.insert(token.into(), component)
-            }
+            Member::Component(_) => resources.insert(token.into(), types.component(&published)),
         };
     }
 
@@ -41,6 +37,7 @@ pub fn of(package: &Package) -> Json {
                         reach its Docker daemon or any port through a tunnel that also works during refresh and destroy.",
         "keywords": ["pulumi", "ssh", "tunnel", "docker", "category/utility", "kind/native"],
         "license": "Apache-2.0",
+        "publisher": "pulumi-ssh",
         "provider": { "description": "The provider for the ssh package. It has no configuration." },
         "types": types.0,
         "resources": resources,
@@ -58,11 +55,16 @@ pub fn of(package: &Package) -> Json {
                 "respectSchemaVersion": true,
                 "generateExtraInputTypes": true,
             },
+            "csharp": { "respectSchemaVersion": true },
+            // The generator's Gradle files would make up an address for the project.
+            "java": { "buildFiles": "none" },
         },
     });
-    for (key, value) in
-        [("repository", release::repository_url()), ("pluginDownloadURL", release::plugin_download_url())]
-    {
+    for (key, value) in [
+        ("repository", release::repository_url()),
+        ("pluginDownloadURL", release::plugin_download_url()),
+        ("logoUrl", release::logo_url()),
+    ] {
         if let Some(value) = value {
             package[key] = value.into();
         }
@@ -95,6 +97,20 @@ impl Types {
         resource["inputProperties"] = input_object["properties"].take();
         resource["requiredInputs"] = input_object["required"].take();
         resource
+    }
+
+    /// For a secret output of a component, the Java and .NET generators write code that does not compile. The plugin
+    /// marks such a value itself, so the schema only has to say so in words.
+    fn component(&mut self, member: &Published) -> Json {
+        let mut component = self.resource(member);
+        component["isComponent"] = true.into();
+        for field in (member.outputs)().fields().iter().filter(|field| field.secret) {
+            let description = format!("{} It is a secret.", field.description);
+            let mut property = self.reference(&field.shape);
+            property["description"] = description.into();
+            component["properties"][&field.name] = property;
+        }
+        component
     }
 
     fn object(&mut self, fields: &[Field]) -> Json {

@@ -1,0 +1,3 @@
+name: docker-csharp
+description: Runs a container on a host that may still be booting
+runtime: dotnet

@@ -1,0 +1,18 @@
+using Pulumi;
+using Pulumi.Ssh;
+using Pulumi.Ssh.Inputs;
+
+return await Deployment.RunAsync(() =>
+{
+    var connection = new ConnectionArgs { Host = "203.0.113.7", User = "ubuntu", PrivateKeyPath = "~/.ssh/id_ed25519" };
+    var machine = "vm-4711"; // server.Id, if this stack creates the VM
+    new SshCommand("upgrade", new()
+    {
+        Connection = connection,
+        Machine = machine,
+        Sudo = true,
+        Create = "apt-get update && apt-get upgrade -y",
+        Environment = { ["DEBIAN_FRONTEND"] = "noninteractive" },
+        Reboot = "if-required",
+    });
+});
