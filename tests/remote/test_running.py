@@ -73,6 +73,7 @@ def test_delete_does_not_undo_a_replacement_or_a_new_name(lab, site, logged):
     for name, changes, expected in [
         ("it", {"stdin": "new"}, ["create"]),
         ("renamed", {"triggers": None}, ["create"]),
+        ("renamed", {"sudo": False, "directory": ""}, ["create"]),
         ("another", {"stdin": "new"}, ["create", "delete"]),
         ("another", {"connection": site.connection(user="app")}, ["create", "delete"]),
         ("another", elsewhere, ["create", "delete"]),

@@ -209,10 +209,10 @@ fn delete_is_in_state(urn: &str) -> Hint {
 }
 
 /// An input that is empty or false is the same as none.
+fn is_blank(given: &Value) -> bool {
+    !given.has_unknowns() && [json!(null), json!(false), json!(""), json!([]), json!({})].contains(&given.to_json())
+}
+
 fn has_changed(change: &Change, name: &str) -> bool {
-    let is_blank = |inputs: &Value| {
-        let given = inputs.field(name);
-        !given.has_unknowns() && [json!(null), json!(false), json!(""), json!([]), json!({})].contains(&given.to_json())
-    };
-    change.changes(&[name]) && !(is_blank(&change.old.inputs) && is_blank(&change.inputs))
+    change.changes(&[name]) && !(is_blank(&change.old.inputs.field(name)) && is_blank(&change.inputs.field(name)))
 }

@@ -11,6 +11,7 @@ use ssh_link::{
     route::Pins,
 };
 
+use super::is_blank;
 use crate::resources::remote::{login_user, pins_in, site};
 
 /// A random name in state, which tells a resource from its replacement.
@@ -55,5 +56,6 @@ impl Successors {
 }
 
 fn identity(inputs: &Value) -> String {
-    digest(IDENTITY.map(|name| inputs.field(name).to_json().to_string()).into_iter().chain([login_user(inputs)]))
+    let spelled = |given: &Value| if is_blank(given) { String::new() } else { given.to_json().to_string() };
+    digest(IDENTITY.map(|name| spelled(&inputs.field(name))).into_iter().chain([login_user(inputs)]))
 }
