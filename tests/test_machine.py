@@ -10,7 +10,8 @@ NEW_EACH_TIME = {"command": "cat /proc/sys/kernel/random/uuid"}
 
 
 def known(resource):
-    return {name: value for name, value in resource.outputs.items() if value != UNKNOWN}
+    unknown = (UNKNOWN, Secret(UNKNOWN))
+    return {name: value for name, value in resource.outputs.items() if value not in unknown}
 
 
 @pytest.mark.parametrize("kind", KINDS)

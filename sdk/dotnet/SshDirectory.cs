@@ -33,7 +33,7 @@ namespace Pulumi.Ssh
     public partial class SshDirectory : global::Pulumi.CustomResource
     {
         /// <summary>
-        /// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+        /// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files' times or owners.
         /// </summary>
         [Output("digest")]
         public Output<string> Digest { get; private set; } = null!;

@@ -59,7 +59,7 @@ export class SshDirectory extends pulumi.CustomResource {
     }
 
     /**
-     * A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+     * A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files' times or owners.
      */
     declare public /*out*/ readonly digest: pulumi.Output<string>;
     /**

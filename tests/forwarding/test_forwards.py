@@ -108,7 +108,8 @@ def test_a_preview_knows_each_port_that_leads_somewhere(lab, open_tunnel, there)
     assert preview(forwards=UNKNOWN)["localPorts"] == UNKNOWN
     for new in (down, there | {"host": UNKNOWN}):
         outputs = preview(forwards={"a": there, "b": new}, socks={})
-        assert (outputs["localPorts"], outputs["socksUrl"]) == (kept | {"b": UNKNOWN}, UNKNOWN)
+        assert outputs["localPorts"] == kept | {"b": UNKNOWN}
+        assert outputs["socksUrl"] == Secret(UNKNOWN)
     foreseen = preview(forwards={"a": there, "b": there})["localPorts"]
     tunnel.update(forwards={"a": there, "b": there})
     assert foreseen == tunnel.ports

@@ -9,6 +9,7 @@ from lab.plugin import Resource
 from lab.site import Site, changed, read_tree, write_tree
 
 MIB = 1 << 20
+NOT_YET = dict.fromkeys(["stdout", "stderr"], Secret(UNKNOWN))
 
 
 @pytest.fixture
@@ -40,7 +41,9 @@ def test_what_runs_update_and_what_runs_nothing(site, logged):
         "sudo": True,
         "triggers": [2],
     }.items():
-        assert site.plugin.update(old, changed(old, **{name: value}), preview=True).outputs == {}
+        assert (
+            site.plugin.update(old, changed(old, **{name: value}), preview=True).outputs == NOT_YET
+        )
         assert site.change(old, **{name: value}).outputs["stdout"] == Secret("update\n")
         assert take() == ["update"], name
     site.change(old, update=None)
@@ -107,7 +110,7 @@ def test_the_ways_out_of_a_delete_that_fails(site):
 def test_a_preview_dials_nothing(site):
     inputs = site.inputs(create=UNKNOWN, environment={"A": UNKNOWN})
     for each in (inputs, site.inputs(create="true")):
-        assert site.plugin.create("SshCommand", each, preview=True).outputs == {}
+        assert site.plugin.create("SshCommand", each, preview=True).outputs == NOT_YET
     assert site.machine.sshd.connections() == 0
 
 

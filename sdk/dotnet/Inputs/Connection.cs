@@ -54,7 +54,7 @@ namespace Pulumi.Ssh.Inputs
         public string? HostKey { get; set; }
 
         /// <summary>
-        /// How the host's key is checked. Default: `accept-new`.
+        /// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         /// </summary>
         [Input("hostKeyChecking")]
         public Union<string, Pulumi.Ssh.HostKeyChecking>? HostKeyChecking { get; set; }
@@ -78,7 +78,7 @@ namespace Pulumi.Ssh.Inputs
         public string? KnownHostsPath { get; set; }
 
         /// <summary>
-        /// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        /// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         /// </summary>
         [Input("legacyAlgorithms")]
         public bool? LegacyAlgorithms { get; set; }

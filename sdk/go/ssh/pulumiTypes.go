@@ -29,13 +29,13 @@ type Connection struct {
 	Host string `pulumi:"host"`
 	// The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
 	HostKey *string `pulumi:"hostKey"`
-	// How the host's key is checked. Default: `accept-new`.
+	// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 	HostKeyChecking *string `pulumi:"hostKeyChecking"`
 	// A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
 	JumpHosts []JumpHost `pulumi:"jumpHosts"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath *string `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 	LegacyAlgorithms *bool `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password *string `pulumi:"password"`
@@ -88,13 +88,13 @@ type ConnectionArgs struct {
 	Host pulumi.StringInput `pulumi:"host"`
 	// The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
-	// How the host's key is checked. Default: `accept-new`.
+	// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 	HostKeyChecking pulumi.StringPtrInput `pulumi:"hostKeyChecking"`
 	// A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
 	JumpHosts JumpHostArrayInput `pulumi:"jumpHosts"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath pulumi.StringPtrInput `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 	LegacyAlgorithms pulumi.BoolPtrInput `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password pulumi.StringPtrInput `pulumi:"password"`
@@ -179,7 +179,7 @@ func (o ConnectionOutput) HostKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Connection) *string { return v.HostKey }).(pulumi.StringPtrOutput)
 }
 
-// How the host's key is checked. Default: `accept-new`.
+// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 func (o ConnectionOutput) HostKeyChecking() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Connection) *string { return v.HostKeyChecking }).(pulumi.StringPtrOutput)
 }
@@ -194,7 +194,7 @@ func (o ConnectionOutput) KnownHostsPath() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Connection) *string { return v.KnownHostsPath }).(pulumi.StringPtrOutput)
 }
 
-// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 func (o ConnectionOutput) LegacyAlgorithms() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Connection) *bool { return v.LegacyAlgorithms }).(pulumi.BoolPtrOutput)
 }
@@ -721,11 +721,11 @@ type JumpHost struct {
 	Host string `pulumi:"host"`
 	// The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
 	HostKey *string `pulumi:"hostKey"`
-	// How the host's key is checked. Default: `accept-new`.
+	// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 	HostKeyChecking *string `pulumi:"hostKeyChecking"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath *string `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 	LegacyAlgorithms *bool `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password *string `pulumi:"password"`
@@ -770,11 +770,11 @@ type JumpHostArgs struct {
 	Host pulumi.StringInput `pulumi:"host"`
 	// The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
 	HostKey pulumi.StringPtrInput `pulumi:"hostKey"`
-	// How the host's key is checked. Default: `accept-new`.
+	// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 	HostKeyChecking pulumi.StringPtrInput `pulumi:"hostKeyChecking"`
 	// A known_hosts file to obey. It is never written.
 	KnownHostsPath pulumi.StringPtrInput `pulumi:"knownHostsPath"`
-	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+	// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 	LegacyAlgorithms pulumi.BoolPtrInput `pulumi:"legacyAlgorithms"`
 	// The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
 	Password pulumi.StringPtrInput `pulumi:"password"`
@@ -924,7 +924,7 @@ func (o JumpHostOutput) HostKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v JumpHost) *string { return v.HostKey }).(pulumi.StringPtrOutput)
 }
 
-// How the host's key is checked. Default: `accept-new`.
+// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 func (o JumpHostOutput) HostKeyChecking() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v JumpHost) *string { return v.HostKeyChecking }).(pulumi.StringPtrOutput)
 }
@@ -934,7 +934,7 @@ func (o JumpHostOutput) KnownHostsPath() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v JumpHost) *string { return v.KnownHostsPath }).(pulumi.StringPtrOutput)
 }
 
-// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 func (o JumpHostOutput) LegacyAlgorithms() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v JumpHost) *bool { return v.LegacyAlgorithms }).(pulumi.BoolPtrOutput)
 }
@@ -1058,7 +1058,7 @@ func (o JumpHostPtrOutput) HostKey() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// How the host's key is checked. Default: `accept-new`.
+// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
 func (o JumpHostPtrOutput) HostKeyChecking() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *JumpHost) *string {
 		if v == nil {
@@ -1078,7 +1078,7 @@ func (o JumpHostPtrOutput) KnownHostsPath() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
 func (o JumpHostPtrOutput) LegacyAlgorithms() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *JumpHost) *bool {
 		if v == nil {

@@ -48,7 +48,7 @@ import (
 type SshDirectory struct {
 	pulumi.CustomResourceState
 
-	// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+	// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files' times or owners.
 	Digest pulumi.StringOutput `pulumi:"digest"`
 	// The `path` input, once the files are there.
 	Path pulumi.StringOutput `pulumi:"path"`
@@ -207,7 +207,7 @@ func (o SshDirectoryOutput) ToSshDirectoryOutputWithContext(ctx context.Context)
 	return o
 }
 
-// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files' times or owners.
 func (o SshDirectoryOutput) Digest() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshDirectory) pulumi.StringOutput { return v.Digest }).(pulumi.StringOutput)
 }

@@ -14,7 +14,7 @@ import (
 
 // A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 //
-// Its outputs resolve once the target has answered. The address stays the same for the tunnel's life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
+// Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
 //
 // ## Example Usage
 // ```go
@@ -94,7 +94,7 @@ type sshTunnelArgs struct {
 	Forwards map[string]Forward `pulumi:"forwards"`
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort *int `pulumi:"localPort"`
-	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
+	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
 	Machine *string `pulumi:"machine"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
@@ -126,7 +126,7 @@ type SshTunnelArgs struct {
 	Forwards ForwardMapInput
 	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
 	LocalPort pulumi.IntPtrInput
-	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, every resource of a provider that uses the tunnel is made again there, which needs Pulumi CLI 3.277 or later.
+	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
 	Machine pulumi.StringPtrInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput

@@ -37,7 +37,7 @@ export interface Connection {
      */
     hostKey?: string;
     /**
-     * How the host's key is checked. Default: `accept-new`.
+     * How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      */
     hostKeyChecking?: string | enums.HostKeyChecking;
     /**
@@ -49,7 +49,7 @@ export interface Connection {
      */
     knownHostsPath?: string;
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      */
     legacyAlgorithms?: boolean;
     /**
@@ -129,7 +129,7 @@ export interface ConnectionArgs {
      */
     hostKey?: pulumi.Input<string | undefined>;
     /**
-     * How the host's key is checked. Default: `accept-new`.
+     * How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      */
     hostKeyChecking?: pulumi.Input<string | enums.HostKeyChecking | undefined>;
     /**
@@ -141,7 +141,7 @@ export interface ConnectionArgs {
      */
     knownHostsPath?: pulumi.Input<string | undefined>;
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      */
     legacyAlgorithms?: pulumi.Input<boolean | undefined>;
     /**
@@ -265,7 +265,7 @@ export interface JumpHost {
      */
     hostKey?: string;
     /**
-     * How the host's key is checked. Default: `accept-new`.
+     * How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      */
     hostKeyChecking?: string | enums.HostKeyChecking;
     /**
@@ -273,7 +273,7 @@ export interface JumpHost {
      */
     knownHostsPath?: string;
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      */
     legacyAlgorithms?: boolean;
     /**
@@ -339,7 +339,7 @@ export interface JumpHostArgs {
      */
     hostKey?: pulumi.Input<string | undefined>;
     /**
-     * How the host's key is checked. Default: `accept-new`.
+     * How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      */
     hostKeyChecking?: pulumi.Input<string | enums.HostKeyChecking | undefined>;
     /**
@@ -347,7 +347,7 @@ export interface JumpHostArgs {
      */
     knownHostsPath?: pulumi.Input<string | undefined>;
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      */
     legacyAlgorithms?: pulumi.Input<boolean | undefined>;
     /**

@@ -76,7 +76,7 @@ class ConnectionDict(TypedDict):
     """
     host_key_checking: NotRequired[Union[_builtins.str, 'HostKeyChecking']]
     """
-    How the host's key is checked. Default: `accept-new`.
+    How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
     """
     jump_hosts: NotRequired[Sequence['JumpHostDict']]
     """
@@ -88,7 +88,7 @@ class ConnectionDict(TypedDict):
     """
     legacy_algorithms: NotRequired[_builtins.bool]
     """
-    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
     """
     password: NotRequired[_builtins.str]
     """
@@ -170,10 +170,10 @@ class Connection:
         :param Union[_builtins.str, 'SshClient'] client: The SSH client to use. Default: `builtin`.
         :param _builtins.int dial_error_limit: Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
         :param _builtins.str host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
-        :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`.
+        :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         :param Sequence['JumpHost'] jump_hosts: A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         :param _builtins.str known_hosts_path: A known_hosts file to obey. It is never written.
-        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         :param _builtins.str password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param _builtins.float per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param _builtins.int port: The SSH port. Default: from ssh_config, then 22.
@@ -304,7 +304,7 @@ class Connection:
     @pulumi.getter(name="hostKeyChecking")
     def host_key_checking(self) -> Optional[Union[_builtins.str, 'HostKeyChecking']]:
         """
-        How the host's key is checked. Default: `accept-new`.
+        How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         """
         return pulumi.get(self, "host_key_checking")
 
@@ -340,7 +340,7 @@ class Connection:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> Optional[_builtins.bool]:
         """
-        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         """
         return pulumi.get(self, "legacy_algorithms")
 
@@ -513,7 +513,7 @@ class ConnectionArgsDict(TypedDict):
     """
     host_key_checking: NotRequired[pulumi.Input[Optional[Union[_builtins.str, 'HostKeyChecking']]]]
     """
-    How the host's key is checked. Default: `accept-new`.
+    How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
     """
     jump_hosts: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['JumpHostArgsDict']]]]]
     """
@@ -525,7 +525,7 @@ class ConnectionArgsDict(TypedDict):
     """
     legacy_algorithms: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
     """
     password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -607,10 +607,10 @@ class ConnectionArgs:
         :param pulumi.Input[Union[_builtins.str, 'SshClient']] client: The SSH client to use. Default: `builtin`.
         :param pulumi.Input[_builtins.int] dial_error_limit: Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
         :param pulumi.Input[_builtins.str] host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
-        :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`.
+        :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         :param pulumi.Input[Sequence[pulumi.Input['JumpHostArgs']]] jump_hosts: A chain of up to 16 bastions to go through, outermost first. They take `hostKeyChecking`, `knownHostsPath` and `perDialTimeout` from the connection unless they set their own.
         :param pulumi.Input[_builtins.str] known_hosts_path: A known_hosts file to obey. It is never written.
-        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         :param pulumi.Input[_builtins.str] password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param pulumi.Input[_builtins.float] per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: from ssh_config, then 22.
@@ -741,7 +741,7 @@ class ConnectionArgs:
     @pulumi.getter(name="hostKeyChecking")
     def host_key_checking(self) -> pulumi.Input[Optional[Union[_builtins.str, 'HostKeyChecking']]]:
         """
-        How the host's key is checked. Default: `accept-new`.
+        How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         """
         return pulumi.get(self, "host_key_checking")
 
@@ -777,7 +777,7 @@ class ConnectionArgs:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         """
         return pulumi.get(self, "legacy_algorithms")
 
@@ -1145,7 +1145,7 @@ class JumpHostDict(TypedDict):
     """
     host_key_checking: NotRequired[Union[_builtins.str, 'HostKeyChecking']]
     """
-    How the host's key is checked. Default: `accept-new`.
+    How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
     """
     known_hosts_path: NotRequired[_builtins.str]
     """
@@ -1153,7 +1153,7 @@ class JumpHostDict(TypedDict):
     """
     legacy_algorithms: NotRequired[_builtins.bool]
     """
-    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
     """
     password: NotRequired[_builtins.str]
     """
@@ -1220,9 +1220,9 @@ class JumpHost:
         :param _builtins.str certificate: An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
         :param _builtins.int dial_error_limit: Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
         :param _builtins.str host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
-        :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`.
+        :param Union[_builtins.str, 'HostKeyChecking'] host_key_checking: How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         :param _builtins.str known_hosts_path: A known_hosts file to obey. It is never written.
-        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        :param _builtins.bool legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         :param _builtins.str password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param _builtins.float per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param _builtins.int port: The SSH port. Default: from ssh_config, then 22.
@@ -1331,7 +1331,7 @@ class JumpHost:
     @pulumi.getter(name="hostKeyChecking")
     def host_key_checking(self) -> Optional[Union[_builtins.str, 'HostKeyChecking']]:
         """
-        How the host's key is checked. Default: `accept-new`.
+        How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         """
         return pulumi.get(self, "host_key_checking")
 
@@ -1355,7 +1355,7 @@ class JumpHost:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> Optional[_builtins.bool]:
         """
-        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         """
         return pulumi.get(self, "legacy_algorithms")
 
@@ -1498,7 +1498,7 @@ class JumpHostArgsDict(TypedDict):
     """
     host_key_checking: NotRequired[pulumi.Input[Optional[Union[_builtins.str, 'HostKeyChecking']]]]
     """
-    How the host's key is checked. Default: `accept-new`.
+    How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
     """
     known_hosts_path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1506,7 +1506,7 @@ class JumpHostArgsDict(TypedDict):
     """
     legacy_algorithms: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+    Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
     """
     password: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -1573,9 +1573,9 @@ class JumpHostArgs:
         :param pulumi.Input[_builtins.str] certificate: An OpenSSH user certificate, as text or as a path. Its key may be inline, in a file or in the agent.
         :param pulumi.Input[_builtins.int] dial_error_limit: Accepted for pulumi-command's connection objects, and ignored: `timeoutSeconds` ends a wait.
         :param pulumi.Input[_builtins.str] host_key: The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line, or a `@cert-authority` line. The host must match one of them.
-        :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`.
+        :param pulumi.Input[Union[_builtins.str, 'HostKeyChecking']] host_key_checking: How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         :param pulumi.Input[_builtins.str] known_hosts_path: A known_hosts file to obey. It is never written.
-        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        :param pulumi.Input[_builtins.bool] legacy_algorithms: Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         :param pulumi.Input[_builtins.str] password: The user's password. It also answers a keyboard-interactive password prompt, and is tried three times at most.
         :param pulumi.Input[_builtins.float] per_dial_timeout: Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
         :param pulumi.Input[_builtins.int] port: The SSH port. Default: from ssh_config, then 22.
@@ -1684,7 +1684,7 @@ class JumpHostArgs:
     @pulumi.getter(name="hostKeyChecking")
     def host_key_checking(self) -> pulumi.Input[Optional[Union[_builtins.str, 'HostKeyChecking']]]:
         """
-        How the host's key is checked. Default: `accept-new`.
+        How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
         """
         return pulumi.get(self, "host_key_checking")
 
@@ -1708,7 +1708,7 @@ class JumpHostArgs:
     @pulumi.getter(name="legacyAlgorithms")
     def legacy_algorithms(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+        Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
         """
         return pulumi.get(self, "legacy_algorithms")
 

@@ -41,7 +41,7 @@ class SshCommandArgs:
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] create: The command for the user's login shell, under 128 KiB.
-        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
@@ -112,7 +112,7 @@ class SshCommandArgs:
     @pulumi.getter
     def delete(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+        The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
         """
         return pulumi.get(self, "delete")
 
@@ -288,7 +288,7 @@ class SshCommand(pulumi.CustomResource):
                  update: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        A command on a host, run as `ssh host command` would run it, and sent at most once.
+        A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
 
         It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 
@@ -312,7 +312,7 @@ class SshCommand(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] create: The command for the user's login shell, under 128 KiB.
-        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
@@ -333,7 +333,7 @@ class SshCommand(pulumi.CustomResource):
                  args: SshCommandArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A command on a host, run as `ssh host command` would run it, and sent at most once.
+        A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
 
         It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 

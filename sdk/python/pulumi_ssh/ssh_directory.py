@@ -401,7 +401,7 @@ class SshDirectory(pulumi.CustomResource):
     @pulumi.getter
     def digest(self) -> pulumi.Output[_builtins.str]:
         """
-        A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+        A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files' times or owners.
         """
         return pulumi.get(self, "digest")
 

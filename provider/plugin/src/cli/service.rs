@@ -80,7 +80,11 @@ impl ResourceProvider for Service {
             preview: request.preview,
             time_limit: time_limit(request.timeout),
         };
-        Ok(Response::new(proto::CreateResponse { id, properties: resource.create(&self.0, change).await?.into_wire() }))
+        let mut state = resource.create(&self.0, change).await?;
+        if request.preview {
+            resource.definition().mark_unknown_secrets(&mut state);
+        }
+        Ok(Response::new(proto::CreateResponse { id, properties: state.into_wire() }))
     }
 
     async fn update(&self, request: Request<proto::UpdateRequest>) -> Reply<proto::UpdateResponse> {
@@ -94,7 +98,11 @@ impl ResourceProvider for Service {
             preview: request.preview,
             time_limit: time_limit(request.timeout),
         };
-        Ok(Response::new(proto::UpdateResponse { properties: resource.update(&self.0, change).await?.into_wire() }))
+        let mut state = resource.update(&self.0, change).await?;
+        if request.preview {
+            resource.definition().mark_unknown_secrets(&mut state);
+        }
+        Ok(Response::new(proto::UpdateResponse { properties: state.into_wire() }))
     }
 
     async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {

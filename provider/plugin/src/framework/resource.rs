@@ -98,6 +98,15 @@ impl Definition {
     pub fn unchecked(token: &'static str) -> Self {
         Self { token, check: Ok, published: None }
     }
+
+    /// Adds the secret outputs that a preview's `state` lacks, as unknown. With CLI 3.280, a saved plan fails if an
+    /// unknown value that was not marked turns out to be secret.
+    pub fn mark_unknown_secrets(&self, state: &mut Value) {
+        let (Some(published), Value::Object(state)) = (&self.published, state) else { return };
+        for field in (published.outputs)().fields().iter().filter(|field| field.secret) {
+            state.entry(field.name.clone()).or_insert_with(|| Value::Unknown.into_secret());
+        }
+    }
 }
 
 /// A resource as it is in the stack's state.

@@ -77,7 +77,7 @@ pub struct SshHost {
     /// The host's key, one or more lines: a public key, a `SHA256:` fingerprint, a known_hosts or ssh-keyscan line,
     /// or a `@cert-authority` line. The host must match one of them.
     pub host_key: Option<String>,
-    /// How the host's key is checked. Default: `accept-new`.
+    /// How the host's key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
     pub host_key_checking: Option<HostKeyChecking>,
     /// A known_hosts file to obey. It is never written.
     pub known_hosts_path: Option<String>,
@@ -89,7 +89,7 @@ pub struct SshHost {
     /// `%n`.
     #[schemars(extend("credential" = true))]
     pub proxy_command: Option<Secret>,
-    /// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+    /// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
     pub legacy_algorithms: Option<bool>,
     /// Seconds for one attempt, from the name lookup to the login. Default: 15. 0 is no limit.
     #[schemars(range(min = 0), extend("credential" = true))]

@@ -39,7 +39,7 @@ pub struct Outputs {
     /// The `path` input, once the files are there.
     path: String,
     /// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source`
-    /// exists, and is the same on every checkout.
+    /// exists, and does not depend on the files' times or owners.
     digest: String,
 }
 

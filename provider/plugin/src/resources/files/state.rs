@@ -34,10 +34,11 @@ pub fn fingerprint(inputs: &Value, tree: &Tree) -> Value {
 
 /// The public outputs. `tree` is `None` where it is not known.
 pub fn outputs(inputs: &Value, tree: Option<&Tree>) -> Map {
-    let digest = tree.map(|tree| Value::from(tree.digest()).secret_if(has_secret_content(inputs)));
+    let is_secret = has_secret_content(inputs);
+    let digest = tree.map(|tree| Value::from(tree.digest())).or(is_secret.then_some(Value::Unknown));
     [("path".to_owned(), inputs.field("path"))]
         .into_iter()
-        .chain(digest.map(|digest| ("digest".into(), digest)))
+        .chain(digest.map(|digest| ("digest".into(), digest.secret_if(is_secret))))
         .collect()
 }
 

@@ -35,7 +35,7 @@ const IMPORTED: &str = "__imported";
 /// Marks the state after an update whose command may have changed the host, and did not succeed.
 const FAILED: &str = "__failed";
 
-/// A command on a host, run as `ssh host command` would run it, and sent at most once.
+/// A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
 ///
 /// It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`,
 /// `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the
@@ -50,7 +50,7 @@ pub struct Inputs {
     /// The command to run after a change, in place of `create`.
     update: Option<String>,
     /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the
-    /// `create` of a resource that replaces this one or is the same under another name.
+    /// `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
     delete: Option<String>,
     #[serde(flatten)]
     surroundings: Surroundings,

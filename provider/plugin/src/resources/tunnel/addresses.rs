@@ -7,6 +7,7 @@ use ssh_link::tunnel::{LocalAddress, Ports};
 
 pub const LOCAL_PORTS: &str = "localPorts";
 pub const SOCKS_URL: &str = "socksUrl";
+pub const TLS_MATERIAL: [&str; 3] = ["caMaterial", "certMaterial", "keyMaterial"];
 /// To the Docker provider, an empty `host` is the local daemon.
 const NO_DOCKER_HOST: &str = "unix:///dev/null/the-ssh-tunnel-has-no-docker-target";
 
@@ -50,6 +51,15 @@ pub fn without_secrets(state: &Value) -> serde_json::Value {
     let proxy = state.field(SOCKS_URL).as_str().and_then(|url| url.rsplit('@').next()).map(Value::from);
     let open = ["dockerHost", "localHost", "localPort", LOCAL_PORTS].map(|name| (name, state.field(name)));
     Value::object(open.into_iter().chain(proxy.map(|proxy| (SOCKS_URL, proxy)))).to_json()
+}
+
+/// An output that a preview cannot know. A saved plan needs it to be as secret as its value will be.
+pub fn unknown(name: &str, inputs: &Value) -> Value {
+    Value::Unknown.secret_if(match name {
+        SOCKS_URL => inputs.field("socks") != Value::Null,
+        LOCAL_PORTS => inputs.field("forwards").is_secret(),
+        _ => TLS_MATERIAL.contains(&name) && inputs.field("docker").field("listen").as_str() == Some("tcp"),
+    })
 }
 
 /// Outside a preview, Node turns an unknown into `undefined`. To the Docker provider that is the local daemon, and to

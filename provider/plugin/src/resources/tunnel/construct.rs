@@ -90,7 +90,7 @@ impl Component for SshTunnel {
             Value::Null if is_known(&outputs) && name == LOCAL_PORTS => Value::object([]),
             Value::Null if is_known(&outputs) => "".into(),
             value if is_known(&outputs) => value,
-            _ if request.dry_run => Value::Unknown,
+            _ if request.dry_run => addresses::unknown(name, &children.inputs),
             _ => addresses::when_skipped(name, &children.inputs),
         };
         let state = Value::object(fields.iter().map(|field| (field.name.as_str(), output(&field.name))));

@@ -87,7 +87,7 @@ fn with_unknowns(mut outputs: Map, inputs: &Value) -> Map {
         outputs.insert(LOCAL_PORTS.into(), Value::Object(ports).secret_if(forwards.is_secret()));
     }
     if inputs.field("socks") != Value::Null {
-        outputs.entry(SOCKS_URL.into()).or_insert(Value::Unknown);
+        outputs.entry(SOCKS_URL.into()).or_insert(Value::Unknown.into_secret());
     }
     outputs
 }

@@ -94,8 +94,8 @@ impl Resource for TunnelTarget {
         let mut state = addresses::outputs(&checked.value, &address, &ports);
         state.insert("hostKey".into(), Value::String(ready.peer.host_key()));
         if let Some(Certificates { authority, client, client_key, .. }) = certificates {
-            let material = [("caMaterial", authority), ("certMaterial", client), ("keyMaterial", client_key)];
-            state.extend(material.map(|(name, text)| (name.to_owned(), Value::String(text).into_secret())));
+            let material = [authority, client, client_key].map(|text| Value::String(text).into_secret());
+            state.extend(addresses::TLS_MATERIAL.map(str::to_owned).into_iter().zip(material));
         }
         state.insert(stored::RECORDED_OUTPUT.into(), recorded);
         Ok(Value::Object(state))

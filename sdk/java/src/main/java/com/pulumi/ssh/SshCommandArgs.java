@@ -56,14 +56,14 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+     * The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
      * 
      */
     @Import(name="delete")
     private @Nullable Output<String> delete;
 
     /**
-     * @return The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+     * @return The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
      * 
      */
     public Optional<Output<String>> delete() {
@@ -331,7 +331,7 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param delete The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+         * @param delete The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
          * 
          * @return builder
          * 
@@ -342,7 +342,7 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param delete The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create` of a resource that replaces this one or is the same under another name.
+         * @param delete The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
          * 
          * @return builder
          * 

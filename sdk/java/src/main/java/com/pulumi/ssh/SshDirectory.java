@@ -44,14 +44,14 @@ import javax.annotation.Nullable;
 @ResourceType(type="ssh:index:SshDirectory")
 public class SshDirectory extends com.pulumi.resources.CustomResource {
     /**
-     * A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+     * A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files&#39; times or owners.
      * 
      */
     @Export(name="digest", refs={String.class}, tree="[0]")
     private Output<String> digest;
 
     /**
-     * @return A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and is the same on every checkout.
+     * @return A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source` exists, and does not depend on the files&#39; times or owners.
      * 
      */
     public Output<String> digest() {

@@ -18,7 +18,7 @@ import javax.annotation.Nullable;
 /**
  * A local address that leads to a host&#39;s Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
  * 
- * Its outputs resolve once the target has answered. The address stays the same for the tunnel&#39;s life, and listens during every operation on the stack, `refresh` and `destroy` included. It needs Pulumi CLI 3.232 or later.
+ * Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
  * 
  * ## Example Usage
  * <pre>

@@ -120,14 +120,14 @@ public final class Connection extends com.pulumi.resources.InvokeArgs {
     }
 
     /**
-     * How the host&#39;s key is checked. Default: `accept-new`.
+     * How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     @Import(name="hostKeyChecking")
     private @Nullable Either<String,HostKeyChecking> hostKeyChecking;
 
     /**
-     * @return How the host&#39;s key is checked. Default: `accept-new`.
+     * @return How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     public Optional<Either<String,HostKeyChecking>> hostKeyChecking() {
@@ -165,14 +165,14 @@ public final class Connection extends com.pulumi.resources.InvokeArgs {
     }
 
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     @Import(name="legacyAlgorithms")
     private @Nullable Boolean legacyAlgorithms;
 
     /**
-     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     public Optional<Boolean> legacyAlgorithms() {
@@ -475,7 +475,7 @@ public final class Connection extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -486,7 +486,7 @@ public final class Connection extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -496,7 +496,7 @@ public final class Connection extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -538,7 +538,7 @@ public final class Connection extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
          * 
          * @return builder
          * 

@@ -121,14 +121,14 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * How the host&#39;s key is checked. Default: `accept-new`.
+     * How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     @Import(name="hostKeyChecking")
     private @Nullable Output<Either<String,HostKeyChecking>> hostKeyChecking;
 
     /**
-     * @return How the host&#39;s key is checked. Default: `accept-new`.
+     * @return How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     public Optional<Output<Either<String,HostKeyChecking>>> hostKeyChecking() {
@@ -166,14 +166,14 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     @Import(name="legacyAlgorithms")
     private @Nullable Output<Boolean> legacyAlgorithms;
 
     /**
-     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     public Optional<Output<Boolean>> legacyAlgorithms() {
@@ -536,7 +536,7 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -547,7 +547,7 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -557,7 +557,7 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -567,7 +567,7 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -629,7 +629,7 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
          * 
          * @return builder
          * 
@@ -640,7 +640,7 @@ public final class ConnectionArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
          * 
          * @return builder
          * 

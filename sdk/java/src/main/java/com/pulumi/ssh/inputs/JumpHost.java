@@ -100,14 +100,14 @@ public final class JumpHost extends com.pulumi.resources.InvokeArgs {
     }
 
     /**
-     * How the host&#39;s key is checked. Default: `accept-new`.
+     * How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     @Import(name="hostKeyChecking")
     private @Nullable Either<String,HostKeyChecking> hostKeyChecking;
 
     /**
-     * @return How the host&#39;s key is checked. Default: `accept-new`.
+     * @return How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     public Optional<Either<String,HostKeyChecking>> hostKeyChecking() {
@@ -130,14 +130,14 @@ public final class JumpHost extends com.pulumi.resources.InvokeArgs {
     }
 
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     @Import(name="legacyAlgorithms")
     private @Nullable Boolean legacyAlgorithms;
 
     /**
-     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     public Optional<Boolean> legacyAlgorithms() {
@@ -375,7 +375,7 @@ public final class JumpHost extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -386,7 +386,7 @@ public final class JumpHost extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -396,7 +396,7 @@ public final class JumpHost extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -417,7 +417,7 @@ public final class JumpHost extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
          * 
          * @return builder
          * 

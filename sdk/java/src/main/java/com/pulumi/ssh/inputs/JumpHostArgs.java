@@ -101,14 +101,14 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * How the host&#39;s key is checked. Default: `accept-new`.
+     * How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     @Import(name="hostKeyChecking")
     private @Nullable Output<Either<String,HostKeyChecking>> hostKeyChecking;
 
     /**
-     * @return How the host&#39;s key is checked. Default: `accept-new`.
+     * @return How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
      * 
      */
     public Optional<Output<Either<String,HostKeyChecking>>> hostKeyChecking() {
@@ -131,14 +131,14 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     @Import(name="legacyAlgorithms")
     private @Nullable Output<Boolean> legacyAlgorithms;
 
     /**
-     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+     * @return Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
      * 
      */
     public Optional<Output<Boolean>> legacyAlgorithms() {
@@ -426,7 +426,7 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -437,7 +437,7 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -447,7 +447,7 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -457,7 +457,7 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`.
+         * @param hostKeyChecking How the host&#39;s key is checked. Default: `accept-new`, or `strict` if ssh_config says so.
          * 
          * @return builder
          * 
@@ -488,7 +488,7 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
          * 
          * @return builder
          * 
@@ -499,7 +499,7 @@ public final class JumpHostArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false.
+         * @param legacyAlgorithms Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
          * 
          * @return builder
          * 
