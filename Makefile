@@ -10,10 +10,12 @@ VENV := .tools/venv/bin
 NODE_MODULES := .tools/node/node_modules
 PLUGIN := target/release/pulumi-resource-ssh
 CARGO := $(BIN)/cargo
+OWN_PATH := $(PATH)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-PYTEST_ARGS ?= -n 6
-# For test builds, which compile our own crates again: optimising them would take most of the time.
+# More workers than cores, because many tests sit out a timer.
+PYTEST_ARGS ?= -n 8
+# For the Rust tests, which compile our own crates again: optimising them would take most of the time.
 UNOPTIMISED := $(foreach crate,pulumi-rpc ssh-link pulumi-resource-ssh,--config profile.release.package.$(crate).opt-level=0)
 
 include tools/tools.mk
@@ -21,8 +23,8 @@ include tools/sdk.mk
 include tools/dist.mk
 include tools/cross.mk
 
-.PHONY: build check test test-peers demo bench
-.PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-shell
+.PHONY: build check test test-peers test-release demo bench
+.PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-java lint-shell
 
 build: $(DONE)/toolchain-rust
 	$(CARGO) build --release --locked
@@ -31,12 +33,17 @@ build: $(DONE)/toolchain-rust
 check: lint-rust lint-layers $(DONE)/debian-demo $(DONE)/debian-test
 	$(CARGO) test --release --locked $(UNOPTIMISED)
 
-test: tools $(BIN)/bench-traffic build sdk lint check check-generated check-cross dist cargo-install
+test: tools $(BIN)/bench-traffic build sdk lint check check-generated
 	$(VENV)/pytest $(PYTEST_ARGS)
 
 # The tunnel and the image copy against Docker 29, Podman, buildx, compose and Kubernetes.
 test-peers: tools peer-tools build sdk-nodejs
 	$(VENV)/pytest -n 3 tests/peers
+
+# What a release needs besides: the builds for Windows and macOS, the Java SDK, the packages and the ways to install
+# them, the examples, and the long scenarios under the Pulumi CLI.
+test-release: tools release-tools build sdk check-cross lint-java dist
+	$(VENV)/pytest -n 5 tests/packaging tests/examples tests/day_two
 
 demo: demo-tools build sdk-nodejs
 	$(VENV)/python tests/demo.py
@@ -63,7 +70,7 @@ lint-layers:
 lint-python: sdk-python
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
-	for file in $$(find tools examples -name '*.py' -not -path '*/node_modules/*' -not -path '*venv/*'); do $(VENV)/mypy --strict --no-error-summary $$file; done
+	for file in $$(find tools examples -name '*.py' -not -path '*/node_modules/*' -not -path '*venv/*' -not -path '*/sdks/*'); do $(VENV)/mypy --strict --no-error-summary $$file; done
 
 lint-node: sdk-nodejs
 	$(NODE_MODULES)/.bin/eslint --max-warnings 0 .
@@ -75,6 +82,12 @@ lint-go: $(DONE)/toolchain-go
 	tools/setup/go-quick.sh docker-stand-in vet ./...
 	tools/setup/go-quick.sh ../tests/bench/traffic vet ./...
 	for module in $$(find examples tests/packaging -name go.mod); do tools/go-with-sdk.sh $$(dirname $$module) vet ./...; done
+
+# Part of `test-release`, so that `test` needs no JDK.
+lint-java: sdk-java
+	$(BIN)/mvn --batch-mode --quiet --file examples/docker-java dependency:build-classpath -Dmdep.outputFile=$(CURDIR)/.tools/java-classpath
+	$(BIN)/javac -Xlint:all,-path -Werror -proc:none -d .tools/java-examples -classpath ".tools/sdk-java/target/classes:$$(<.tools/java-classpath)" \
+		$$(find examples tests/packaging -name '*.java' -not -path '*/sdks/*')
 
 lint-shell: $(DONE)/debian-test
 	find .ci/run tools tests examples provider -name node_modules -prune -o \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 $(BIN)/shellcheck --external-sources

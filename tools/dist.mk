@@ -4,7 +4,7 @@
 DIST := dist
 SDK_TOOLS := $(addprefix $(DONE)/,venv node-modules go-gensdk)
 
-.PHONY: dist dist-plugin dist-sdks dist-checksums install install-plugin cargo-install
+.PHONY: dist dist-plugin dist-sdks dist-checksums install install-plugin need-pulumi
 
 dist: build $(SDK_TOOLS)
 	rm -f $(DIST)/pulumi[-_]*
@@ -28,16 +28,11 @@ dist-sdks: build $(SDK_TOOLS)
 dist-checksums:
 	tools/dist/checksums.sh $(DIST)
 
-install: dist
-	@tools/dist/install.sh $(DIST)
+# Needs only Rust, a C compiler and the user's own Pulumi CLI, which then generates each project's SDK.
+# `install-plugin` is the name that 0.1.0 gave this.
+install install-plugin: need-pulumi build
+	@PATH="$(OWN_PATH)" tools/dist/install.sh $(PLUGIN)
 
-# Needs only Rust and the Pulumi CLI. `pulumi package add ssh` then generates an SDK.
-install-plugin: build
-	pulumi plugin install resource ssh $$(tools/dist/version.sh) --reinstall --file $(PLUGIN)
-
-# The plugin as `cargo install --git` builds it, for tests/packaging.
-cargo-install: $(DONE)/cargo-install
-
-$(DONE)/cargo-install: tools/dist/cargo-install.sh Cargo.toml Cargo.lock $(shell find provider -type f) | build
-	tools/dist/cargo-install.sh .tools/cargo-install $(UNOPTIMISED)
-	@touch $@
+# Before the build, which takes minutes.
+need-pulumi:
+	@PATH="$(OWN_PATH)" command -v pulumi >/dev/null || { echo "The Pulumi CLI is not on the PATH. Install it, and run this again." >&2; exit 1; }

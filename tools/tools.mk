@@ -1,10 +1,10 @@
 # The programs that the demo and the tests run. A file in .tools/done marks each finished step;
 # delete it to repeat the step.
 
-DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker
-TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql curl openssl
+DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker curl
+TEST_PROGRAMS := ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql openssl
 
-.PHONY: tools demo-tools peer-tools
+.PHONY: tools demo-tools peer-tools release-tools
 
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
@@ -13,6 +13,8 @@ tools: demo-tools $(addprefix $(DONE)/,debian-test host-packages new-openssh go-
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
 
 peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
+
+release-tools: $(addprefix $(DONE)/,toolchain-java go-pulumi-language-java)
 
 $(DONE):
 	@mkdir -p $@
@@ -57,8 +59,10 @@ $(DONE)/go-%: tools/setup/go-program.sh | $(DONE)
 	tools/setup/go-program.sh $*
 	@touch $@
 
-$(addprefix $(DONE)/go-,pulumi gensdk pulumi-language-python-exec): tools/pulumi/go.mod
+$(addprefix $(DONE)/go-,pulumi gensdk pulumi-language-python-exec pulumi-language-java): tools/pulumi/go.mod
 $(addprefix $(DONE)/go-pulumi-language-,nodejs python go): tools/language-hosts/go.mod
 $(addprefix $(DONE)/go-pulumi-,resource-docker language-yaml): tools/docker-stand-in/go.mod
 $(DONE)/go-pulumi-resource-docker: tools/docker-stand-in/main.go | $(DONE)/go-pulumi
-$(DONE)/go-gensdk: tools/pulumi/gensdk/main.go
+$(DONE)/go-pulumi: tools/setup/pulumi-release.sh | $(DONE)/debian-demo
+$(addprefix $(DONE)/go-pulumi-language-,nodejs python python-exec go yaml java): $(DONE)/go-pulumi
+$(DONE)/go-gensdk: $(wildcard tools/pulumi/gensdk/*)

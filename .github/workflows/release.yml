@@ -67,6 +67,10 @@ jobs:
       - name: Link the C runtime in, so that users need no Visual C++ redistributable
         if: runner.os == 'Windows'
         run: echo "RUSTFLAGS=-C target-feature=+crt-static" >>"$GITHUB_ENV"
+      # GitHub keeps a tag's caches for that tag, so this speeds up a repeated run and not the next release.
+      - uses: Swatinem/rust-cache@v2
+        with:
+          key: ${{ matrix.target }}
       - run: cargo build --release --locked --target "$TRIPLE"
       - name: Check that it runs and knows the repository
         run: |
@@ -89,7 +93,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: tools/pulumi/go.mod
-          cache: false
+          cache-dependency-path: "**/go.sum"
       - uses: actions/setup-node@v5
         with:
           node-version: 24

@@ -29,8 +29,38 @@ jobs:
         with:
           init-shell: none
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: |
+            . -> target
+            . -> .tools/cross-target
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: tools/pulumi/go.mod
+          cache-dependency-path: "**/go.sum"
       - name: Run every check, as root for the lab's sake
-        run: sudo env PATH="$PATH" RUSTUP_HOME="$HOME/.rustup" RUSTUP_TOOLCHAIN="$RUSTUP_TOOLCHAIN" .ci/run
+        run: |
+          caches=(CARGO_HOME="$HOME/.cargo" GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)")
+          sudo env PATH="$PATH" RUSTUP_HOME="$HOME/.rustup" RUSTUP_TOOLCHAIN="$RUSTUP_TOOLCHAIN" "${caches[@]}" .ci/run
+      - name: Give root's files back, so that the caches can be saved
+        run: sudo chown -R "$USER" . "$HOME/.cargo" "$(go env GOCACHE)" "$(go env GOMODCACHE)"
+
+  # .ci/run leaves this out, so that it needs no NuGet.
+  dotnet:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-dotnet@v5
+        with:
+          dotnet-version: 8.0.x
+      - uses: actions/cache@v4
+        with:
+          path: ~/.nuget/packages
+          key: nuget-${{ hashFiles('**/*.csproj') }}
+      - run: make sdk-dotnet
 
   # The lab needs Linux, so these systems get the unit tests and a smoke test.
   portable:
@@ -49,6 +79,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - uses: Swatinem/rust-cache@v2
       - name: Install the programs that make test keys
         if: runner.os == 'macOS'
         run: |

@@ -1,30 +1,19 @@
 #!/usr/bin/env bash
-# Usage: install.sh FOLDER
-# Installs this machine's plugin archive from FOLDER, and says how to add each SDK from there.
+# Usage: install.sh BINARY
+# Installs a built plugin for this user, and says how to add it to a project.
 # shellcheck source=tools/dist/common.sh
 source "$(dirname "$0")/common.sh"
-[[ $# == 1 ]] || fail "usage: install.sh FOLDER"
-command -v pulumi >/dev/null || fail "the Pulumi CLI is not on the PATH"
+[[ $# == 1 ]] || fail "usage: install.sh BINARY"
 
-folder=$(cd "$1" && pwd)
-archive=$(plugin_archive host)
-pulumi plugin install resource ssh "$VERSION" --reinstall --file "$folder/$archive"
+pulumi plugin install resource ssh "$VERSION" --reinstall --file "$1"
 
-go_archive=pulumi-ssh-go-$VERSION.tar.gz
-module=$(tar -xzOf - pulumi-ssh-go/go.mod <"$folder/$go_archive" | sed -n 's/^module //p')
-dist=$(printf %q "$folder")
 cat <<END
 
-The ssh plugin $VERSION is installed. To add its SDK, run one of these in your Pulumi project:
+The ssh plugin $VERSION is installed. To use 'pulumi-resource-ssh probe' and 'exec' from a terminal, add its folder to your PATH:
 
-  TypeScript:  npm install $dist/pulumi-ssh-$VERSION.tgz
-  Python:      pip install $dist/pulumi_ssh-$VERSION-py3-none-any.whl
-  Go:          tar -xzf $dist/$go_archive && go mod edit -require=$module@v$VERSION -replace=$module=./pulumi-ssh-go
-
-In Python, use the pip of the project's virtual environment, and add the wheel's path to
-requirements.txt. In Go, import $module/ssh
-and run 'go mod tidy'. YAML needs no SDK.
-
-For 'probe' and 'exec', put this folder on your PATH or call the program there:
   ${PULUMI_HOME:-$HOME/.pulumi}/plugins/resource-ssh-v$VERSION
+
+To add the SDK to a Pulumi project, run this in the project's folder:
+
+  pulumi package add ssh@$VERSION
 END

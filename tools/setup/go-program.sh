@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 name=$1
 take_turn "$name"
 
-PULUMI_VERSION=3.277.0
+PULUMI_VERSION=3.280.0
 DOCKER_PROVIDER_VERSION=5.2.0
 SDK=github.com/pulumi/pulumi/sdk/v3
 
@@ -20,13 +20,15 @@ build() {
     "$ROOT/tools/setup/go-quick.sh" "$1" build -ldflags "-s -w ${3:-}" -o "$BIN/$name" "$2"
 }
 
-# A release of Pulumi keeps its language hosts beside the CLI.
-offer_from_release() {
-    local cli folder
-    cli=$(installed pulumi) || return 1
-    [[ $(PULUMI_HOME=$TOOLS/pulumi-home PULUMI_SKIP_UPDATE_CHECK=true "$cli" version) == "v$PULUMI_VERSION" ]] || return 1
-    folder=$(dirname "$(realpath "$cli")")
-    [[ -x $folder/$name ]] && offer "$folder/$name"
+offer_cli_release() {
+    local folder
+    folder=$("$ROOT/tools/setup/pulumi-release.sh" "$PULUMI_VERSION") && offer "$folder/pulumi"
+}
+
+# Where the CLI is a link into a release, its language hosts are beside it.
+offer_language_host_of_release() {
+    local folder
+    [[ -L $BIN/pulumi ]] && folder=$(dirname "$(realpath "$BIN/pulumi")") && [[ -x $folder/$name ]] && offer "$folder/$name"
 }
 
 offer_published_docker_provider() {
@@ -53,14 +55,15 @@ copy_python_exec() {
     install -m 755 "$("$BIN/go" list -m -f '{{.Dir}}' "$SDK")/python/cmd/$name" "$BIN/$name"
 }
 
-if [[ $name == pulumi || $name == pulumi-language-* ]] && offer_from_release; then exit; fi
+if [[ $name == pulumi-language-* ]] && offer_language_host_of_release; then exit; fi
 
 case $name in
-pulumi) build pulumi github.com/pulumi/pulumi/pkg/v3/cmd/pulumi "-X $SDK/go/common/version.Version=v$PULUMI_VERSION" ;;
+pulumi) offer_cli_release || build pulumi github.com/pulumi/pulumi/pkg/v3/cmd/pulumi "-X $SDK/go/common/version.Version=v$PULUMI_VERSION" ;;
 pulumi-language-nodejs) build language-hosts "$SDK/nodejs/cmd/$name" ;;
 pulumi-language-python) build language-hosts "$SDK/python/cmd/$name" ;;
 pulumi-language-python-exec) copy_python_exec ;;
 pulumi-language-go) build language-hosts "$SDK/go/$name" ;;
+pulumi-language-java) build pulumi "github.com/pulumi/pulumi-java/pkg/cmd/$name" ;;
 # It needs the same Pulumi libraries as the stand-in, so one module compiles them once for both.
 pulumi-language-yaml) build docker-stand-in "github.com/pulumi/pulumi-yaml/cmd/$name" ;;
 pulumi-resource-docker) offer_published_docker_provider || build_docker_stand_in ;;

@@ -10,6 +10,8 @@ flags=(-gcflags=all=-dwarf=false)
 for packages in github.com/... cloud.google.com/... google.golang.org/api/...; do
     flags+=("-gcflags=$packages=-N -l -dwarf=false")
 done
+# This one fills a large table whenever a program starts.
+flags+=(-gcflags=github.com/mattn/go-runewidth=-dwarf=false)
 
 cd "$ROOT/tools"
 cd "$1"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: toolchain.sh node|go|rust
+# Usage: toolchain.sh node|go|rust|java
 # Offers the machine's own toolchain where it is new enough, or else conda-forge's.
 # shellcheck source=tools/setup/common.sh
 source "$(dirname "$0")/common.sh"
@@ -40,8 +40,21 @@ rust)
     fi
     wrap cargo "PATH=\"$(dirname "$cargo"):\$PATH\" exec \"$cargo\" \"\$@\""
     ;;
+java)
+    if ! javac=$(installed javac) || ! at_least 11.0 "$("$javac" -version 2>&1)"; then
+        from_conda openjdk 17 "a JDK 11 or later"
+        javac=$TOOLS/conda/openjdk/bin/javac
+    fi
+    if ! mvn=$(installed mvn); then
+        from_conda maven 3.9 "Maven"
+        mvn=$TOOLS/conda/maven/bin/mvn
+    fi
+    jdk=$(dirname "$(dirname "$(realpath "$javac")")")
+    offer "$jdk/bin/javac"
+    wrap mvn "JAVA_HOME=\"$jdk\" exec \"$mvn\" -Dmaven.repo.local=\"$TOOLS/maven\" \"\$@\""
+    ;;
 *)
-    say "unknown toolchain '$1': use node, go or rust"
+    say "unknown toolchain '$1': use node, go, rust or java"
     exit 2
     ;;
 esac
