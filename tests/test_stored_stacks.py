@@ -1,11 +1,15 @@
 """Stacks exported by each released version still work. fixtures/record_stack.py adds one."""
 
+import fcntl
 import json
 import subprocess
 from pathlib import Path
 
 import pytest
 from lab import Key
+from lab.cloud import RECORD
+from lab.images import images_on
+from lab.stored import add_local_daemon, copied_files, load_stored_image, new_stack, put_back
 from lab.tools import REPOSITORY, plugin_binary, tool
 
 FIXTURES = Path(__file__).parent / "fixtures/stacks"
@@ -32,13 +36,13 @@ def rebuild(lab, stored, **options):
     return machine
 
 
-def stack_of(lab, program):
+def stack_of(lab, program, cloud):
     """Plugins on the PATH serve every version, so the one under test reads the old state."""
-    stack, plugins = lab.stack(str(program.relative_to(REPOSITORY))), lab.folder("plugins")
+    stack = new_stack(lab, str(program.relative_to(REPOSITORY)), cloud)
+    plugins = lab.folder("plugins")
     (plugins / "pulumi-resource-ssh").symlink_to(plugin_binary())
     stack.environment["PATH"] = f"{plugins}:{stack.environment['PATH']}"
     del stack.environment["PULUMI_IGNORE_AMBIENT_PLUGINS"]
-    del stack.environment["DOCKER_HOST"]  # It would override the TLS tunnel's address.
     return stack
 
 
@@ -50,19 +54,46 @@ def is_change(step):
     return step["op"] != "same" and "::default" not in step["urn"]
 
 
-def test_the_first_release_is_kept():
-    assert (FIXTURES / "0.1.0/export.json").exists()
+def test_every_release_is_kept():
+    schema = json.loads((REPOSITORY / "schema.json").read_text())
+    assert {folder.name for folder in FIXTURES.glob("*/")} >= {"0.1.0", "0.2.0", schema["version"]}
+
+
+def test_the_second_release_has_each_input_that_it_added():
+    given = {}
+    for each in json.loads((FIXTURES / "0.2.0/export.json").read_text())["deployment"]["resources"]:
+        given.setdefault(each["type"].rpartition(":")[2], set()).update(each.get("inputs") or [])
+    common = "connection machine until timeoutSeconds pollSeconds sudo sudoPassword"
+    files = f"{common} path source mode owner group"
+    for kind, inputs in {
+        "SshReady": "machine",
+        "TunnelTarget": "machine machineUrn forwards socks",
+        "SshCommand": f"{common} create update delete environment stdin directory triggers reboot",
+        "SshFile": f"{files} content",
+        "SshDirectory": f"{files} exclude",
+        "SshDockerImage": f"{common} image name docker",
+    }.items():
+        assert set(inputs.split()) - given[kind] == set(), kind
 
 
 def restore(lab, fixture):
     """Imports the stack, and makes what it describes. Returns it, its server and its bastion."""
-    stack = stack_of(lab, fixture / "program")
+    # The stack names fixed addresses, so the tests of one release take turns.
+    fcntl.flock(lab.enter_context((fixture / "export.json").open()), fcntl.LOCK_EX)
+    cloud = lab.cloud()
+    stack = stack_of(lab, fixture / "program", cloud)
     stack.run("stack", "import", "--file", str(fixture / "export.json"))
     shown = stack.run("stack", "output", "settings", "--show-secrets", "--json")
     stack.settings = json.loads(shown.output)
     server = rebuild(lab, stack.settings["server"], docker=True)
     bastion = rebuild(lab, stack.settings["bastion"])
 
+    cloud.records = dict.fromkeys(stack.ids(RECORD).values(), "vm")
+    if (files := fixture / "files.json").exists():
+        put_back(server, json.loads(files.read_text()))
+    if stack.names("ssh:index:SshDockerImage"):
+        add_local_daemon(lab, stack)
+        load_stored_image(server, "app:1")
     for name in stack.names("docker:index/volume:"):
         server.docker.post("/volumes/create", json.dumps({"Name": name}).encode())
     # The daemon chooses a container's id, so that is the one thing to change in the state.
@@ -80,7 +111,6 @@ def restore(lab, fixture):
 
 def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
     stack, server, _ = restore(lab, FIXTURES / "0.1.0")
-    stack.environment["PULUMI_DEBUG_PROVIDERS"] = f"cloud:{lab.cloud().port}"
     program = stack.project / "index.js"
     # The stored stack has no VM. Any managed resource can stand for it.
     vm = 'const vm = new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" });\n'
@@ -124,6 +154,23 @@ def test_tunnels_of_the_first_release_gain_a_forward_in_place(lab):
     assert (addresses(), stack.ids("ssh:"), server.docker.containers()) == (before, ids, web)
 
 
+def test_the_second_release_takes_an_edit_and_runs_its_stored_delete(lab):
+    stack, server, _ = restore(lab, FIXTURES / "0.2.0")
+    files, commands = copied_files(server), server.sandbox.path("/run/commands")
+    stack.run("refresh", "--skip-preview")
+    (stack.project / "site/css/style").unlink()
+
+    up = stack.run("up", "--skip-preview")
+    assert up.changes("ssh:") == {("update", "site"), ("update", "setup")}
+    for way in ("forward", "proxy"):
+        assert f"the {way} says SSH-2.0-" in up.output
+    assert set(files) - set(copied_files(server)) >= {"site/css/style"}
+    assert copied_files(server).items() <= files.items()
+
+    stack.run("destroy", "--skip-preview")
+    assert commands.read_text() == "update\ndelete\n"
+
+
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*/")), ids=lambda folder: folder.name)
 def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
     stack, server, bastion = restore(lab, fixture)
@@ -144,5 +191,7 @@ def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
     stack.run("destroy", "--skip-preview")
     assert stack.resources() == []
     assert server.docker.get("/containers/json?all=1") == []
-    assert server.docker.volumes() == set()
+    # A volume that is deleted with its VM is left to that VM.
+    assert server.docker.volumes() == set(volumes) & {"with-vm"}
+    assert (images_on(server.docker), copied_files(server)) == ([], {})
     assert bastion.sshd.logins() > jumps
