@@ -1,11 +1,17 @@
+import itertools
 import signal
 
 import pytest
 
 pytest.register_assert_rewrite("lab")
 
-from lab import Lab  # noqa: E402 - after the line that gives its assertions pytest's detail
+from lab import Lab, Stack  # noqa: E402 - after the line that gives its assertions pytest's detail
+from lab.sshd import Sshd  # noqa: E402
 from lab.workstation import Workstation  # noqa: E402
+
+Stack.takes_shortcuts = True
+# This key exchange is most of the cost of a login by OpenSSH 9.2. The benchmark keeps it.
+Sshd.common_config = ("KexAlgorithms -sntrup*",)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -85,6 +91,17 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
-    """A long wait that starts last leaves every other worker idle."""
-    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+def pytest_collection_modifyitems(config, items):
+    """A long wait that starts last leaves every other worker idle.
+
+    xdist gives each worker an equal run of the list, so the long tests go to the heads of the runs.
+    """
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    long = [item for item in items if item.get_closest_marker("long")]
+    others = (item for item in items if not item.get_closest_marker("long"))
+    dealt = []
+    for worker in range(workers):
+        share = (len(items) - len(dealt)) // (workers - worker)
+        head = long[worker::workers]
+        dealt += [*head, *itertools.islice(others, max(share - len(head), 0))]
+    items[:] = dealt

@@ -1,3 +1,6 @@
 name: docker-python
 description: Runs a container on a host that may still be booting
-runtime: python
+runtime:
+  name: python
+  options:
+    virtualenv: venv

@@ -23,13 +23,11 @@ jobs:
       # With no `command`, this only installs the CLI. SshTunnel needs 3.232 or later.
       - uses: pulumi/actions@v6
         with:
-          pulumi-version: ^3.277.0
-      # vendor/ holds the npm tarball, which package.json names, and the Linux plugin archive from `make dist`.
-      - run: npm ci
-      - name: Install the plugin
-        run: |
-          version=$(node -p 'require("pulumi-ssh/package.json").version')
-          pulumi plugin install resource ssh "$version" --file "vendor/pulumi-resource-ssh-v$version-linux-amd64.tar.gz"
+          pulumi-version: ^3.280.0
+      # vendor/ holds the Linux archive from `make dist-plugin`. Without the plugin, Pulumi would look in its registry.
+      - run: pulumi plugin install resource ssh 0.2.0 --file ./vendor/pulumi-resource-ssh-v0.2.0-linux-amd64.tar.gz
+      # Generates the SDK that `pulumi package add` recorded in Pulumi.yaml, and installs the other dependencies.
+      - run: pulumi install
       - run: pulumi up --yes --stack production
         env:
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}

@@ -1,3 +1,6 @@
 name: postgres-python
 description: Queries a PostgreSQL server that only an SSH host can reach
-runtime: python
+runtime:
+  name: python
+  options:
+    virtualenv: venv

@@ -4,8 +4,8 @@ CONTAINER = "docker:index/container:Container"
 PLANS = {"PULUMI_EXPERIMENTAL": "true"}
 
 
-def new_stack(lab, cloud, **settings):
-    stack = lab.stack("tests/programs/changes", cloud)
+def new_stack(lab, cloud, passphrase=False, **settings):
+    stack = lab.stack("tests/programs/changes", cloud, passphrase=passphrase)
     vm = {"publicKey": lab.key.public, "image": 1}
     stack.settings = {"vm": vm, "privateKey": lab.key.private} | settings
     return stack

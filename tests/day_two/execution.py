@@ -46,7 +46,7 @@ def new_site(lab):
         "spare": {"connection": spare.connection(client="openssh", sshConfigPath="none")},
         "greeter": {"connection": spare.connection(), "stdio": {"command": "echo old; cat"}},
     }
-    stack = new_stack(lab, cloud, otherTunnels=others)
+    stack = new_stack(lab, cloud, passphrase=True, otherTunnels=others)
     stack.run("up", "--skip-preview")
     return SimpleNamespace(
         stack=stack,

@@ -13,10 +13,7 @@ from lab.cloud import boot_with_volume
 @pytest.mark.parametrize("language", ["typescript", "python", "yaml"])
 def test_a_replaced_vm_gets_everything(lab, cloud, language, order):
     stack, disk = lab.stack(f"tests/programs/machine-{language}", cloud), lab.folder("disk")
-    stack.environment |= {
-        "PULUMI_PYTHON_CMD": sys.executable,
-        "PULUMI_NODEJS_TRANSPILE_ONLY": "true",
-    }
+    stack.environment["PULUMI_PYTHON_CMD"] = sys.executable
     file = stack.project / "Pulumi.test.yaml"
     salt = file.read_text().replace("config: {}", "")
 

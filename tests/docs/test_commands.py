@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from lab.pages import PAGES, blocks, files, name, spans
 from lab.tools import REPOSITORY, SEARCH_PATH, plugin_binary, tool
-from pages import PAGES, blocks, files, name, spans
 
 # Inline code is checked too when it starts like this.
 OURS = re.compile(r"(\w+=\S+ )*(make|pulumi|pulumi-resource-ssh) ")

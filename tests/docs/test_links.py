@@ -3,8 +3,8 @@
 import re
 
 import pytest
+from lab.pages import PAGES, files, name, prose
 from lab.tools import REPOSITORY
-from pages import PAGES, files, name, prose
 
 
 def links(page):

@@ -3,14 +3,17 @@
 import textwrap
 
 import pytest
-from pages import PAGES, blocks, files, name, prose
+from lab.pages import PAGES, blocks, files, name, prose
 
 # `make lint` gives these to tsc, mypy, go vet and actionlint. tests/examples runs the YAML program.
+# `make lint-java` and `make sdk-dotnet` compile the other two.
 SOURCES = {
     "ts": files("examples/**/*.ts"),
     "typescript": files("examples/**/*.ts"),
     "python": files("examples/**/*.py"),
     "go": files("examples/**/*.go"),
+    "java": files("examples/**/*.java"),
+    "csharp": files("examples/**/*.cs"),
     "yaml": files("examples/docker-yaml/Pulumi.yaml") + files("examples/github-actions/*.yml"),
 }
 # test_commands.py checks `sh`, and `text` is for messages and listings.

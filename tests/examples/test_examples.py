@@ -11,6 +11,8 @@ from lab.tools import REPOSITORY, tool
 
 def example(lab, name, *, plain, secret):
     stack = lab.stack(f"examples/{name}")
+    (stack.project / "venv").symlink_to(sys.prefix)
+    # The language host that set-up builds is too old to hear of the `virtualenv` option.
     stack.environment["PULUMI_PYTHON_CMD"] = sys.executable
     settings = [f"--plaintext={key}={value}" for key, value in plain.items()]
     settings += [f"--secret={key}={value}" for key, value in secret.items()]

@@ -94,10 +94,10 @@ class Lab(contextlib.ExitStack):
         self.callback(cloud.close)
         return cloud
 
-    def stack(self, program: str, cloud: Cloud | None = None) -> Stack:
+    def stack(self, program: str, cloud: Cloud | None = None, *, passphrase: bool = False) -> Stack:
         """A new stack of the program in this folder of the repository."""
         environment = {"PULUMI_DEBUG_PROVIDERS": f"cloud:{cloud.port}"} if cloud else {}
-        return Stack(self.folder("stack"), REPOSITORY / program, environment)
+        return Stack(self.folder("stack"), REPOSITORY / program, environment, passphrase=passphrase)
 
     def logs(self) -> dict[str, str]:
         """The end of every log, oldest first, for the report of a failed test."""

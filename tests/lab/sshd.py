@@ -29,6 +29,8 @@ def _without_penalties() -> list[str]:
 class Sshd:
     """Changes to `config`, `host_keys`, `address` and `is_new` take effect at the next start."""
 
+    # What every server gets, unless its own `config` has the option.
+    common_config: tuple[str, ...] = ()
     WRONG_PASSWORD = r"Failed (?:password|keyboard-interactive/pam) for"
     LOGIN_BEGUN = r"Accepted |Failed |Postponed |authenticating user|[Ii]nvalid user"
 
@@ -70,6 +72,7 @@ class Sshd:
             f"ListenAddress {self.address}:{self.port}",
             *(f"HostKey {key.path}" for key in self.host_keys),
             f"SetEnv PATH={folder}/bin",
+            *self.common_config,
             "PidFile none",
             "LogLevel VERBOSE",
             "PermitRootLogin yes",

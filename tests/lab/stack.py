@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from . import processes
-from .tools import NODE_MODULES, SEARCH_PATH, plugin_binary, tool
+from . import key_service, processes
+from .tools import BIN, INSTALLED, NODE_MODULES, SEARCH_PATH, plugin_binary, tool
 from .waiting import wait_until
 
 ENGINE_COMMANDS = {"preview", "up", "refresh", "destroy"}
@@ -23,14 +23,19 @@ NOT_OURS = re.compile(
 class Stack:
     """A copy of a program with a local backend. The program finds `settings` in settings.json."""
 
-    def __init__(self, folder: Path, program: Path, environment: dict[str, str]) -> None:
+    # Whether to save CPU time on what no test is about. The demo and the benchmark do not.
+    takes_shortcuts = False
+
+    def __init__(
+        self, folder: Path, program: Path, environment: dict[str, str], *, passphrase: bool = False
+    ) -> None:
         self.folder = folder
         self.project = folder / "project"
         self.settings: dict[str, Any] = {}
         # A command that is put in front of the CLI's.
         self.launcher: list[str] = []
         self._sockets: set[Path] = set()
-        shutil.copytree(program, self.project, ignore=shutil.ignore_patterns("node_modules"))
+        shutil.copytree(program, self.project, ignore=shutil.ignore_patterns(*INSTALLED))
         (self.project / "node_modules").symlink_to(NODE_MODULES)
         (folder / "state").mkdir()
         self.environment = {
@@ -48,7 +53,11 @@ class Stack:
             "DOCKER_HOST": f"unix://{folder}/no-daemon.sock",
             "NODE_COMPILE_CACHE": str(NODE_MODULES.parent / "compile-cache"),
         } | environment
-        self.run("stack", "init", "test")
+        options = []
+        if self.takes_shortcuts:
+            self.environment |= _shortcuts(program)
+            options = [] if passphrase else ["--secrets-provider", key_service.SECRETS_PROVIDER]
+        self.run("stack", "init", "test", *options)
 
     def start(
         self,
@@ -197,6 +206,17 @@ class Operation:
         return self
 
 
+def _shortcuts(program: Path) -> dict[str, str]:
+    variables = key_service.variables() | {
+        "PULUMI_NODEJS_TRANSPILE_ONLY": "true",  # `make lint` checks the examples' types
+        "GOGC": "400",
+    }
+    if "typescript: false" in (program / "Pulumi.yaml").read_text():
+        preload = Path(__file__).with_name("plain-javascript.js")
+        variables["NODE_OPTIONS"] = f'--require "{preload}" --max-semi-space-size=64'
+    return variables
+
+
 def _install_plugins(home: Path) -> None:
     """Lays the plugins out as `pulumi plugin install` does, at the versions the SDKs ask for."""
     for name, package, binary in (
@@ -207,3 +227,11 @@ def _install_plugins(home: Path) -> None:
         folder = home / f".pulumi/plugins/resource-{name}-v{version}"
         folder.mkdir(parents=True)
         (folder / f"pulumi-resource-{name}").symlink_to(binary)
+    install_language_host(home / ".pulumi", "yaml")
+
+
+def install_language_host(pulumi_home: Path, language: str) -> None:
+    """For YAML and Java, whose hosts the CLI does not look for beside itself. Any version does."""
+    host = pulumi_home / f"plugins/language-{language}-v1.0.0/pulumi-language-{language}"
+    host.parent.mkdir(parents=True)
+    host.symlink_to(BIN / host.name)

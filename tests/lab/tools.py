@@ -14,6 +14,8 @@ NODE_MODULES = REPOSITORY / ".tools/node/node_modules"
 PLUGIN = Path(
     os.environ.get("PULUMI_SSH_TEST_PLUGIN", REPOSITORY / "target/release/pulumi-resource-ssh")
 ).absolute()
+# What running an example leaves in its folder.
+INSTALLED = {"node_modules", "sdks", "target", "venv"}
 SEARCH_PATH = f"{BIN}:/usr/sbin:/usr/bin:/sbin:/bin"
 
 

@@ -2,11 +2,11 @@
 
 import json
 import os
-import re
 import subprocess
 import tomllib
 
 from lab import Stack
+from lab.stack import install_language_host
 from lab.tools import NODE_MODULES, REPOSITORY, SEARCH_PATH, LabError, tool
 
 VERSION = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["workspace"]["package"]["version"]
@@ -32,13 +32,21 @@ def run(*command, cwd=None, environment=None):
 class Project(Stack):
     """A stack whose operations share one PULUMI_HOME, at first with only the Docker plugin."""
 
-    def __init__(self, lab, language):
+    takes_shortcuts = False
+
+    def __init__(self, lab, program, cloud=None):
         folder = lab.folder("project")
         self.pulumi_home = folder / "pulumi-home"
-        super().__init__(folder, REPOSITORY / "tests/packaging/programs" / language, {})
+        attached = {"PULUMI_DEBUG_PROVIDERS": f"cloud:{cloud.port}"} if cloud else {}
+        super().__init__(folder, REPOSITORY / program, attached)
         (self.project / "node_modules").unlink()
-        docker = json.loads((NODE_MODULES / "@pulumi/docker/package.json").read_text())["version"]
-        plugin = self.pulumi_home / f"plugins/resource-docker-v{docker}/pulumi-resource-docker"
+        package = json.loads((NODE_MODULES / "@pulumi/docker/package.json").read_text())
+        self.add_docker_plugin(package["version"])
+        for language in ("yaml", "java"):
+            install_language_host(self.pulumi_home, language)
+
+    def add_docker_plugin(self, version):
+        plugin = self.pulumi_home / f"plugins/resource-docker-v{version}/pulumi-resource-docker"
         plugin.parent.mkdir(parents=True)
         plugin.symlink_to(tool(plugin.name))
 
@@ -46,24 +54,20 @@ class Project(Stack):
         shared = {"PULUMI_HOME": str(self.pulumi_home)}
         return super().start(*args, environment=shared | (environment or {}), **options)
 
-    def make_install(self):
-        """Runs `make install` on dist/ as it is. Returns each language's printed command."""
-        built("dist/pulumi-resource-ssh-*", "dist")
-        home = {"HOME": str(self.folder), "PULUMI_HOME": str(self.pulumi_home)}
-        environment = self.environment | home | {"PATH": f"{SEARCH_PATH}:{os.environ['PATH']}"}
-        printed = run("make", "--old-file=dist", "install", cwd=REPOSITORY, environment=environment)
-        return dict(re.findall(r"^  (\w+): +(.+)$", printed, re.MULTILINE))
-
-    def shell(self, command, **variables):
-        """Runs a command in the project's folder, as typed there. No registry is asked."""
-        offline = {
+    def shell(self, command, *, cwd=None, first_on_path=(), **variables):
+        """Runs a command as typed, by default in the project. npm and pip ask no registry."""
+        path = [*first_on_path, SEARCH_PATH, os.environ["PATH"]]
+        own = {
+            "PATH": ":".join(map(str, path)),
+            "PULUMI_HOME": str(self.pulumi_home),
             "npm_config_offline": "true",
             "npm_config_cache": str(self.folder / "npm-cache"),
             "npm_config_ignore_scripts": "true",
             "npm_config_audit": "false",
             "npm_config_update_notifier": "false",
             "PIP_NO_INDEX": "1",
-            "GOPROXY": "off",
         }
-        environment = os.environ | {"PATH": SEARCH_PATH} | offline | variables
-        return run("bash", "-ec", command, cwd=self.project, environment=environment)
+        # Without the settings of the make that runs these tests.
+        outer = {name: text for name, text in os.environ.items() if not name.startswith("MAKE")}
+        environment = outer | self.environment | own | variables
+        return run("bash", "-ec", command, cwd=cwd or self.project, environment=environment)

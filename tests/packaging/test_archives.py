@@ -36,6 +36,7 @@ def test_one_version_drives_the_binary_the_schema_and_the_sdks(plugin, tmp_path)
         "the engine is told": plugin.call("GetPluginInfo", Empty()).version,
         "--version": run(tmp_path / "pulumi-resource-ssh", "--version").split()[-1],
         "version.sh": run(SCRIPTS / "version.sh").strip(),
+        "java": (sdk / "java/src/main/resources/com/pulumi/ssh/version.txt").read_text(),
         "pyproject": pyproject["project"]["version"],
     }
     for file in (
@@ -43,6 +44,7 @@ def test_one_version_drives_the_binary_the_schema_and_the_sdks(plugin, tmp_path)
         sdk / "nodejs/package.json",
         sdk / "python/pulumi_ssh/pulumi-plugin.json",
         sdk / "go/ssh/pulumi-plugin.json",
+        sdk / "dotnet/pulumi-plugin.json",
         tmp_path / "package/package.json",
         tmp_path / "pulumi_ssh/pulumi-plugin.json",
         tmp_path / "pulumi-ssh-go/ssh/pulumi-plugin.json",

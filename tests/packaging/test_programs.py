@@ -1,45 +1,47 @@
-"""A program in each language, installed the way users install it."""
+"""A program in TypeScript, Python and Go, with only the files that `make dist` built."""
 
-import hashlib
 import json
 import shutil
 import sys
 import sysconfig
 from pathlib import Path
 
+import documented
 import pytest
-from lab.site import mode, read_tree, write_tree
+from job import new_project, refresh_and_destroy, vendor_dist
 from lab.tools import NODE_MODULES, REPOSITORY, SEARCH_PATH, tool
-from outside import VERSION, Project, built, run
+from outside import VERSION, built, run
 
 
-def add_typescript_sdk(project, command):
+def add_typescript_sdk(project):
     # Links to the pinned packages stand in for the registry.
     others = ["@pulumi/pulumi", "@pulumi/docker", "@pulumi/command", "@types/node"]
     links = {name: f"file:{NODE_MODULES / name}" for name in others}
     (project.project / "package.json").write_text(json.dumps({"dependencies": links}))
-    project.shell(command)
+    project.shell(documented.NPM_INSTALL)
     run(NODE_MODULES / ".bin/tsc", cwd=project.project, environment={"PATH": SEARCH_PATH})
 
 
-def add_python_sdk(project, command):
+def add_python_sdk(project):
     venv = project.project / "venv"
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "venv", venv)
     (packages,) = venv.glob("lib/*/site-packages")
     for pinned in Path(sysconfig.get_path("purelib")).iterdir():
-        if not pinned.name.startswith("pulumi_ssh"):
+        if not pinned.name.startswith("pulumi_ssh") and not (packages / pinned.name).exists():
             (packages / pinned.name).symlink_to(pinned)
-    project.shell(f"venv/bin/python -m {command}")
+    project.shell(documented.PIP_INSTALL, first_on_path=[venv / "bin"])
     # The language host that set-up builds is too old to hear of the `virtualenv` option.
     project.environment["PULUMI_PYTHON_CMD"] = str(venv / "bin/python")
 
 
-def add_go_sdk(project, command):
+def add_go_sdk(project):
+    shutil.rmtree(project.project / "vendor")
+    shutil.copy(built("dist/pulumi-ssh-go-*", "dist"), project.project)
     # The CLI's library versions and compiler flags, so that Go's cache already holds Pulumi's SDK.
     for name in ("go.mod", "go.sum"):
         shutil.copy(REPOSITORY / "tools/pulumi" / name, project.project)
-    project.shell("go mod edit -module packaged")
-    project.shell(command)
+    project.shell("go mod edit -module packaged $(go list -f -droptool={{.ImportPath}} tool)")
+    project.shell(documented.GO_INSTALL)
     project.shell(
         '"$GO_QUICK" "$PWD" build -ldflags "-s -w" -o program .',
         GO_QUICK=str(REPOSITORY / "tools/setup/go-quick.sh"),
@@ -56,45 +58,12 @@ def add_go_sdk(project, command):
 ADD_SDK = {"TypeScript": add_typescript_sdk, "Python": add_python_sdk, "Go": add_go_sdk}
 
 
-def new_project(lab, language):
-    project = Project(lab, language)
-    write_tree(project.project / "site", {"page": "page\n", "page.map": "excluded"})
-    return project
-
-
-def in_home(host):
-    home = read_tree(host.accounts.home())
-    return {name: text for name, text in home.items() if not name.startswith(".")}
-
-
-def assert_copied_and_gathered(project, host):
-    gathered = "page\nnote\ninput\n"
-    assert in_home(host) == {"site/page": "page\n", "note": "note\n", "gathered": gathered}
-    assert mode(host.accounts.home() / "note") == 0o600
-    secrets = {"gathered": gathered, "noteDigest": hashlib.sha256(b"note\n").hexdigest()}
-    shown = json.loads(project.run("stack", "output", "--json", "--show-secrets").output)
-    assert {name: shown[name] for name in secrets} == secrets
-    assert all("ciphertext" in project.outputs()[name] for name in secrets)
-
-
-def refresh_and_destroy(project, host):
-    """Checks, from the machine's side, that each operation reached it and its Docker daemon."""
-    assert_copied_and_gathered(project, host)
-    assert host.docker.request("GET", "/volumes/packaged")[0] == 200
-    logins = host.sshd.logins()
-    project.run("refresh", "--expect-no-changes")
-    assert host.sshd.logins() > logins
-    project.run("destroy")
-    assert host.docker.request("GET", "/volumes/packaged")[0] == 404
-    assert in_home(host) == {}
-    assert project.resources() == []
-
-
 @pytest.mark.parametrize("language", ADD_SDK)
 def test_a_program_needs_only_what_make_dist_built(lab, language):
     """In TypeScript and Python, the connection is pulumi-command's own object."""
     project = new_project(lab, language.lower())
-    ADD_SDK[language](project, project.make_install()[language])
+    vendor_dist(project, REPOSITORY / "dist")
+    ADD_SDK[language](project)
     host, bastion = lab.machine(sshd=False, docker=True), lab.machine()
     project.settings = {"host": host.connection(), "bastion": bastion.connection()}
 
@@ -114,22 +83,3 @@ def test_a_program_needs_only_what_make_dist_built(lab, language):
     bastion_logins = bastion.sshd.logins()
     refresh_and_destroy(project, host)
     assert bastion.sshd.logins() > bastion_logins
-
-
-def test_cargo_install_and_pulumi_package_add_are_enough_for_yaml(lab):
-    plugin = built(".tools/cargo-install/bin/pulumi-resource-ssh", "cargo-install")
-    project = new_project(lab, "yaml")
-    project.environment["PATH"] = f"{plugin.parent}:{SEARCH_PATH}"
-    project.environment["PULUMI_DISABLE_REGISTRY_RESOLVE"] = "true"
-    del project.environment["PULUMI_IGNORE_AMBIENT_PLUGINS"]
-    host = lab.machine(docker=True)
-
-    # By path: for a bare name that is not installed, Pulumi asks its registry and not the PATH.
-    project.run("package", "add", str(plugin))
-    (declaration,) = project.project.glob("sdks/ssh/*.yaml")
-    assert f"version: {VERSION}" in declaration.read_text()
-
-    settings = {"host": host.address, "port": host.port, "keyPath": lab.key.path}
-    project.run("up", *(f"--config={name}={value}" for name, value in settings.items()))
-    assert project.outputs()["hostKey"] == host.host_key.public
-    refresh_and_destroy(project, host)

@@ -22,6 +22,8 @@ resources:
   tunnel:
     type: ssh:SshTunnel
     properties:
+      docker: {}
+      socks: {}
       connection: ${connection}
   remote:
     type: pulumi:providers:docker
@@ -31,6 +33,19 @@ resources:
     type: docker:Volume
     properties:
       name: packaged
+    options:
+      provider: ${remote}
+  image:
+    type: ssh:SshDockerImage
+    properties:
+      connection: ${connection}
+      image: app:dev
+  app:
+    type: docker:Container
+    properties:
+      name: app
+      image: ${image.imageId}
+      networkMode: host
     options:
       provider: ${remote}
   site:
@@ -61,6 +76,7 @@ resources:
         - ${site.digest}
 
 outputs:
+  socksUrl: ${tunnel.socksUrl}
   gathered: ${gather.stdout}
   noteDigest: ${note.digest}
   hostKey: ${waited.hostKey}

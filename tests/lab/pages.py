@@ -3,14 +3,14 @@
 import re
 import textwrap
 
-from lab.tools import REPOSITORY
+from .tools import INSTALLED, REPOSITORY
 
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
 def files(pattern):
     found = sorted(REPOSITORY.glob(pattern))
-    return [each for each in found if "node_modules" not in each.relative_to(REPOSITORY).parts]
+    return [each for each in found if not INSTALLED & set(each.relative_to(REPOSITORY).parts)]
 
 
 PAGES = [*files("README.md"), *files("docs/*.md"), *files("examples/**/README.md")]

@@ -1,0 +1,2 @@
+FROM busybox:latest
+CMD ["httpd", "-f", "-h", "/site"]
