@@ -50,6 +50,12 @@ class Project(Stack):
         plugin.parent.mkdir(parents=True)
         plugin.symlink_to(tool(plugin.name))
 
+    def link_packages(self, *names):
+        """Writes a package.json in which links to the pinned packages stand in for the registry."""
+        names = ("@pulumi/pulumi", "@pulumi/docker", "@types/node", *names)
+        links = {name: f"file:{NODE_MODULES / name}" for name in names}
+        (self.project / "package.json").write_text(json.dumps({"dependencies": links}))
+
     def start(self, *args, environment=None, **options):
         shared = {"PULUMI_HOME": str(self.pulumi_home)}
         return super().start(*args, environment=shared | (environment or {}), **options)

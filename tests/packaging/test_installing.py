@@ -1,6 +1,5 @@
 """Each way to install that the docs give, typed as it stands there, and then the whole job."""
 
-import json
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from job import new_project, refresh_and_destroy, vendor_dist
 from lab import quickstart
 from lab.images import app_layers, images_on, load_image
 from lab.pages import PAGES, blocks
-from lab.tools import CONDA, NODE_MODULES, REPOSITORY, SEARCH_PATH, tool
+from lab.tools import CONDA, REPOSITORY, SEARCH_PATH, tool
 from outside import VERSION, Project, run
 
 INSTALLS = re.compile(
@@ -133,10 +132,7 @@ def test_the_readmes_program_runs_from_what_make_dist_builds(lab, cloud, checkou
     vendor_dist(project, checkout / "dist")
     shutil.rmtree(checkout)
 
-    # Links to the pinned packages stand in for the registry.
-    others = ["@pulumi/pulumi", "@pulumi/docker", "@types/node", "ts-node", "typescript"]
-    links = {name: f"file:{NODE_MODULES / name}" for name in others}
-    (project.project / "package.json").write_text(json.dumps({"dependencies": links}))
+    project.link_packages("ts-node", "typescript")
     project.shell(documented.NPM_INSTALL)
 
     quickstart.prepare(lab, cloud, project)

@@ -1,6 +1,5 @@
 """A program in TypeScript, Python and Go, with only the files that `make dist` built."""
 
-import json
 import shutil
 import sys
 import sysconfig
@@ -14,10 +13,7 @@ from outside import VERSION, built, run
 
 
 def add_typescript_sdk(project):
-    # Links to the pinned packages stand in for the registry.
-    others = ["@pulumi/pulumi", "@pulumi/docker", "@pulumi/command", "@types/node"]
-    links = {name: f"file:{NODE_MODULES / name}" for name in others}
-    (project.project / "package.json").write_text(json.dumps({"dependencies": links}))
+    project.link_packages("@pulumi/command")
     project.shell(documented.NPM_INSTALL)
     run(NODE_MODULES / ".bin/tsc", cwd=project.project, environment={"PATH": SEARCH_PATH})
 
