@@ -7,6 +7,8 @@ use prost_types::{ListValue, Struct, value::Kind};
 const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
 const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
+const ASSET_SIGNATURE: &str = "c44067f5952c0a294b673a41bacd8c17";
+const ARCHIVE_SIGNATURE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// One sentinel for each type that an unknown value can have.
 const UNKNOWNS: [&str; 7] = [
@@ -184,6 +186,23 @@ impl Value {
         copy
     }
 
+    /// Leaves only the hash of each asset and archive. The engine sends old ones so, and new ones whole.
+    #[must_use]
+    pub fn with_assets_as_hashes(self) -> Self {
+        match self {
+            Self::List(items) => Self::List(items.into_iter().map(Self::with_assets_as_hashes).collect()),
+            Self::Secret(inner) => inner.with_assets_as_hashes().into_secret(),
+            Self::Object(mut fields) => {
+                let text = |name| fields.get(name).and_then(Self::as_str).unwrap_or_default();
+                if matches!(text(SIGNATURE_KEY), ASSET_SIGNATURE | ARCHIVE_SIGNATURE) && !text("hash").is_empty() {
+                    fields.retain(|name, _| name == SIGNATURE_KEY || name == "hash");
+                }
+                Self::Object(fields.into_iter().map(|(name, value)| (name, value.with_assets_as_hashes())).collect())
+            }
+            plain => plain,
+        }
+    }
+
     pub fn has_unknowns(&self) -> bool {
         self.any(&|value| matches!(value, Self::Unknown))
     }
@@ -278,6 +297,22 @@ pub(crate) mod tests {
         let object = Value::object([("host", "vm".into())]).into_secret();
         assert_eq!(object.field("host"), Value::from("vm").into_secret());
         assert_eq!(object.field("port"), Value::Null);
+    }
+
+    #[test]
+    fn an_asset_is_as_good_as_its_hash() {
+        for signature in [ASSET_SIGNATURE, ARCHIVE_SIGNATURE] {
+            let trigger = |hash: &str, path: &str| {
+                let asset =
+                    Value::object([(SIGNATURE_KEY, signature.into()), ("hash", hash.into()), ("path", path.into())]);
+                Value::List(vec![Value::object([("inner", asset.into_secret())])]).with_assets_as_hashes()
+            };
+            assert_eq!(trigger("1", ""), trigger("1", "app.tar"));
+            assert_ne!(trigger("1", "app.tar"), trigger("2", "app.tar"));
+            assert_ne!(trigger("", "a.tar"), trigger("", "b.tar"));
+        }
+        let plain = Value::object([("hash", "1".into()), ("path", "a".into())]);
+        assert_eq!(plain.clone().with_assets_as_hashes(), plain);
     }
 
     #[test]

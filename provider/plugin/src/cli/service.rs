@@ -13,7 +13,7 @@ use crate::{
     framework::{
         context::Context,
         release::VERSION,
-        resource::{Change, Stored, Subject},
+        resource::{Change, Ignored, Stored, Subject},
         schema,
     },
     resources::{PACKAGE, tunnel},
@@ -64,8 +64,9 @@ impl ResourceProvider for Service {
         if request.old_inputs.is_none() {
             return Ok(Response::new(proto::DiffResponse::default()));
         }
-        let old = stored(request.old_inputs, request.olds);
-        Ok(Response::new(PACKAGE.resource(&request.urn)?.diff(&self.0, old, &Value::from_wire(request.news))))
+        let old = to_compare(request.old_inputs, request.olds);
+        let (inputs, ignored) = (comparable(request.news), Ignored(request.ignore_changes));
+        Ok(Response::new(PACKAGE.resource(&request.urn)?.diff(&self.0, old, &inputs, &ignored)))
     }
 
     async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
@@ -75,8 +76,9 @@ impl ResourceProvider for Service {
         let change = Change {
             urn: request.urn,
             id: id.clone(),
-            inputs: Value::from_wire(request.properties),
+            inputs: comparable(request.properties),
             old: Stored::default(),
+            ignored: Ignored::default(),
             preview: request.preview,
             time_limit: time_limit(request.timeout),
         };
@@ -93,8 +95,9 @@ impl ResourceProvider for Service {
         let change = Change {
             urn: request.urn,
             id: request.id,
-            inputs: Value::from_wire(request.news),
-            old: stored(request.old_inputs, request.olds),
+            inputs: comparable(request.news),
+            old: to_compare(request.old_inputs, request.olds),
+            ignored: Ignored(request.ignore_changes),
             preview: request.preview,
             time_limit: time_limit(request.timeout),
         };
@@ -143,6 +146,16 @@ impl ResourceProvider for Service {
 
 fn time_limit(timeout: f64) -> Option<Duration> {
     (timeout > 0.0).then(|| seconds(timeout))
+}
+
+fn comparable(inputs: Option<Struct>) -> Value {
+    Value::from_wire(inputs).with_assets_as_hashes()
+}
+
+/// Not for `Read`, whose inputs go back into state.
+fn to_compare(inputs: Option<Struct>, state: Option<Struct>) -> Stored {
+    let old = stored(inputs, state);
+    Stored { inputs: old.inputs.with_assets_as_hashes(), ..old }
 }
 
 /// An old CLI sends no inputs, which is not the same as empty ones.

@@ -26,7 +26,7 @@ pub trait Resource: Sync {
     }
 
     /// By default, any changed input is an update in place.
-    fn diff(&self, _context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
+    fn diff(&self, _context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
         pulumi_rpc::diff(&old.inputs, inputs)
     }
 
@@ -124,6 +124,17 @@ pub struct Subject {
     pub time_limit: Option<Duration>,
 }
 
+/// A resource's `ignoreChanges`. The engine itself keeps the old values of those inputs, but knows nothing of what they
+/// stand for, such as a file's content here or on the host.
+#[derive(Clone, Default)]
+pub struct Ignored(pub Vec<String>);
+
+impl Ignored {
+    pub fn covers(&self, input: &str) -> bool {
+        self.0.iter().map(|path| path.trim_matches(['[', '"', ']'])).any(|name| name == input || name == "*")
+    }
+}
+
 /// A create, or an update in place.
 pub struct Change {
     pub urn: String,
@@ -131,6 +142,7 @@ pub struct Change {
     pub inputs: Value,
     /// Both parts are null for a create.
     pub old: Stored,
+    pub ignored: Ignored,
     pub preview: bool,
     /// From `customTimeouts`.
     pub time_limit: Option<Duration>,

@@ -87,11 +87,12 @@ mod tests {
     use serde_json::json;
 
     use super::{Continuity::*, *};
-    use crate::framework::resource::Stored;
+    use crate::framework::resource::{Ignored, Stored};
 
     fn change(old: Json, inputs: impl Into<Value>) -> Change {
         let old = Stored { inputs: old.into(), state: Value::Null };
-        Change { urn: String::new(), id: String::new(), inputs: inputs.into(), old, preview: true, time_limit: None }
+        let (urn, id, ignored) = (String::new(), String::new(), Ignored::default());
+        Change { urn, id, inputs: inputs.into(), old, ignored, preview: true, time_limit: None }
     }
 
     #[test]

@@ -126,9 +126,11 @@ impl Destination {
         if Arc::ptr_eq(&session, &host.session) {
             return Ok(host);
         }
-        // The checks may have passed only on a new login, as when they waited for a new group.
+        // The checks may have passed only on a new login, as when they waited for a new group. Work gets yet another,
+        // since nobody has noted what that one started with.
         host.retire();
-        Ok(lock(&shared.host).insert(self.host(session)).clone())
+        drop(session);
+        self.log_in(shared, left(limit, started)).await
     }
 
     pub(super) async fn log_in(&self, shared: &Shared, limit: Duration) -> Result<Arc<Host>, Unreached> {

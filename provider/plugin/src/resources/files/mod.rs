@@ -25,7 +25,7 @@ use super::remote::{Errand, History, Machine, OnHost, login_user, pins_in, site}
 use crate::framework::{
     context::Context,
     inputs::{self, Problems, Validate},
-    resource::{Change, Definition, Resource, Stored, Subject},
+    resource::{Change, Definition, Ignored, Resource, Stored, Subject},
 };
 
 pub const SSH_FILE: FileResource<ssh_file::Inputs> = FileResource(PhantomData);
@@ -90,7 +90,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         Ok(Value::Object(fields))
     }
 
-    fn diff(&self, context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
+    fn diff(&self, context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
         // Pulumi compares every resource that stays before it deletes any. A resource that is unchanged gets no other call.
         if let Ok(record) = state::record(&old.state) {
             let site = site(&state::inputs_in_force(&old), &pins_in(&old.state));

@@ -49,6 +49,7 @@ impl History {
             id: String::new(),
             inputs: about_the_host(&change.inputs),
             old: Stored { inputs: about_the_host(&change.old.inputs), state },
+            ignored: change.ignored.clone(),
             ..*change
         };
         let pins = pins::surviving(&change, &change.old.state.field(PINS))?;

@@ -24,7 +24,7 @@ use super::{
 use crate::framework::{
     context::Context,
     inputs::{self, Validate},
-    resource::{Change, Definition, Resource, Stored, Subject},
+    resource::{Change, Definition, Ignored, Resource, Stored, Subject},
     schema::example,
 };
 
@@ -112,7 +112,7 @@ impl Resource for SshCommand {
         Definition::public::<Inputs, Outputs>("ssh:index:SshCommand", example!("ssh_command"))
     }
 
-    fn diff(&self, _context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
+    fn diff(&self, _context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
         let diff = pulumi_rpc::diff(&old.inputs, inputs);
         let has_failed = old.state.field(FAILED) != Value::Null;
         if has_failed && diff.diffs.is_empty() { pulumi_rpc::with_update(diff, "create") } else { diff }

@@ -21,7 +21,7 @@ use super::remote::{Errand, History, Machine, OnHost, pins_in, site};
 use crate::framework::{
     context::Context,
     inputs::{self, Problems, Validate},
-    resource::{Change, Definition, Resource, Stored, Subject},
+    resource::{Change, Definition, Ignored, Resource, Stored, Subject},
     schema::example,
 };
 
@@ -101,7 +101,7 @@ impl Resource for SshDockerImage {
         Ok(Value::Object(fields))
     }
 
-    fn diff(&self, context: &Context, old: Stored, inputs: &Value) -> DiffResponse {
+    fn diff(&self, context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
         let diff = pulumi_rpc::diff(&old.inputs.without(LOCAL_ID), &inputs.without(LOCAL_ID));
         let Ok(Some(record)) = Record::of(&old.state) else { return diff };
         // An unchanged resource gets no other call. Pulumi makes this one before any delete, but not before every update.
