@@ -25,7 +25,7 @@ jobs:
         with:
           pulumi-version: ^3.280.0
       # vendor/ holds the Linux archive from `make dist-plugin`. Without the plugin, Pulumi would look in its registry.
-      - run: pulumi plugin install resource ssh 0.2.0 --file ./vendor/pulumi-resource-ssh-v0.2.0-linux-amd64.tar.gz
+      - run: pulumi plugin install resource ssh 0.3.0 --file ./vendor/pulumi-resource-ssh-v0.3.0-linux-amd64.tar.gz
       # Generates the SDK that `pulumi package add` recorded in Pulumi.yaml, and installs the other dependencies.
       - run: pulumi install
       - run: pulumi up --yes --stack production

@@ -58,7 +58,7 @@ namespace Pulumi.Ssh
         }
 
         /// <summary>
-        /// Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
+        /// Trust the key seen when the host becomes ready, unless another resource or known_hosts has a different one. Keep it in state, and demand it from then on.
         /// </summary>
         public static HostKeyChecking Accept_new { get; } = new HostKeyChecking("accept-new");
         /// <summary>
@@ -78,6 +78,51 @@ namespace Pulumi.Ssh
         [EditorBrowsable(EditorBrowsableState.Never)]
         public override bool Equals(object? obj) => obj is HostKeyChecking other && Equals(other);
         public bool Equals(HostKeyChecking other) => string.Equals(_value, other._value, StringComparison.Ordinal);
+
+        [EditorBrowsable(EditorBrowsableState.Never)]
+        public override int GetHashCode() => _value?.GetHashCode() ?? 0;
+
+        public override string ToString() => _value;
+    }
+
+    /// <summary>
+    /// Which output of a command shows in Pulumi's log.
+    /// </summary>
+    [EnumType]
+    public readonly struct Logging : IEquatable<Logging>
+    {
+        private readonly string _value;
+
+        private Logging(string value)
+        {
+            _value = value ?? throw new ArgumentNullException(nameof(value));
+        }
+
+        /// <summary>
+        /// Only the standard output.
+        /// </summary>
+        public static Logging Stdout { get; } = new Logging("stdout");
+        /// <summary>
+        /// Only the standard error.
+        /// </summary>
+        public static Logging Stderr { get; } = new Logging("stderr");
+        /// <summary>
+        /// Both.
+        /// </summary>
+        public static Logging StdoutAndStderr { get; } = new Logging("stdoutAndStderr");
+        /// <summary>
+        /// Neither, not even when the command fails.
+        /// </summary>
+        public static Logging None { get; } = new Logging("none");
+
+        public static bool operator ==(Logging left, Logging right) => left.Equals(right);
+        public static bool operator !=(Logging left, Logging right) => !left.Equals(right);
+
+        public static explicit operator string(Logging value) => value._value;
+
+        [EditorBrowsable(EditorBrowsableState.Never)]
+        public override bool Equals(object? obj) => obj is Logging other && Equals(other);
+        public bool Equals(Logging other) => string.Equals(_value, other._value, StringComparison.Ordinal);
 
         [EditorBrowsable(EditorBrowsableState.Never)]
         public override int GetHashCode() => _value?.GetHashCode() ?? 0;

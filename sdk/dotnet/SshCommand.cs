@@ -138,6 +138,12 @@ namespace Pulumi.Ssh
         }
 
         /// <summary>
+        /// Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+        /// </summary>
+        [Input("logging")]
+        public InputUnion<string, Pulumi.Ssh.Logging>? Logging { get; set; }
+
+        /// <summary>
         /// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         /// </summary>
         [Input("machine")]

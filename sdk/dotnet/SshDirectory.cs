@@ -99,7 +99,7 @@ namespace Pulumi.Ssh
         private InputList<string>? _exclude;
 
         /// <summary>
-        /// What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+        /// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
         /// </summary>
         public InputList<string> Exclude
         {
@@ -108,7 +108,7 @@ namespace Pulumi.Ssh
         }
 
         /// <summary>
-        /// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+        /// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         /// </summary>
         [Input("group")]
         public Input<string>? Group { get; set; }
@@ -120,13 +120,13 @@ namespace Pulumi.Ssh
         public Input<string>? Machine { get; set; }
 
         /// <summary>
-        /// The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
+        /// The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
         /// </summary>
         [Input("mode")]
         public Input<string>? Mode { get; set; }
 
         /// <summary>
-        /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+        /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
         /// </summary>
         [Input("owner")]
         public Input<string>? Owner { get; set; }

@@ -12,7 +12,7 @@ namespace Pulumi.Ssh
     /// <summary>
     /// A file on a host. It appears whole or not at all, and is never readable beyond its mode on the way.
     /// 
-    /// `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, and stays when this resource is removed.
+    /// `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, keeps its rights, and stays when this resource is removed.
     /// 
     /// ## Example Usage
     /// ```csharp
@@ -101,7 +101,7 @@ namespace Pulumi.Ssh
         public Input<string>? Content { get; set; }
 
         /// <summary>
-        /// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+        /// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         /// </summary>
         [Input("group")]
         public Input<string>? Group { get; set; }
@@ -113,13 +113,13 @@ namespace Pulumi.Ssh
         public Input<string>? Machine { get; set; }
 
         /// <summary>
-        /// The file's mode, in octal. Default: `"0644"`, or `"0600"` if the content is secret, and executable if `source` is.
+        /// The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
         /// </summary>
         [Input("mode")]
         public Input<string>? Mode { get; set; }
 
         /// <summary>
-        /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+        /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
         /// </summary>
         [Input("owner")]
         public Input<string>? Owner { get; set; }

@@ -116,6 +116,12 @@ namespace Pulumi.Ssh
     public sealed class SshTunnelArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
+        /// Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+        /// </summary>
+        [Input("allowOtherUsers")]
+        public Input<bool>? AllowOtherUsers { get; set; }
+
+        /// <summary>
         /// How to reach and log in to the host.
         /// </summary>
         [Input("connection", required: true)]

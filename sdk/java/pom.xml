@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>pulumi-ssh</groupId>
   <artifactId>pulumi-ssh</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Wait for SSH on a host that is still booting, run commands and copy files and images there, and reach its Docker daemon or any port through a tunnel that also works during refresh and destroy.</description>
 
   <properties>

@@ -96,6 +96,7 @@ export class SshCommand extends pulumi.CustomResource {
             resourceInputs["delete"] = args?.delete;
             resourceInputs["directory"] = args?.directory;
             resourceInputs["environment"] = args?.environment;
+            resourceInputs["logging"] = args?.logging;
             resourceInputs["machine"] = args?.machine;
             resourceInputs["pollSeconds"] = args?.pollSeconds;
             resourceInputs["reboot"] = args?.reboot;
@@ -143,6 +144,10 @@ export interface SshCommandArgs {
      * Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
      */
     environment?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+     */
+    logging?: pulumi.Input<string | enums.Logging | undefined>;
     /**
      * The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
      */

@@ -119,11 +119,11 @@ export interface SshDirectoryArgs {
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
-     * What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+     * What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
      */
     exclude?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+     * The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
      */
     group?: pulumi.Input<string | undefined>;
     /**
@@ -131,11 +131,11 @@ export interface SshDirectoryArgs {
      */
     machine?: pulumi.Input<string | undefined>;
     /**
-     * The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
+     * The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
      */
     mode?: pulumi.Input<string | undefined>;
     /**
-     * The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+     * The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
      */
     owner?: pulumi.Input<string | undefined>;
     /**

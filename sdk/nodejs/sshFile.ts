@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A file on a host. It appears whole or not at all, and is never readable beyond its mode on the way.
  *
- * `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, and stays when this resource is removed.
+ * `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, keeps its rights, and stays when this resource is removed.
  *
  * ## Example Usage
  * ```typescript
@@ -121,7 +121,7 @@ export interface SshFileArgs {
      */
     content?: pulumi.Input<string | undefined>;
     /**
-     * The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+     * The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
      */
     group?: pulumi.Input<string | undefined>;
     /**
@@ -129,11 +129,11 @@ export interface SshFileArgs {
      */
     machine?: pulumi.Input<string | undefined>;
     /**
-     * The file's mode, in octal. Default: `"0644"`, or `"0600"` if the content is secret, and executable if `source` is.
+     * The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
      */
     mode?: pulumi.Input<string | undefined>;
     /**
-     * The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+     * The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
      */
     owner?: pulumi.Input<string | undefined>;
     /**

@@ -87,6 +87,7 @@ export class SshTunnel extends pulumi.ComponentResource {
             if (args?.connection === undefined && !opts.urn) {
                 throw new Error("Missing required property 'connection'");
             }
+            resourceInputs["allowOtherUsers"] = args?.allowOtherUsers;
             resourceInputs["connection"] = args?.connection;
             resourceInputs["docker"] = args?.docker;
             resourceInputs["forwards"] = args?.forwards;
@@ -129,6 +130,10 @@ export class SshTunnel extends pulumi.ComponentResource {
  * The set of arguments for constructing a SshTunnel resource.
  */
 export interface SshTunnelArgs {
+    /**
+     * Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+     */
+    allowOtherUsers?: pulumi.Input<boolean | undefined>;
     /**
      * How to reach and log in to the host.
      */

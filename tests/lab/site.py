@@ -19,7 +19,8 @@ KINDS = {
     "tcsh": ("gnu", "sshd", "/usr/bin/tcsh"),
     "busybox-dropbear": ("busybox", "dropbear", "/bin/sh"),
 }
-GNU_TOOLS = "cat chmod chown find id mkdir mv readlink rm rmdir setsid sha256sum sleep tar xargs"
+GNU_TOOLS = """cat chmod chown cksum cp find id ls mkdir mv readlink rm rmdir setsid sha256sum sleep
+    stat tar xargs"""
 PASSWORD = "correct horse 'battery' $taple"
 
 

@@ -122,6 +122,8 @@ type sshCommandArgs struct {
 	Directory *string `pulumi:"directory"`
 	// Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
 	Environment map[string]string `pulumi:"environment"`
+	// Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+	Logging *string `pulumi:"logging"`
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine *string `pulumi:"machine"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
@@ -156,6 +158,8 @@ type SshCommandArgs struct {
 	Directory pulumi.StringPtrInput
 	// Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
 	Environment pulumi.StringMapInput
+	// Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+	Logging pulumi.StringPtrInput
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine pulumi.StringPtrInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.

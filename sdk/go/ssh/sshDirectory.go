@@ -114,15 +114,15 @@ func SshDirectoryExists(ctx *pulumi.Context,
 type sshDirectoryArgs struct {
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
-	// What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+	// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
 	Exclude []string `pulumi:"exclude"`
-	// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+	// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
 	Group *string `pulumi:"group"`
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine *string `pulumi:"machine"`
-	// The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
+	// The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
 	Mode *string `pulumi:"mode"`
-	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner *string `pulumi:"owner"`
 	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
 	Path string `pulumi:"path"`
@@ -144,15 +144,15 @@ type sshDirectoryArgs struct {
 type SshDirectoryArgs struct {
 	// How to reach and log in to the host.
 	Connection ConnectionInput
-	// What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+	// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
 	Exclude pulumi.StringArrayInput
-	// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+	// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
 	Group pulumi.StringPtrInput
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine pulumi.StringPtrInput
-	// The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
+	// The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
 	Mode pulumi.StringPtrInput
-	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner pulumi.StringPtrInput
 	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
 	Path pulumi.StringInput

@@ -14,7 +14,7 @@ import (
 
 // A file on a host. It appears whole or not at all, and is never readable beyond its mode on the way.
 //
-// `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, and stays when this resource is removed.
+// `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, keeps its rights, and stays when this resource is removed.
 //
 // ## Example Usage
 // ```go
@@ -111,13 +111,13 @@ type sshFileArgs struct {
 	Connection Connection `pulumi:"connection"`
 	// The file's text. Give either this or `source`.
 	Content *string `pulumi:"content"`
-	// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+	// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
 	Group *string `pulumi:"group"`
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine *string `pulumi:"machine"`
-	// The file's mode, in octal. Default: `"0644"`, or `"0600"` if the content is secret, and executable if `source` is.
+	// The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
 	Mode *string `pulumi:"mode"`
-	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner *string `pulumi:"owner"`
 	// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
 	Path string `pulumi:"path"`
@@ -141,13 +141,13 @@ type SshFileArgs struct {
 	Connection ConnectionInput
 	// The file's text. Give either this or `source`.
 	Content pulumi.StringPtrInput
-	// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+	// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
 	Group pulumi.StringPtrInput
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine pulumi.StringPtrInput
-	// The file's mode, in octal. Default: `"0644"`, or `"0600"` if the content is secret, and executable if `source` is.
+	// The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
 	Mode pulumi.StringPtrInput
-	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner pulumi.StringPtrInput
 	// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
 	Path pulumi.StringInput

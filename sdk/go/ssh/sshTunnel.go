@@ -86,6 +86,8 @@ func NewSshTunnel(ctx *pulumi.Context,
 }
 
 type sshTunnelArgs struct {
+	// Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+	AllowOtherUsers *bool `pulumi:"allowOtherUsers"`
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
 	// Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
@@ -118,6 +120,8 @@ type sshTunnelArgs struct {
 
 // The set of arguments for constructing a SshTunnel resource.
 type SshTunnelArgs struct {
+	// Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+	AllowOtherUsers pulumi.BoolPtrInput
 	// How to reach and log in to the host.
 	Connection ConnectionInput
 	// Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.

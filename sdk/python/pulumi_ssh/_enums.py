@@ -9,6 +9,7 @@ from enum import Enum
 __all__ = [
     'DockerListen',
     'HostKeyChecking',
+    'Logging',
     'Reboot',
     'SshClient',
 ]
@@ -36,7 +37,7 @@ class HostKeyChecking(_builtins.str, Enum):
     """
     ACCEPT_NEW = "accept-new"
     """
-    Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
+    Trust the key seen when the host becomes ready, unless another resource or known_hosts has a different one. Keep it in state, and demand it from then on.
     """
     STRICT = "strict"
     """
@@ -45,6 +46,29 @@ class HostKeyChecking(_builtins.str, Enum):
     OFF = "off"
     """
     Accept any key, unless `hostKey` is set.
+    """
+
+
+@pulumi.type_token("ssh:index:Logging")
+class Logging(_builtins.str, Enum):
+    """
+    Which output of a command shows in Pulumi's log.
+    """
+    STDOUT = "stdout"
+    """
+    Only the standard output.
+    """
+    STDERR = "stderr"
+    """
+    Only the standard error.
+    """
+    STDOUT_AND_STDERR = "stdoutAndStderr"
+    """
+    Both.
+    """
+    NONE = "none"
+    """
+    Neither, not even when the command fails.
     """
 
 

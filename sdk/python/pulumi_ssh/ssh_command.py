@@ -26,6 +26,7 @@ class SshCommandArgs:
                  delete: pulumi.Input[Optional[_builtins.str]] = None,
                  directory: pulumi.Input[Optional[_builtins.str]] = None,
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 logging: pulumi.Input[Optional[Union[_builtins.str, 'Logging']]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reboot: pulumi.Input[Optional[Union[_builtins.str, 'Reboot']]] = None,
@@ -44,6 +45,7 @@ class SshCommandArgs:
         :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
+        :param pulumi.Input[Union[_builtins.str, 'Logging']] logging: Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[Union[_builtins.str, 'Reboot']] reboot: Reboot after `create` or `update`, and finish when the host is ready with a new boot id. It needs root or `sudo`.
@@ -63,6 +65,8 @@ class SshCommandArgs:
             pulumi.set(__self__, "directory", directory)
         if environment is not None:
             pulumi.set(__self__, "environment", environment)
+        if logging is not None:
+            pulumi.set(__self__, "logging", logging)
         if machine is not None:
             pulumi.set(__self__, "machine", machine)
         if poll_seconds is not None:
@@ -143,6 +147,18 @@ class SshCommandArgs:
     @environment.setter
     def environment(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "environment", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def logging(self) -> pulumi.Input[Optional[Union[_builtins.str, 'Logging']]]:
+        """
+        Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+        """
+        return pulumi.get(self, "logging")
+
+    @logging.setter
+    def logging(self, value: pulumi.Input[Optional[Union[_builtins.str, 'Logging']]]):
+        pulumi.set(self, "logging", value)
 
     @_builtins.property
     @pulumi.getter
@@ -276,6 +292,7 @@ class SshCommand(pulumi.CustomResource):
                  delete: pulumi.Input[Optional[_builtins.str]] = None,
                  directory: pulumi.Input[Optional[_builtins.str]] = None,
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 logging: pulumi.Input[Optional[Union[_builtins.str, 'Logging']]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reboot: pulumi.Input[Optional[Union[_builtins.str, 'Reboot']]] = None,
@@ -315,6 +332,7 @@ class SshCommand(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
+        :param pulumi.Input[Union[_builtins.str, 'Logging']] logging: Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[Union[_builtins.str, 'Reboot']] reboot: Reboot after `create` or `update`, and finish when the host is ready with a new boot id. It needs root or `sudo`.
@@ -373,6 +391,7 @@ class SshCommand(pulumi.CustomResource):
                  delete: pulumi.Input[Optional[_builtins.str]] = None,
                  directory: pulumi.Input[Optional[_builtins.str]] = None,
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 logging: pulumi.Input[Optional[Union[_builtins.str, 'Logging']]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  reboot: pulumi.Input[Optional[Union[_builtins.str, 'Reboot']]] = None,
@@ -401,6 +420,7 @@ class SshCommand(pulumi.CustomResource):
             __props__.__dict__["delete"] = delete
             __props__.__dict__["directory"] = directory
             __props__.__dict__["environment"] = environment
+            __props__.__dict__["logging"] = logging
             __props__.__dict__["machine"] = machine
             __props__.__dict__["poll_seconds"] = poll_seconds
             __props__.__dict__["reboot"] = reboot

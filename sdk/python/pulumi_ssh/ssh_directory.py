@@ -40,11 +40,11 @@ class SshDirectoryArgs:
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
         :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
-        :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
+        :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
-        :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
-        :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+        :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
+        :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo`. A login that is root already does not call it. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
@@ -115,7 +115,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def exclude(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+        What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
         """
         return pulumi.get(self, "exclude")
 
@@ -127,7 +127,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def group(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+        The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         """
         return pulumi.get(self, "group")
 
@@ -151,7 +151,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def mode(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
+        The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
         """
         return pulumi.get(self, "mode")
 
@@ -163,7 +163,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def owner(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+        The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
         """
         return pulumi.get(self, "owner")
 
@@ -272,11 +272,11 @@ class SshDirectory(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
-        :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
+        :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
-        :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `"0755"`. Default: `"0644"`.
-        :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+        :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
+        :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
         :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.

@@ -22,6 +22,7 @@ __all__ = ['SshTunnelArgs', 'SshTunnel']
 class SshTunnelArgs:
     def __init__(__self__, *,
                  connection: pulumi.Input['ConnectionArgs'],
+                 allow_other_users: pulumi.Input[Optional[_builtins.bool]] = None,
                  docker: pulumi.Input[Optional['DockerTargetArgs']] = None,
                  forwards: pulumi.Input[Optional[Mapping[str, pulumi.Input['ForwardArgs']]]] = None,
                  local_port: pulumi.Input[Optional[_builtins.int]] = None,
@@ -39,6 +40,7 @@ class SshTunnelArgs:
         The set of arguments for constructing a SshTunnel resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
+        :param pulumi.Input[_builtins.bool] allow_other_users: Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
         :param pulumi.Input['DockerTargetArgs'] docker: Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
         :param pulumi.Input[Mapping[str, pulumi.Input['ForwardArgs']]] forwards: Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
         :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
@@ -54,6 +56,8 @@ class SshTunnelArgs:
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
         """
         pulumi.set(__self__, "connection", connection)
+        if allow_other_users is not None:
+            pulumi.set(__self__, "allow_other_users", allow_other_users)
         if docker is not None:
             pulumi.set(__self__, "docker", docker)
         if forwards is not None:
@@ -92,6 +96,18 @@ class SshTunnelArgs:
     @connection.setter
     def connection(self, value: pulumi.Input['ConnectionArgs']):
         pulumi.set(self, "connection", value)
+
+    @_builtins.property
+    @pulumi.getter(name="allowOtherUsers")
+    def allow_other_users(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+        """
+        return pulumi.get(self, "allow_other_users")
+
+    @allow_other_users.setter
+    def allow_other_users(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "allow_other_users", value)
 
     @_builtins.property
     @pulumi.getter
@@ -256,6 +272,7 @@ class SshTunnel(pulumi.ComponentResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 allow_other_users: pulumi.Input[Optional[_builtins.bool]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerTargetArgs', 'DockerTargetArgsDict']]] = None,
                  forwards: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]]] = None,
@@ -289,6 +306,7 @@ class SshTunnel(pulumi.ComponentResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.bool] allow_other_users: Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Union['DockerTargetArgs', 'DockerTargetArgsDict']] docker: Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]] forwards: Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
@@ -341,6 +359,7 @@ class SshTunnel(pulumi.ComponentResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 allow_other_users: pulumi.Input[Optional[_builtins.bool]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerTargetArgs', 'DockerTargetArgsDict']]] = None,
                  forwards: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]]] = None,
@@ -366,6 +385,7 @@ class SshTunnel(pulumi.ComponentResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = SshTunnelArgs.__new__(SshTunnelArgs)
 
+            __props__.__dict__["allow_other_users"] = allow_other_users
             if connection is None and not opts.urn:
                 raise TypeError("Missing required property 'connection'")
             __props__.__dict__["connection"] = connection

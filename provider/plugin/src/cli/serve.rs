@@ -2,17 +2,16 @@
 
 use std::{
     io::{self, Write},
-    net::Ipv4Addr,
     process::ExitCode,
     sync::Arc,
 };
 
 use pulumi_rpc::{Engine, MAX_MESSAGE_BYTES, proto::resource_provider_server::ResourceProviderServer};
-use tokio::{net::TcpListener, sync::oneshot};
-use tonic::transport::{Server, server::TcpIncoming};
+use tokio::sync::oneshot;
+use tonic::transport::Server;
 
 use super::service::Service;
-use crate::framework::context::Context;
+use crate::framework::{context::Context, listener::listen};
 
 /// What the engine passes. Only its address matters to us.
 #[derive(clap::Args)]
@@ -36,11 +35,10 @@ pub async fn serve(arguments: EngineArguments) -> io::Result<ExitCode> {
     allow_many_descriptors();
     let stopped = stop_signal()?;
     let context = Arc::new(Context::new(engine));
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    writeln!(io::stdout(), "{}", listener.local_addr()?.port())?;
+    let (own_address, incoming) = listen().await?;
+    writeln!(io::stdout(), "{}", own_address.port())?;
 
     let service = ResourceProviderServer::new(Service(context.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
     let served = tokio::select! {
         served = Server::builder().serve_with_incoming(service, incoming) => served.map_err(io::Error::other),
         () = stopped => Ok(()),

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use pulumi_rpc::{
-    Struct, Value,
+    Struct, Urn, Value,
     proto::{self, resource_provider_server::ResourceProvider},
 };
 use ssh_link::{base::digest, spec::seconds};
@@ -13,7 +13,7 @@ use crate::{
     framework::{
         context::Context,
         release::VERSION,
-        resource::{Change, Ignored, Stored, Subject},
+        resource::{Change, Ignored, Resource, Stored, Subject},
         schema,
     },
     resources::{PACKAGE, tunnel},
@@ -22,6 +22,14 @@ use crate::{
 type Reply<T> = Result<Response<T>, Status>;
 
 pub struct Service(pub Arc<Context>);
+
+impl Service {
+    fn note_host_keys(&self, resource: &dyn Resource, change: &Change) -> Result<(), Status> {
+        let Some(keys) = resource.host_keys(change) else { return Ok(()) };
+        let noted = self.0.dialer.stack_keys.note_stored(&change.urn, Urn(&change.urn).name(), keys);
+        noted.map_err(|failure| self.0.log.logger(&change.urn, &Value::Null).failure(&failure))
+    }
+}
 
 #[tonic::async_trait]
 impl ResourceProvider for Service {
@@ -64,9 +72,14 @@ impl ResourceProvider for Service {
         if request.old_inputs.is_none() {
             return Ok(Response::new(proto::DiffResponse::default()));
         }
-        let old = to_compare(request.old_inputs, request.olds);
-        let (inputs, ignored) = (comparable(request.news), Ignored(request.ignore_changes));
-        Ok(Response::new(PACKAGE.resource(&request.urn)?.diff(&self.0, old, &inputs, &ignored)))
+        let resource = PACKAGE.resource(&request.urn)?;
+        let change = Change {
+            urn: request.urn,
+            ignored: Ignored(request.ignore_changes),
+            ..change(resource, request.news, stored(request.old_inputs, request.olds))
+        };
+        self.note_host_keys(resource, &change)?;
+        Ok(Response::new(resource.diff(&self.0, change.old, &change.inputs, &change.ignored)))
     }
 
     async fn create(&self, request: Request<proto::CreateRequest>) -> Reply<proto::CreateResponse> {
@@ -76,11 +89,9 @@ impl ResourceProvider for Service {
         let change = Change {
             urn: request.urn,
             id: id.clone(),
-            inputs: comparable(request.properties),
-            old: Stored::default(),
-            ignored: Ignored::default(),
             preview: request.preview,
             time_limit: time_limit(request.timeout),
+            ..change(resource, request.properties, Stored::default())
         };
         let mut state = resource.create(&self.0, change).await?;
         if request.preview {
@@ -95,12 +106,12 @@ impl ResourceProvider for Service {
         let change = Change {
             urn: request.urn,
             id: request.id,
-            inputs: comparable(request.news),
-            old: to_compare(request.old_inputs, request.olds),
             ignored: Ignored(request.ignore_changes),
             preview: request.preview,
             time_limit: time_limit(request.timeout),
+            ..change(resource, request.news, stored(request.old_inputs, request.olds))
         };
+        self.note_host_keys(resource, &change)?;
         let mut state = resource.update(&self.0, change).await?;
         if request.preview {
             resource.definition().mark_unknown_secrets(&mut state);
@@ -116,7 +127,9 @@ impl ResourceProvider for Service {
                 Status::invalid_argument("there is nothing to import: declare the resource and run `pulumi up`")
             })?)
         } else {
-            resource.read(&self.0, Subject { urn, stored: stored(inputs, properties), time_limit: None }).await?
+            let stored = stored(inputs.clone(), properties);
+            self.note_host_keys(resource, &Change { urn: urn.clone(), ..change(resource, inputs, stored.clone()) })?;
+            resource.read(&self.0, Subject { urn, stored, time_limit: None }).await?
         };
         // An empty id tells the engine that the resource is gone.
         Ok(Response::new(found.map_or_else(proto::ReadResponse::default, |found| proto::ReadResponse {
@@ -148,14 +161,13 @@ fn time_limit(timeout: f64) -> Option<Duration> {
     (timeout > 0.0).then(|| seconds(timeout))
 }
 
-fn comparable(inputs: Option<Struct>) -> Value {
-    Value::from_wire(inputs).with_assets_as_hashes()
-}
-
-/// Not for `Read`, whose inputs go back into state.
-fn to_compare(inputs: Option<Struct>, state: Option<Struct>) -> Stored {
-    let old = stored(inputs, state);
-    Stored { inputs: old.inputs.with_assets_as_hashes(), ..old }
+fn change(resource: &dyn Resource, inputs: Option<Struct>, old: Stored) -> Change {
+    let definition = resource.definition();
+    Change {
+        inputs: definition.comparable(Value::from_wire(inputs)),
+        old: Stored { inputs: definition.comparable(old.inputs), ..old },
+        ..Change::default()
+    }
 }
 
 /// An old CLI sends no inputs, which is not the same as empty ones.

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr},
+    net::SocketAddr,
     sync::{Arc, Mutex},
 };
 
@@ -14,11 +14,10 @@ use pulumi_rpc::{
     },
 };
 use ssh_link::base::lock;
-use tokio::{net::TcpListener, sync::OnceCell};
-use tonic::{
-    Request, Response, Status,
-    transport::{Server, server::TcpIncoming},
-};
+use tokio::sync::OnceCell;
+use tonic::{Request, Response, Status, transport::Server};
+
+use super::listener::listen;
 
 /// Takes an encoded request, and returns an encoded response.
 type Function = dyn Fn(&[u8]) -> Result<Vec<u8>, Status> + Send + Sync;
@@ -60,10 +59,8 @@ impl Callbacks {
 
 impl Offered {
     async fn serve(self) -> io::Result<SocketAddr> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address = listener.local_addr()?;
+        let (address, incoming) = listen().await?;
         let service = CallbacksServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
         tokio::spawn(Server::builder().serve_with_incoming(service, incoming));
         Ok(address)
     }

@@ -8,6 +8,7 @@ use ssh_link::base::{Failure, Text};
 use tonic::Status;
 
 use super::{
+    line_ends,
     schema::{Field, Shape},
     secrets,
 };
@@ -63,7 +64,7 @@ impl std::fmt::Display for Problems {
 pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
     let shape = Shape::of::<T>();
     let mut problems = Problems(Vec::new());
-    let value = problems.conform("", value, shape, false);
+    let value = line_ends::normalise(problems.conform("", value, shape, false), shape);
     if problems.0.len() > MAX_PROBLEMS {
         let more = problems.0.split_off(MAX_PROBLEMS).len();
         problems.0.push(format!("and {more} more"));

@@ -3,6 +3,8 @@
 pub mod callbacks;
 pub mod context;
 pub mod inputs;
+pub mod line_ends;
+pub mod listener;
 pub mod log;
 pub mod monitor;
 pub mod package;

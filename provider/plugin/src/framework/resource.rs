@@ -7,11 +7,13 @@ use pulumi_rpc::{
     proto::{ConstructRequest, ConstructResponse, DiffResponse, InvokeResponse},
 };
 use schemars::JsonSchema;
+use ssh_link::route::Pins;
 use tonic::Status;
 
 use super::{
     context::Context,
     inputs::{self, Problems, Validate},
+    line_ends,
     schema::{Example, Shape},
 };
 
@@ -28,6 +30,11 @@ pub trait Resource: Sync {
     /// By default, any changed input is an update in place.
     fn diff(&self, _context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
         pulumi_rpc::diff(&old.inputs, inputs)
+    }
+
+    /// The host keys in the old state that still count after `change`. They also speak for new resources on that host.
+    fn host_keys(&self, _change: &Change) -> Option<Pins> {
+        None
     }
 
     /// Returns the new state. In a preview, an output that is left out is unknown.
@@ -73,6 +80,7 @@ pub trait Function: Sync {
 pub struct Definition {
     pub token: &'static str,
     check: fn(Value) -> Result<Value, Problems>,
+    inputs: fn() -> &'static Shape,
     /// `None` for what only the plugin itself registers or calls.
     pub published: Option<Published>,
 }
@@ -91,12 +99,18 @@ impl Definition {
     }
 
     pub fn private<Inputs: Validate>(token: &'static str) -> Self {
-        Self { token, check: |inputs| inputs::check::<Inputs>(inputs).map(|checked| checked.value), published: None }
+        let check = |inputs| inputs::check::<Inputs>(inputs).map(|checked| checked.value);
+        Self { token, check, inputs: Shape::of::<Inputs>, published: None }
     }
 
     /// For a private member whose inputs the plugin itself makes.
     pub fn unchecked(token: &'static str) -> Self {
-        Self { token, check: Ok, published: None }
+        Self { token, check: Ok, inputs: || &Shape::Any, published: None }
+    }
+
+    /// Old or new inputs, in a form in which two that mean the same are equal.
+    pub fn comparable(&self, inputs: Value) -> Value {
+        line_ends::normalise(inputs, (self.inputs)()).with_assets_as_hashes()
     }
 
     /// Adds the secret outputs that a preview's `state` lacks, as unknown. With CLI 3.280, a saved plan fails if an
@@ -110,7 +124,7 @@ impl Definition {
 }
 
 /// A resource as it is in the stack's state.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stored {
     pub inputs: Value,
     pub state: Value,
@@ -136,6 +150,7 @@ impl Ignored {
 }
 
 /// A create, or an update in place.
+#[derive(Default)]
 pub struct Change {
     pub urn: String,
     pub id: String,

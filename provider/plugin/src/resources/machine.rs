@@ -87,12 +87,11 @@ mod tests {
     use serde_json::json;
 
     use super::{Continuity::*, *};
-    use crate::framework::resource::{Ignored, Stored};
+    use crate::framework::resource::Stored;
 
     fn change(old: Json, inputs: impl Into<Value>) -> Change {
         let old = Stored { inputs: old.into(), state: Value::Null };
-        let (urn, id, ignored) = (String::new(), String::new(), Ignored::default());
-        Change { urn, id, inputs: inputs.into(), old, ignored, preview: true, time_limit: None }
+        Change { inputs: inputs.into(), old, preview: true, ..Change::default() }
     }
 
     #[test]

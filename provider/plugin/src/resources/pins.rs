@@ -3,12 +3,12 @@
 use pulumi_rpc::Value;
 use serde_json::Value as Json;
 use ssh_link::{
-    route::Pins,
+    route::{HostIdentity, Pins, Renewal},
     spec::{Address, SshHost},
 };
 use tonic::Status;
 
-use super::machine::{Continuity, has_new_triggers};
+use super::machine::{Continuity, has_new_triggers, machine};
 use crate::framework::resource::Change;
 
 /// The field of a resource's state that has its host keys. It stays out of the schema.
@@ -16,15 +16,27 @@ pub const PINS: &str = "hostKeys";
 
 /// A recorded key is demanded until `machine`, `triggers` or its own hop's `hostKey` changes.
 pub fn surviving(change: &Change, stored: &Value) -> Result<Pins, Status> {
-    let continuity = Continuity::of(change);
-    if *stored == Value::Null || continuity == Continuity::NewMachine || has_new_triggers(change) {
-        return Ok(Pins::default());
-    }
-    let mut pins = without_rekeyed_hops(change, stored)?;
-    if continuity == Continuity::FirstMachine {
-        pins.forget("connection");
-    }
-    Ok(pins)
+    let (pins, renewal) = match Continuity::of(change) {
+        _ if *stored == Value::Null => (Pins::default(), Renewal::None),
+        Continuity::NewMachine => (Pins::default(), Renewal::Machine),
+        _ if has_new_triggers(change) => (Pins::default(), Renewal::Everything),
+        Continuity::FirstMachine => {
+            let mut pins = without_rekeyed_hops(change, stored)?;
+            pins.forget("connection");
+            (pins, Renewal::Machine)
+        }
+        _ => (without_rekeyed_hops(change, stored)?, Renewal::None),
+    };
+    Ok(pins.for_resource(identity(&change.inputs), renewal))
+}
+
+/// `None` while it is unknown, which is only in a preview.
+fn identity(inputs: &Value) -> Option<HostIdentity> {
+    let connection = Some(inputs.field("connection")).filter(|connection| !connection.has_unknowns())?;
+    HostIdentity::new(
+        &serde_json::from_value(connection.to_json()).ok()?,
+        machine(inputs).as_ref().and_then(Value::as_str),
+    )
 }
 
 pub fn without_rekeyed_hops(change: &Change, stored: &Value) -> Result<Pins, Status> {

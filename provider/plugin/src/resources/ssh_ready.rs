@@ -5,12 +5,12 @@ use std::sync::Arc;
 use pulumi_rpc::{Map, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use ssh_link::{base::Failure, connect::Dialer, spec::Limit};
+use ssh_link::{base::Failure, connect::Dialer, route::Pins, spec::Limit};
 use tonic::Status;
 
 use super::{
     machine,
-    pins::PINS,
+    pins::{self, PINS},
     waiting::{Common, needs_no_wait},
 };
 use crate::framework::{
@@ -65,6 +65,10 @@ pub struct SshReady;
 impl Resource for SshReady {
     fn definition(&self) -> Definition {
         Definition::public::<Inputs, Outputs>("ssh:index:SshReady", example!("ssh_ready"))
+    }
+
+    fn host_keys(&self, change: &Change) -> Option<Pins> {
+        pins::surviving(change, &change.old.state.field(PINS)).ok()
     }
 
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {

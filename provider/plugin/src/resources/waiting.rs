@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pulumi_rpc::Value;
+use pulumi_rpc::{Urn, Value};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
@@ -80,7 +80,11 @@ impl Common {
             logger.status(&text!("ready after {} s", outcome.elapsed.as_secs()));
         }
         context.log.flush().await;
-        outcome.result.map_err(|failure| logger.failure(&failure))
+        let noted = outcome.result.and_then(|ready| {
+            context.dialer.stack_keys.note_login(&change.urn, Urn(&change.urn).name(), &wait.pins, &ready.pins)?;
+            Ok(ready)
+        });
+        noted.map_err(|failure| logger.failure(&failure))
     }
 }
 

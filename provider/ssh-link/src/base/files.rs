@@ -47,6 +47,10 @@ fn home_of(_user: &str) -> Option<PathBuf> {
 
 /// Reads a text file of at most `limit` bytes.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
+    read_bytes(path, limit).map(|bytes| decode(&bytes))
+}
+
+pub(crate) fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     // Opening a pipe that has no writer would block for ever.
     #[cfg(unix)]
     if std::os::unix::fs::FileTypeExt::is_fifo(&path.metadata()?.file_type()) {
@@ -57,7 +61,7 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
     if bytes.len() > limit {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {}", size(limit))));
     }
-    Ok(decode(&bytes))
+    Ok(bytes)
 }
 
 /// UTF-8, or whatever a byte order mark says: PowerShell writes UTF-16.

@@ -8,6 +8,7 @@ pub mod files;
 mod hint;
 #[cfg(windows)]
 mod job;
+mod local_user;
 pub(crate) mod process;
 mod reporter;
 mod secrets;
@@ -21,6 +22,7 @@ pub use self::{
     digest::digest,
     failure::{Cause, Failure, Place, Stage},
     hint::{Hint, hint},
+    local_user::LocalUser,
     reporter::Reporter,
     secrets::Secrets,
     sync::lock,

@@ -1,6 +1,8 @@
 //! The inputs that a message must not show.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 const HIDDEN: &str = "[secret]";
 /// A shorter secret inside a longer word or path is a coincidence, and blanking it there would give it away.
@@ -10,8 +12,8 @@ const RECOGNISABLE_BYTES: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct Secrets {
-    values: Vec<String>,
-    passwords: Vec<String>,
+    values: Vec<Arc<str>>,
+    passwords: Vec<Arc<str>>,
     /// The parts of secret paths.
     names: Vec<String>,
 }
@@ -21,7 +23,7 @@ impl Secrets {
     pub fn add_value(&mut self, value: &str) {
         let value = value.trim();
         if !value.is_empty() && !self.has_value(value) {
-            self.values.push(value.to_owned());
+            self.values.push(value.into());
         }
     }
 
@@ -35,12 +37,12 @@ impl Secrets {
     pub fn add_password(&mut self, password: &str) {
         // Every server says this word.
         if password != "password" {
-            self.passwords.push(password.trim().to_owned());
+            self.passwords.push(password.trim().into());
         }
     }
 
     pub(super) fn has_value(&self, value: &str) -> bool {
-        self.values.iter().any(|secret| secret == value.trim())
+        self.values.iter().any(|secret| **secret == *value.trim())
     }
 
     pub(super) fn hide_in_value(&self, value: &str) -> String {
@@ -58,34 +60,82 @@ impl Secrets {
     }
 }
 
-fn hide<'a>(text: &str, secrets: impl Iterator<Item = &'a String>, min_bytes: usize) -> String {
+fn hide<'a>(text: &str, secrets: impl Iterator<Item = &'a Arc<str>>, min_bytes: usize) -> String {
     // The lines of a secret count too, since whoever repeats it may pick one or change its line ends.
     let forms = secrets.flat_map(|secret| {
-        secret.lines().map(str::trim).filter(|line| line.len() >= DISTINCTIVE_BYTES).chain([secret.as_str()])
+        secret.lines().map(str::trim).filter(|line| line.len() >= DISTINCTIVE_BYTES).chain([&**secret])
     });
+    let mut forms = those_that_may_occur(text, forms.filter(|form| form.len() >= min_bytes));
+    if forms.is_empty() {
+        return text.to_owned();
+    }
+    forms.sort_unstable();
+    forms.dedup();
+    // The other kinds take longer to build than this one takes to search, and far more memory.
+    let Ok(searcher) = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(forms) else {
+        return HIDDEN.into();
+    };
     let is_inside_word = |found: &Range<usize>| {
         text[..found.start].ends_with(char::is_alphanumeric) || text[found.end..].starts_with(char::is_alphanumeric)
     };
-    let mut found: Vec<_> = forms
-        .filter(|form| form.len() >= min_bytes)
-        .flat_map(|form| text.match_indices(form).map(|(start, form)| start..start + form.len()))
-        .filter(|found| found.len() >= DISTINCTIVE_BYTES || !is_inside_word(found))
-        .collect();
-    found.sort_by_key(|found| found.start);
-
-    let (mut hidden, mut done) = (String::new(), 0);
-    for Range { start, end } in found {
-        if start >= done {
-            hidden.extend([&text[done..start], HIDDEN]);
+    let matches = searcher.find_overlapping_iter(text).map(|found| found.range());
+    let mut blanks: Vec<Range<usize>> = Vec::new();
+    // They come in the order of their ends.
+    for mut found in matches.filter(|found| found.len() >= DISTINCTIVE_BYTES || !is_inside_word(found)) {
+        while let Some(overlapping) = blanks.pop_if(|last| last.end > found.start) {
+            found.start = found.start.min(overlapping.start);
         }
-        done = done.max(end);
+        blanks.push(found);
+    }
+    let (mut hidden, mut done) = (String::new(), 0);
+    for Range { start, end } in blanks {
+        hidden.extend([&text[done..start], HIDDEN]);
+        done = end;
     }
     hidden + &text[done..]
 }
 
+/// A searcher takes some 30 bytes for each byte of its patterns, and a secret `stdin` can have 16 MiB. So it gets only
+/// the forms whose start, middle and end are all in `text`.
+fn those_that_may_occur<'a>(text: &str, forms: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let sample = |bytes: &[u8]| bytes.first_chunk().copied().map(u64::from_ne_bytes);
+    let mut samples = None;
+    let mut is_in_text = |wanted: u64| {
+        let samples = samples.get_or_insert_with(|| {
+            let mut samples: Vec<_> = text.as_bytes().windows(size_of::<u64>()).filter_map(sample).collect();
+            samples.sort_unstable();
+            samples
+        });
+        samples.binary_search(&wanted).is_ok()
+    };
+    let may_occur = |form: &&str| {
+        let last = form.len().saturating_sub(size_of::<u64>());
+        form.len() <= text.len()
+            && [0, last / 2, last].into_iter().filter_map(|at| sample(&form.as_bytes()[at..])).all(&mut is_in_text)
+    };
+    forms.filter(may_occur).collect()
+}
+
 #[cfg(test)]
 mod tests {
+    use proptest::{collection, prelude::*, test_runner::RngSeed};
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(25), ..ProptestConfig::default() })]
+
+        #[test]
+        fn exactly_the_bytes_of_a_secret_are_hidden(lines in collection::vec("[ab]{8,12}", 1..9), text in "[ab]{0,200}") {
+            let mut secrets = Secrets::default();
+            secrets.add_value(&lines.join("\n"));
+            let is_covered = |at: usize| {
+                lines.iter().any(|line| (at.saturating_sub(line.len() - 1)..=at).any(|start| text[start..].starts_with(line)))
+            };
+            let expected: String = text.char_indices().filter(|(at, _)| !is_covered(*at)).map(|(_, c)| c).collect();
+            prop_assert_eq!(secrets.hide_in_quote(&text).replace(HIDDEN, ""), expected);
+        }
+    }
 
     #[test]
     fn overlapping_secrets_become_one_blank_that_is_not_searched_again() {

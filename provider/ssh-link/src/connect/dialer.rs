@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::{Activity, ByName, Failure, Stage, Trace, digest, files},
-    route::{Hop, KnownHostsCache, Pins, Route, Trust, credentials::KeyCache},
+    route::{Hop, KnownHostsCache, Pins, Route, StackKeys, Trust, credentials::KeyCache},
     session::Session,
     spec::Connection,
 };
@@ -23,6 +23,7 @@ const KEY_EXCHANGES_AT_ONCE: usize = 64;
 
 /// Make one for the whole process.
 pub struct Dialer {
+    pub stack_keys: StackKeys,
     network: Arc<dyn Network>,
     keys: Arc<KeyCache>,
     known_hosts: KnownHostsCache,
@@ -50,6 +51,7 @@ impl Default for Dialer {
 impl Dialer {
     pub(super) fn on(network: Arc<dyn Network>) -> Self {
         Self {
+            stack_keys: StackKeys::default(),
             network,
             keys: Arc::default(),
             known_hosts: KnownHostsCache::default(),
@@ -121,7 +123,7 @@ impl Dialer {
         let mut kept = jump_host.session(&attempt.trace).await;
         // Whoever logged in may have been content with a host key that this wait is not.
         if let Some(session) = kept.as_ref()
-            && Trust::load(approach.hop, &self.known_hosts)
+            && Trust::load(approach.hop, &self.known_hosts, &self.stack_keys)
                 .await?
                 .judge(&session.peer.presented, &Trace::default())
                 .is_ok()
@@ -158,7 +160,10 @@ impl Dialer {
         let mut stream = self.network.connect(hop, via, attempt).await?;
         let connect_took = attempt.trace.since().elapsed();
         // Read only now, since a wait for a booting host connects in vain four times a second.
-        let trust = attempt.trace.delayed(Activity::Queued, Box::pin(Trust::load(hop, &self.known_hosts))).await?;
+        let trust = attempt
+            .trace
+            .delayed(Activity::Queued, Box::pin(Trust::load(hop, &self.known_hosts, &self.stack_keys)))
+            .await?;
         let passwords = &self.passwords.get(format!("{}@{}", hop.user, approach.server));
         let mut handshake =
             Handshake { hop, attempt, trust, passwords, connect_took, key_exchanges: &self.key_exchanges };

@@ -4,5 +4,6 @@ pub mod algorithms;
 pub mod http;
 pub mod keys;
 pub mod known_hosts;
+pub mod revoked_keys;
 pub mod ssh_config;
 pub mod tokens;

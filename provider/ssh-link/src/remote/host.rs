@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 
 use super::shell::{Launch, Launched, Shell};
 use crate::{
-    base::{Cause, Failure, Reporter, Text, lock},
+    base::{Cause, Failure, Reporter, Stage, Text, lock},
     connect::{Dialer, Purpose},
     pool::{Connector, Lease, Need, Pool, Refusal},
     route::Pins,
@@ -34,6 +34,8 @@ pub struct Host {
     /// The last one has answered most recently.
     idle: Mutex<Vec<Shell>>,
     is_retired: AtomicBool,
+    /// What the first shell said of them, just after the login.
+    login_settings: OnceLock<String>,
 }
 
 impl Host {
@@ -41,7 +43,8 @@ impl Host {
         let pins = Pins::of(&session);
         let logins = Logins { first: session.clone(), dialer, connection, pins: pins.clone() };
         let pool = Pool::new(Arc::new(logins), FURTHER_LOGIN_LIMIT);
-        Arc::new(Self { session, pins, pool, idle: Mutex::default(), is_retired: AtomicBool::new(false) })
+        let (idle, is_retired, login_settings) = Default::default();
+        Arc::new(Self { session, pins, pool, idle, is_retired, login_settings })
     }
 
     pub fn is_usable(&self) -> bool {
@@ -100,9 +103,9 @@ impl Host {
     pub async fn new_shell(&self) -> Result<Option<Shell>, Failure> {
         for _ in 0..LAUNCH_TRIES {
             let launch = Launch::new();
-            match self.pool.open(&launch.request()).await {
+            match self.pool.open(&launch.request(&self.session.peer.user)).await {
                 Ok(lease) => match launch.finish(lease).await? {
-                    Launched::Shell(shell) => return Ok(Some(*shell)),
+                    Launched::Shell(shell) => return self.unless_outdated(*shell).map(Some),
                     Launched::NoSh => break,
                     Launched::ClosedAtOnce => {}
                 },
@@ -111,6 +114,18 @@ impl Host {
             }
         }
         Ok(None)
+    }
+
+    fn unless_outdated(&self, shell: Shell) -> Result<Shell, Failure> {
+        let now = &shell.account.login_settings;
+        if self.login_settings.get_or_init(|| now.clone()) == now {
+            return Ok(shell);
+        }
+        Err(Failure::new(
+            Stage::Session,
+            Cause::NotReady,
+            "the user's groups or variables have changed since the login",
+        ))
     }
 }
 

@@ -199,6 +199,11 @@ impl Visit {
         lock(&self.host).keep(shell);
     }
 
+    /// For a shell that has turned out to be outdated. The idle ones are likely to be so too.
+    pub(super) fn discard_shells(&self) {
+        lock(&self.host).close_idle_shells();
+    }
+
     /// Waits until no other resource is at work on the host, and keeps it so.
     pub(super) async fn have_the_host_alone(&self) -> OwnedRwLockWriteGuard<()> {
         lock(&self.presence).take();

@@ -1,8 +1,8 @@
 //! One host to log in to, with every setting decided.
 
-use std::{path::PathBuf, time::Duration};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
-use super::{Carrier, Resolver, Stop, credentials::Credentials};
+use super::{Carrier, Pins, Renewal, Resolver, Stop, credentials::Credentials};
 use crate::{
     base::{Cause, Failure, Place, Text, digest, files, hint, own, text, value},
     formats::{
@@ -42,6 +42,11 @@ pub struct HostKeyRules {
     pub checking: HostKeyChecking,
     pub given: Option<HostKeys>,
     pub pinned: Option<String>,
+    /// What the resource knows of the whole route, by which the records of other resources are found.
+    pub pins: Pins,
+    /// An entry in the usual files that has another key only warns.
+    pub tolerates_outdated_entry: bool,
+    pub revocation_lists: Vec<PathBuf>,
     /// The file that `knownHostsPath` names.
     pub named_file: Option<PathBuf>,
     /// The files that `ssh` would read.
@@ -66,8 +71,23 @@ impl Hop {
             spec.per_dial_timeout.or(connection.per_dial_timeout).map(seconds).or(settings.connect_timeout);
         let named_file = filled(spec.known_hosts_path.as_ref()).or(filled(connection.known_hosts_path.as_ref()));
         let credentials = Credentials::load(&spec, &field, &settings, resolver.client, resolver.keys)?;
-        let checking = spec.host_key_checking.or(connection.host_key_checking).unwrap_or(from_config);
-        let rest = format!("{:?}", (resolver.client, &resolver.source, checking, &pinned, named_file, &settings.user));
+        let given_checking = spec.host_key_checking.or(connection.host_key_checking);
+        let checking = given_checking.unwrap_or(from_config);
+        let host = &settings.host_name;
+        let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        // As in `ssh`, only a key may log in to such a host, since a password could be used elsewhere.
+        let config_tolerates = (settings.tolerates_changed_host_key && spec.password().is_none())
+            || (settings.trusts_loopback && is_loopback);
+        let tolerates_outdated_entry =
+            resolver.pins.renewal != Renewal::None || (given_checking.is_none() && config_tolerates);
+        let trust = (
+            checking,
+            &pinned,
+            named_file,
+            resolver.pins.renewal,
+            resolver.pins.identity.as_ref().filter(|_| is_target),
+        );
+        let rest = format!("{:?}", (resolver.client, &resolver.source, trust, &settings.user));
         Ok(Self {
             login_name: digest([spec.digest(), credentials.digest(), rest]),
             place: if is_target {
@@ -81,6 +101,9 @@ impl Hop {
                 checking,
                 given: spec.given_host_keys(&field)?,
                 pinned,
+                pins: resolver.pins.clone(),
+                tolerates_outdated_entry,
+                revocation_lists: settings.revoked_host_keys,
                 named_file: named_file.map(files::expand_home),
                 usual_files: settings.known_hosts_files,
                 alias: settings.host_key_alias,

@@ -5,13 +5,17 @@ pub(crate) mod credentials;
 mod hop;
 mod known_hosts_cache;
 mod pins;
+mod stack_keys;
 #[cfg(unix)]
 pub(crate) mod system_ssh;
 mod trust;
 
 use self::credentials::KeyCache;
-pub use self::pins::Pins;
 pub(crate) use self::{carrier::Carrier, hop::Hop, known_hosts_cache::KnownHostsCache, trust::Trust};
+pub use self::{
+    pins::Pins,
+    stack_keys::{HostIdentity, Renewal, StackKeys},
+};
 use crate::{
     base::{Cause, Failure, Stage, Text, files, hint, text, value},
     formats::ssh_config::{self, Proxy, Query, Settings, Source},

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::stack_keys::{HostIdentity, Renewal, Server};
 use crate::{base::digest, session::Session, spec::Address};
 
 /// The keys seen when a host became ready. This is stored state.
@@ -18,12 +19,22 @@ pub struct Pins {
     /// ssh_config has been read.
     #[serde(skip)]
     forgotten: Vec<String>,
+    /// With this, the records of other resources on that host count where there is none here.
+    #[serde(skip)]
+    pub(super) identity: Option<HostIdentity>,
+    #[serde(skip)]
+    pub(super) renewal: Renewal,
 }
 
 impl Pins {
     pub(crate) fn of(session: &Session) -> Self {
         let jump_hosts = session.via.iter().map(|peer| (jump_host_name(&peer.host, peer.port), peer.host_key()));
-        Self { target: Some(session.peer.host_key()), jump_hosts: jump_hosts.collect(), forgotten: Vec::new() }
+        Self { target: Some(session.peer.host_key()), jump_hosts: jump_hosts.collect(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn for_resource(self, identity: Option<HostIdentity>, renewal: Renewal) -> Self {
+        Self { identity, renewal, ..self }
     }
 
     /// Stops demanding the key of one hop, such as `connection` or `connection.jumpHosts[1]`.
@@ -40,6 +51,19 @@ impl Pins {
     pub(crate) fn admits(&self, seen: &Self) -> bool {
         let agrees = |(name, key)| seen.jump_hosts.get(name).is_none_or(|seen| seen == key);
         self.of_target("connection").is_none_or(|key| seen.target == Some(key)) && self.jump_hosts.iter().all(agrees)
+    }
+
+    /// For the records of other resources. Which jump host has been forgotten does not show here, so then none counts.
+    pub(super) fn demanded(&self, server: Server) -> Option<&str> {
+        let is_forgotten = |of_target| self.forgotten.iter().any(|field| (field == "connection") == of_target);
+        match server {
+            Server::Target => self.target.as_deref().filter(|_| !is_forgotten(true)),
+            Server::JumpHost(name) => self.jump_hosts.get(name).map(String::as_str).filter(|_| !is_forgotten(false)),
+        }
+    }
+
+    pub(super) fn jump_host_names(&self) -> impl Iterator<Item = &str> {
+        self.jump_hosts.keys().map(String::as_str)
     }
 
     pub(super) fn of_target(&self, field: &str) -> Option<String> {
@@ -60,6 +84,6 @@ impl Pins {
     }
 }
 
-fn jump_host_name(host: &str, port: u16) -> String {
+pub(super) fn jump_host_name(host: &str, port: u16) -> String {
     digest([Address::join(&host.to_lowercase(), port)])
 }

@@ -34,6 +34,20 @@ pub enum Reboot {
     IfRequired,
 }
 
+/// Which output of a command shows in Pulumi's log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Logging {
+    /// Only the standard output.
+    Stdout,
+    /// Only the standard error.
+    Stderr,
+    /// Both.
+    StdoutAndStderr,
+    /// Neither, not even when the command fails.
+    None,
+}
+
 pub fn check_command(field: &str, command: Option<&str>) -> Result<(), Failure> {
     match command {
         Some(command) if command.trim().is_empty() => Err(Failure::input(field, "is empty")),

@@ -87,7 +87,7 @@ pub struct SshHost {
     pub proxy_url: Option<Secret>,
     /// A command through which to reach the outermost hop, as `ProxyCommand` in ssh_config, with `%h`, `%p`, `%r` and
     /// `%n`.
-    #[schemars(extend("credential" = true))]
+    #[schemars(extend("credential" = true, "command" = true))]
     pub proxy_command: Option<Secret>,
     /// Also offer SHA-1 and CBC algorithms and DSA host keys, for old appliances. Default: false, unless ssh_config adds one.
     pub legacy_algorithms: Option<bool>,
@@ -102,7 +102,8 @@ pub struct SshHost {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum HostKeyChecking {
-    /// Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
+    /// Trust the key seen when the host becomes ready, unless another resource or known_hosts has a different one. Keep
+    /// it in state, and demand it from then on.
     #[default]
     AcceptNew,
     /// Demand a key from `hostKey` or a known_hosts file.

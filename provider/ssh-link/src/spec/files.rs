@@ -9,9 +9,10 @@ use crate::base::{Failure, hint};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Ownership {
     /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default:
-    /// the user who writes it, which is root with `sudo`.
+    /// the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
     owner: Option<String>,
-    /// The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+    /// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file
+    /// that was there before keeps its group.
     group: Option<String>,
 }
 

@@ -17,6 +17,7 @@ const SHORT_ID_DIGITS: usize = 12;
 pub struct DockerDaemon {
     /// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell
     /// would, and nothing is expanded. Default: `docker`.
+    #[schemars(extend("command" = true))]
     pub command: Option<String>,
     /// The daemon's socket on the host. Default: whichever daemon the command talks to.
     pub socket_path: Option<String>,

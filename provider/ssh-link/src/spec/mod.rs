@@ -15,7 +15,7 @@ mod waiting;
 
 pub use address::Address;
 pub(crate) use address::check_host;
-pub use command::{Reboot, Surroundings, check_command};
+pub use command::{Logging, Reboot, Surroundings, check_command};
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
 pub use files::{Ownership, check_host_path, parse_mode};
 pub(crate) use forwards::forward_field;

@@ -48,6 +48,7 @@ impl Targets {
 pub struct DockerTarget {
     /// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell
     /// would, and nothing is expanded. Setting it always means `system dial-stdio`. Default: `docker`.
+    #[schemars(extend("command" = true))]
     pub command: Option<String>,
     /// The daemon's socket on the host. It is forwarded directly, which needs no Docker command there; where sshd
     /// forbids that, the command is pointed at it. Default: whichever daemon the command talks to.
@@ -90,5 +91,6 @@ pub struct SocketTarget {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct StdioTarget {
     /// A shell command. It runs once for each connection, and once when the tunnel is created or changed.
+    #[schemars(extend("command" = true))]
     pub command: String,
 }

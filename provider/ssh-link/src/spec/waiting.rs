@@ -34,6 +34,7 @@ pub struct Until {
     /// Wait until the Docker daemon answers this user.
     pub docker: Option<bool>,
     /// Wait until this shell command exits with status 0. It may run many times.
+    #[schemars(extend("command" = true))]
     pub command: Option<String>,
 }
 

@@ -9,9 +9,19 @@ use tokio::{
     net::TcpStream,
 };
 
-use crate::session::Duplex;
+use crate::{base::LocalUser, session::Duplex};
 
 pub trait Client: Duplex {
+    /// Nobody else can open one of our sockets or pipes.
+    fn user(&self) -> LocalUser {
+        LocalUser::Trusted
+    }
+
+    /// Whether it has sent a byte, or still may.
+    fn has_something_to_say(&self) -> bool {
+        true
+    }
+
     /// Makes the coming close look like an error to the client, where the socket can signal one.
     fn abort(&self) {}
 
@@ -47,6 +57,15 @@ pub enum Unread {
 }
 
 impl Client for TcpStream {
+    fn user(&self) -> LocalUser {
+        LocalUser::of(self)
+    }
+
+    fn has_something_to_say(&self) -> bool {
+        let peeked = SockRef::from(self).peek(&mut [MaybeUninit::uninit()]);
+        peeked.map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |count| count > 0)
+    }
+
     fn abort(&self) {
         let _ = SockRef::from(self).set_linger(Some(Duration::ZERO));
     }

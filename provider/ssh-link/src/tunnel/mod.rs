@@ -43,7 +43,13 @@ use self::{
     service::Service,
     socks::SocksService,
 };
-use crate::{base::Failure, connect::Dialer, pool::Pool, wait::TargetKind};
+use crate::{
+    base::{Failure, LocalUser},
+    connect::Dialer,
+    pool::Pool,
+    session::Request,
+    wait::TargetKind,
+};
 
 /// Long enough to serve a sibling's client that reached us just before we were cancelled.
 const SIBLING_GRACE: Duration = Duration::from_millis(1500);
@@ -64,6 +70,7 @@ pub struct Tunnel {
 impl Tunnel {
     /// Binds the addresses and returns. SSH is dialled when the first client arrives.
     pub fn open(settings: Settings, dialer: Arc<Dialer>, reporter: Arc<dyn TunnelReporter>) -> Result<Self, Failure> {
+        LocalUser::prepare();
         let has_two_pools = settings.target.is_docker() && !settings.ports.is_empty();
         let login = Arc::new(Login {
             settings,
@@ -94,7 +101,7 @@ impl Tunnel {
         let (settings, reporter) = (&login.settings, login.reporter.clone());
         let service: Box<dyn Service> = match settings.target.main.clone() {
             None => return Ok(()),
-            Some(TargetKind::Plain(request)) => Box::new(PlainService { relay: self.relay(), request }),
+            Some(TargetKind::Plain(request)) => self.plain_service(request, settings),
             Some(TargetKind::Docker(daemon)) => {
                 let service = DockerService::new(login.clone(), daemon, self.reports.beside());
                 self.docker_pool = Some(service.pool.clone());
@@ -117,7 +124,7 @@ impl Tunnel {
         let mut services: Vec<(&LocalAddress, Box<dyn Service>)> = Vec::new();
         for (name, address) in &settings.ports.forwards {
             if let Some(request) = settings.target.forwards.get(name).cloned() {
-                services.push((address, Box::new(PlainService { relay: self.relay(), request })));
+                services.push((address, self.plain_service(request, settings)));
             }
         }
         if let Some(SocksPort { address, password }) = &settings.ports.socks {
@@ -127,6 +134,10 @@ impl Tunnel {
             self.doors.push(Door::open(address, service, None, self.role, reporter.clone())?);
         }
         Ok(())
+    }
+
+    fn plain_service(&self, request: Request, settings: &Settings) -> Box<dyn Service> {
+        Box::new(PlainService { relay: self.relay(), request, admits_other_users: settings.allows_other_users })
     }
 
     fn relay(&self) -> Relay {

@@ -53,9 +53,14 @@ impl Relay {
 pub struct PlainService {
     pub relay: Relay,
     pub request: Request,
+    pub admits_other_users: bool,
 }
 
 impl Service for PlainService {
+    fn admits_other_users(&self) -> bool {
+        self.admits_other_users
+    }
+
     fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             match self.relay.open(&self.request, conversation).await {

@@ -1,6 +1,10 @@
 //! Taking clients from the listener, and passing each to the tunnel's service or to a sibling.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -19,7 +23,7 @@ use super::{
     traffic::Traffic,
 };
 use crate::{
-    base::{Stage, describe, descriptors, hint, text},
+    base::{LocalUser, Stage, describe, descriptors, hint, text},
     session::Duplex,
 };
 
@@ -39,7 +43,7 @@ pub struct Server {
 impl Server {
     /// Returns the clients that are still being served.
     pub async fn accept(self: Arc<Self>, mut listener: Listener, stop: CancellationToken) -> JoinSet<()> {
-        let (mut clients, mut has_warned) = (JoinSet::new(), false);
+        let (mut clients, mut has_warned, first_stranger) = (JoinSet::new(), false, Once::new());
         let mut deleted = self.membership.deletion();
         let stopped = async {
             stop.cancelled().await;
@@ -55,6 +59,7 @@ impl Server {
                     has_warned &= !clients.is_empty();
                 }
                 accepted = listener.accept() => match accepted {
+                    Ok((client, _)) if !self.admits(client.as_ref(), &first_stranger) => client.abort(),
                     Ok((client, arrival)) => drop(clients.spawn(self.clone().serve(client, arrival))),
                     Err(_) if stop.is_cancelled() => return clients,
                     Err(error) => {
@@ -71,6 +76,27 @@ impl Server {
                 }
             }
         }
+    }
+
+    /// Only the `first` client that is turned away gets a warning.
+    fn admits(&self, client: &dyn Client, first: &Once) -> bool {
+        if self.tls.is_some() || self.service.admits_other_users() {
+            return true;
+        }
+        let who = match client.user() {
+            LocalUser::Trusted => return true,
+            LocalUser::Other(uid) => text!("another user of this machine (uid {})", uid),
+            // It has only looked whether the port is open.
+            LocalUser::Unknown if !client.has_something_to_say() => return false,
+            LocalUser::Unknown => {
+                "a user who cannot be told, since it has closed already or is not on this machine".into()
+            }
+        };
+        first.call_once(|| {
+            let hint = hint!("if that client is yours, such as a container, set `allowOtherUsers: true` on the tunnel");
+            self.reporter.warn(&hint.below(text!("it has turned away a client of {}.", who)));
+        });
+        false
     }
 
     /// Returns whether the address works again.

@@ -24,6 +24,8 @@ pub struct Settings {
     pub daemon: Option<String>,
     /// If the host proves to be gone, act as an empty Docker daemon with this API version.
     pub api_version_if_gone: Option<String>,
+    /// For the ports that ask their clients for no credential.
+    pub allows_other_users: bool,
     pub role: Role,
 }
 

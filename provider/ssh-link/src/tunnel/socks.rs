@@ -78,6 +78,11 @@ impl SocksService {
 }
 
 impl Service for SocksService {
+    /// They need the password.
+    fn admits_other_users(&self) -> bool {
+        true
+    }
+
     fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
         Box::pin(self.serve(client, conversation))
     }

@@ -20,7 +20,7 @@ export type DockerListen = (typeof DockerListen)[keyof typeof DockerListen];
 
 export const HostKeyChecking = {
     /**
-     * Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
+     * Trust the key seen when the host becomes ready, unless another resource or known_hosts has a different one. Keep it in state, and demand it from then on.
      */
     Accept_new: "accept-new",
     /**
@@ -37,6 +37,30 @@ export const HostKeyChecking = {
  * How a host's key is checked.
  */
 export type HostKeyChecking = (typeof HostKeyChecking)[keyof typeof HostKeyChecking];
+
+export const Logging = {
+    /**
+     * Only the standard output.
+     */
+    Stdout: "stdout",
+    /**
+     * Only the standard error.
+     */
+    Stderr: "stderr",
+    /**
+     * Both.
+     */
+    StdoutAndStderr: "stdoutAndStderr",
+    /**
+     * Neither, not even when the command fails.
+     */
+    None: "none",
+} as const;
+
+/**
+ * Which output of a command shows in Pulumi's log.
+ */
+export type Logging = (typeof Logging)[keyof typeof Logging];
 
 export const Reboot = {
     /**

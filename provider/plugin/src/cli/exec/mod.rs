@@ -23,7 +23,7 @@ use self::{stack::StoredTunnel, variables::Variables};
 use crate::{
     framework::{log::Log, secrets},
     resources::{
-        tunnel::{reporter::TunnelLogger, stored},
+        tunnel::{bypass, reporter::TunnelLogger, stored},
         unreachable::is_listed_as_gone,
     },
 };
@@ -101,6 +101,10 @@ async fn run(arguments: &Arguments, tunnels: &[StoredTunnel], held: &mut Held) -
     for tunnel in tunnels {
         let settings = stored::settings(&tunnel.configuration, is_listed_as_gone);
         let settings = Settings { role: Role::Fallback, ..settings.map_err(|failure| explain(tunnel, &failure))? };
+        // It may be an operation that does not start the tunnel's provider, which would refuse.
+        if runs("pulumi") {
+            bypass::refuse_for(&settings).map_err(|failure| explain(tunnel, &failure))?;
+        }
         if settings.target.is_docker() {
             to_docker.push((tunnel, settings.clone()));
         }

@@ -40,6 +40,7 @@ pub struct Variant {
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a mark of its own")]
 pub struct Field {
     pub name: String,
     pub description: String,
@@ -48,6 +49,8 @@ pub struct Field {
     pub secret: bool,
     /// A tunnel takes this from its inputs as they are now, and not from what it recorded.
     pub credential: bool,
+    /// It is a command for a shell.
+    pub command: bool,
 }
 
 impl Shape {
@@ -104,6 +107,7 @@ impl Shape {
                     required: schema["required"].as_array().is_some_and(|required| required.iter().any(|r| r == name)),
                     secret: field["secret"] == true,
                     credential: field["credential"] == true,
+                    command: field["command"] == true,
                 };
                 let members = schema["properties"].as_object().into_iter().flatten().map(field).collect();
                 Self::Object(Named { name, description: description(schema), members })

@@ -1,5 +1,6 @@
 //! `SshFile` and `SshDirectory`, which differ only in their inputs.
 
+mod preview;
 mod source;
 mod ssh_directory;
 mod ssh_file;
@@ -11,9 +12,10 @@ use pulumi_rpc::{Value, proto::DiffResponse};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
-    base::{Failure, Text, text, value},
-    remote::files::{Differences, Files, Neighbours, Record, Tree, Unread, Wanted},
-    spec::{Limit, Ownership, check_host_path},
+    base::{Failure, text},
+    remote::files::{Aspects, Differences, Files, Modes, Neighbours, Tree, Unread, Wanted},
+    route::Pins,
+    spec::{Limit, Ownership, check_host_path, parse_mode},
 };
 use tonic::Status;
 
@@ -33,7 +35,6 @@ pub const SSH_DIRECTORY: FileResource<ssh_directory::Inputs> = FileResource(Phan
 
 /// The inputs, beside the content, whose change has to reach the files on the host.
 const PLACING: [&str; 5] = ["path", "mode", "owner", "group", "sudo"];
-const MAX_NAMES_SHOWN: usize = 20;
 
 pub trait FileInputs: Validate + Send + Sync {
     fn definition() -> Definition;
@@ -41,8 +42,7 @@ pub trait FileInputs: Validate + Send + Sync {
     fn source(inputs: &Value) -> Option<Source>;
     fn placement(&self) -> &Placement;
     fn path(&self) -> &str;
-    /// Of a plain file, and of an executable one.
-    fn modes(&self, is_secret: bool) -> Result<[u32; 2], Failure>;
+    fn modes(inputs: &Value) -> Modes;
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,7 +81,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
         };
         match source.read().await {
             Ok(tree) => {
-                fields.insert(FINGERPRINT.into(), state::fingerprint(&checked, &tree));
+                fields.insert(FINGERPRINT.into(), state::fingerprint(&checked, &tree, I::modes(&checked)));
                 context.shared::<Trees>().keep(urn, source, tree);
             }
             Err(Unread::Missing(_)) => context.shared::<Trees>().forget(urn),
@@ -90,67 +90,101 @@ impl<I: FileInputs> Resource for FileResource<I> {
         Ok(Value::Object(fields))
     }
 
-    fn diff(&self, context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
+    fn diff(&self, context: &Context, old: Stored, inputs: &Value, ignored: &Ignored) -> DiffResponse {
+        let mut drift = Aspects::NONE;
         // Pulumi compares every resource that stays before it deletes any. A resource that is unchanged gets no other call.
         if let Ok(record) = state::record(&old.state) {
             let site = site(&state::inputs_in_force(&old), &pins_in(&old.state));
             context.shared::<Neighbours>().claim(site, &record, &state::encoded_record(&old.state));
+            drift = record.drift();
         }
         let diff = pulumi_rpc::diff(&old.inputs.without(FINGERPRINT), &inputs.without(FINGERPRINT));
-        if is_on_the_host(&old.state, inputs) {
-            return diff;
-        }
-        pulumi_rpc::with_update(diff, if inputs.field("content") == Value::Null { "source" } else { "content" })
+        let ignored = ignored_aspects(ignored, &old.state);
+        let outdated = (drift | Aspects::CONTENT.when(!state::was_copied(&old.state, inputs))) - ignored;
+        let input = match outdated {
+            Aspects::NONE => return diff,
+            _ if !ignored.has_any(Aspects::CONTENT) && inputs.field("content") == Value::Null => "source",
+            _ if !ignored.has_any(Aspects::CONTENT) => "content",
+            _ if outdated.has_any(Aspects::MODE) => "mode",
+            _ if outdated.has_any(Aspects::OWNER) => "owner",
+            _ => "group",
+        };
+        pulumi_rpc::with_update(diff, input)
+    }
+
+    fn host_keys(&self, change: &Change) -> Option<Pins> {
+        // After an update that failed halfway, the keys may be of another host than the old inputs name.
+        (state::inputs_in_force(&change.old) == change.old.inputs).then_some(History::of(change).ok()?.pins)
     }
 
     /// Serves as the update too.
     async fn create(&self, context: &Context, mut change: Change) -> Result<Value, Status> {
         change.old.inputs = state::inputs_in_force(&change.old);
         let (checked, history) = (inputs::check::<I>(change.inputs.clone())?, History::of(&change)?);
-        let errand = Errand::new(context, &change.urn, &checked.value, change.time_limit);
-        let tree = match I::source(&checked.value) {
-            Some(source) => match context.shared::<Trees>().take_or_read(&change.urn, &source).await {
-                Err(Unread::Missing(failure)) if change.preview => {
-                    errand.logger.info(&text!("{}; the update fails unless it does by then", &failure.summary));
-                    None
-                }
-                read => Some(read.map_err(|unread| errand.logger.failure(&unread.into()))?),
-            },
-            None => None,
-        };
-        let mut record = state::record(&change.old.state)?;
-        let (Some(inputs), Some(tree), false) = (checked.known, tree.clone(), change.preview) else {
-            let stays = history.is_expected_to_stay() && !change.changes(&["path"]) && !has_another_home(&change);
-            if let Some(tree) = tree.as_ref().filter(|_| checked.value.field("source") != Value::Null) {
-                name_the_files(&errand, &if stays { record } else { record.emptied() }.differences(tree));
+        let (marked, old, modes) = (&checked.value, &change.old.state, I::modes(&checked.value));
+        let errand = Errand::new(context, &change.urn, marked, change.time_limit);
+        let read_source = async || read_source::<I>(&errand, marked, change.preview).await;
+        let mut record = state::record(old)?;
+
+        let has_same_path = !change.changes(&["path"]) && !has_another_home(&change);
+        let stays = has_same_path && history.is_expected_to_stay();
+        // A new place has to get the files, whatever is ignored.
+        let mut ignored = ignored_aspects(&change.ignored, old).when(has_same_path);
+        let mut tree = if stays && ignored.has_any(Aspects::CONTENT) { None } else { read_source().await? };
+        let Some(inputs) = checked.known.as_ref().filter(|_| !change.preview) else {
+            if let Some(tree) = tree.as_ref().filter(|_| marked.field("source") != Value::Null) {
+                let record = if stays { record } else { record.emptied() };
+                preview::name_the_files(&errand.logger, &Differences::between(&record, tree, modes));
             }
-            return errand.end(Ok(Value::Object(state::outputs(&checked.value, tree.as_deref())))).await;
+            let outputs = match ignored.has_any(Aspects::CONTENT) {
+                true if stays => state::copied_earlier(marked, old),
+                // Only the login can tell whether the machine is new.
+                true => state::outputs(marked, None),
+                false => state::outputs(marked, tree.as_deref()),
+            };
+            return errand.end(Ok(Value::Object(outputs))).await;
         };
 
-        let is_secret = state::has_secret_content(&checked.value);
-        let is_placed = is_on_the_host(&change.old.state, &change.inputs)
-            && is_secret == state::has_secret_content(&change.old.inputs)
-            && !has_another_home(&change)
+        let outdated = record.drift() | Aspects::CONTENT.when(!state::was_copied(old, &change.inputs));
+        let is_placed = outdated - ignored == Aspects::NONE
+            && state::has_secret_content(marked) == state::has_secret_content(&change.old.inputs)
+            && has_same_path
             && !PLACING.iter().any(|name| change.changes(&[name]));
+        let copied = |tree: Option<&Tree>| {
+            tree.map_or_else(|| state::copied_earlier(marked, old), |tree| state::copied(marked, tree, modes))
+        };
         if is_placed && !history.needs_a_login() {
-            return Ok(state::finished(&checked.value, &tree, &record, &pins_in(&change.old.state)));
+            return Ok(state::finished(copied(tree.as_deref()), marked, &record, &pins_in(old)));
         }
         let (visit, machine) = errand.end(inputs.placement().host.arrive(&errand, &history).await).await?;
         if machine == Machine::New {
-            record = record.emptied();
+            (record, ignored) = (record.emptied(), Aspects::NONE);
+        }
+        match (ignored.has_any(Aspects::CONTENT), &tree) {
+            (true, _) => tree = None,
+            (false, None) => tree = read_source().await?,
+            (false, Some(_)) => {}
         }
         let (before, neighbours) = (record.clone(), context.shared::<Neighbours>());
-        let files = Files { visit: &visit, neighbours: &neighbours, site: site(&checked.value, visit.pins()) };
+        let files = Files { visit: &visit, neighbours: &neighbours, site: site(marked, visit.pins()) };
         let put = if is_placed && machine == Machine::Same {
             Ok(())
         } else {
-            put(&files, &inputs, tree.clone(), &change, &mut record).await
+            let wanted = Wanted {
+                tree: tree.clone().unwrap_or_else(|| Arc::new(Tree::of_record(&record))),
+                path: inputs.path(),
+                is_for_another_user: has_another_home(&change),
+                modes,
+                ownership: &inputs.placement().ownership,
+                ignored,
+            };
+            Box::pin(files.put(&wanted, &mut record)).await
         };
         match errand.end(put).await {
-            Ok(()) => Ok(state::finished(&checked.value, &tree, &record, visit.pins())),
+            Ok(()) => Ok(state::finished(copied(tree.as_deref()), marked, &record, visit.pins())),
             Err(status) if record == before => Err(status),
             Err(status) => {
-                let state = state::halfway(&checked.value, &change.old.state, &record, visit.pins());
+                let state = state::halfway(marked, old, &record, visit.pins(), tree.is_none());
                 Err(pulumi_rpc::partial_failure(change.id.clone(), state, status.message().to_owned()))
             }
         }
@@ -164,11 +198,13 @@ impl<I: FileInputs> Resource for FileResource<I> {
             let site = site(&marked, &pins);
             let Some(visit) = inputs.placement().host.look_in(&errand, pins).await? else { return Ok(state.clone()) };
             let files = Files { visit: &visit, neighbours: &context.shared(), site };
+            let before = record.clone();
             let drifted = Box::pin(files.compare(inputs.path(), &mut record)).await?;
             if !drifted.is_empty() {
-                errand.logger.info(&text!("changed on the host: {}", listed(&drifted)));
+                errand.logger.info(&text!("changed on the host: {}", preview::listed(&drifted)));
             }
-            Ok(state::refreshed(&state, &record))
+            // A record in an earlier format would otherwise look changed.
+            Ok(if record == before { state.clone() } else { state::refreshed(&state, &record) })
         };
         Ok(Some(Stored { state: errand.end(work.await).await?, inputs: subject.stored.inputs }))
     }
@@ -186,51 +222,42 @@ impl<I: FileInputs> Resource for FileResource<I> {
     }
 }
 
-async fn put(
-    files: &Files<'_>,
-    inputs: &impl FileInputs,
-    tree: Arc<Tree>,
-    change: &Change,
-    record: &mut Record,
-) -> Result<(), Failure> {
-    let [file_mode, executable_mode] = inputs.modes(state::has_secret_content(&change.inputs))?;
-    let ownership = &inputs.placement().ownership;
-    Box::pin(files.put(
-        &Wanted {
-            tree,
-            path: inputs.path(),
-            is_for_another_user: has_another_home(change),
-            file_mode,
-            executable_mode,
-            ownership,
-        },
-        record,
-    ))
-    .await
+/// `None` only in a preview, while the source is unknown or does not exist.
+async fn read_source<I: FileInputs>(
+    errand: &Errand<'_>,
+    inputs: &Value,
+    preview: bool,
+) -> Result<Option<Arc<Tree>>, Status> {
+    let Some(source) = I::source(inputs) else { return Ok(None) };
+    match errand.context.shared::<Trees>().take_or_read(errand.urn, &source).await {
+        Err(Unread::Missing(failure)) if preview => {
+            errand.logger.info(&text!("{}; the update fails unless it does by then", &failure.summary));
+            Ok(None)
+        }
+        read => read.map(Some).map_err(|unread| errand.logger.failure(&unread.into())),
+    }
 }
 
-/// Whether the host has the content that `inputs` ask for, as far as the state knows.
-fn is_on_the_host(state: &Value, inputs: &Value) -> bool {
-    let wanted = inputs.field(FINGERPRINT);
-    wanted.as_str().is_some() && wanted.as_str() == state.field(FINGERPRINT).as_str()
+fn given_mode(inputs: &Value) -> Option<u32> {
+    parse_mode(inputs.field("mode").as_str().map(str::to_owned).as_ref()).ok().flatten()
+}
+
+/// What `ignoreChanges` leaves as the host has it. A copy that was cut short is finished all the same.
+fn ignored_aspects(ignored: &Ignored, state: &Value) -> Aspects {
+    let content = Aspects::CONTENT.when(state::is_finished(state));
+    [
+        ("content", content),
+        ("source", content),
+        ("mode", Aspects::MODE),
+        ("owner", Aspects::OWNER),
+        ("group", Aspects::GROUP),
+    ]
+    .into_iter()
+    .fold(Aspects::NONE, |all, (input, aspect)| all | aspect.when(ignored.covers(input)))
 }
 
 /// A relative `path` leads somewhere else for another user.
 fn has_another_home(change: &Change) -> bool {
     let is_relative = change.inputs.field("path").as_str().is_some_and(|path| !path.starts_with('/'));
     is_relative && login_user(&change.old.inputs) != login_user(&change.inputs)
-}
-
-fn name_the_files(errand: &Errand, Differences { added, changed, removed }: &Differences) {
-    for (verb, names) in [("add", added), ("change", changed), ("remove", removed)] {
-        // The one file of an `SshFile` has the empty name.
-        if names.iter().any(|name| !name.is_empty()) {
-            errand.logger.info(&text!("will {} {}", verb, listed(names)));
-        }
-    }
-}
-
-fn listed(names: &[String]) -> Text {
-    let shown = Text::join(names.iter().take(MAX_NAMES_SHOWN).map(value), ", ");
-    if names.len() > MAX_NAMES_SHOWN { text!("{} and {} more", shown, names.len() - MAX_NAMES_SHOWN) } else { shown }
 }

@@ -5,11 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{
     base::Failure,
-    remote::files::exclusions,
+    remote::files::{Exclusions, Modes, executable},
     spec::{Limit, parse_mode},
 };
 
-use super::{FileInputs, Placement, source::Source};
+use super::{FileInputs, Placement, given_mode, source::Source};
 use crate::framework::{inputs::Validate, resource::Definition, schema::example};
 
 /// A local folder, copied to a host with its executable bits, symlinks and empty folders.
@@ -27,10 +27,12 @@ pub struct Inputs {
     /// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be
     /// made during the update.
     source: String,
-    /// What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+    /// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth,
+    /// unless a line such as `!.git` names it.
     exclude: Option<Vec<String>>,
-    /// The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with
-    /// `"0755"`. Default: `"0644"`.
+    /// The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the
+    /// files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and
+    /// others, and a file that was there before keeps its mode.
     mode: Option<String>,
 }
 
@@ -48,7 +50,7 @@ impl Validate for Inputs {
         self.placement.validate(&self.path, Some(&self.source))?;
         let patterns = self.exclude.as_deref().unwrap_or_default();
         Limit::Script.check("exclude", Some(patterns.concat()))?;
-        exclusions(patterns)?;
+        Exclusions::new(patterns)?;
         parse_mode(self.mode.as_ref()).map(drop)
     }
 }
@@ -72,8 +74,7 @@ impl FileInputs for Inputs {
         &self.path
     }
 
-    fn modes(&self, _is_secret: bool) -> Result<[u32; 2], Failure> {
-        let mode = parse_mode(self.mode.as_ref())?.unwrap_or(0o644);
-        Ok([mode, mode | (mode & 0o444) >> 2])
+    fn modes(inputs: &Value) -> Modes {
+        Modes { given: given_mode(inputs).map(|mode| [mode, executable(mode)]), is_secret: false }
     }
 }

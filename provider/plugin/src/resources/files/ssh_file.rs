@@ -5,16 +5,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{
     base::{Failure, hint},
+    remote::files::Modes,
     spec::parse_mode,
 };
 
-use super::{FileInputs, Placement, source::Source};
+use super::{FileInputs, Placement, given_mode, source::Source, state::has_secret_content};
 use crate::framework::{inputs::Validate, resource::Definition, schema::example};
 
 /// A file on a host. It appears whole or not at all, and is never readable beyond its mode on the way.
 ///
 /// `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is
-/// overwritten, and stays when this resource is removed.
+/// overwritten, keeps its rights, and stays when this resource is removed.
 #[derive(Deserialize, JsonSchema)]
 pub struct Inputs {
     #[serde(flatten)]
@@ -26,7 +27,9 @@ pub struct Inputs {
     content: Option<String>,
     /// A local file to copy, relative to the project. It may be made during the update.
     source: Option<String>,
-    /// The file's mode, in octal. Default: `"0644"`, or `"0600"` if the content is secret, and executable if `source` is.
+    /// The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is
+    /// executable or private if `source` is. A file that was there before keeps its mode, except that secret or private
+    /// content takes away the access of others.
     mode: Option<String>,
 }
 
@@ -78,11 +81,7 @@ impl FileInputs for Inputs {
         &self.path
     }
 
-    fn modes(&self, is_secret: bool) -> Result<[u32; 2], Failure> {
-        Ok(match parse_mode(self.mode.as_ref())? {
-            Some(mode) => [mode, mode],
-            None if is_secret => [0o600, 0o700],
-            None => [0o644, 0o755],
-        })
+    fn modes(inputs: &Value) -> Modes {
+        Modes { given: given_mode(inputs).map(|mode| [mode, mode]), is_secret: has_secret_content(inputs) }
     }
 }

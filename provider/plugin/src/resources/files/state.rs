@@ -3,17 +3,16 @@
 use pulumi_rpc::{Map, Value};
 use serde_json::json;
 use ssh_link::{
-    remote::files::{Record, Tree},
+    remote::files::{Modes, Record, Tree},
     route::Pins,
 };
 use tonic::Status;
 
 use crate::{framework::resource::Stored, resources::pins::PINS};
 
-/// In the inputs, the fingerprint of what is to be copied. In state, that of what the host has. It is absent from the
-/// first while the source cannot be read, and from the second while the host has something else.
+/// In the inputs, the fingerprint of what is to be copied. It is absent while the source cannot be read.
 pub const FINGERPRINT: &str = "__fingerprint";
-/// The fingerprint of the last copy that was finished, for a refresh that finds the host in order again.
+/// In state, the fingerprint of what was copied. It is absent while a copy is unfinished.
 const COPIED: &str = "__copied";
 const RECORD: &str = "__files";
 /// The inputs of an update that failed halfway. The engine keeps the old ones, which may name another host.
@@ -28,8 +27,31 @@ pub fn inputs_in_force(stored: &Stored) -> Value {
     Some(stored.state.field(ATTEMPTED)).filter(|inputs| *inputs != Value::Null).unwrap_or_else(|| stored.inputs.clone())
 }
 
-pub fn fingerprint(inputs: &Value, tree: &Tree) -> Value {
-    Value::String(tree.fingerprint()).secret_if(has_secret_content(inputs))
+pub fn fingerprint(inputs: &Value, tree: &Tree, modes: Modes) -> Value {
+    Value::String(tree.fingerprint(modes)).secret_if(has_secret_content(inputs))
+}
+
+pub fn is_finished(state: &Value) -> bool {
+    state.field(COPIED).as_str().is_some()
+}
+
+/// Whether the last copy was of the content that `inputs` ask for.
+pub fn was_copied(state: &Value, inputs: &Value) -> bool {
+    is_finished(state) && inputs.field(FINGERPRINT).as_str() == state.field(COPIED).as_str()
+}
+
+/// The part of the state that describes the content.
+pub fn copied(inputs: &Value, tree: &Tree, modes: Modes) -> Map {
+    let mut state = outputs(inputs, Some(tree));
+    state.insert(COPIED.into(), fingerprint(inputs, tree, modes));
+    state
+}
+
+/// The same after an update that leaves the content alone.
+pub fn copied_earlier(inputs: &Value, old: &Value) -> Map {
+    let mut state = outputs(inputs, None);
+    state.extend(["digest", COPIED].map(|name| (name.to_owned(), old.field(name))));
+    state
 }
 
 /// The public outputs. `tree` is `None` where it is not known.
@@ -42,16 +64,15 @@ pub fn outputs(inputs: &Value, tree: Option<&Tree>) -> Map {
         .collect()
 }
 
-pub fn finished(inputs: &Value, tree: &Tree, record: &Record, pins: &Pins) -> Value {
-    let mut state = with_record(outputs(inputs, Some(tree)), inputs, record);
-    let fingerprint = fingerprint(inputs, tree);
-    state.extend([FINGERPRINT, COPIED].map(|name| (name.to_owned(), fingerprint.clone())));
+pub fn finished(copied: Map, inputs: &Value, record: &Record, pins: &Pins) -> Value {
+    let mut state = with_record(copied, inputs, record);
     state.insert(PINS.into(), json!(pins).into());
     Value::Object(state)
 }
 
-pub fn halfway(inputs: &Value, old: &Value, record: &Record, pins: &Pins) -> Value {
+pub fn halfway(inputs: &Value, old: &Value, record: &Record, pins: &Pins, keeps_content: bool) -> Value {
     let mut state = with_record(outputs(inputs, None), inputs, record);
+    state.extend(keeps_content.then(|| (COPIED.to_owned(), old.field(COPIED))));
     state.insert("digest".into(), Some(old.field("digest")).filter(|old| *old != Value::Null).unwrap_or("".into()));
     state.insert(PINS.into(), json!(pins).into());
     state.insert(ATTEMPTED.into(), without_content(inputs));
@@ -72,9 +93,6 @@ fn without_content(inputs: &Value) -> Value {
 pub fn refreshed(old: &Value, record: &Record) -> Value {
     let Value::Object(mut state) = old.clone() else { return Value::Null };
     state.insert(RECORD.into(), Value::String(record.encode()).secret_if(old.field(RECORD).is_secret()));
-    state.remove(FINGERPRINT);
-    let copied = state.get(COPIED).cloned().filter(|_| !record.has_stale_entries());
-    state.extend(copied.map(|fingerprint| (FINGERPRINT.to_owned(), fingerprint)));
     Value::Object(state)
 }
 

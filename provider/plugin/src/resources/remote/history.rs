@@ -28,7 +28,7 @@ pub struct History {
     change: Change,
     continuity: Continuity,
     /// The keys that a login has to see.
-    pub(super) pins: Pins,
+    pub pins: Pins,
 }
 
 pub fn pins_in(state: &Value) -> Pins {
@@ -45,12 +45,9 @@ impl History {
         };
         let state = Value::object([(PINS, change.old.state.field(PINS))]);
         let change = Change {
-            urn: String::new(),
-            id: String::new(),
             inputs: about_the_host(&change.inputs),
             old: Stored { inputs: about_the_host(&change.old.inputs), state },
-            ignored: change.ignored.clone(),
-            ..*change
+            ..Change::default()
         };
         let pins = pins::surviving(&change, &change.old.state.field(PINS))?;
         Ok(Self { continuity: Continuity::of(&change), pins, change })

@@ -4,7 +4,7 @@ mod history;
 
 use std::{sync::Arc, time::Duration};
 
-use pulumi_rpc::Value;
+use pulumi_rpc::{Urn, Value};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
@@ -74,6 +74,7 @@ impl OnHost {
             }
         })?;
         let machine = history.machine(visit.pins(), &errand.logger)?;
+        errand.context.dialer.stack_keys.note_login(errand.urn, Urn(errand.urn).name(), &history.pins, visit.pins())?;
         visit.try_sudo().await?;
         Ok((visit, machine))
     }

@@ -1,5 +1,6 @@
 //! The `SshCommand` resource.
 
+mod previous_output;
 mod successors;
 
 use pulumi_rpc::{Map, Urn, Value, proto::DiffResponse};
@@ -12,7 +13,8 @@ use ssh_link::{
         Visit,
         command::{Command, Printed, Unfinished},
     },
-    spec::{Reboot, Surroundings, check_command},
+    route::Pins,
+    spec::{Logging, Reboot, Surroundings, check_command},
 };
 use tonic::Status;
 
@@ -23,7 +25,7 @@ use super::{
 };
 use crate::framework::{
     context::Context,
-    inputs::{self, Validate},
+    inputs::{self, Problems, Validate},
     resource::{Change, Definition, Ignored, Resource, Stored, Subject},
     schema::example,
 };
@@ -46,11 +48,14 @@ pub struct Inputs {
     #[serde(flatten)]
     host: OnHost,
     /// The command for the user's login shell, under 128 KiB.
+    #[schemars(extend("command" = true))]
     create: String,
     /// The command to run after a change, in place of `create`.
+    #[schemars(extend("command" = true))]
     update: Option<String>,
     /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the
     /// `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+    #[schemars(extend("command" = true))]
     delete: Option<String>,
     #[serde(flatten)]
     surroundings: Surroundings,
@@ -59,6 +64,9 @@ pub struct Inputs {
     triggers: Option<Vec<Json>>,
     /// Reboot after `create` or `update`, and finish when the host is ready with a new boot id. It needs root or `sudo`.
     reboot: Option<Reboot>,
+    /// Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come,
+    /// and an error quotes the end of both.
+    logging: Option<Logging>,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -99,6 +107,7 @@ impl Inputs {
             is_secret: marked.field(field).is_secret(),
             surroundings: &self.surroundings,
             reboot: self.reboot.filter(|_| field != "delete"),
+            logging: self.logging,
         };
         Box::pin(command.run(visit)).await
     }
@@ -112,10 +121,21 @@ impl Resource for SshCommand {
         Definition::public::<Inputs, Outputs>("ssh:index:SshCommand", example!("ssh_command"))
     }
 
+    async fn check(&self, _context: &Context, _urn: &str, inputs: Value) -> Result<Value, Problems> {
+        let checked = inputs::check::<Inputs>(inputs)?.value;
+        let refused =
+            ["create", "update", "delete"].iter().try_for_each(|field| previous_output::refuse(&checked, field));
+        refused.map_err(|failure| Problems::of(&failure, &checked)).map(|()| checked)
+    }
+
     fn diff(&self, _context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
         let diff = pulumi_rpc::diff(&old.inputs, inputs);
         let has_failed = old.state.field(FAILED) != Value::Null;
         if has_failed && diff.diffs.is_empty() { pulumi_rpc::with_update(diff, "create") } else { diff }
+    }
+
+    fn host_keys(&self, change: &Change) -> Option<Pins> {
+        Some(History::of(change).ok()?.pins)
     }
 
     /// Serves as the update too.
@@ -180,7 +200,12 @@ impl Resource for SshCommand {
             let Some(visit) = inputs.host.return_to(&errand, pins_in(&subject.stored.state)).await? else {
                 return Ok(());
             };
-            inputs.run("delete", &marked, &visit).await.map(drop).map_err(|Unfinished { failure, .. }| {
+            // An earlier release has stored it without this check.
+            let ran = match previous_output::refuse(&marked, "delete") {
+                Ok(()) => inputs.run("delete", &marked, &visit).await.map_err(|unfinished| unfinished.failure),
+                Err(failure) => Err(failure),
+            };
+            ran.map(drop).map_err(|failure| {
                 if matches!(failure.stage, Stage::Input | Stage::Command) {
                     failure.extend_hint(".\n  ", delete_is_in_state(&subject.urn))
                 } else {

@@ -101,27 +101,34 @@ impl Resource for SshDockerImage {
         Ok(Value::Object(fields))
     }
 
-    fn diff(&self, context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
+    fn diff(&self, context: &Context, old: Stored, inputs: &Value, ignored: &Ignored) -> DiffResponse {
         let diff = pulumi_rpc::diff(&old.inputs.without(LOCAL_ID), &inputs.without(LOCAL_ID));
         let Ok(Some(record)) = Record::of(&old.state) else { return diff };
         // An unchanged resource gets no other call. Pulumi makes this one before any delete, but not before every update.
         context.shared::<Depot>().claim(&record.instance, site(&old.inputs, &pins_in(&old.state)), record.held);
         let is_new = inputs.field(LOCAL_ID).as_str().is_some_and(|id| id != record.local_id);
-        if is_new || record.is_displaced { pulumi_rpc::with_update(diff, "image") } else { diff }
+        let is_outdated = (is_new || record.is_displaced) && !ignored.covers("image");
+        if is_outdated { pulumi_rpc::with_update(diff, "image") } else { diff }
+    }
+
+    fn host_keys(&self, change: &Change) -> Option<Pins> {
+        Some(History::of(change).ok()?.pins)
     }
 
     /// Serves as the update too.
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
         let (checked, history) = (inputs::check::<Inputs>(change.inputs.clone())?, History::of(&change)?);
         let (record, name) = (Record::of(&change.old.state)?, name_in(&checked.value));
+        let keeps_image = change.ignored.covers("image");
         let same_image = record.as_ref().filter(|record| match change.inputs.field(LOCAL_ID).as_str() {
+            _ if keeps_image => true,
             Some(id) => id == record.local_id,
             None => !change.changes(&["image"]),
         });
+        let is_displaced = record.as_ref().is_some_and(|record| record.is_displaced) && !keeps_image;
         let has_same_daemon = !["docker", "sudo"].iter().any(|input| change.changes(&[input]));
         let Some(inputs) = checked.known.filter(|_| !change.preview) else {
-            let kept =
-                same_image.filter(|record| has_same_daemon && !record.is_displaced && history.is_expected_to_stay());
+            let kept = same_image.filter(|_| has_same_daemon && !is_displaced && history.is_expected_to_stay());
             let mut outputs = state::outputs(&checked.value, name.as_ref(), kept.map(|record| record.held.id.as_str()));
             outputs.retain(|output, _| output != "name" || !checked.value.field("name").has_unknowns());
             return Ok(Value::Object(outputs));
@@ -129,7 +136,7 @@ impl Resource for SshDockerImage {
 
         let errand = Errand::new(context, &change.urn, &checked.value, change.time_limit);
         let is_placed = same_image.is_some_and(|record| {
-            has_same_daemon && !record.is_displaced && record.held.name == name.as_ref().map(ImageName::canonical)
+            has_same_daemon && !is_displaced && record.held.name == name.as_ref().map(ImageName::canonical)
         });
         let lack = match same_image {
             Some(_) if is_placed => Lack::Nothing,
@@ -213,14 +220,16 @@ impl Inputs {
             Some(old) if lack == Lack::Nothing => return Ok((old, visit.pins().clone())),
             old => old,
         };
-        let local_id =
-            source.as_ref().ok().map(LocalImage::content_id).or(old.as_ref().map(|old| old.local_id.clone()));
-        let known_id =
-            old.as_ref().filter(|old| local_id.as_ref() == Some(&old.local_id)).map(|old| old.held.id.as_str());
+        let in_source = source.as_ref().ok().map(LocalImage::content_id);
+        // Under `ignoreChanges` the local image may be a newer one, which is sent only if the host has lost its own.
+        let same =
+            old.as_ref().filter(|old| lack == Lack::Name || in_source.as_ref().is_none_or(|id| *id == old.local_id));
+        let known_id = same.map(|old| old.held.id.as_str());
         let name = name_in(marked);
         let wanted = Wanted { source, known_id, name: name.as_ref(), is_on_a_new_machine: machine == Machine::New };
         let mut earlier = old.as_ref().map(Record::everything).unwrap_or_default();
         let held = self.images(&visit, &depot, marked, &instance).put(wanted, &mut earlier).await?;
+        let local_id = same.filter(|old| old.held.id == held.id).map(|old| old.local_id.clone()).or(in_source);
         let record = Record { instance, local_id: local_id.unwrap_or_default(), held, earlier, is_displaced: false };
         Ok((record, visit.pins().clone()))
     }

@@ -16,6 +16,7 @@ use super::{
     AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget,
     addresses::{self, LOCAL_PORTS},
     arrival::{self, Arrival},
+    bypass,
     course::Course,
     followers,
     leader::Leader,
@@ -55,6 +56,12 @@ impl Component for SshTunnel {
             let message = hint!("upgrade the CLI; waitForSsh and SshReady work on older ones")
                 .below("SshTunnel needs Pulumi CLI 3.232 or later");
             return Err(Status::failed_precondition(message.render(&Secrets::default())));
+        }
+        // The provider refuses too, but a first preview does not start it, and the update would have made the VM by then.
+        if let Some(("docker", docker)) = addresses::main_target(&inputs) {
+            let uses_tls = docker.field("listen").as_str() == Some("tcp");
+            let refused = bypass::refuse(uses_tls, |host| host.starts_with("tcp://127.0.0.1:"));
+            refused.map_err(|failure| context.log.logger("", &inputs).failure(&failure))?;
         }
         let monitor = Monitor::new(&request.monitor_endpoint)?;
 

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod arrival;
+pub mod bypass;
 mod construct;
 mod course;
 mod endpoint;
@@ -65,6 +66,10 @@ pub struct Inputs {
     #[schemars(range(min = 0))]
     #[allow(dead_code, reason = "read from the stored configuration")]
     reconnect_seconds: Option<f64>,
+    /// Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in
+    /// a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+    #[allow(dead_code, reason = "read from the stored configuration")]
+    allow_other_users: Option<bool>,
     #[serde(flatten)]
     targets: Targets,
 }

@@ -1,16 +1,17 @@
 //! A tunnel's second child: a private provider, whose process is the tunnel.
 
-use std::{env, sync::Arc};
+use std::sync::Arc;
 
 use pulumi_rpc::{Urn, Value};
 use ssh_link::{
-    base::{Reporter, Text, hint, lock, own, text},
+    base::{Reporter, Text, lock, own, text},
     connect::Dialer,
-    tunnel::{LocalAddress, Settings, Tunnel},
+    tunnel::{Settings, Tunnel},
 };
 use tonic::Status;
 
 use super::{
+    bypass,
     reporter::TunnelLogger,
     stored::{self, CONFIG_KEY},
 };
@@ -41,9 +42,7 @@ pub async fn listen(context: &Context, urn: Option<&str>, configuration: &Value)
 
 /// `child` is the URN of one of the tunnel's children.
 pub fn open(dialer: &Arc<Dialer>, logger: &Logger, child: &str, settings: Settings) -> Result<Tunnel, Status> {
-    if settings.target.is_docker() {
-        bypasses(&settings.address).for_each(|warning| logger.warn(&warning));
-    }
+    bypass::refuse_for(&settings).map_err(|failure| logger.failure(&failure))?;
     let component = child.replacen(&format!("${}::", Urn(child).kind()), "::", 1);
     let reporter = Arc::new(TunnelLogger::new(logger.clone(), &component, &settings));
     let listening = text!("listening on {}", Text::join(settings.addresses().map(|address| own(address.url())), ", "));
@@ -51,17 +50,4 @@ pub fn open(dialer: &Arc<Dialer>, logger: &Logger, child: &str, settings: Settin
         .map_err(|failure| Status::failed_precondition(logger.render(&Text::from(&failure))))?;
     reporter.debug(&listening);
     Ok(tunnel)
-}
-
-/// Variables with which the Docker provider would not use the tunnel's address as it is.
-fn bypasses(address: &LocalAddress) -> impl Iterator<Item = Text> {
-    let elsewhere = address.uses_tls() && env::var("DOCKER_HOST").is_ok_and(|host| host != address.url());
-    [
-        ("DOCKER_CONTEXT", "overrides the Docker provider's `host`, so it would not use the SSH tunnel"),
-        ("DOCKER_CERT_PATH", "makes the Docker provider use those certificates, which the SSH tunnel does not take"),
-    ]
-    .into_iter()
-    .chain(elsewhere.then_some(("DOCKER_HOST", "overrides the `host` of a Docker provider that has certificates")))
-    .filter(|(name, _)| env::var_os(name).is_some_and(|value| !value.is_empty()))
-    .map(|(name, effect)| hint!("unset {} for this command", name).below(text!("{} is set, and {}.", name, effect)))
 }

@@ -17,7 +17,7 @@ use ssh_link::{
 };
 
 use crate::{
-    framework::{release::VERSION, schema::Shape},
+    framework::{line_ends, release::VERSION, schema::Shape},
     resources::machine::{machine, triggers},
 };
 
@@ -61,7 +61,10 @@ pub fn record(
 }
 
 pub fn configuration(recorded: Value, inputs: &Value) -> Value {
-    let mut kept: Map = ["pollSeconds", "reconnectSeconds"].iter().filter_map(|name| present(inputs, name)).collect();
+    let mut kept: Map = ["pollSeconds", "reconnectSeconds", "allowOtherUsers"]
+        .iter()
+        .filter_map(|name| present(inputs, name))
+        .collect();
     kept.insert("connection".into(), credentials(inputs));
     Value::object([("recorded", recorded), ("inputs", Value::Object(kept))])
 }
@@ -130,8 +133,12 @@ struct Recorded {
 /// Reads the value of `tunnelV1`. `may_be_gone` is asked about the host as it was typed.
 pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Result<Settings, Failure> {
     let (mut recorded, inputs) = (configuration.field("recorded").to_json(), configuration.field("inputs"));
+    // An earlier release has stored commands as they were typed.
     if let Some(route) = recorded.get_mut("connection") {
-        merge(route, credentials(&inputs).to_json());
+        merge(route, line_ends::normalise(credentials(&inputs), Shape::of::<Connection>()).to_json());
+    }
+    if let Some(target) = recorded.get_mut("target") {
+        *target = line_ends::normalise(target.take().into(), Shape::of::<Targets>()).to_json();
     }
     // serde's own message could quote a key.
     let recorded: Recorded = serde_json::from_value(recorded).map_err(|_| {
@@ -155,6 +162,7 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
         reconnect_in_preview: duration("reconnectSeconds").is_none().then_some(DEFAULT_RECONNECT_IN_PREVIEW),
         daemon: recorded.daemon,
         poll: duration("pollSeconds"),
+        allows_other_users: inputs.field("allowOtherUsers").to_json() == true,
         role: Role::Operation,
     })
 }

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
     base::{Failure, Reporter, hint, text},
+    route::Pins,
     spec::Targets,
     tunnel::{Certificates, LocalAddress, Ports},
     wait::{Ready, Target},
@@ -26,6 +27,7 @@ use crate::{
     },
     resources::{
         machine::{Continuity, has_new_address},
+        pins::{self, PINS},
         waiting::needs_no_wait,
     },
 };
@@ -63,6 +65,10 @@ impl Resource for TunnelTarget {
         Definition::private::<TargetInputs>("ssh:index:TunnelTarget")
     }
 
+    fn host_keys(&self, change: &Change) -> Option<Pins> {
+        pins::surviving(change, &change.old.state.field(stored::RECORDED_OUTPUT).field(PINS)).ok()
+    }
+
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
         let checked = inputs::check::<TargetInputs>(change.inputs.clone())?;
         let Some(TargetInputs { tunnel: inputs, .. }) = checked.known.filter(|_| !change.preview) else {
@@ -78,7 +84,7 @@ impl Resource for TunnelTarget {
         let is_awaited = |name: &str| !target.is_docker() && (!has_same_host || change.changes(&["forwards", name]));
         let awaited = target.clone().with_forwards(is_awaited);
         let ready =
-            inputs.common.wait_for_change(context, &logger, &change, &before.field("hostKeys"), Some(&awaited)).await?;
+            inputs.common.wait_for_change(context, &logger, &change, &before.field(PINS), Some(&awaited)).await?;
 
         let (address, ports, certificates) = choose_addresses(&inputs.targets, &target, inputs.local_port, &before)
             .map_err(|failure| logger.failure(&failure))?;
@@ -102,7 +108,7 @@ impl Resource for TunnelTarget {
     }
 
     async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
-        if needs_no_wait(&change, &["reconnectSeconds", Self::MACHINE_URN]) {
+        if needs_no_wait(&change, &["reconnectSeconds", "allowOtherUsers", Self::MACHINE_URN]) {
             return Ok(change.old.state);
         }
         if change.has_old_inputs() && has_lost_its_default_target(&change) {

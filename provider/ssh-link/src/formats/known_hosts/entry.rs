@@ -115,7 +115,7 @@ impl RecordedKey {
 }
 
 /// The lines that are neither blank nor comments, trimmed, with their numbers.
-pub(super) fn significant_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn significant_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
     // Files that were joined have a BOM in the middle.
     let trimmed = lines.map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}'));

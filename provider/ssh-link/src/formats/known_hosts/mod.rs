@@ -10,7 +10,8 @@ mod tests;
 
 use russh::keys::ssh_key::{Algorithm, Certificate, HashAlg, PublicKey};
 
-use entry::{Entry, Hosts, Role, significant_lines};
+pub(super) use entry::significant_lines;
+use entry::{Entry, Hosts, Role};
 pub use pattern::{matches_pattern, matches_pattern_list};
 
 use crate::base::{Text, own, text, value};

@@ -23,7 +23,7 @@ pub fn from_dump(dump: &str, query: &Query) -> Result<Settings, Error> {
             // `ssh` has expanded these two already.
             "UserKnownHostsFile" => split_paths(&rest.replace('%', "%%")),
             "IdentityAgent" => vec![rest.replace('%', "%%")],
-            "GlobalKnownHostsFile" => split_paths(rest),
+            "GlobalKnownHostsFile" | "RevokedHostKeys" => split_paths(rest),
             _ => vec![rest.into()],
         };
         options.add(Value { option, words, origin: line.origin })?;

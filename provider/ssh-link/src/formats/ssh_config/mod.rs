@@ -129,6 +129,11 @@ pub struct Settings {
     /// The user's files, then the global ones.
     pub known_hosts_files: Vec<PathBuf>,
     pub strict_host_key_checking: bool,
+    /// `StrictHostKeyChecking no`, with which `ssh` lets a key log in to a host whose own key has changed.
+    pub tolerates_changed_host_key: bool,
+    /// `NoHostAuthenticationForLocalhost`
+    pub trusts_loopback: bool,
+    pub revoked_host_keys: Vec<PathBuf>,
     pub host_key_alias: Option<String>,
     pub connect_timeout: Option<Duration>,
     pub address_family: AddressFamily,

@@ -11,18 +11,17 @@ use crate::base::{Hint, Stage, Text, hint, own, quote, text};
 pub const ALGORITHMS: [&str; 5] = ["KexAlgorithms", "Ciphers", "MACs", "HostKeyAlgorithms", "PubkeyAcceptedAlgorithms"];
 
 /// What only `ssh` itself does, and the stage that may fail for want of it.
-pub const UNHONOURED: [(&str, Stage); 8] = [
+pub const UNHONOURED: [(&str, Stage); 7] = [
     ("CanonicalizeHostname", Stage::Resolve),
     ("GSSAPIAuthentication", Stage::Login),
     ("HostbasedAuthentication", Stage::Login),
     ("KnownHostsCommand", Stage::HostKey),
     ("PKCS11Provider", Stage::Login),
-    ("RevokedHostKeys", Stage::HostKey),
     ("SecurityKeyProvider", Stage::Login),
     ("VerifyHostKeyDNS", Stage::HostKey),
 ];
 
-const HONOURED: [&str; 24] = [
+const HONOURED: [&str; 26] = [
     "AddressFamily",
     "BindAddress",
     "BindInterface",
@@ -35,6 +34,7 @@ const HONOURED: [&str; 24] = [
     "IdentityAgent",
     "IdentityFile",
     "KbdInteractiveAuthentication",
+    "NoHostAuthenticationForLocalhost",
     "PasswordAuthentication",
     "Port",
     "PreferredAuthentications",
@@ -43,6 +43,7 @@ const HONOURED: [&str; 24] = [
     "ProxyUseFdpass",
     "PubkeyAuthentication",
     "RefuseConnection",
+    "RevokedHostKeys",
     "StrictHostKeyChecking",
     "Tag",
     "User",

@@ -40,6 +40,11 @@ pub fn build(options: &Options, tokens: &Tokens) -> Result<Settings, Error> {
         bind: word("BindAddress").map(Bind::Address).or_else(|| word("BindInterface").map(Bind::Interface)),
         known_hosts_files: known_hosts_files(options, tokens)?,
         strict_host_key_checking: flag("StrictHostKeyChecking", &lenient)? == Some(true),
+        tolerates_changed_host_key: options
+            .get("StrictHostKeyChecking")
+            .is_some_and(|value| value.is_off() || value.is("off")),
+        trusts_loopback: flag("NoHostAuthenticationForLocalhost", &[])? == Some(true),
+        revoked_host_keys: options.get("RevokedHostKeys").map_or(Ok(Vec::new()), |value| expanded(value, tokens))?,
         host_key_alias: options.get("HostKeyAlias").map(|alias| alias.text().to_ascii_lowercase()),
         connect_timeout: timeout.filter(|timeout| !timeout.is_zero()),
         address_family: options.get("AddressFamily").map_or(Ok(AddressFamily::Any), |value| value.choice(&FAMILIES))?,
@@ -88,7 +93,7 @@ fn proxy(options: &Options, tokens: &Tokens) -> Result<Option<Proxy>, Error> {
 
 fn known_hosts_files(options: &Options, tokens: &Tokens) -> Result<Vec<PathBuf>, Error> {
     let mut paths = match options.get("UserKnownHostsFile") {
-        Some(value) => listed(value).map(|word| tokens.path(value, word)).collect::<Result<_, _>>()?,
+        Some(value) => expanded(value, tokens)?,
         None => ["known_hosts", "known_hosts2"].map(|name| files::home().join(".ssh").join(name)).to_vec(),
     };
     match options.get("GlobalKnownHostsFile") {
@@ -97,6 +102,10 @@ fn known_hosts_files(options: &Options, tokens: &Tokens) -> Result<Vec<PathBuf>,
         None => paths.extend(["ssh_known_hosts", "ssh_known_hosts2"].map(|name| local::system_folder().join(name))),
     }
     Ok(paths)
+}
+
+fn expanded(value: &Value, tokens: &Tokens) -> Result<Vec<PathBuf>, Error> {
+    listed(value).map(|word| tokens.path(value, word)).collect()
 }
 
 fn listed(value: &Value) -> impl Iterator<Item = &str> {

@@ -1,5 +1,6 @@
 //! Running a user's command at most once.
 
+mod line_ends;
 mod output;
 mod plain;
 mod reboot;
@@ -15,8 +16,11 @@ use super::{
 use crate::{
     base::{Cause, Failure, Stage, hint, text, value},
     session::End,
-    spec::{Reboot, Surroundings},
+    spec::{Logging, Reboot, Surroundings},
 };
+
+/// How many shells a command may find outdated, one after the other. Then it runs in the next one as that is.
+const MAX_OUTDATED_SHELLS: usize = 3;
 
 pub struct Command<'a> {
     /// The input that it came from.
@@ -26,6 +30,7 @@ pub struct Command<'a> {
     pub is_secret: bool,
     pub surroundings: &'a Surroundings,
     pub reboot: Option<Reboot>,
+    pub logging: Option<Logging>,
 }
 
 pub struct Printed {
@@ -41,6 +46,8 @@ pub struct Unfinished {
 /// How a command that was sent came to its end.
 enum Outcome {
     Ended(End),
+    /// It failed, and this script that it names has Windows line ends.
+    BadScript(End, String),
     Cut(Failure),
 }
 
@@ -52,7 +59,7 @@ impl Command<'_> {
     }
 
     async fn run_noting(&self, visit: &Visit, was_sent: &AtomicBool) -> Result<Printed, Failure> {
-        let output = Output::default();
+        let output = Output::new(self.logging);
         let running = async {
             tokio::select! {
                 outcome = self.send(visit, &output, was_sent) => outcome,
@@ -63,10 +70,9 @@ impl Command<'_> {
         output.show(visit.reporter());
         let failure = match outcome {
             Ok(Outcome::Ended(end)) if end.succeeded() => return self.finish(visit, &output).await,
-            Ok(Outcome::Ended(end)) => {
-                let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` {}", self.field, end.describe()))
-                    .hint(hint!("fix what the output names, and run Pulumi again, which runs the whole command again"));
-                return Err(output.quoted_in(failure, true).at(&visit.session().place));
+            Ok(Outcome::Ended(end)) => return Err(self.failed(&end, visit, &output)),
+            Ok(Outcome::BadScript(end, script)) => {
+                return Err(line_ends::blame(self.failed(&end, visit, &output), &script));
             }
             Ok(Outcome::Cut(mut failure)) => {
                 failure.stage = Stage::Command;
@@ -84,6 +90,12 @@ impl Command<'_> {
         Err(output.quoted_in(failure, false))
     }
 
+    fn failed(&self, end: &End, visit: &Visit, output: &Output) -> Failure {
+        let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` {}", self.field, end.describe()))
+            .hint(hint!("fix what the output names, and run Pulumi again, which runs the whole command again"));
+        output.quoted_in(failure, true).at(&visit.session().place)
+    }
+
     async fn finish(&self, visit: &Visit, output: &Output) -> Result<Printed, Failure> {
         if let Some(when) = self.reboot {
             let note = text!("`{}` itself succeeded, and the next `up` runs it again", self.field);
@@ -95,44 +107,63 @@ impl Command<'_> {
     }
 
     async fn send(&self, visit: &Visit, output: &Output, was_sent: &AtomicBool) -> Result<Outcome, Failure> {
-        let Some(mut shell) = visit.shell().await? else {
-            plain::check(self, visit)?;
-            was_sent.store(true, Ordering::Relaxed);
-            return plain::run(self, visit, output).await;
+        let mut outdated = 0;
+        let (mut shell, status) = loop {
+            let Some(mut shell) = visit.shell().await? else {
+                plain::check(self, visit)?;
+                was_sent.store(true, Ordering::Relaxed);
+                return plain::run(self, visit, output).await;
+            };
+            let must_be_current = outdated < MAX_OUTDATED_SHELLS;
+            if self.check_on_the_host(&mut shell, must_be_current).await? {
+                was_sent.store(true, Ordering::Relaxed);
+                let script = script::running(self, &shell);
+                match run(&mut shell, &script, must_be_current, output).await {
+                    Ok(Some(status)) => break (shell, status),
+                    Ok(None) => was_sent.store(false, Ordering::Relaxed),
+                    Err(Cut(failure)) => return Ok(Outcome::Cut(failure)),
+                }
+            }
+            visit.discard_shells();
+            outdated += 1;
         };
-        self.check_on_the_host(&mut shell).await?;
-        was_sent.store(true, Ordering::Relaxed);
-        let outcome = self.run_in(&mut shell, output).await;
+        let end = End { status: Some(status), ..End::default() };
+        if !end.succeeded() {
+            let folder = shell.account.absolute(self.surroundings.directory().unwrap_or("~"));
+            let script = line_ends::find_script(&mut shell, &folder, self.text, status, output).await;
+            return Ok(match script {
+                Some(script) => Outcome::BadScript(end, script),
+                None => Outcome::Ended(end),
+            });
+        }
         // Without `setsid` the command ran in the shell's process group. Stopping a later one would end its daemons too.
-        if matches!(&outcome, Outcome::Ended(end) if end.succeeded())
-            && (shell.account.has_setsid || shell.has_outdated_groups)
-        {
+        if shell.account.has_setsid || shell.has_outdated_groups {
             visit.give_back(shell);
         }
-        Ok(outcome)
+        Ok(Outcome::Ended(end))
     }
 
-    async fn run_in(&self, shell: &mut Shell, output: &Output) -> Outcome {
-        let script = script::running(self, &shell.account);
-        match shell.run(&script, &mut |channel, bytes| output.push(channel, bytes)).await {
-            Ok(status) => Outcome::Ended(End { status: Some(status), ..End::default() }),
-            Err(Cut(failure)) => Outcome::Cut(failure),
-        }
-    }
-
-    async fn check_on_the_host(&self, shell: &mut Shell) -> Result<(), Failure> {
+    /// Returns false if the shell is outdated.
+    async fn check_on_the_host(&self, shell: &mut Shell, must_be_current: bool) -> Result<bool, Failure> {
         if self.reboot.is_some() && shell.account.uid != 0 {
             return Err(Failure::input("reboot", "is set, and only root may reboot the host")
                 .hint(hint!("set `sudo: true` on this command")));
         }
-        let Some(directory) = self.surroundings.directory() else { return Ok(()) };
-        let entered = shell.ask(&format!("cd {}", word(&shell.account.absolute(directory)))).await;
-        let answer = entered.map_err(|Cut(failure)| failure.evidence("the command had not been sent"))?;
-        if answer.status != 0 {
+        let Some(directory) = self.surroundings.directory() else { return Ok(true) };
+        let entering = format!("cd {}", word(&shell.account.absolute(directory)));
+        let entered = run(shell, &entering, must_be_current, &Output::new(None)).await;
+        let status = entered.map_err(|Cut(failure)| failure.evidence("the command had not been sent"))?;
+        if status.is_some_and(|status| status != 0) {
             let problem = text!("names {}, which is missing on the host or closed to this user", value(directory));
             return Err(Failure::input("directory", problem)
                 .hint(hint!("make the folder first, with a resource that this one depends on")));
         }
-        Ok(())
+        Ok(status.is_some())
     }
+}
+
+/// `None` if the shell is outdated, and has run nothing.
+async fn run(shell: &mut Shell, script: &str, must_be_current: bool, output: &Output) -> Result<Option<u32>, Cut> {
+    let sink = &mut |channel, bytes: &[u8]| output.push(channel, bytes);
+    if must_be_current { shell.run_if_current(script, sink).await } else { shell.run(script, sink).await.map(Some) }
 }

@@ -7,6 +7,7 @@ use tokio::{sync::Notify, time::sleep};
 use crate::{
     base::{Failure, Reporter, files, hint, lock, own, quote, text},
     remote::shell::Channel,
+    spec::Logging,
 };
 
 /// Of each stream. All of it goes into state, which the engine writes after every step.
@@ -17,10 +18,10 @@ const MAX_LINES_AT_ONCE: usize = 20;
 const LINES_IN_A_FAILURE: usize = 15;
 const NAMES: [&str; 2] = ["stdout", "stderr"];
 
-#[derive(Default)]
 pub struct Output {
     streams: Mutex<[Capture; 2]>,
     news: Notify,
+    logging: Option<Logging>,
 }
 
 #[derive(Default)]
@@ -29,9 +30,25 @@ struct Capture {
     /// How many of them have been offered as status lines.
     shown: usize,
     total: u64,
+    /// The last total that a status line has given.
+    counted: u64,
 }
 
 impl Output {
+    pub fn new(logging: Option<Logging>) -> Self {
+        Self { streams: Mutex::default(), news: Notify::new(), logging }
+    }
+
+    /// Whether the lines of stdout, and of stderr, may be shown.
+    fn allowed(&self) -> [bool; 2] {
+        match self.logging {
+            None | Some(Logging::StdoutAndStderr) => [true, true],
+            Some(Logging::Stdout) => [true, false],
+            Some(Logging::Stderr) => [false, true],
+            Some(Logging::None) => [false, false],
+        }
+    }
+
     pub fn push(&self, channel: Channel, bytes: &[u8]) {
         let capture = &mut lock(&self.streams)[channel as usize];
         capture.bytes.extend_from_slice(bytes);
@@ -53,12 +70,23 @@ impl Output {
 
     /// Only whole lines are shown, since a secret that is cut in two would not be recognised.
     pub fn show(&self, reporter: &dyn Reporter) {
-        for capture in lock(&self.streams).iter_mut() {
+        for (index, capture) in lock(&self.streams).iter_mut().enumerate().filter(|(index, _)| self.allowed()[*index]) {
             let unshown = &capture.bytes[capture.shown..];
             let whole = memchr::memrchr2(b'\n', b'\r', unshown).map_or(0, |last| last + 1);
-            last_lines(&unshown[..whole], MAX_LINES_AT_ONCE).for_each(|line| reporter.status(&quote(&line)));
+            // stdout is where a command returns a token that it has made or read.
+            if self.logging.is_some() || index != Channel::Stdout as usize {
+                last_lines(&unshown[..whole], MAX_LINES_AT_ONCE).for_each(|line| reporter.status(&quote(&line)));
+            } else if std::mem::replace(&mut capture.counted, capture.total) != capture.total {
+                reporter.status(&text!("{} bytes of stdout", capture.total));
+            }
             capture.shown += whole;
         }
+    }
+
+    /// With its carriage returns.
+    pub fn end_of_stderr(&self) -> String {
+        let bytes = &lock(&self.streams)[Channel::Stderr as usize].bytes;
+        String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(512)..]).into_owned()
     }
 
     /// stdout and stderr, with a warning for each one that was cut.
@@ -81,7 +109,13 @@ impl Output {
 
     /// Adds the end of the output to `failure`. A command that was stopped may have left half a secret in its last line.
     pub fn quoted_in(&self, mut failure: Failure, has_ended: bool) -> Failure {
-        for (capture, name) in lock(&self.streams).iter().zip(NAMES) {
+        for ((capture, name), is_allowed) in lock(&self.streams).iter().zip(NAMES).zip(self.allowed()) {
+            if !is_allowed {
+                failure
+                    .evidence
+                    .extend((capture.total > 0).then(|| text!("`logging` keeps its {} out of this error", name)));
+                continue;
+            }
             let bytes = if has_ended { &capture.bytes[..] } else { &capture.bytes[..capture.shown] };
             failure = last_lines(bytes, LINES_IN_A_FAILURE).fold(failure, |failure, line| failure.quoting(name, &line));
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{Command, Outcome, Output};
+use super::{Command, Output, run, script};
 use crate::{
     base::{Cause, Failure, Stage, hint, text},
     remote::{
@@ -13,7 +13,6 @@ use crate::{
         shell::{Cut, Shell},
         visit::needs_sh,
     },
-    session::End,
     spec::{Reboot, Surroundings, Waiting},
 };
 
@@ -93,11 +92,11 @@ async fn boot_id(shell: &mut Shell) -> Result<String, Cut> {
 async fn ask_for_it(shell: &mut Shell, boot_id: &str) -> Result<(), Failure> {
     // On the BSDs, whose boot time is no UUID, `reboot` does not stop the services first.
     let text = if boot_id.contains('-') { "reboot" } else { "shutdown -r now" };
-    let command =
-        Command { field: "reboot", text, is_secret: false, surroundings: &Surroundings::default(), reboot: None };
-    let output = Output::default();
-    match command.run_in(shell, &output).await {
-        Outcome::Ended(End { status: Some(status @ 1..=SIGNALLED), .. }) => {
+    let surroundings = &Surroundings::default();
+    let command = Command { field: "reboot", text, is_secret: false, surroundings, reboot: None, logging: None };
+    let (script, output) = (script::running(&command, shell), Output::new(None));
+    match run(shell, &script, false, &output).await {
+        Ok(Some(status @ 1..=SIGNALLED)) => {
             let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` exited with status {}", text, status))
                 .hint(hint!("make that command work for root on the host"));
             Err(output.quoted_in(failure, true))

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::Command;
 use crate::remote::shell::{
-    Account,
+    Shell,
     script::{PUT, printing, trimmed, word},
 };
 
@@ -42,17 +42,20 @@ impl Dialect {
 }
 
 /// Everything travels through pipes and the environment, so that no value is an argument of a program.
-pub fn running(command: &Command, account: &Account) -> String {
+pub fn running(command: &Command, shell: &Shell) -> String {
     let input = printing(command.surroundings.stdin.as_deref().unwrap_or_default());
-    let start = starting(command, account);
+    let start = starting(command, shell);
     let supervisor = format!("{{\n{PUT}\ninput() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n", trimmed(SUPERVISE));
-    format!("{PUT}\n{} | {}sh -s", printing(&supervisor), if account.has_setsid { "setsid " } else { "" })
+    format!("{PUT}\n{} | {}sh -s", printing(&supervisor), if shell.account.has_setsid { "setsid " } else { "" })
 }
 
-fn starting(command: &Command, account: &Account) -> String {
+fn starting(command: &Command, shell: &Shell) -> String {
+    let account = &shell.account;
     let (dialect, mut text) = (Dialect::of(&account.login_shell), command.text.to_owned());
+    // It is entered anew, since a disk may have been mounted there. Under sudo, no start-up file of the user runs again.
+    let folder = if shell.elevated_with.is_some() { &account.folder } else { &account.home };
     // bash reads ~/.bashrc for a command only when it takes itself for the first shell of the login.
-    let mut script = String::from("unset SHLVL\n");
+    let mut script = format!("cd {} 2>/dev/null || cd /\nunset OLDPWD SHLVL\n", word(folder));
     if let Some(directory) = command.surroundings.directory() {
         let _ = writeln!(script, "export PULUMI_SSH_DIRECTORY={}", word(&account.absolute(directory)));
         script.push_str("cd \"$PULUMI_SSH_DIRECTORY\" || exit\n");

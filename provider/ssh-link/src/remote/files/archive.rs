@@ -6,14 +6,10 @@ use ring::digest::{Context, SHA256};
 use tar::{Builder, EntryType, Header};
 use tokio::sync::mpsc;
 
-use super::{
-    record::Look,
-    tree::{Kind, Tree, shorten},
-};
+use super::tree::{Kind, Tree, shorten};
 use crate::base::{Failure, hint, text, value};
 
 const PIECE_BYTES: usize = 128 * 1024;
-const FOLDER_MODE: u32 = 0o755;
 /// A longer name needs an entry of its own before the header.
 const NAME_BYTES: usize = 100;
 
@@ -21,36 +17,26 @@ pub struct Member {
     /// Its name in the tree.
     pub name: String,
     pub packed_as: String,
+    pub mode: u32,
 }
 
 /// Reads the files, and so blocks. After a failure `end_mark` is left out, so that the host uses none of the archive.
-pub fn write(
-    tree: &Tree,
-    look: &Look,
-    members: &[Member],
-    end_mark: &str,
-    pieces: mpsc::Sender<Vec<u8>>,
-) -> Result<(), Failure> {
+pub fn write(tree: &Tree, members: &[Member], end_mark: &str, pieces: mpsc::Sender<Vec<u8>>) -> Result<(), Failure> {
     let mut archive = Builder::new(BufWriter::with_capacity(PIECE_BYTES, Pieces(pieces)));
-    for Member { name, packed_as } in members {
+    for Member { name, packed_as, mode } in members {
         let item = &tree.items[name];
         let appended = match item.kind {
             Kind::Folder | Kind::Parent => {
-                append(&mut archive, header(EntryType::Directory, FOLDER_MODE, 0), packed_as, "", io::empty())
+                append(&mut archive, header(EntryType::Directory, *mode, 0), packed_as, "", io::empty())
             }
             Kind::Link => {
                 let target = item.target.as_deref().unwrap_or_default();
                 append(&mut archive, header(EntryType::Symlink, 0o777, 0), packed_as, target, io::empty())
             }
-            kind => {
+            Kind::File | Kind::Executable => {
                 let mut content = Summing { inner: tree.open(name)?.take(item.size), context: Context::new(&SHA256) };
-                let appended = append(
-                    &mut archive,
-                    header(EntryType::Regular, look.mode(kind), item.size),
-                    packed_as,
-                    "",
-                    &mut content,
-                );
+                let appended =
+                    append(&mut archive, header(EntryType::Regular, *mode, item.size), packed_as, "", &mut content);
                 let is_unheard = appended.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
                 if !is_unheard && shorten(content.context.finish().as_ref()) != item.hash {
                     return Err(has_changed(name));

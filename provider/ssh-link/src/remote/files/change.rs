@@ -1,24 +1,26 @@
 //! The scripts that carry a plan out.
 //!
 //! What is sent is first unpacked into a draft folder inside the folder that it is meant for. Only we can enter that, and
-//! it is on the same file system. Nothing else changes until all of it has arrived, and then each file comes by a rename.
+//! it is on the same file system. Nothing else changes until all of it has arrived, and then each file comes by a rename,
+//! unless it has to keep an owner or a group that this user cannot give to a new file.
 
 use std::collections::BTreeMap;
 
 use super::{
     paths,
-    plan::{Entries, Plan},
-    record::Look,
+    plan::{Adjustment, Entries, Plan},
     survey::Present,
     tree::Kind,
 };
-use crate::remote::shell::script::{PUT, in_batches, printing, word};
+use crate::remote::shell::script::{PUT, in_batches, printing, trimmed, word};
 
 /// The script's status when it changed nothing, except for making the folders at or above `path`.
 pub const DRAFT_FAILED: u32 = 10;
 /// The same, where the files could not be given to their owner or group.
 pub const CHOWN_FAILED: u32 = 11;
-const SETUID_BITS: u32 = 0o7000;
+/// The same, where this user may not write to a file that has to be written in place. The script prints its path.
+pub const NOT_WRITABLE: u32 = 12;
+const INHERIT: &str = include_str!("inherit.sh");
 /// Fails if a symlink has taken the place of a folder since we looked.
 const ENTER: &str =
     r#"enter() { cd -P "$1" && [ "$PWD" = "$1" ] || { printf '%s\n' "$1 is no longer a real folder" >&2; exit 1; }; }"#;
@@ -26,7 +28,6 @@ const ENTER: &str =
 pub struct Change<'a> {
     pub plan: &'a Plan,
     pub wanted: &'a Entries,
-    pub look: &'a Look,
     /// What `chown` is given for a new file, unless the writer's own user and group will do.
     pub new_owner: Option<String>,
     /// The name of the draft folders.
@@ -62,7 +63,8 @@ impl Change<'_> {
     pub fn script(&self, base: &str) -> String {
         let mut arrivals: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for Drafted { path, folder } in self.drafted() {
-            let name = paths::below(folder, path).filter(|name| !name.contains('/'));
+            let name =
+                paths::below(folder, path).filter(|name| !name.contains('/') && !self.plan.in_place.contains(path));
             arrivals.entry(folder).or_default().extend(name.map(here));
         }
         let drafts: Vec<_> = arrivals.keys().map(|folder| word(&paths::join(folder, &self.draft))).collect();
@@ -71,7 +73,15 @@ impl Change<'_> {
             commit.push(format!("enter {draft}"));
             commit.extend(in_batches("mv -f", names.clone()).into_iter().map(|batch| batch + " .."));
         }
-        commit.extend(self.adjusting());
+        // Rights are taken away before the content or the owner changes and given after, so nobody has too many meanwhile.
+        let adjusted = &self.plan.adjustments;
+        commit.extend(in_folders(adjusted, |change| Some(format!("chmod {}", taking_away(change.mode?)))));
+        for (folder, name) in self.plan.in_place.iter().filter_map(|path| paths::split(path)) {
+            commit.push(format!("enter {}", word(folder)));
+            commit.push(format!("[ ! -L {0} ] && cat {1} >{0}", here(name), here(&paths::join(&self.draft, name))));
+        }
+        commit.extend(in_folders(adjusted, chown));
+        commit.extend(in_folders(adjusted, chmod));
         let leftovers = drafts.iter().cloned().chain(self.end_mark().as_deref().map(word));
         [
             ENTER.to_owned(),
@@ -120,14 +130,37 @@ impl Change<'_> {
                 own.extend(in_batches(&format!("chown -hR {owner}"), names.clone()));
             }
         }
-        // Both `chown` and some kinds of `tar` clear these bits.
-        let mut finish = Vec::new();
-        for kind in [Kind::File, Kind::Executable].into_iter().filter(|kind| self.look.mode(*kind) & SETUID_BITS != 0) {
-            let files = self.drafted().filter(|each| self.wanted[each.path].kind == kind);
-            let names = files.map(|each| word(&each.in_draft(&self.draft)));
-            finish.extend(in_batches(&format!("chmod {:o}", self.look.mode(kind)), names));
+        let is_writable = |path: &String| format!("[ -w {0} ] || {{ printf %s {0}; false; }}", word(path));
+        let writable: Vec<_> = self.plan.in_place.iter().map(is_writable).collect();
+        [
+            all_of(&writable, NOT_WRITABLE),
+            all_of(&unpack, DRAFT_FAILED),
+            all_of(&own, CHOWN_FAILED),
+            all_of(&self.inheriting(), DRAFT_FAILED),
+            all_of(&self.in_drafts(chown), CHOWN_FAILED),
+            all_of(&self.in_drafts(chmod), DRAFT_FAILED),
+        ]
+        .concat()
+    }
+
+    fn inheriting(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (folder, names) in by_folder(&self.plan.inheritors) {
+            lines.push(format!("enter {}", word(&paths::join(folder, &self.draft))));
+            lines.extend(in_batches("inherit", names.into_iter().map(|(_, name)| name)));
         }
-        [all_of(&unpack, DRAFT_FAILED), all_of(&own, CHOWN_FAILED), all_of(&finish, DRAFT_FAILED)].concat()
+        if !lines.is_empty() {
+            lines.insert(0, trimmed(INHERIT) + ":");
+        }
+        lines
+    }
+
+    /// The commands that adjust what is sent, before it is in its place.
+    fn in_drafts(&self, command: fn(&Adjustment) -> Option<String>) -> Vec<String> {
+        let adjusted = self.drafted().filter_map(|each| {
+            self.plan.draft_adjustments.get(each.path).map(|change| (each.in_draft(&self.draft), change.clone()))
+        });
+        in_folders(&adjusted.collect(), command)
     }
 
     fn removing(&self) -> Vec<String> {
@@ -141,27 +174,6 @@ impl Change<'_> {
             // A folder stays if others have put something in it.
             let batches = in_batches("rmdir", folders.into_iter().map(|(_, name)| name));
             lines.extend(batches.into_iter().map(|batch| format!("{batch} 2>/dev/null || :")));
-        }
-        lines
-    }
-
-    fn adjusting(&self) -> Vec<String> {
-        let group = self.look.group.as_ref().map(|group| format!(":{group}")).unwrap_or_default();
-        let mut lines = Vec::new();
-        for (folder, names) in by_folder(&self.plan.adjustments) {
-            let of_kind = |kind| {
-                names.iter().filter(move |(path, _)| self.wanted[*path].kind == kind).map(|(_, name)| name.clone())
-            };
-            let chmod = |mode: &dyn Fn(u32) -> String| {
-                let of = |kind| in_batches(&format!("chmod {}", mode(self.look.mode(kind))), of_kind(kind));
-                [of(Kind::File), of(Kind::Executable)].concat()
-            };
-            lines.push(format!("enter {}", word(folder)));
-            // Rights are taken away before the owner changes and given after it, so that nobody has too many meanwhile.
-            lines.extend(chmod(&taking_away));
-            let chown = format!("chown -h {}", word(&format!("{}{group}", self.look.owner)));
-            lines.extend(in_batches(&chown, names.iter().map(|(_, name)| name.clone())));
-            lines.extend(chmod(&|mode| format!("{mode:o}")));
         }
         lines
     }
@@ -190,6 +202,28 @@ fn all_of(commands: &[String], status: u32) -> String {
         .flat_map(|command| [command.clone(), format!(" || exit {status}\n")])
         .chain([":\n".into()])
         .collect()
+}
+
+/// Runs `command` on each path for which it is one, from inside that path's folder.
+fn in_folders(all: &BTreeMap<String, Adjustment>, command: fn(&Adjustment) -> Option<String>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (folder, names) in by_folder(all.keys()) {
+        let mut by_command: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (command, name) in names.into_iter().filter_map(|(path, name)| Some((command(&all[path])?, name))) {
+            by_command.entry(command).or_default().push(name);
+        }
+        lines.extend((!by_command.is_empty()).then(|| format!("enter {}", word(folder))));
+        lines.extend(by_command.into_iter().flat_map(|(command, names)| in_batches(&command, names)));
+    }
+    lines
+}
+
+fn chown(change: &Adjustment) -> Option<String> {
+    Some(format!("chown -h {}", word(change.owner.as_ref()?)))
+}
+
+fn chmod(change: &Adjustment) -> Option<String> {
+    Some(format!("chmod {:o}", change.mode?))
 }
 
 fn here(name: &str) -> String {

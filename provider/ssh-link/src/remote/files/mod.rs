@@ -1,30 +1,39 @@
 //! Placing files on a host, seeing whether they are still as we left them, and removing them.
 
 mod archive;
+mod aspects;
 mod change;
+mod differences;
+mod exclude;
+mod modes;
 mod neighbours;
 mod paths;
 mod place;
 mod plan;
 mod put;
 mod record;
+mod rights;
 mod survey;
 mod transfer;
 mod tree;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use self::{
+    aspects::Aspects,
+    differences::Differences,
+    exclude::Exclusions,
+    modes::{Modes, executable},
+    neighbours::Neighbours,
+    record::Record,
+    tree::{Tree, Unread},
+};
 use self::{
     change::Change,
     plan::{Entries, Plan, Planner},
     record::Entry,
-    survey::{Present, Question, Questions, Survey},
+    survey::{Detail, Present, Question, Questions, Survey},
     tree::Kind,
-};
-pub use self::{
-    neighbours::Neighbours,
-    record::{Differences, Record},
-    tree::{Tree, Unread, exclusions},
 };
 use super::{Site, Visit, shell::Shell, visit::needs_sh};
 use crate::{
@@ -37,9 +46,10 @@ pub struct Wanted<'a> {
     pub path: &'a str,
     /// `path` is relative, and another user logs in than before, who may have no access to the old files.
     pub is_for_another_user: bool,
-    pub file_mode: u32,
-    pub executable_mode: u32,
+    pub modes: Modes,
     pub ownership: &'a Ownership,
+    /// These stay as the host has them. If the content is among them, `tree` has to be that of the record.
+    pub ignored: Aspects,
 }
 
 /// One resource's files on its host.
@@ -79,33 +89,41 @@ impl Files<'_> {
 
     async fn compare_whole(&self, path: &str, record: &mut Record) -> Result<Vec<String>, Failure> {
         let mut shell = self.shell().await?;
-        let question = |entry: &Entry| match entry.kind {
-            Kind::Folder if entry.is_ours => Question::Look(Kind::Folder),
-            Kind::Folder | Kind::Parent => Question::Presence,
-            kind => Question::Content(kind),
+        let question = |entry: &Entry| {
+            let rights = match entry.kind {
+                Kind::Folder if !entry.is_ours => Detail::None,
+                Kind::Parent => Detail::None,
+                Kind::Link => Detail::Owner,
+                _ if entry.kept.is_some() => Detail::All,
+                _ => Detail::Mode(entry.mode),
+            };
+            Question { rights, content: Some(entry.kind).filter(|kind| !kind.is_folder()), probes: false }
         };
         let paths = record.entries.iter().map(|(path, entry)| (path.as_str(), question(entry))).collect();
-        let survey = questions_on(record, paths, &record.prefix()).ask(&mut shell).await?;
+        let survey = questions_on(record, paths).ask(&mut shell).await?;
         // With no symlink on the way to `path`, the survey shows as well whether it still leads to the same place.
         let path = shell.account.absolute(path);
-        let has_moved = path != record.root && place::find(&mut shell, &path, "0", None).await?.root != record.root;
+        let has_moved =
+            path != record.root && place::find(&mut shell, &path, "0", None, None).await?.root != record.root;
         self.visit.give_back(shell);
         for (path, entry) in record.entries.iter_mut().filter(|(_, entry)| entry.kind != Kind::Parent) {
             let found = survey.at(path);
-            let has_content =
-                found.present.is(entry.kind) && (entry.kind.is_folder() || found.hash == Some(entry.hash));
-            entry.is_stale = has_moved || !has_content || found.has_other_mode || found.has_other_owner;
+            let is_there = found.present.is(entry.kind);
+            let has_content = is_there && (entry.kind.is_folder() || found.hash == Some(entry.hash));
+            let rights = rights::drift(entry, &record.look, found).when(is_there);
+            entry.drift = Aspects::CONTENT.when(has_moved || !has_content) | rights;
         }
-        Ok(record.entries.iter().filter(|(_, entry)| entry.is_stale).map(|(path, _)| path.clone()).collect())
+        let drifted = record.entries.iter().filter(|(_, entry)| entry.drift != Aspects::NONE);
+        Ok(drifted.map(|(path, _)| path.clone()).collect())
     }
 
     async fn remove_whole(&self, record: &Record) -> Result<(), Failure> {
         let mut shell = self.shell().await?;
         let made = record.entries.iter().find(|(_, entry)| entry.is_ours).map(|(path, _)| path);
         let _turn = self.neighbours.turn(&self.site, made.into_iter().chain([&record.root]).cloned().collect()).await;
-        let paths = record.entries.keys().map(|path| (path.as_str(), Question::Presence)).collect();
-        let survey = questions_on(record, paths, &record.prefix()).ask(&mut shell).await?;
-        let planner = Planner { old: record, survey: &survey, root: &record.root, is_root: false };
+        let paths = record.entries.keys().map(|path| (path.as_str(), Question::default())).collect();
+        let survey = questions_on(record, paths).ask(&mut shell).await?;
+        let planner = Planner { old: record, survey: &survey, root: &record.root };
         let (mut plan, nothing) = (Plan::default(), Record::default());
         let bequests = self.plan_removals(&planner, &nothing.entries, &mut plan);
         let change = Change { bequests, ..change_of(record, &survey, &plan, &nothing) };
@@ -140,8 +158,8 @@ impl Files<'_> {
     }
 }
 
-fn questions_on<'a>(record: &'a Record, paths: BTreeMap<&'a str, Question>, note: &'a str) -> Questions<'a> {
-    Questions { paths, base: &record.root, look: &record.look, note }
+fn questions_on<'a>(record: &'a Record, paths: BTreeMap<&'a str, Question>) -> Questions<'a> {
+    Questions { paths, base: &record.root, look: &record.look, token: &record.token }
 }
 
 fn change_of<'a>(old: &'a Record, survey: &Survey, plan: &'a Plan, new: &'a Record) -> Change<'a> {
@@ -149,7 +167,6 @@ fn change_of<'a>(old: &'a Record, survey: &Survey, plan: &'a Plan, new: &'a Reco
     Change {
         plan,
         wanted: &new.entries,
-        look: &new.look,
         new_owner: None,
         draft: format!("{}-{:08x}", old.prefix(), fastrand::u32(..)),
         prefix: old.prefix(),

@@ -1,9 +1,15 @@
 //! Finding where `path` really is on the host, and whether its owner and group exist there.
 
-use super::{paths, survey::is_closed};
+use super::{
+    paths,
+    survey::{DESCRIBE, described, is_closed},
+};
 use crate::{
     base::{Failure, hint, text, value},
-    remote::shell::{Shell, script::word},
+    remote::shell::{
+        Shell,
+        script::{trimmed, word},
+    },
 };
 
 pub struct Place {
@@ -11,32 +17,45 @@ pub struct Place {
     pub root: String,
     /// If nothing is at `root`, the deepest folder above it that exists.
     pub missing_below: Option<String>,
+    /// The mode that a new folder gets in that one, if that was asked and we may write there.
+    pub passed_down: Option<u32>,
     /// Where `root` leads, if it is a symlink to a folder.
     pub leads_to: Option<String>,
     /// `owner` or `group`, if the host does not know that name, and the name.
     pub unknown: Option<(&'static str, String)>,
 }
 
-/// `path` is absolute.
-pub async fn find(shell: &mut Shell, path: &str, owner: &str, group: Option<&str>) -> Result<Place, Failure> {
+/// `path` is absolute. `probe` is the name of a folder that may be made for a moment.
+pub async fn find(
+    shell: &mut Shell,
+    path: &str,
+    owner: &str,
+    group: Option<&str>,
+    probe: Option<&str>,
+) -> Result<Place, Failure> {
     let above: Vec<_> = paths::above(path).chain((path == "/").then_some("/")).collect();
     let names = [("owner", "user", Some(owner)), ("group", "group", group)];
     let checks = names.into_iter().filter_map(|(field, test, name)| {
         Some(format!("find / -prune -{test} {} >/dev/null 2>&1 || unknown={field}\n", word(name?)))
     });
+    let probing = |name| {
+        format!(r#"{}[ -n "$at" ] || [ "$real" = "${{real#/}}" ] || probe "${{real%/}}/{name}""#, trimmed(DESCRIBE))
+    };
     let script = format!(
         r#"unknown=; {}for folder in {}; do if [ -e "$folder" ] || [ -L "$folder" ]; then break; fi; done
 if [ ! -d "$folder" ]; then real=file; elif cd -P "$folder" 2>/dev/null; then real=$PWD; else real=closed; fi
 path={}; if [ -L "$path" ] && cd -P "$path" 2>/dev/null; then at=$PWD; elif [ -e "$path" ] || [ -L "$path" ]; then at=something; else at=; fi
-printf '%s\000' "$unknown" "$folder" "$real" "$at""#,
+printf '%s\000' "$unknown" "$folder" "$real" "$at"
+{}"#,
         checks.collect::<String>(),
         above.iter().map(|folder| word(folder)).collect::<Vec<_>>().join(" "),
         word(path),
+        probe.map(probing).unwrap_or_default(),
     );
     let answer = shell.ask(&script).await.map_err(|cut| cut.0)?;
     let reply = String::from_utf8_lossy(&answer.stdout);
     let mut fields = reply.split('\0');
-    let [unknown, folder, real, at] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+    let [unknown, folder, real, at, probed] = std::array::from_fn(|_| fields.next().unwrap_or_default());
     if real == "file" {
         return Err(Failure::input("path", text!("lies below {}, which is not a folder on the host", value(folder)))
             .hint(hint!("choose another `path`, or move what is in the way")));
@@ -46,6 +65,7 @@ printf '%s\000' "$unknown" "$folder" "$real" "$at""#,
     Ok(Place {
         root: paths::join(real, rest),
         missing_below: at.is_empty().then(|| real.to_owned()),
+        passed_down: described(probed.trim_start_matches('r')).find(|(name, ..)| *name != "/").map(|(_, mode, _)| mode),
         leads_to: at.starts_with('/').then(|| at.to_owned()),
         unknown: unknown.map(|(field, _, name)| (field, name.unwrap_or_default().to_owned())),
     })

@@ -2,11 +2,13 @@
 
 use super::{
     Files, Wanted,
+    aspects::Aspects,
     change::Change,
     change_of, paths, place,
     plan::{self, Entries, Plan, Planner},
     record::{Entry, Look, Record},
-    survey::{Present, Questions, Survey},
+    rights::{Policy, chown_argument},
+    survey::{Present, Questions, Survey, probe_name},
     transfer,
     tree::{Kind, Tree},
 };
@@ -15,21 +17,23 @@ use crate::base::{Failure, hint, text, value};
 impl Files<'_> {
     pub(super) async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {
         let mut shell = self.shell().await?;
-        let (path, uid) = (shell.account.absolute(wanted.path), shell.account.uid);
+        let (uid, groups) = (shell.account.uid, shell.account.groups.clone());
+        let keeps_content = wanted.ignored.has_any(Aspects::CONTENT);
+        let path = if keeps_content { record.root.clone() } else { shell.account.absolute(wanted.path) };
         let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
         let _turn = self.neighbours.turn(&self.site, places.collect()).await;
         // A group that is no longer asked for must lose the files, so they go to the writer's own.
         let own_group = record.look.group.as_ref().map(|_| shell.account.gid.to_string());
         let (owner, group) = (wanted.ownership.owner(), wanted.ownership.group().or(own_group.as_deref()));
         let look = Look {
-            file_mode: wanted.file_mode,
-            executable_mode: wanted.executable_mode,
             owner: owner.map_or_else(|| uid.to_string(), str::to_owned),
             group: group.map(str::to_owned),
+            is_owner_given: owner.is_some(),
+            is_group_given: wanted.ownership.group().is_some(),
         };
-        let place = place::find(&mut shell, &path, &look.owner, group).await?;
+        let place = place::find(&mut shell, &path, &look.owner, group, Some(&probe_name(&record.token))).await?;
         refuse_if_unfit(&place, &wanted.tree)?;
-        let root = place.root;
+        let root = if keeps_content { path } else { place.root };
         if wanted.is_for_another_user && root != record.root && !record.root.is_empty() {
             let news =
                 text!("`path` now leads into another user's home. What we put at {} stays there.", value(&record.root));
@@ -38,27 +42,27 @@ impl Files<'_> {
         }
         let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
 
-        let mut entries = plan::wanted(&wanted.tree, &root);
-        let mut survey = if let Some(deepest) = place.missing_below.filter(|_| record.entries.is_empty()) {
-            Survey::of_nothing_below(&deepest)
+        let policy = Policy { modes: wanted.modes, look: &look, ignored: wanted.ignored, uid, groups: &groups };
+        let mut entries = plan::wanted(&wanted.tree, &root, wanted.modes);
+        let mut survey = if let Some(deepest) = place.missing_below.as_ref().filter(|_| record.entries.is_empty()) {
+            Survey::of_nothing_below(deepest)
         } else {
-            let paths = plan::questions(&entries, record);
-            Questions { paths, base, look: &look, note: &record.prefix() }.ask(&mut shell).await?
+            let paths = plan::questions(&entries, record, &root, &policy);
+            Questions { paths, base, look: &look, token: &record.token }.ask(&mut shell).await?
         };
+        survey.passed_down.extend(place.missing_below.zip(place.passed_down));
         if uid == 0 {
             let made_in_passing = self.made_in_passing(&entries, &survey, record);
             survey.inherited.extend(made_in_passing);
         }
-        let planner = Planner { old: record, survey: &survey, root: &root, is_root: uid == 0 };
-        let mut plan = planner.plan(&mut entries)?;
+        let planner = Planner { old: record, survey: &survey, root: &root };
+        let mut plan = planner.plan(&mut entries, &wanted.tree, &policy)?;
         let bequests = self.plan_removals(&planner, &entries, &mut plan);
         plan.rewrite_namesakes_of_removals(&entries);
 
         let done = Record { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
         self.neighbours.claim(self.site.clone(), &done, &done.encode());
-        let new_owner = (owner.is_some() || group.is_some()).then(|| {
-            owner.unwrap_or_default().to_owned() + &group.map(|group| format!(":{group}")).unwrap_or_default()
-        });
+        let new_owner = chown_argument(owner, group);
         let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
         let change = Change { new_owner, bequests, ..change_of(&before, &survey, &plan, &done) };
         *record = meanwhile;
@@ -111,8 +115,9 @@ fn meanwhile(planner: &Planner, done: &Record, plan: &Plan) -> Record {
     for (path, entry) in &planner.old.entries {
         record.entries.entry(path.clone()).or_insert(Entry { is_ours: planner.is_ours(path), ..*entry });
     }
-    for path in plan.writes.iter().chain(&plan.adjustments).chain(plan.removals.keys()) {
-        record.entries.entry(path.clone()).and_modify(|entry| entry.is_stale = true);
+    let replaced = plan.writes.iter().chain(plan.removals.keys()).map(|path| (path, Aspects::CONTENT));
+    for (path, drift) in replaced.chain(plan.adjustments.keys().map(|path| (path, Aspects::RIGHTS))) {
+        record.entries.entry(path.clone()).and_modify(|entry| entry.drift = entry.drift | drift);
     }
     record
 }

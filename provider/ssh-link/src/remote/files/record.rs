@@ -3,20 +3,25 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD as BASE64};
+use bytes::{Buf, BufMut};
 use miniz_oxide::{deflate::compress_to_vec, inflate::decompress_to_vec};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    paths,
-    tree::{Hash, Kind, Tree},
+    aspects::Aspects,
+    modes::{Modes, USUAL},
+    tree::{Hash, Kind},
 };
 
-const FORMAT: &str = "v1:";
+const FORMAT: &str = "v2:";
+const FIRST_FORMAT: &str = "v1:";
 /// The position of a kind here is its number in state.
 const KINDS: [Kind; 5] = [Kind::File, Kind::Executable, Kind::Link, Kind::Folder, Kind::Parent];
 const KIND_BITS: u8 = 0x0f;
 const OURS: u8 = 0x10;
+/// Only in the first format, which does not say how an entry differs.
 const STALE: u8 = 0x20;
+const KEPT: u8 = 0x80;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,21 +31,24 @@ pub struct Record {
     /// Where `path` led, with no symlink in it.
     pub(super) root: String,
     pub(super) look: Look,
-    /// The last copy may have left drafts behind, and its stale entries may be old or new.
+    /// The last copy may have left drafts behind, and the entries with drift may be old or new.
     pub(super) was_cut_short: bool,
     /// By absolute path. Every folder above an entry is one too.
     #[serde(skip)]
     pub(super) entries: BTreeMap<String, Entry>,
 }
 
-/// The modes and owners that the entries were given.
+/// The owner and group of the entries that are ours.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Look {
-    pub file_mode: u32,
-    pub executable_mode: u32,
     pub owner: String,
     pub group: Option<String>,
+    /// What the program has set holds for the files that were there before us too.
+    #[serde(default)]
+    pub is_owner_given: bool,
+    #[serde(default)]
+    pub is_group_given: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,22 +57,18 @@ pub struct Entry {
     pub hash: Hash,
     /// Nothing was there before, so we may delete it.
     pub is_ours: bool,
-    /// The host has, or may have, something else.
-    pub is_stale: bool,
+    /// How the host differs, or may differ.
+    pub drift: Aspects,
+    /// What we gave it, or left it with.
+    pub mode: u32,
+    /// Of a file that keeps the rights which it had before us.
+    pub kept: Option<Ids>,
 }
 
-/// The names of what an update would touch.
-#[derive(Default)]
-pub struct Differences {
-    pub added: Vec<String>,
-    pub changed: Vec<String>,
-    pub removed: Vec<String>,
-}
-
-impl Look {
-    pub fn mode(&self, kind: Kind) -> u32 {
-        if kind == Kind::Executable { self.executable_mode } else { self.file_mode }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ids {
+    pub uid: u32,
+    pub gid: u32,
 }
 
 impl Record {
@@ -78,29 +82,8 @@ impl Record {
         Self { token: self.token, ..Self::default() }
     }
 
-    pub fn has_stale_entries(&self) -> bool {
-        self.entries.values().any(|entry| entry.is_stale)
-    }
-
-    /// Folders are named only when they are empty or stale, since their files say the rest.
-    pub fn differences(&self, tree: &Tree) -> Differences {
-        let mut found = Differences::default();
-        for (name, item) in &tree.items {
-            let has_content = || tree.items.range(format!("{name}/")..format!("{name}0")).next().is_some();
-            match self.entries.get(&paths::join(&self.root, name)).filter(|_| !self.root.is_empty()) {
-                _ if item.kind.is_folder() && (name.is_empty() || has_content()) => {}
-                None => found.added.push(name.clone()),
-                Some(old) if old.is_stale || (old.kind, old.hash) != (item.kind, item.hash) => {
-                    found.changed.push(name.clone());
-                }
-                Some(_) => {}
-            }
-        }
-        let is_leaf = |path: &str| self.entries.range(format!("{path}/")..format!("{path}0")).next().is_none();
-        let ours = self.entries.iter().filter(|(path, entry)| entry.is_ours && is_leaf(path));
-        let names = ours.filter_map(|(path, _)| paths::below(&self.root, path));
-        found.removed.extend(names.filter(|name| !tree.items.contains_key(*name)).map(str::to_owned));
-        found
+    pub fn drift(&self) -> Aspects {
+        self.entries.values().fold(Aspects::NONE, |drift, entry| drift | entry.drift)
     }
 
     /// The start of the names of this resource's temporary files.
@@ -108,40 +91,70 @@ impl Record {
         prefix(&self.token)
     }
 
-    /// The header as a line of JSON, then for each entry its flags, its path and a NUL, then the hashes of the files and
-    /// links. All of that is deflated. The hashes stand apart so that they do not spoil the compression of the paths.
+    /// The header as a line of JSON; for each entry its flags, its path and a NUL; the hashes of the files and links; and
+    /// for each entry its drift, its mode and any kept ids. All of that is deflated. The last two parts stand apart so
+    /// that they do not spoil the compression of the paths.
     pub fn encode(&self) -> String {
         let mut bytes = serde_json::to_vec(self).unwrap_or_default();
         bytes.push(b'\n');
         for (path, entry) in &self.entries {
             let kind = (0u8..).zip(KINDS).find(|(_, kind)| *kind == entry.kind).map_or(0, |(number, _)| number);
-            bytes.push(0x40 | kind | if entry.is_ours { OURS } else { 0 } | if entry.is_stale { STALE } else { 0 });
+            bytes.push(0x40 | kind | if entry.is_ours { OURS } else { 0 } | entry.kept.map_or(0, |_| KEPT));
             bytes.extend(path.bytes().chain([0]));
         }
         bytes.push(0);
         bytes.extend(self.entries.values().filter(|entry| !entry.kind.is_folder()).flat_map(|entry| entry.hash));
+        for entry in self.entries.values() {
+            bytes.put_u8(entry.drift.0);
+            bytes.put_u32(entry.mode);
+            bytes.extend(entry.kept.iter().flat_map(|ids| [ids.uid, ids.gid]).flat_map(u32::to_be_bytes));
+        }
         format!("{FORMAT}{}", BASE64.encode(compress_to_vec(&bytes, 3)))
     }
 
     pub fn decode(text: &str) -> Option<Self> {
-        let bytes = decompress_to_vec(&BASE64.decode(text.strip_prefix(FORMAT)?).ok()?).ok()?;
+        let encoded = text.strip_prefix(FORMAT).or_else(|| text.strip_prefix(FIRST_FORMAT))?;
+        let bytes = decompress_to_vec(&BASE64.decode(encoded).ok()?).ok()?;
         let (header, mut rest) = split_at_first(&bytes, b'\n')?;
         let mut record: Self = serde_json::from_slice(header).ok()?;
         loop {
             let (line, after) = split_at_first(rest, 0)?;
             rest = after;
             let Some((flags, path)) = line.split_first() else { break };
-            let kind = *KINDS.get(usize::from(flags & KIND_BITS))?;
-            let entry = Entry { kind, hash: Hash::default(), is_ours: flags & OURS != 0, is_stale: flags & STALE != 0 };
+            let entry = Entry {
+                kind: *KINDS.get(usize::from(flags & KIND_BITS))?,
+                hash: Hash::default(),
+                is_ours: flags & OURS != 0,
+                drift: Aspects::ALL.when(flags & STALE != 0),
+                mode: 0,
+                kept: (flags & KEPT != 0).then_some(Ids { uid: 0, gid: 0 }),
+            };
             record.entries.insert(String::from_utf8(path.to_vec()).ok()?, entry);
         }
         for entry in record.entries.values_mut().filter(|entry| !entry.kind.is_folder()) {
-            let (hash, after) = rest.split_first_chunk()?;
-            (entry.hash, rest) = (*hash, after);
+            rest.try_copy_to_slice(&mut entry.hash).ok()?;
+        }
+        if text.starts_with(FIRST_FORMAT) {
+            let modes = modes_in_first_format(header)?;
+            record.entries.values_mut().for_each(|entry| entry.mode = modes.of_ours(entry.kind, 0, USUAL));
+        } else {
+            for entry in record.entries.values_mut() {
+                (entry.drift, entry.mode) = (Aspects(rest.try_get_u8().ok()?), rest.try_get_u32().ok()?);
+                if let Some(ids) = &mut entry.kept {
+                    *ids = Ids { uid: rest.try_get_u32().ok()?, gid: rest.try_get_u32().ok()? };
+                }
+            }
         }
         // The token goes into scripts as it is.
         (rest.is_empty() && u64::from_str_radix(&record.token, 16).is_ok()).then_some(record)
     }
+}
+
+/// It has one mode for all plain files, and one for all executable ones.
+fn modes_in_first_format(header: &[u8]) -> Option<Modes> {
+    let header: serde_json::Value = serde_json::from_slice(header).ok()?;
+    let mode = |name: &str| u32::try_from(header["look"][name].as_u64()?).ok();
+    Some(Modes { given: Some([mode("fileMode")?, mode("executableMode")?]), is_secret: false })
 }
 
 pub fn prefix(token: &str) -> String {
@@ -159,9 +172,17 @@ mod tests {
     use super::*;
 
     fn entries() -> impl Strategy<Value = Entry> {
-        (sample::select(KINDS.to_vec()), any::<(Hash, bool, bool)>()).prop_map(|(kind, (hash, is_ours, is_stale))| {
-            Entry { kind, hash: if kind.is_folder() { Hash::default() } else { hash }, is_ours, is_stale }
-        })
+        let rights = (0..=Aspects::ALL.0, 0..=0o7777u32, any::<Option<(u32, u32)>>());
+        (sample::select(KINDS.to_vec()), any::<(Hash, bool)>(), rights).prop_map(
+            |(kind, (hash, is_ours), (drift, mode, kept))| Entry {
+                kind,
+                hash: if kind.is_folder() { Hash::default() } else { hash },
+                is_ours,
+                drift: Aspects(drift),
+                mode,
+                kept: kept.map(|(uid, gid)| Ids { uid, gid }),
+            },
+        )
     }
 
     #[test]
@@ -186,10 +207,12 @@ mod tests {
             ]
         );
         assert_eq!(record.entries["/opt/app/run"].hash, super::super::tree::hash_of(b"#!"));
+        assert_eq!((record.root.as_str(), record.look.owner.as_str()), ("/opt/app", "app"));
         assert_eq!(
-            (record.root.as_str(), record.look.owner.as_str(), record.look.file_mode),
-            ("/opt/app", "app", 0o644)
+            ["a", "run", "d"].map(|name| record.entries[&format!("/opt/app/{name}")].mode),
+            [0o644, 0o755, 0o755]
         );
+        assert_eq!(Record::decode(&record.encode()), Some(record));
     }
 
     proptest! {

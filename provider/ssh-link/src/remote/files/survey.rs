@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    paths,
-    record::Look,
+    modes, paths,
+    record::{self, Ids, Look},
     tree::{Hash, Kind, hash_of},
 };
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
 };
 
 const FUNCTIONS: &str = include_str!("survey.sh");
+pub const DESCRIBE: &str = include_str!("describe.sh");
 const NO_SUM_TOOL: u32 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,27 +42,45 @@ impl Present {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Found {
     pub present: Present,
-    pub has_other_mode: bool,
+    /// For a symlink, these two are of what it leads to.
+    pub mode: Option<u32>,
+    pub ids: Option<Ids>,
+    /// Than the one in the `Look`.
     pub has_other_owner: bool,
+    pub has_other_group: bool,
     pub hash: Option<Hash>,
 }
 
 /// How closely to look at a path.
-#[derive(Clone, Copy)]
-pub enum Question {
-    Presence,
-    /// Also its mode and owner.
-    Look(Kind),
-    /// Also its content.
-    Content(Kind),
+#[derive(Clone, Copy, Default)]
+pub struct Question {
+    pub rights: Detail,
+    /// Hash it, if it is of this kind.
+    pub content: Option<Kind>,
+    /// Find out what this folder passes down.
+    pub probes: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    #[default]
+    None,
+    /// Whether it has the owner and group in the `Look`.
+    Owner,
+    /// Also its mode, which is likely to be this one.
+    Mode(u32),
+    /// Also its user and group ids.
+    All,
 }
 
 #[derive(Default)]
 pub struct Survey {
     found: BTreeMap<String, Found>,
+    /// The mode that a new folder gets, by the folder that it is made in.
+    pub passed_down: BTreeMap<String, u32>,
     /// What other resources made, and left to this one when they were deleted.
     pub inherited: HashSet<String>,
 }
@@ -72,8 +91,8 @@ pub struct Questions<'a> {
     /// Paths below this folder are sent without it, which halves the request.
     pub base: &'a str,
     pub look: &'a Look,
-    /// The name of the note in which other resources leave their files to this one.
-    pub note: &'a str,
+    /// The resource's. It names the note in which other resources leave their files to this one.
+    pub token: &'a str,
 }
 
 impl Survey {
@@ -96,13 +115,16 @@ impl Questions<'_> {
                 .hint(hint!("install `sha256sum` there, or `sha256`, `shasum` or `openssl`")));
         }
         let (letters, mut survey) = self.read(&answer.stdout);
+        let unlisted = || {
+            Failure::new(Stage::Files, Cause::Fatal, "the host could not list its files")
+                .quoting("host says", &answer.stderr())
+        };
         if answer.status != 0 || letters.len() != self.paths.len() {
-            return Err(Failure::new(Stage::Files, Cause::Fatal, "the host could not list its files")
-                .quoting("host says", &answer.stderr()));
+            return Err(unlisted());
         }
         let mut closed = HashSet::new();
         // A folder sorts before what is in it.
-        for (path, letter) in self.paths.keys().zip(letters) {
+        for ((path, question), letter) in self.paths.iter().zip(letters) {
             let folder = paths::split(path).map(|(folder, _)| folder);
             // What is reached through a symlink lies somewhere else, and is none of our business.
             if folder.is_some_and(|folder| survey.at(folder).present != Present::Folder) {
@@ -112,13 +134,22 @@ impl Questions<'_> {
             if let Some(folder) = folder.filter(|folder| closed.contains(folder)) {
                 return Err(is_closed(folder));
             }
-            survey.found.entry((*path).to_owned()).or_default().present = match letter {
+            let found = survey.found.entry((*path).to_owned()).or_default();
+            found.present = match letter {
                 b'-' => Present::Nothing,
                 b'f' => Present::File,
                 b'l' => Present::Link,
                 b'd' | b'x' => Present::Folder,
                 _ => Present::Other,
             };
+            match question.rights {
+                Detail::Mode(expected) => found.mode = found.mode.or(Some(expected)),
+                // A guess could open a private file.
+                Detail::All if letter == b'f' && found.mode.is_none() => {
+                    return Err(unlisted().evidence(text!("neither `stat` nor `ls` described {}", value(path))));
+                }
+                _ => {}
+            }
             closed.extend((letter == b'x').then_some(*path));
         }
         Ok(survey)
@@ -129,29 +160,35 @@ impl Questions<'_> {
             let chosen = self.paths.iter().filter(|(path, question)| wanted(path, **question));
             chosen.map(|(path, _)| word(&self.spell(path))).collect::<Vec<_>>()
         };
-        let looked_at = |question| match question {
-            Question::Look(kind) | Question::Content(kind) => Some(kind),
-            Question::Presence => None,
-        };
-        let is_summed = |question| matches!(question, Question::Content(kind) if kind.is_file());
+        let is_summed = |question: Question| question.content.is_some_and(Kind::is_file);
         let is_plain = |path: &str| !path.contains(['\n', '\r', '\\']);
 
         let (owner, group) = (word(&self.look.owner), word(self.look.group.as_deref().unwrap_or_default()));
-        let mut lines = vec![trimmed(FUNCTIONS), format!("owner={owner} group={group}")];
+        let mut lines = vec![trimmed(DESCRIBE), trimmed(FUNCTIONS), format!("owner={owner} group={group}")];
         lines.push(format!("cd {} 2>/dev/null", word(self.base)));
         if self.paths.values().any(|question| is_summed(*question)) {
             lines.push(format!("choose_sum || exit {NO_SUM_TOOL}"));
         }
         lines.extend(in_batches("kinds", words(&|_, _| true)));
-        lines.extend(in_batches("other_owner", words(&|_, question| looked_at(question).is_some())));
-        for kind in [Kind::File, Kind::Executable] {
-            let command = format!("other_mode {:04o}", self.look.mode(kind));
-            lines.extend(in_batches(&command, words(&|_, question| looked_at(question) == Some(kind))));
+        let mut by_detail: BTreeMap<Detail, Vec<String>> = BTreeMap::new();
+        for (path, question) in &self.paths {
+            by_detail.entry(question.rights).or_default().push(word(&self.spell(path)));
         }
+        for (detail, names) in by_detail {
+            lines.extend(match detail {
+                Detail::None | Detail::Owner => continue,
+                Detail::Mode(mode) => in_batches(&format!("describe_unless {mode:04o}"), names),
+                Detail::All => in_batches("describe", names),
+            });
+        }
+        lines.extend(in_batches("other_owner", words(&|_, question| question.rights != Detail::None)));
+        let probed = self.paths.iter().filter(|(_, question)| question.probes);
+        lines
+            .extend(in_batches("probe", probed.map(|(folder, _)| word(&paths::join(folder, &probe_name(self.token))))));
         lines.extend(in_batches("sums", words(&|path, question| is_summed(question) && is_plain(path))));
         lines.extend(in_batches("single_sums", words(&|path, question| is_summed(question) && !is_plain(path))));
-        lines.extend(in_batches("targets", words(&|_, question| matches!(question, Question::Content(Kind::Link)))));
-        lines.push(format!(r#"printf 'n\000'; [ ! -f "$HOME/{0}" ] || cat "$HOME/{0}""#, self.note));
+        lines.extend(in_batches("targets", words(&|_, question| question.content == Some(Kind::Link))));
+        lines.push(format!(r#"printf 'n\000'; [ ! -f "$HOME/{0}" ] || cat "$HOME/{0}""#, record::prefix(self.token)));
         lines.join("\n")
     }
 
@@ -178,7 +215,16 @@ impl Questions<'_> {
             };
             match (tag, list) {
                 (b'k', _) => letters.extend(rest.bytes()),
-                (b'.' | b'/', b'm') => note(&whole, &|found| found.has_other_mode = true),
+                (b'r', _) => {
+                    let probe = probe_name(self.token);
+                    for (name, mode, ids) in described(&rest) {
+                        match paths::split(name).filter(|(_, name)| *name == probe) {
+                            Some((folder, _)) => drop(survey.passed_down.insert(folder.to_owned(), mode)),
+                            None => note(name, &|found| (found.mode, found.ids) = (Some(mode), Some(ids))),
+                        }
+                    }
+                }
+                (b'.' | b'/', b'g') => note(&whole, &|found| found.has_other_group = true),
                 (b'.' | b'/', b'o') => note(&whole, &|found| found.has_other_owner = true),
                 (b'.' | b'/', _) => drop(survey.inherited.insert(whole.into_owned())),
                 (b's', _) => {
@@ -199,6 +245,20 @@ impl Questions<'_> {
         }
         (letters, survey)
     }
+}
+
+/// It starts as the name of a draft folder does, so that one which is left behind is removed as those are.
+pub fn probe_name(token: &str) -> String {
+    format!("{}-probe", record::prefix(token))
+}
+
+/// Reads an item that `describe` has printed.
+pub fn described(item: &str) -> impl Iterator<Item = (&str, u32, Ids)> {
+    item.split("//\n").filter_map(|line| {
+        let mut fields = line.splitn(4, ' ');
+        let (mode, uid, gid) = (modes::parse(fields.next()?)?, fields.next()?, fields.next()?);
+        Some((fields.next()?, mode, Ids { uid: uid.parse().ok()?, gid: gid.parse().ok()? }))
+    })
 }
 
 fn parse_sum(hex: &str) -> Option<Hash> {

@@ -16,17 +16,19 @@ kinds() {
     printf 'k%s\000' "$letters"
 }
 
-# `stat` differs between systems and some lack it, but every `find` can say which files do not have a mode or an owner.
-other_mode() {
+# Saves describing thousands of files that all have the mode which we expect.
+describe_unless() {
     mode=$1
     shift
-    printf 'm\000'
-    find "$@" -prune -type f ! -perm "$mode" -print0 2>/dev/null
+    [ -z "$(find "$@" -prune ! -type l ! -perm "$mode" 2>/dev/null)" ] || describe "$@"
 }
 
+# `find` takes a name as well as a number.
 other_owner() {
     printf 'o\000'
-    find "$@" -prune ! \( -user "${owner:?}" ${group:+-group} ${group:+"$group"} \) -print0 2>/dev/null
+    find "$@" -prune ! -user "${owner:?}" -print0 2>/dev/null
+    printf 'g\000'
+    [ -z "$group" ] || find "$@" -prune ! -group "$group" -print0 2>/dev/null
 }
 
 choose_sum() {

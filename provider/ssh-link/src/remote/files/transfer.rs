@@ -6,8 +6,9 @@ use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
     archive::{self, Member},
-    change::{CHOWN_FAILED, Change, DRAFT_FAILED},
+    change::{CHOWN_FAILED, Change, DRAFT_FAILED, NOT_WRITABLE},
     paths,
+    plan::anothers_file,
     tree::Tree,
 };
 use crate::{
@@ -47,6 +48,7 @@ pub async fn carry_out(
         .map(|each| Member {
             name: paths::below(root, each.path).unwrap_or_default().to_owned(),
             packed_as: packed(&each.in_draft(&change.draft)),
+            mode: change.wanted[each.path].mode,
         })
         .collect();
     let files = members.iter().filter(|member| !tree.items[&member.name].kind.is_folder()).count();
@@ -54,9 +56,8 @@ pub async fn carry_out(
     let files = text!("{} file{}", files, if files == 1 { "" } else { "s" });
     visit.reporter().status(&text!("sending {}", &files));
 
-    let ((pieces, input), tree, look, end_mark) =
-        (mpsc::channel(PIECES_AHEAD), tree.clone(), change.look.clone(), packed(&end_mark));
-    let writing = spawn_blocking(move || archive::write(&tree, &look, &members, &end_mark, pieces));
+    let ((pieces, input), tree, end_mark) = (mpsc::channel(PIECES_AHEAD), tree.clone(), packed(&end_mark));
+    let writing = spawn_blocking(move || archive::write(&tree, &members, &end_mark, pieces));
     let judged = judge(shell.feed(&script, input).await, change);
     match (judged, writing.await) {
         (Err(setback), Ok(Err(failure))) => Err(Setback { failure, ..setback }),
@@ -66,9 +67,10 @@ pub async fn carry_out(
 
 fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
     let answer = answer.map_err(|Cut(failure)| Setback { failure, changed_nothing: false })?;
-    let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED);
+    let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE);
     let failure = match answer.status {
         0 => return Ok(()),
+        NOT_WRITABLE => anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref()),
         CHOWN_FAILED => {
             let field =
                 if change.new_owner.as_ref().is_some_and(|owner| owner.starts_with(':')) { "group" } else { "owner" };

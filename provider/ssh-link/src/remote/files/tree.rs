@@ -7,10 +7,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ring::digest::{Context, SHA256};
 
-use crate::base::{Failure, Text, describe, digest, files, hex, hint, quote, text, value};
+use super::{
+    exclude::Exclusions,
+    modes::{self, Modes},
+    paths,
+    record::Record,
+};
+use crate::base::{Failure, Text, describe, digest, files, hex, hint, text, value};
 
 /// State holds a record of each, and the engine writes all of state after every step.
 const MAX_ENTRIES: usize = 200_000;
@@ -45,6 +50,20 @@ pub struct Item {
     pub hash: Hash,
     pub size: u64,
     pub target: Option<Box<str>>,
+    /// The bits for group and others that it lacks here.
+    pub lacking: u32,
+}
+
+impl Item {
+    fn of(kind: Kind, mode: u32) -> Self {
+        Self { kind, hash: Hash::default(), size: 0, target: None, lacking: modes::lacking(kind, mode) }
+    }
+
+    fn of_file(metadata: &Metadata) -> Self {
+        let mode = mode_of(metadata);
+        // As in git, only the owner's bit counts, since the others vary with the umask of a checkout.
+        Self::of(if mode & 0o100 == 0 { Kind::File } else { Kind::Executable }, mode)
+    }
 }
 
 enum Origin {
@@ -82,7 +101,7 @@ impl From<Failure> for Unread {
 impl Tree {
     pub fn of_text(text: &str) -> Self {
         let sum = ring::digest::digest(&SHA256, text.as_bytes());
-        let item = Item { kind: Kind::File, hash: shorten(sum.as_ref()), size: text.len() as u64, target: None };
+        let item = Item { hash: shorten(sum.as_ref()), size: text.len() as u64, ..Item::of(Kind::File, modes::USUAL) };
         Self { origin: Origin::Text(text.into()), items: [(String::new(), item)].into(), digest: hex(sum.as_ref()) }
     }
 
@@ -95,13 +114,13 @@ impl Tree {
                 .into());
         }
         let (sum, size) = sum_of_file(&path, &mut buffer())?;
-        let item = Item { kind: kind_of_file(&metadata), hash: shorten(sum.as_ref()), size, target: None };
+        let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(&metadata) };
         Ok(Self { origin: Origin::Disk(path), items: [(String::new(), item)].into(), digest: hex(sum.as_ref()) })
     }
 
     /// Reads every file, and so blocks. No symlink below `path` is followed.
     pub fn of_folder(path: PathBuf, exclude: &[String]) -> Result<Self, Unread> {
-        let excluded = exclusions(exclude)?;
+        let excluded = Exclusions::new(exclude)?;
         if !top(&path)?.is_dir() {
             return Err(Failure::input("source", text!("names {}, which is not a folder", files::show(&path)))
                 .hint(hint!("copy one file with `SshFile`"))
@@ -117,14 +136,33 @@ impl Tree {
         Ok(Self { origin: Origin::Disk(path), items, digest })
     }
 
+    /// What `record` says was copied, without its content. It serves to change rights alone.
+    pub fn of_record(record: &Record) -> Self {
+        let items = record.entries.iter().filter_map(|(path, entry)| {
+            Some((
+                paths::below(&record.root, path)?.to_owned(),
+                Item { hash: entry.hash, ..Item::of(entry.kind, entry.mode) },
+            ))
+        });
+        Self { origin: Origin::Text(Vec::new()), items: items.collect(), digest: String::new() }
+    }
+
     /// A file's SHA-256. A folder's covers the names, kinds and contents in it, and no times or owners.
     pub fn digest(&self) -> &str {
         &self.digest
     }
 
-    /// Changes with anything in the tree, also with the executable bit of a single file.
-    pub fn fingerprint(&self) -> String {
-        digest_of(&self.items)
+    /// Changes with anything that the host's copy depends on. For a tree with nothing private in it, it is what
+    /// stored stacks have.
+    pub fn fingerprint(&self, modes: Modes) -> String {
+        let private = self.items.iter().filter(|_| !modes.is_secret).filter_map(|(name, item)| {
+            Some(modes.withheld(item.kind, item.lacking))
+                .filter(|bits| *bits != 0)
+                .map(|bits| format!("{bits:o} {name}"))
+        });
+        let mut private = private.peekable();
+        let content = digest_of(&self.items);
+        if private.peek().is_none() { content } else { digest(private.chain([content])) }
     }
 
     pub(super) fn is_folder(&self) -> bool {
@@ -142,20 +180,6 @@ impl Tree {
     }
 }
 
-pub fn exclusions(patterns: &[String]) -> Result<Gitignore, Failure> {
-    let bad = |field: &str, error: ignore::Error| {
-        Failure::input(field, text!("is not a gitignore pattern: {}", quote(&error.to_string())))
-    };
-    let mut builder = GitignoreBuilder::new("");
-    for (index, pattern) in patterns.iter().enumerate() {
-        // An entry may be the whole text of a .gitignore file.
-        for line in pattern.trim_start_matches('\u{feff}').split(['\r', '\n']) {
-            builder.add_line(None, line).map_err(|error| bad(&format!("exclude[{index}]"), error))?;
-        }
-    }
-    builder.build().map_err(|error| bad("exclude", error))
-}
-
 fn top(path: &Path) -> Result<Metadata, Unread> {
     fs::metadata(path).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Unread::Missing(
@@ -167,16 +191,17 @@ fn top(path: &Path) -> Result<Metadata, Unread> {
     })
 }
 
-fn list(top: &Path, excluded: &Gitignore) -> Result<BTreeMap<String, Item>, Failure> {
-    let unhashed = |kind| Item { kind, hash: Hash::default(), size: 0, target: None };
-    let (mut items, mut folders) = (BTreeMap::from([(String::new(), unhashed(Kind::Folder))]), vec![String::new()]);
+fn list(top: &Path, excluded: &Exclusions) -> Result<BTreeMap<String, Item>, Failure> {
+    // The mode of the top is left out: a build's temporary folder is private, and what is in it is not meant to be.
+    let mut items = BTreeMap::from([(String::new(), Item::of(Kind::Folder, modes::USUAL))]);
+    let mut folders = vec![String::new()];
     while let Some(folder) = folders.pop() {
         let failed = |error| unreadable(&top.join(&folder), &error);
         for entry in fs::read_dir(top.join(&folder)).map_err(failed)? {
             let entry = entry.map_err(failed)?;
             let (own_name, failed) = (entry.file_name(), |error| unreadable(&entry.path(), &error));
             let name = format!("{folder}{}", own_name.to_string_lossy());
-            if excluded.matched(&name, entry.file_type().map_err(failed)?.is_dir()).is_ignore() {
+            if excluded.cover(&name, entry.file_type().map_err(failed)?.is_dir()) {
                 continue;
             }
             let refused = |problem: &'static str| cannot_copy(text!("has {}, {}", value(&name), problem));
@@ -186,12 +211,12 @@ fn list(top: &Path, excluded: &Gitignore) -> Result<BTreeMap<String, Item>, Fail
                 let target = fs::read_link(entry.path()).map_err(failed)?;
                 let target = target.to_str().ok_or_else(|| refused("a symlink whose target is not UTF-8"))?;
                 let target = target.replace(std::path::MAIN_SEPARATOR, "/");
-                Item { hash: hash_of(target.as_bytes()), target: Some(target.into()), ..unhashed(Kind::Link) }
+                Item { hash: hash_of(target.as_bytes()), target: Some(target.into()), ..Item::of(Kind::Link, 0o777) }
             } else if metadata.is_dir() {
                 folders.push(format!("{name}/"));
-                unhashed(Kind::Folder)
+                Item::of(Kind::Folder, mode_of(&metadata))
             } else if metadata.is_file() {
-                unhashed(kind_of_file(&metadata))
+                Item::of_file(&metadata)
             } else {
                 return Err(refused("which is a socket, a pipe or a device"));
             };
@@ -216,15 +241,13 @@ fn unreadable(path: &Path, error: &io::Error) -> Failure {
 }
 
 #[cfg(unix)]
-fn kind_of_file(metadata: &Metadata) -> Kind {
-    use std::os::unix::fs::PermissionsExt;
-    // As in git, only the owner's bit counts, since the others vary with the umask of a checkout.
-    if metadata.permissions().mode() & 0o100 == 0 { Kind::File } else { Kind::Executable }
+fn mode_of(metadata: &Metadata) -> u32 {
+    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions())
 }
 
 #[cfg(not(unix))]
-fn kind_of_file(_: &Metadata) -> Kind {
-    Kind::File
+fn mode_of(metadata: &Metadata) -> u32 {
+    if metadata.is_dir() { modes::USUAL } else { 0o644 }
 }
 
 fn buffer() -> Vec<u8> {

@@ -4,6 +4,7 @@
 //! ahead, and would swallow data that followed a script. So each script ends by reading one line, a byte at a time. An
 //! empty line lets the shell go on to the next script. Any other is a last script, to which the rest of the input belongs.
 
+mod account;
 mod pipes;
 mod reply;
 pub mod script;
@@ -14,11 +15,12 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use self::{pipes::Pipes, script::word};
 pub use self::{
+    account::Account,
     pipes::{Channel, Input, Sink},
     sudo::SudoRefusal,
 };
+use self::{pipes::Pipes, script::word};
 use crate::{
     base::{Cause, Failure, Stage, cleanup, hint, process::Tail, shell, text},
     pool::Lease,
@@ -26,30 +28,11 @@ use crate::{
 };
 
 const AWAIT_NEXT: &str = r#"IFS= read -r line || exit; [ -z "$line" ] || { eval "$line"; exit; }"#;
+const SKIPPED: &str = "skipped";
 /// A login script that waits for input would otherwise hold us for ever.
 const START_LIMIT: Duration = Duration::from_secs(60);
 /// A shell that has answered this recently is used without asking whether it is still there.
 const FRESH_FOR: Duration = Duration::from_secs(1);
-
-/// Who a shell runs as, and for whom.
-#[derive(Clone)]
-pub struct Account {
-    pub uid: u32,
-    pub gid: u32,
-    /// Of the user who logged in, also under sudo.
-    pub home: String,
-    pub login_shell: String,
-    pub has_setsid: bool,
-}
-
-impl Account {
-    /// A path as a user writes it, made absolute and without `.` or doubled slashes.
-    pub fn absolute(&self, path: &str) -> String {
-        let start = if path.starts_with('/') { "" } else { &self.home };
-        let names = start.split('/').chain(path.strip_prefix('~').unwrap_or(path).split('/'));
-        format!("/{}", names.filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/"))
-    }
-}
 
 /// The shell's end came before that of its reply.
 pub struct Cut(pub Failure);
@@ -94,8 +77,8 @@ impl Launch {
     }
 
     /// It can be sent again without harm, since it only starts a shell.
-    pub fn request(&self) -> Request {
-        Request::Relay(shell::in_sh(&greeting(&self.mark)))
+    pub fn request(&self, user: &str) -> Request {
+        Request::Relay(shell::in_sh(&Account::greeting(&self.mark, user, r#""${HOME:-$PWD}""#)))
     }
 
     pub async fn finish(self, lease: Lease) -> Result<Launched, Failure> {
@@ -104,7 +87,7 @@ impl Launch {
         let greeted =
             timeout(START_LIMIT, pipes.exchange("", None, &mut |channel, bytes| answer.take(channel, bytes))).await;
         match greeted {
-            Ok(Ok(_)) => Ok(account_in(&answer.stdout)
+            Ok(Ok(_)) => Ok(Account::read(&answer.stdout)
                 .map_or(Launched::NoSh, |account| Launched::Shell(Box::new(Shell::new(pipes, account))))),
             Ok(Err(End { lost: Some(reason), .. })) => Err(session.lost(&reason)),
             Ok(Err(end)) => Ok(if end.is_unexplained() { Launched::ClosedAtOnce } else { Launched::NoSh }),
@@ -114,20 +97,6 @@ impl Launch {
                 .at(&session.place)),
         }
     }
-}
-
-/// Prints the facts of an [`Account`], after whatever the login scripts have printed, and goes on to read scripts.
-fn greeting(mark: &str) -> String {
-    let facts = r#""$(id -u)" "$(id -g)" "${HOME:-$PWD}" "${SHELL:-sh}" "$(command -v setsid)""#;
-    format!(r"printf '\000%s' {facts}; {}; exec sh -s", pipes::ending_a_reply(mark, ""))
-}
-
-fn account_in(greeting: &[u8]) -> Option<Account> {
-    let greeting = String::from_utf8_lossy(greeting);
-    let mut facts = greeting.rsplit('\0').map(str::to_owned);
-    let (setsid, login_shell, home) = (facts.next()?, facts.next()?, facts.next()?);
-    let (gid, uid) = (facts.next()?.parse().ok()?, facts.next()?.parse().ok()?);
-    Some(Account { uid, gid, home, login_shell, has_setsid: !setsid.is_empty() })
 }
 
 pub struct Shell {
@@ -177,18 +146,27 @@ impl Shell {
 
     /// Runs `script` in a subshell, and returns its status. Its descriptor 3 gets a line if the shell is dropped meanwhile.
     pub async fn run(&mut self, script: &str, sink: Sink<'_>) -> Result<u32, Cut> {
+        Ok(self.run_if(":", script, sink).await?.unwrap_or(u32::MAX))
+    }
+
+    /// The same, but it runs nothing and returns `None` if a new `ssh` might get other groups or variables than this shell has.
+    pub async fn run_if_current(&mut self, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Cut> {
+        self.run_if(&self.account.is_current(), script, sink).await
+    }
+
+    async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Cut> {
         let groups = format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user));
         let end = pipes::ending_a_reply(self.pipes()?.mark(), &format!("$status:$groups:{groups}"));
-        let request = format!(
-            "\n{{ groups=${{groups-{groups}}}; (\n{script}\n) 3<&0 </dev/null; status=$?; {end}; {AWAIT_NEXT}; }}\n"
-        );
+        let running =
+            format!("if {condition}; then (\n{script}\n) 3<&0 </dev/null; status=$?; else status={SKIPPED}; fi");
+        let request = format!("\n{{ groups=${{groups-{groups}}}; {running}; {end}; {AWAIT_NEXT}; }}\n");
         self.state = State::Running;
         let line = self.exchange(&request, None, sink).await?;
         self.state = State::IdleSince(Instant::now());
         let mut fields = line.split(':');
-        let status = fields.next().and_then(|status| status.parse().ok()).unwrap_or(u32::MAX);
+        let status = fields.next().unwrap_or_default();
         self.has_outdated_groups = fields.next() != fields.next();
-        Ok(status)
+        Ok((status != SKIPPED).then(|| status.parse().unwrap_or(u32::MAX)))
     }
 
     pub async fn ask(&mut self, script: &str) -> Result<Answer, Cut> {
@@ -236,21 +214,6 @@ impl Drop for Shell {
                 pipes.close(is_running).await;
                 drop(closing);
             });
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_starts_at_the_root_or_at_home() {
-        let account = Account { uid: 1, gid: 1, home: "/home/me".into(), login_shell: "sh".into(), has_setsid: true };
-        for (path, absolute) in
-            [("/opt//app/./", "/opt/app"), ("~", "/home/me"), ("~/a", "/home/me/a"), ("./~", "/home/me/~"), ("/", "/")]
-        {
-            assert_eq!(account.absolute(path), absolute);
         }
     }
 }

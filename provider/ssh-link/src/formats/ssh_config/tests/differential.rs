@@ -39,6 +39,7 @@ fn assert_agrees(folder: &Folder, query: &Query) {
     assert_eq!(printed("hostkeyalias"), ours.host_key_alias.as_deref());
     assert_eq!(is("identitiesonly", "yes"), ours.identities_only);
     assert_eq!(is("stricthostkeychecking", "true"), ours.strict_host_key_checking);
+    assert_eq!(is("stricthostkeychecking", "false"), ours.tolerates_changed_host_key);
     assert_eq!(is("addressfamily", "inet"), ours.address_family == AddressFamily::Ipv4);
     assert_eq!(is("addressfamily", "inet6"), ours.address_family == AddressFamily::Ipv6);
     let seconds = printed("connecttimeout").unwrap().parse().unwrap_or(0);

@@ -7,6 +7,7 @@ import com.pulumi.core.Either;
 import com.pulumi.core.Output;
 import com.pulumi.core.annotations.Import;
 import com.pulumi.exceptions.MissingRequiredPropertyException;
+import com.pulumi.ssh.enums.Logging;
 import com.pulumi.ssh.enums.Reboot;
 import com.pulumi.ssh.inputs.ConnectionArgs;
 import com.pulumi.ssh.inputs.UntilArgs;
@@ -98,6 +99,21 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
      */
     public Optional<Output<Map<String,String>>> environment() {
         return Optional.ofNullable(this.environment);
+    }
+
+    /**
+     * Which output shows in Pulumi&#39;s log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+     * 
+     */
+    @Import(name="logging")
+    private @Nullable Output<Either<String,Logging>> logging;
+
+    /**
+     * @return Which output shows in Pulumi&#39;s log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+     * 
+     */
+    public Optional<Output<Either<String,Logging>>> logging() {
+        return Optional.ofNullable(this.logging);
     }
 
     /**
@@ -258,6 +274,7 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
         this.delete = $.delete;
         this.directory = $.directory;
         this.environment = $.environment;
+        this.logging = $.logging;
         this.machine = $.machine;
         this.pollSeconds = $.pollSeconds;
         this.reboot = $.reboot;
@@ -391,6 +408,47 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
          */
         public Builder environment(Map<String,String> environment) {
             return environment(Output.of(environment));
+        }
+
+        /**
+         * @param logging Which output shows in Pulumi&#39;s log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder logging(@Nullable Output<Either<String,Logging>> logging) {
+            $.logging = logging;
+            return this;
+        }
+
+        /**
+         * @param logging Which output shows in Pulumi&#39;s log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder logging(Either<String,Logging> logging) {
+            return logging(Output.of(logging));
+        }
+
+        /**
+         * @param logging Which output shows in Pulumi&#39;s log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder logging(String logging) {
+            return logging(Either.ofLeft(logging));
+        }
+
+        /**
+         * @param logging Which output shows in Pulumi&#39;s log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder logging(Logging logging) {
+            return logging(Either.ofRight(logging));
         }
 
         /**

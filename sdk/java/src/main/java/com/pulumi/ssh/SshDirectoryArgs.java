@@ -37,14 +37,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+     * What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
      * 
      */
     @Import(name="exclude")
     private @Nullable Output<List<String>> exclude;
 
     /**
-     * @return What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+     * @return What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
      * 
      */
     public Optional<Output<List<String>>> exclude() {
@@ -52,14 +52,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+     * The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
      * 
      */
     @Import(name="group")
     private @Nullable Output<String> group;
 
     /**
-     * @return The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+     * @return The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
      * 
      */
     public Optional<Output<String>> group() {
@@ -82,14 +82,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `&#34;0755&#34;`. Default: `&#34;0644&#34;`.
+     * The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `&#34;0644&#34;` and a new folder `&#34;0755&#34;`, less what its source denies to the group and others, and a file that was there before keeps its mode.
      * 
      */
     @Import(name="mode")
     private @Nullable Output<String> mode;
 
     /**
-     * @return The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `&#34;0755&#34;`. Default: `&#34;0644&#34;`.
+     * @return The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `&#34;0644&#34;` and a new folder `&#34;0755&#34;`, less what its source denies to the group and others, and a file that was there before keeps its mode.
      * 
      */
     public Optional<Output<String>> mode() {
@@ -97,14 +97,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+     * The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
      * 
      */
     @Import(name="owner")
     private @Nullable Output<String> owner;
 
     /**
-     * @return The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+     * @return The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
      * 
      */
     public Optional<Output<String>> owner() {
@@ -274,7 +274,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param exclude What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+         * @param exclude What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
          * 
          * @return builder
          * 
@@ -285,7 +285,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param exclude What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+         * @param exclude What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
          * 
          * @return builder
          * 
@@ -295,7 +295,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param exclude What to leave out, as the lines of a `.gitignore` at the top of `source`. Default: nothing, not even `.git`.
+         * @param exclude What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
          * 
          * @return builder
          * 
@@ -305,7 +305,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
          * 
          * @return builder
          * 
@@ -316,7 +316,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
          * 
          * @return builder
          * 
@@ -347,7 +347,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param mode The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `&#34;0755&#34;`. Default: `&#34;0644&#34;`.
+         * @param mode The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `&#34;0644&#34;` and a new folder `&#34;0755&#34;`, less what its source denies to the group and others, and a file that was there before keeps its mode.
          * 
          * @return builder
          * 
@@ -358,7 +358,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param mode The mode of the files, in octal. An executable file may also be run by whoever may read it. Folders are made with `&#34;0755&#34;`. Default: `&#34;0644&#34;`.
+         * @param mode The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `&#34;0644&#34;` and a new folder `&#34;0755&#34;`, less what its source denies to the group and others, and a file that was there before keeps its mode.
          * 
          * @return builder
          * 
@@ -368,7 +368,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
          * 
          * @return builder
          * 
@@ -379,7 +379,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
          * 
          * @return builder
          * 

@@ -15,7 +15,7 @@ import javax.annotation.Nullable;
 /**
  * A file on a host. It appears whole or not at all, and is never readable beyond its mode on the way.
  * 
- * `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, and stays when this resource is removed.
+ * `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is overwritten, keeps its rights, and stays when this resource is removed.
  * 
  * ## Example Usage
  * <pre>

@@ -51,14 +51,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+     * The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
      * 
      */
     @Import(name="group")
     private @Nullable Output<String> group;
 
     /**
-     * @return The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+     * @return The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
      * 
      */
     public Optional<Output<String>> group() {
@@ -81,14 +81,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The file&#39;s mode, in octal. Default: `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and executable if `source` is.
+     * The file&#39;s mode, in octal. By default a new file gets `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
      * 
      */
     @Import(name="mode")
     private @Nullable Output<String> mode;
 
     /**
-     * @return The file&#39;s mode, in octal. Default: `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and executable if `source` is.
+     * @return The file&#39;s mode, in octal. By default a new file gets `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
      * 
      */
     public Optional<Output<String>> mode() {
@@ -96,14 +96,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+     * The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
      * 
      */
     @Import(name="owner")
     private @Nullable Output<String> owner;
 
     /**
-     * @return The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+     * @return The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
      * 
      */
     public Optional<Output<String>> owner() {
@@ -294,7 +294,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
          * 
          * @return builder
          * 
@@ -305,7 +305,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file.
+         * @param group The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
          * 
          * @return builder
          * 
@@ -336,7 +336,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param mode The file&#39;s mode, in octal. Default: `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and executable if `source` is.
+         * @param mode The file&#39;s mode, in octal. By default a new file gets `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
          * 
          * @return builder
          * 
@@ -347,7 +347,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param mode The file&#39;s mode, in octal. Default: `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and executable if `source` is.
+         * @param mode The file&#39;s mode, in octal. By default a new file gets `&#34;0644&#34;`, or `&#34;0600&#34;` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
          * 
          * @return builder
          * 
@@ -357,7 +357,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
          * 
          * @return builder
          * 
@@ -368,7 +368,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`.
+         * @param owner The user who owns what is written, as a name or a number. Another user than the login&#39;s needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
          * 
          * @return builder
          * 

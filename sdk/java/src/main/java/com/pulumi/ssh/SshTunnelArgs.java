@@ -14,6 +14,7 @@ import com.pulumi.ssh.inputs.SocksArgs;
 import com.pulumi.ssh.inputs.StdioTargetArgs;
 import com.pulumi.ssh.inputs.TcpTargetArgs;
 import com.pulumi.ssh.inputs.UntilArgs;
+import java.lang.Boolean;
 import java.lang.Double;
 import java.lang.Integer;
 import java.lang.Object;
@@ -28,6 +29,21 @@ import javax.annotation.Nullable;
 public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
 
     public static final SshTunnelArgs Empty = new SshTunnelArgs();
+
+    /**
+     * Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+     * 
+     */
+    @Import(name="allowOtherUsers")
+    private @Nullable Output<Boolean> allowOtherUsers;
+
+    /**
+     * @return Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+     * 
+     */
+    public Optional<Output<Boolean>> allowOtherUsers() {
+        return Optional.ofNullable(this.allowOtherUsers);
+    }
 
     /**
      * How to reach and log in to the host.
@@ -242,6 +258,7 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
     private SshTunnelArgs() {}
 
     private SshTunnelArgs(SshTunnelArgs $) {
+        this.allowOtherUsers = $.allowOtherUsers;
         this.connection = $.connection;
         this.docker = $.docker;
         this.forwards = $.forwards;
@@ -274,6 +291,27 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
 
         public Builder(SshTunnelArgs defaults) {
             $ = new SshTunnelArgs(Objects.requireNonNull(defaults));
+        }
+
+        /**
+         * @param allowOtherUsers Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder allowOtherUsers(@Nullable Output<Boolean> allowOtherUsers) {
+            $.allowOtherUsers = allowOtherUsers;
+            return this;
+        }
+
+        /**
+         * @param allowOtherUsers Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder allowOtherUsers(Boolean allowOtherUsers) {
+            return allowOtherUsers(Output.of(allowOtherUsers));
         }
 
         /**

@@ -15,7 +15,7 @@ import java.util.StringJoiner;
     @EnumType
     public enum HostKeyChecking {
         /**
-         * Trust the key seen when the host becomes ready, keep it in state, and demand it from then on.
+         * Trust the key seen when the host becomes ready, unless another resource or known_hosts has a different one. Keep it in state, and demand it from then on.
          * 
          */
         Acceptnew("accept-new"),
