@@ -7,7 +7,7 @@ import ssl
 import time
 
 import pytest
-from lab import Lab, Secret
+from lab import Lab, PluginError, Secret
 from lab.hints import Hint
 from lab.relay import Relay
 
@@ -165,20 +165,31 @@ def test_an_address_made_on_windows_names_a_way_out_that_works(lab, host):
 @pytest.mark.parametrize(
     ("docker", "named"),
     [
-        pytest.param({}, {"DOCKER_CONTEXT", "DOCKER_CERT_PATH"}, id="socket"),
+        pytest.param({}, {"DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_CA_MATERIAL"}, id="socket"),
         pytest.param(TLS, {"DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_HOST"}, id="tls"),
     ],
 )
-def test_variables_that_bypass_the_tunnel_get_a_warning(lab, host, docker, named):
+def test_variables_that_bypass_the_tunnel_are_refused(lab, host, docker, named):
     tunnel = lab.tunnel(host.connection(), docker=docker)
+    for name in ("DOCKER_CONTEXT", "DOCKER_CERT_PATH", "DOCKER_HOST", "DOCKER_CA_MATERIAL"):
+        refusal = pytest.raises(PluginError, match=f"hint: unset {name}")
+        with refusal if name in named else contextlib.nullcontext():
+            tunnel.listen({name: "other"}).close()
+    tunnel.listen({"DOCKER_HOST": tunnel.docker_host, "DOCKER_CONTEXT": "", "DOCKER_CERT_PATH": ""})
 
-    def warned_of(**environment):
-        plugin = tunnel.listen(environment)
-        plugin.close()
-        warnings = plugin.engine.messages("WARNING")
-        return {name for name in environment if f"hint: unset {name}" in warnings}
 
-    elsewhere = {"DOCKER_HOST": f"unix://{lab.root}/other.sock", "DOCKER_CERT_PATH": str(lab.root)}
-    assert warned_of(DOCKER_CONTEXT="other", **elsewhere) == named
-    harmless = {"DOCKER_HOST": tunnel.docker_host, "DOCKER_CONTEXT": "", "DOCKER_CERT_PATH": ""}
-    assert warned_of(**harmless) == set()
+def test_with_a_docker_context_no_operation_gets_as_far_as_docker(lab):
+    machine, context = lab.machine(docker=True), {"DOCKER_CONTEXT": "laptop"}
+    stack = lab.stack("tests/programs/tls")
+    stack.settings = {"tunnel": {"connection": machine.connection()}, "containers": ["web"]}
+
+    def refused(*args):
+        return (
+            "hint: unset DOCKER_CONTEXT" in stack.run(*args, environment=context, fails=True).output
+        )
+
+    assert refused("up") and stack.names("docker:") == [] and machine.sshd.connections() == 0
+    stack.run("up", "--skip-preview")
+    made = stack.ids("docker:")
+    assert refused("refresh", "--skip-preview") and refused("destroy", "--skip-preview")
+    assert stack.ids("docker:") == made and set(machine.docker.containers()) == {"web"}

@@ -143,10 +143,9 @@ def test_a_folder_that_is_cleaned_away(lab, host, hint, is_replaced):
 
 def test_a_variable_that_bypasses_the_tunnel(lab, host):
     tunnel = lab.tunnel(host.connection())
-    tunnel.reopen({"DOCKER_CONTEXT": "other"})
-    Hint("unset {} for this command").is_in(tunnel.plugin.engine.messages("WARNING"))
+    Hint("unset {} for this command").is_raised_by(tunnel.reopen, {"DOCKER_CONTEXT": "other"})
     tunnel.reopen()
-    assert tunnel.plugin.engine.messages("WARNING") == ""
+    assert tunnel.docker.daemon_id()
 
 
 def test_damaged_certificates_in_state(lab, host):

@@ -241,3 +241,15 @@ def test_a_secret_name_is_in_no_message_and_no_plain_state(shipping, docker):
     shipping.delete(image)
     assert "is in use" in shipping.plugin.engine.messages()
     assert "hidden" not in shipping.plugin.engine.messages()
+
+
+def test_an_ignored_image_stays_as_the_host_has_it(shipping, docker):
+    old, ignoring = shipping.create(), {"ignoreChanges": ["image"]}
+    shipping.build("two")
+    assert not shipping.next_operation().diff(old, old.inputs, **ignoring).diffs
+    renamed = old.inputs | {"name": "app:live"}
+    new = shipping.plugin.update(old, renamed, **ignoring)
+    assert images_on(docker) == ["app:live"] and output_of(docker, "app:live") == "one"
+    assert shipping.changes(new) == ["image"]
+    shipping.update(new)
+    assert output_of(docker, "app:live") == "two"

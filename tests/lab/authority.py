@@ -26,8 +26,11 @@ class Authority:
     def sign_user(self, key: Key, principals: str = "root", valid: str = "-5m:+1d") -> Path:
         return self._sign(key, "-n", principals, "-V", valid)
 
-    def sign_host(self, key: Key, principals: str | None, valid: str = "-5m:+1d") -> Path:
-        return self._sign(key, "-h", *(["-n", principals] if principals else []), "-V", valid)
+    def sign_host(
+        self, key: Key, principals: str | None, valid: str = "-5m:+1d", serial: int = 0
+    ) -> Path:
+        names = ["-n", principals] if principals else []
+        return self._sign(key, "-h", *names, "-V", valid, "-z", str(serial))
 
     def _sign(self, key: Key, *options: str) -> Path:
         command = [tool("ssh-keygen"), "-q", "-s", self.key.path, "-I", "lab", *options]

@@ -101,6 +101,7 @@ class Plugin:
         assert self.process.stdout
         port = self.process.stdout.readline().strip()
         assert port.isdigit(), f"the plugin announced no port: {self.stderr()}"
+        self.port = int(port)
         self._channel = grpc.insecure_channel(f"127.0.0.1:{port}", CHANNEL_OPTIONS)
         self._stub = ResourceProviderStub(self._channel)
         hello = rpc.ProviderHandshakeRequest(
@@ -158,13 +159,13 @@ class Plugin:
             response = self.call("Create", request)
         return Resource(kind, response.id, checked, decode(response.properties), name)
 
-    def diff(self, old: Resource, inputs: Properties) -> Any:
-        """Check, then Diff. Returns the raw DiffResponse."""
+    def diff(self, old: Resource, inputs: Properties, **options: Any) -> Any:
+        """Check, then Diff. Returns the raw DiffResponse. The one option is `ignoreChanges`."""
         checked = self.check(old.kind, inputs, old.inputs, old.name)
-        return self.call("Diff", rpc.DiffRequest(**_change(old, checked)))
+        return self.call("Diff", rpc.DiffRequest(**_change(old, checked), **options))
 
     def update(self, old: Resource, inputs: Properties, **options: Any) -> Resource:
-        """Check, then Update. The options are `preview` and `timeout`."""
+        """Check, then Update. The options are `preview`, `timeout` and `ignoreChanges`."""
         checked = self.check(old.kind, inputs, old.inputs, old.name)
         with _storing_partial_state(old):
             response = self.call("Update", rpc.UpdateRequest(**_change(old, checked), **options))

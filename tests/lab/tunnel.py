@@ -41,6 +41,8 @@ class Tunnel:
         """Starts one more process on the same address, as a parallel operation does."""
         recorded = self.target.outputs["tunnel"]
         config = {"tunnelV1": {"recorded": recorded, "inputs": self.inputs}}
+        # The lab's DOCKER_HOST would take a Docker provider past a tunnel that uses TLS.
+        environment = {"DOCKER_HOST": ""} | (environment or {})
         return self._start_plugin(config=config, environment=environment)
 
     def reopen(self, environment: dict[str, str] | None = None) -> None:

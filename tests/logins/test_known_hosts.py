@@ -2,11 +2,13 @@
 
 import base64
 import random
+import shlex
 import subprocess
 
 import pytest
 from lab import PluginError, in_background, wait_until
 from lab.authority import Authority
+from lab.hints import Hint
 from lab.tools import tool
 from lab.usage import cpu_seconds
 
@@ -31,6 +33,13 @@ FILES = {
     "authority-revoked": ("@cert-authority * {ca}\n@revoked * {ca}", False),
     "authority-unmarked": ("* {ca}", False),
     "empty": ("", False),
+}
+REFUSED_BY_DEFAULT = {
+    "hashed-wrong-key",
+    "wrong-key",
+    "revoked",
+    "authority-revoked",
+    "authority-unmarked",
 }
 
 
@@ -57,26 +66,45 @@ def entry(machine, key):
     return f"{machine.sshd.known_hosts_name} {key.public}"
 
 
-def ssh_admits(machine, known_hosts):
-    options = [
-        f"UserKnownHostsFile={known_hosts}",
-        "StrictHostKeyChecking=yes",
-        "UpdateHostKeys=no",
-    ]
+def ssh_admits(machine, known_hosts, *options):
+    """Of two values for one option, the first counts."""
+    usual = [f"UserKnownHostsFile={known_hosts}", "StrictHostKeyChecking=yes", "UpdateHostKeys=no"]
+    options = [*options, *usual]
     command = [tool("ssh"), "-F", machine.ssh_config(), *(f"-o{each}" for each in options)]
     done = subprocess.run([*command, "-n", machine.address, "true"], capture_output=True)
     return done.returncode == 0
 
 
-@pytest.mark.parametrize("case", FILES)
-def test_strict_checking_decides_as_ssh_does(builtin, openssh, machine, authority, stranger, case):
-    template, admitted = FILES[case]
+def write_case(builtin, machine, authority, stranger, case):
+    template, _ = FILES[case]
     names = {"name": machine.sshd.known_hosts_name, "host": machine.address, "port": machine.port}
     keys = {"key": machine.host_key.public, "other": stranger.public, "ca": authority.key.public}
     path = builtin.write("fleet", template.format(**names, **keys))
     if case.startswith("hashed"):
         subprocess.run([tool("ssh-keygen"), "-H", "-f", path], check=True, capture_output=True)
         assert path.read_text().startswith("|1|")
+    return path
+
+
+@pytest.mark.parametrize("case", FILES)
+def test_the_default_decides_as_ssh_does(builtin, openssh, machine, authority, stranger, case):
+    path = write_case(builtin, machine, authority, stranger, case)
+    # ssh adds a new host to the file.
+    copy = builtin.write("copy", path.read_text())
+    admitted = ssh_admits(machine, copy, "StrictHostKeyChecking=accept-new")
+    assert admitted == (case not in REFUSED_BY_DEFAULT)
+    for client in (builtin, openssh):
+        client.configure(f"UserKnownHostsFile {path}")
+        if admitted:
+            assert client.whoami(machine) == "root"
+        else:
+            with machine.sshd.expecting_no_credentials():
+                assert "(host key)" in client.final_error(machine)
+
+
+@pytest.mark.parametrize("case", FILES)
+def test_strict_checking_decides_as_ssh_does(builtin, openssh, machine, authority, stranger, case):
+    path, admitted = write_case(builtin, machine, authority, stranger, case), FILES[case][1]
     assert ssh_admits(machine, path) == admitted
 
     trust = {"hostKeyChecking": "strict", "knownHostsPath": str(path)}
@@ -111,11 +139,34 @@ def test_ssh_config_can_name_the_files(client, machine):
     assert client.whoami(machine, hostKeyChecking="strict") == "root"
 
 
-def test_a_reused_address_only_warns(client, machine, stranger):
+def test_a_changed_key_is_refused_until_its_entry_is_dropped(client, machine, stranger):
+    client.write("known_hosts", entry(machine, stranger))
+    with machine.sshd.expecting_no_credentials():
+        error = Hint("drop the old entry with").is_in(client.final_error(machine))
+    assert stranger.fingerprint in error and machine.host_key.fingerprint in error
+    program, *arguments = shlex.split(error.partition("entry with: ")[2].splitlines()[0])
+    subprocess.run([tool(program), *arguments], check=True, capture_output=True)
+    assert client.whoami(machine) == "root" and client.warnings == ""
+
+
+@pytest.mark.parametrize(
+    "option", ["StrictHostKeyChecking=no", "NoHostAuthenticationForLocalhost=yes"]
+)
+def test_a_changed_key_only_warns_where_ssh_gets_in(client, machine, stranger, option):
     path = client.write("known_hosts", entry(machine, stranger))
+    assert ssh_admits(machine, path, option)
+    client.configure(option)
     assert client.whoami(machine) == "root"
     assert str(path) in client.warnings and machine.host_key.fingerprint in client.warnings
-    assert "(host key)" in client.error(machine, hostKeyChecking="strict")
+    for checking in ("strict", "accept-new"):
+        assert "(host key)" in client.error(machine, hostKeyChecking=checking)
+
+
+def test_no_password_goes_to_a_host_whose_key_has_changed(builtin, machine, stranger):
+    builtin.write("known_hosts", entry(machine, stranger))
+    builtin.configure("StrictHostKeyChecking no")
+    with machine.sshd.expecting_no_credentials():
+        assert "(host key)" in builtin.final_error(machine, privateKey=None, password="secret")
 
 
 def test_there_is_no_warning_without_a_contradiction(client, machine, stranger):
@@ -166,6 +217,7 @@ def test_no_file_is_ever_written(lab, client):
 
 def test_the_warning_comes_once_even_if_every_login_fails(client, machine, stranger):
     path = client.write("known_hosts", entry(machine, stranger))
+    client.configure("StrictHostKeyChecking no")
     connection = client.connection(machine, privateKey=stranger.private)
     before = machine.sshd.connections()
     with client.plugin() as plugin:

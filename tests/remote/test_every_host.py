@@ -51,7 +51,9 @@ def test_commands(any_site):
 def test_ctrl_c_ends_the_command_and_spares_an_earlier_daemon(any_site):
     site = any_site
     site.command("sh -c 'sleep 4321 >/dev/null 2>&1 &'")
-    running = in_background(lambda: site.command("echo started; sh -c 'sleep 1234; true'; true"))
+    running = in_background(
+        lambda: site.command("echo started >&2; sh -c 'sleep 1234; true'; true")
+    )
     site.plugin.engine.wait_for("started", "INFO")
     wait_until(lambda: "\nsleep 1234" in site.processes(), "the command to start")
     site.plugin.cancel()

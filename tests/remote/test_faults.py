@@ -71,7 +71,7 @@ def test_a_command_outlives_its_link_and_is_not_sent_again(either_site):
     relay, connection = behind_a_relay(site)
     command = f"echo begun; until [ -e {gate} ]; do sleep 0.1; done; seq 99999; echo done >>{log}"
     running = in_background(lambda: site.command(command, connection=connection))
-    site.plugin.engine.wait_for("begun", "INFO")
+    site.plugin.engine.wait_for("6 bytes of stdout", "INFO")
     relay.cut()
     assert "stdout: begun" in MAY_HAVE_RUN.is_in(str(running.exception()))
     gate.touch()

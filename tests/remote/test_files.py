@@ -30,9 +30,9 @@ def test_only_what_changed_is_sent_and_a_preview_names_it(either_site, source):
     assert site.plugin.diff(old, old.inputs).diffs == ["source"]
     foreseen = site.plugin.update(old, old.inputs, preview=True).outputs
     assert site.plugin.engine.messages("INFO").splitlines() == [
+        "will remove b/c/gone, b/e",
         "will add new/file",
         "will change a/edited",
-        "will remove b/c/gone, b/e",
     ]
     assert (inodes(path), site.machine.sshd.connections()) == (before, connections)
 

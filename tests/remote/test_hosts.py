@@ -98,7 +98,7 @@ def test_a_shared_login_does_not_vouch_for_another_resources_key(lab, site):
     old = site.command("true", delete=f"touch {site.disk}/deleted")
     site.machine.sshd.host_keys = [lab.new_key()]
     site.machine.sshd.restart()
-    site.plugin.create("SshCommand", site.inputs(create="true"), name="other")
+    site.next_operation().create("SshCommand", site.inputs(create="true"), name="other")
     assert "not the one recorded" in WAYS_OUT.is_raised_by(site.plugin.delete, old)
     assert read_tree(site.disk) == {}
 

@@ -126,7 +126,7 @@ def test_an_import_runs_nothing_until_the_next_change(site):
 def test_output_shows_while_the_command_runs(either_site):
     site, gate = either_site, either_site.disk / "gate"
     command = f"seq 200000; echo waiting >&2; until [ -e {gate} ]; do sleep 0.1; done; echo done"
-    running = in_background(lambda: site.stdout(command))
+    running = in_background(lambda: site.stdout(command, logging="stdoutAndStderr"))
     site.plugin.engine.wait_for("waiting", "INFO")
     site.plugin.engine.wait_for("200000", "INFO")
     gate.touch()

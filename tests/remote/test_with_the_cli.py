@@ -263,7 +263,7 @@ def test_a_failed_copy_is_in_state_and_the_next_up_finishes_it(lab, machine):
 
 def test_ctrl_c_and_a_custom_timeout_end_the_command(lab, machine, disk):
     slow = command(
-        f"trap 'echo ended >>{disk}/log; exit 1' TERM; echo began | tee -a {disk}/log; "
+        f"trap 'echo ended >>{disk}/log; exit 1' TERM; echo began | tee -a {disk}/log >&2; "
         f"[ -e {disk}/hurry ] || {{ sleep 4711 & wait; }}"
     )
     stack = stack_on(lab, machine, slow=slow)

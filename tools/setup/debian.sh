@@ -14,7 +14,7 @@ versioned() { apt-cache "${APT[@]}" depends "$1" | awk -v name="$1" '$1 ~ /Depen
 package_of() {
     case $1 in
     sshd) echo openssh-server ;;
-    ssh | ssh-*) echo openssh-client ;;
+    scp | ssh | ssh-*) echo openssh-client ;;
     dropbear*) echo dropbear-bin ;;
     puttygen) echo putty-tools ;;
     busybox) echo busybox-static ;;

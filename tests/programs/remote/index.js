@@ -27,8 +27,15 @@ if (settings.generatedKey) {
     host.connection.privateKey = key.copy;
 }
 
+function asAsset(trigger) {
+    if (trigger.asset) return new pulumi.asset.FileAsset(trigger.asset);
+    return trigger.archive ? new pulumi.asset.FileArchive(trigger.archive) : trigger;
+}
+
 const made = {};
 for (const [name, { type, options = {}, ...inputs }] of Object.entries(settings.resources)) {
+    // A trigger such as { asset: PATH } stands for that file, and { archive: PATH } for that folder.
+    if (inputs.triggers) inputs.triggers = inputs.triggers.map(asAsset);
     const dependsOn = options.dependsOn?.map((earlier) => made[earlier]);
     made[name] = new ssh[type](name, { ...host, ...inputs }, { ...options, dependsOn });
     exports[name] = made[name].digest ?? made[name].imageId ?? pulumi.unsecret(made[name].stdout);

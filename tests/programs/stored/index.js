@@ -36,7 +36,7 @@ new docker.Container("web", { name: "web", image: image.imageId, command: ["slee
 new docker.Volume("by-socket", { name: "by-socket" }, bySocket);
 
 // Every local port is below those that other tests' tunnels choose from.
-const byTls = dockerProvider("tls", { connection, triggers, localPort: 19000, docker: { listen: "tcp", command: "docker" } });
+const byTls = dockerProvider("tls", { connection, triggers, localPort: 19010, docker: { listen: "tcp", command: "docker" } });
 new docker.Volume("by-tls", { name: "by-tls" }, byTls);
 
 async function greeting(port, host) {
@@ -48,7 +48,7 @@ async function greeting(port, host) {
 
 // It leads to the server's own sshd, which speaks first.
 const tcp = { host: connection.host, port: connection.port };
-const plain = new ssh.SshTunnel("tcp", { connection, triggers, tcp, localPort: 19001, reconnectSeconds: 60 });
+const plain = new ssh.SshTunnel("tcp", { connection, triggers, tcp, localPort: 19011, reconnectSeconds: 60, allowOtherUsers: true });
 pulumi.all([plain.localHost, plain.localPort]).apply(async ([host, port]) => {
     await pulumi.log.info(`the TCP tunnel says ${await greeting(port, host)}`);
 });
@@ -57,12 +57,12 @@ pulumi.all([plain.localHost, plain.localPort]).apply(async ([host, port]) => {
 const machine = new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" }).id;
 new ssh.SshReady("ready-on-machine", { connection, machine });
 
-const sshd = { ...tcp, localPort: 19002 };
+const sshd = { ...tcp, localPort: 19012 };
 const tied = dockerProvider("tied", { connection, machine, docker: { socketPath: "/run/docker.sock" }, forwards: { sshd } });
 new docker.Volume("with-vm", { name: "with-vm" }, tied);
 
-const forwards = { gate: { host: settings.bastion.host, port: settings.bastion.port, localPort: 19003 } };
-const network = new ssh.SshTunnel("network", { connection, triggers, forwards, socks: { localPort: 19004 } });
+const forwards = { gate: { host: settings.bastion.host, port: settings.bastion.port, localPort: 19013 } };
+const network = new ssh.SshTunnel("network", { connection, triggers, forwards, socks: { localPort: 19014 } });
 pulumi.all([network.localHost, network.localPorts.gate, network.socksUrl]).apply(async ([host, port, proxy]) => {
     await pulumi.log.info(`the forward says ${await greeting(port, host)}`);
     // sshd's greeting is no HTTP reply, which curl shows only as HTTP 0.9.
@@ -94,6 +94,7 @@ new ssh.SshCommand("setup", {
     delete: 'echo delete >>"$LOG"',
     triggers: [site.digest],
     reboot: "if-required",
+    logging: "stdoutAndStderr",
 });
 
 new ssh.SshDockerImage("app", { ...asRoot, image: "stored:1", name: "app:1", docker: { command: "docker" } });

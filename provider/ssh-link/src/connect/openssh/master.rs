@@ -38,7 +38,7 @@ use crate::{
 };
 
 /// These win over ssh_config: no prompts, no side effects, and host keys only as we say.
-const OPTIONS: [&str; 19] = [
+const OPTIONS: [&str; 20] = [
     "BatchMode=yes",
     "ControlMaster=yes",
     "ControlPersist=no",
@@ -50,6 +50,7 @@ const OPTIONS: [&str; 19] = [
     "AddKeysToAgent=no",
     "UserKnownHostsFile=/dev/null",
     "GlobalKnownHostsFile=/dev/null",
+    "RevokedHostKeys=none",
     "StrictHostKeyChecking=yes",
     "NoHostAuthenticationForLocalhost=no",
     "VerifyHostKeyDNS=no",

@@ -1,7 +1,9 @@
 //! What a shell says about itself when it starts, and how to tell later that a new `ssh` would start otherwise.
 
-use super::{pipes, script::word};
+use super::script::word;
 
+const IDS: &str = r#""$(id -u)" "$(id -g)" "$(id -G)""#;
+const CURRENT: &str = "current";
 /// PAM reads these when a user logs in, and every session of that login gets the result.
 const READ_AT_LOGIN: &str = "/etc/environment /etc/default/locale /etc/locale.conf /etc/login.defs \
     /etc/security/pam_env.conf /etc/security/limits.conf /etc/security/limits.d/* \"$home/.pam_environment\"";
@@ -26,58 +28,62 @@ pub struct Account {
     /// A login that is made while this is the same gets the same groups and variables.
     pub login_settings: String,
     sum_tool: String,
-    /// Of all the files that bear on a new session.
+    /// A word for the sums that all the files which bear on a new session had when the shell started.
     sums: String,
 }
 
 impl Account {
-    /// Prints the facts that [`Self::read`] takes, after whatever the login scripts have printed, and goes on to read
-    /// scripts. `home` is a word.
-    pub(super) fn greeting(mark: &str, user: &str, home: &str) -> String {
+    /// Prints the facts that [`Self::read`] takes, after whatever the login scripts have printed.
+    pub(super) fn greeting(user: &str) -> String {
         let settings =
             format!("id -G {}; grep {} /etc/passwd; $sum {READ_AT_LOGIN}", word(user), word(&format!("^{user}:")));
         let facts = [
-            r#""$(id -u)" "$(id -g)" "$(id -G)" "$home" "${SHELL:-sh}" "$(command -v setsid)" "$PWD""#,
+            IDS,
+            r#""$home" "${SHELL:-sh}" "$(command -v setsid)" "$PWD""#,
             &format!(r#""$(exec 2>/dev/null; {settings})" "$sum" "$({})""#, summing("$sum")),
         ];
-        format!(
-            r"(home={home}; sum=$(command -v cksum || command -v md5sum || echo :); printf '\000%s' {}); {}; exec sh -s",
-            facts.join(" "),
-            pipes::ending_a_reply(mark, "")
-        )
+        let choosing = "home=${HOME:-$PWD}; sum=$(command -v cksum || command -v md5sum || echo :)";
+        format!(r"({choosing}; printf '\000%s' {})", facts.join(" "))
     }
 
     pub(super) fn read(greeting: &[u8]) -> Option<Self> {
-        let greeting = String::from_utf8_lossy(greeting);
-        let mut facts = greeting.rsplit('\0').map(str::to_owned);
-        let [sums, sum_tool, login_settings, folder, setsid, login_shell, home, groups, gid, uid] =
-            std::array::from_fn(|_| facts.next().unwrap_or_default());
-        Some(Self {
-            uid: uid.parse().ok()?,
-            gid: gid.parse().ok()?,
-            groups: groups.split(' ').filter_map(|group| group.parse().ok()).collect(),
-            home,
-            login_shell,
-            has_setsid: !setsid.is_empty(),
-            folder,
-            login_settings,
-            sum_tool,
-            sums,
-        })
+        let [uid, gid, groups, home, login_shell, setsid, folder, login_settings, sum_tool, sums] =
+            last_facts(greeting);
+        let (uid, gid, groups) = parse_ids([uid, gid, groups])?;
+        let (has_setsid, sums) = (!setsid.is_empty(), word(&sums));
+        Some(Self { uid, gid, groups, home, login_shell, has_setsid, folder, login_settings, sum_tool, sums })
     }
 
-    /// Takes what sudo has changed.
-    pub(super) fn elevate(&mut self, root: Self) {
-        // Root may read more of the files. If one has changed meanwhile, this shell stays as outdated as it was.
-        if self.sums.lines().all(|line| root.sums.lines().any(|now| now == line)) {
-            (self.sum_tool, self.sums) = (root.sum_tool, root.sums);
-        }
-        (self.uid, self.gid, self.groups) = (root.uid, root.gid, root.groups);
+    /// The same for the shell that sudo starts. It is short, since sudo logs it and quotes it in a refusal.
+    pub(super) fn greeting_of_root() -> String {
+        format!(r"printf '\000%s' {IDS}")
+    }
+
+    /// To run just before sudo.
+    pub(super) fn farewell(&self) -> String {
+        format!(r"printf '\000'; {} && printf {CURRENT}", self.is_current())
+    }
+
+    /// Reads what [`Self::farewell`] and then [`Self::greeting_of_root`] have printed.
+    pub(super) fn elevate(&mut self, printed: &[u8]) {
+        let [farewell, ids @ ..] = last_facts::<4>(printed);
+        (self.uid, self.gid, self.groups) = parse_ids(ids).unwrap_or_default();
+        // Root may read more of the files, so its shell notes sums of its own.
+        self.sums = if farewell.starts_with(CURRENT) { r#""$sums""# } else { "outdated" }.into();
+    }
+
+    /// A command for the start of each script under sudo. It acts only in the first.
+    pub(super) fn noting_sums(&self) -> String {
+        format!("sums=${{sums-{}}}", self.sums_now())
     }
 
     /// A command that succeeds while none of the files has changed since the shell started.
     pub(super) fn is_current(&self) -> String {
-        format!(r#"[ "$(home={}; {})" = {} ]"#, word(&self.home), summing(&word(&self.sum_tool)), word(&self.sums))
+        format!(r#"[ "{}" = {} ]"#, self.sums_now(), self.sums)
+    }
+
+    fn sums_now(&self) -> String {
+        format!("$(home={}; {})", word(&self.home), summing(&word(&self.sum_tool)))
     }
 
     /// A path as a user writes it, made absolute and without `.` or doubled slashes.
@@ -86,6 +92,17 @@ impl Account {
         let names = start.split('/').chain(path.strip_prefix('~').unwrap_or(path).split('/'));
         format!("/{}", names.filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/"))
     }
+}
+
+fn last_facts<const COUNT: usize>(printed: &[u8]) -> [String; COUNT] {
+    let mut parts = printed.rsplit(|byte| *byte == 0).map(|part| String::from_utf8_lossy(part).into_owned());
+    let mut facts = std::array::from_fn(|_| parts.next().unwrap_or_default());
+    facts.reverse();
+    facts
+}
+
+fn parse_ids([uid, gid, groups]: [String; 3]) -> Option<(u32, u32, Vec<u32>)> {
+    Some((uid.parse().ok()?, gid.parse().ok()?, groups.split(' ').filter_map(|group| group.parse().ok()).collect()))
 }
 
 fn summing(tool: &str) -> String {

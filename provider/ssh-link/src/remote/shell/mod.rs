@@ -78,7 +78,7 @@ impl Launch {
 
     /// It can be sent again without harm, since it only starts a shell.
     pub fn request(&self, user: &str) -> Request {
-        Request::Relay(shell::in_sh(&Account::greeting(&self.mark, user, r#""${HOME:-$PWD}""#)))
+        Request::Relay(shell::in_sh(&starting(&Account::greeting(user), &self.mark)))
     }
 
     pub async fn finish(self, lease: Lease) -> Result<Launched, Failure> {
@@ -97,6 +97,11 @@ impl Launch {
                 .at(&session.place)),
         }
     }
+}
+
+/// Prints `greeting` as a first reply, and goes on to read scripts.
+fn starting(greeting: &str, mark: &str) -> String {
+    format!("{greeting}; {}; exec sh -s", pipes::ending_a_reply(mark, ""))
 }
 
 pub struct Shell {
@@ -159,7 +164,8 @@ impl Shell {
         let end = pipes::ending_a_reply(self.pipes()?.mark(), &format!("$status:$groups:{groups}"));
         let running =
             format!("if {condition}; then (\n{script}\n) 3<&0 </dev/null; status=$?; else status={SKIPPED}; fi");
-        let request = format!("\n{{ groups=${{groups-{groups}}}; {running}; {end}; {AWAIT_NEXT}; }}\n");
+        let noting = if self.elevated_with.is_some() { self.account.noting_sums() } else { ":".into() };
+        let request = format!("\n{{ groups=${{groups-{groups}}}; {noting}; {running}; {end}; {AWAIT_NEXT}; }}\n");
         self.state = State::Running;
         let line = self.exchange(&request, None, sink).await?;
         self.state = State::IdleSince(Instant::now());

@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Account, Answer, Channel, Shell, State, script::word};
+use super::{Account, Answer, Channel, Shell, State, script::word, starting};
 use crate::base::{Cause, Failure, Stage, digest, hint};
 
 /// sudo can spend many seconds on looking up the host's own name.
@@ -23,13 +23,13 @@ pub struct SudoRefusal {
 impl Shell {
     /// The password is sent only in answer to the first prompt, so nothing but sudo can read it.
     pub async fn elevate(mut self, password: Option<&str>) -> Result<Self, SudoRefusal> {
-        let (session, home) = (self.session.clone(), word(&self.account.home));
+        let (session, farewell) = (self.session.clone(), self.account.farewell());
         self.state = State::Spent;
         let pipes = self.pipes().map_err(|cut| SudoRefusal { failure: cut.0, has_seen_the_password: false })?;
         let prompt = format!("[prompt {}]", pipes.mark());
         let asking = if password.is_some() { format!("-S -p {}", word(&prompt)) } else { "-n".into() };
-        let greeting = Account::greeting(pipes.mark(), &session.peer.user, &home);
-        let request = format!("\nexec sudo {asking} -H -- sh -c {}\n", word(&greeting));
+        let greeting = starting(&Account::greeting_of_root(), pipes.mark());
+        let request = format!("\n{farewell}; exec sudo {asking} -H -- sh -c {}\n", word(&greeting));
 
         let (prompts, mut answer) = (watch::Sender::new(0), Answer::default());
         let (mut prompted, (typing, typed)) = (prompts.subscribe(), mpsc::channel(1));
@@ -51,7 +51,7 @@ impl Shell {
         let failure = |summary| Failure::new(Stage::Session, Cause::Fatal, summary).quoting("host says", &said);
         let failure = match ended {
             Some(Ok(Ok(_))) => {
-                self.account.elevate(Account::read(&answer.stdout).unwrap_or_default());
+                self.account.elevate(&answer.stdout);
                 (self.elevated_with, self.state) = (Some(digest(password)), State::IdleSince(Instant::now()));
                 return Ok(self);
             }

@@ -1,0 +1,283 @@
+"""Who may read what we copy. What was private stays so, and what was there keeps its rights."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from lab import Secret
+from lab.hints import Hint
+from lab.plugin import Resource
+from lab.rights import ACL, DEFAULT_ACL, acl, put, readable, rights
+from lab.site import Site, changed, mode, read_tree, write_tree
+from lab.tools import REPOSITORY, tool
+
+STRANGER, WEB = 4242, 4711
+ANOTHERS = Hint("take the file over by setting `owner`")
+CHECKOUT = {".env": "KEY=1\n", "keys/id": "key\n", "run": "#!", "page": "page\n"}
+GIT = {".git/config": "url\n", "lib/.git": "gitdir\n"} | {f".git/{n}": "" for n in range(30)}
+
+
+def checkout(top):
+    write_tree(top, CHECKOUT | GIT)
+    for name, private in {".env": 0o600, "keys": 0o700, "run": 0o750}.items():
+        (top / name).chmod(private)
+    return top
+
+
+def scp(site, source, path, user="root"):
+    if not (there := site.machine.folder / "bin/scp").exists():
+        subprocess.run([tool("cp"), tool("scp"), there], check=True)
+    options = ["-O", "-S", tool("ssh"), "-F", site.machine.ssh_config()]
+    target = f"{user}@{site.machine.address}:{path}"
+    subprocess.run([tool("scp"), *options, source, target], check=True, capture_output=True)
+
+
+def test_a_checkout_arrives_as_private_as_it_is_and_without_git(either_site, source):
+    site, path = either_site, either_site.disk / "app"
+    folder = site.folder(path, checkout(source))
+    assert read_tree(path) == CHECKOUT | {"lib": None}
+    modes = [mode(path / name) for name in (".env", "keys", "run", "page", ".")]
+    assert modes == [0o600, 0o700, 0o750, 0o644, 0o755]
+    write_tree(source, {".git/index": "after git status"})
+    assert site.plugin.read(folder) == folder and not site.plugin.diff(folder, folder.inputs).diffs
+
+    for name in (".env", "keys"):
+        (path / name).chmod(0o755)
+    drifted = site.plugin.read(folder)
+    site.plugin.engine.wait_for(f"changed on the host: {path}/.env, {path}/keys")
+    assert site.change(drifted) == folder and readable(path, STRANGER, STRANGER) == {"page"}
+
+    opened = site.change(folder, mode="0644")
+    assert readable(path, STRANGER, STRANGER) == set(CHECKOUT)
+    assert opened.outputs["digest"] == folder.outputs["digest"]
+    with_git = site.change(opened, mode=None, exclude=["!.git"])
+    assert read_tree(path) == read_tree(source) and mode(path / "keys") == 0o700
+
+    (source / "keys").chmod(0o755)
+    assert site.plugin.diff(with_git, with_git.inputs).diffs == ["source"]
+    assert site.change(with_git).outputs["digest"] == with_git.outputs["digest"]
+    assert mode(path / "keys") == 0o755
+
+
+@pytest.mark.parametrize("user", ["root", "app"])
+@pytest.mark.parametrize("kind", ["gnu-sh", "busybox-dropbear"])
+def test_an_overwritten_file_has_the_rights_that_scp_leaves(lab, source, kind, user):
+    site = Site(lab, kind)
+    app, busybox = site.machine.accounts.id("app"), kind.startswith("busybox")
+    if busybox:
+        site.machine.add_packages("getfacl", "setfacl", "getfattr", "setfattr")
+    cases = {
+        "private": (0o600, app, app),
+        "for the service": (0o660, 0, app),
+        "for the web server": (0o640, app, WEB),
+        "program": (0o755, app, app),
+        "with an ACL": (0o600, app, app),
+    }
+    ours, theirs = site.disk / "ours", site.disk / "theirs"
+    for top in (ours, theirs):
+        for name, case in cases.items():
+            put(top / name, *case)
+        os.setxattr(top / "with an ACL", ACL, acl(user=STRANGER, bits=4))
+        os.setxattr(top / "with an ACL", "user.note", b"kept")
+        os.chown(top, app, app)
+    write_tree(source, dict.fromkeys(cases, "new"))
+    for name in cases:
+        scp(site, source / name, theirs, user)
+
+    folder = site.folder(ours, source, connection=site.connection(user=user))
+    assert read_tree(ours) == read_tree(theirs) == read_tree(source)
+    for _ in range(2):
+        assert [rights(ours / each) for each in cases] == [rights(theirs / each) for each in cases]
+        assert site.plugin.read(folder) == folder
+        write_tree(source, dict.fromkeys(cases, "newer"))
+        folder = site.change(folder)
+
+
+def test_what_the_inputs_change_in_a_file_that_was_there(either_site, source):
+    site, app = either_site, either_site.machine.accounts.id("app")
+    script, private = write_tree(source, {"run": "#!"}) / "run", put(source / "key", 0o600)
+    for number, (before, inputs, after) in enumerate(
+        [
+            (0o640, {"content": Secret("new")}, (app, WEB, 0o640)),
+            (0o664, {"content": Secret("new")}, (app, WEB, 0o660)),
+            (0o644, {"source": private}, (app, WEB, 0o640)),
+            (0o640, {"source": script}, (app, WEB, 0o750)),
+            (0o600, {"content": "new", "mode": "0644"}, (app, WEB, 0o644)),
+            (0o640, {"content": "new", "owner": "root"}, (0, WEB, 0o640)),
+            (0o640, {"content": "old", "group": "root"}, (app, 0, 0o640)),
+        ]
+    ):
+        path = put(site.disk / str(number), before, app, WEB)
+        file = site.plugin.create("SshFile", site.inputs(path=path, **inputs))
+        assert rights(path)[:3] == after, inputs
+        assert site.plugin.read(file) == file
+
+
+def test_a_repair_gives_back_the_rights_that_a_file_had_and_opens_nothing(either_site):
+    site, app = either_site, either_site.machine.accounts.id("app")
+    path = put(site.disk / "conf", 0o640, app, WEB)
+    file = site.file(path)
+    for upset in (lambda: put(path, 0o666, text="text"), path.unlink):
+        upset()
+        file = site.change(site.plugin.read(file))
+        assert (rights(path)[:3], path.read_text()) == ((app, WEB, 0o640), "text")
+    path.chmod(0o600)
+    file = site.change(site.plugin.read(file), content="more")
+    assert rights(path)[:3] == (app, WEB, 0o600) and site.plugin.read(file) == file
+
+
+def test_a_file_that_this_user_may_not_change_is_left_as_it_is(either_site, source):
+    site, app = either_site, either_site.machine.accounts.id("app")
+    write_tree(source, {"roots": "new", "other": "new"})
+    path = put(site.disk / "roots", 0o640, 0, WEB)
+    inputs = site.as_app(path=site.disk, source=source)
+    assert str(path) in ANOTHERS.is_raised_by(site.plugin.create, "SshDirectory", inputs)
+    path.chmod(0o666)
+    ANOTHERS.is_raised_by(site.file, **site.as_app(path=path, content=Secret("new")))
+    assert read_tree(site.disk) == {"roots": "old"}
+
+    path.chmod(0o640)
+    site.plugin.create("SshDirectory", inputs | {"owner": "app"})
+    assert rights(path)[:3] == (app, app, 0o600) and read_tree(site.disk) == read_tree(source)
+
+
+def test_neither_a_link_nor_a_planted_file_decides_who_reads_a_secret(site):
+    (site.disk / "link").symlink_to(put(site.disk / "target", 0o600))
+    site.file(site.disk / "link")
+    assert mode(site.disk / "link") == 0o600
+    site.disk.chmod(0o1777)
+    site.file(put(site.disk / "planted", 0o666, STRANGER, STRANGER), Secret("token"))
+    assert readable(site.disk, STRANGER, STRANGER) == set()
+
+
+@pytest.mark.parametrize("user", ["root", "app"])
+def test_a_new_file_gets_what_its_folder_passes_down(either_site, source, user):
+    site, app = either_site, either_site.machine.accounts.id("app")
+    site.machine.accounts.join_docker_group("app")
+    os.chown(site.disk, app, 60999)
+    site.disk.chmod(0o2775)
+    os.setxattr(site.disk, DEFAULT_ACL, acl(owner=7, user=STRANGER, bits=7, group=5))
+    made = site.machine.ssh(f"cd {site.disk}; mkdir -p sh/d/e; : >sh/d/f; : >sh/d/e/f", user)
+    assert made.returncode == 0
+
+    put(write_tree(source, {"d/f": "1"}) / "d/key", 0o600)
+    folder = site.folder(site.disk / "ours", source, connection=site.connection(user=user))
+    write_tree(source, {"d/e/f": "later"})
+    folder = site.change(folder)
+    for name in ("", "d", "d/f", "d/e", "d/e/f"):
+        assert rights(site.disk / "ours" / name) == rights(site.disk / "sh" / name), name
+    assert readable(site.disk / "ours", STRANGER, STRANGER) == {"d/f", "d/e/f"}
+    assert site.plugin.read(folder) == folder and read_tree(site.disk / "ours") == read_tree(source)
+
+
+def test_a_host_without_stat(site, source):
+    (site.machine.folder / "bin/stat").unlink()
+    path = put(site.disk / "odd\nname", 0o640, STRANGER, WEB)
+    folder = site.folder(site.disk, write_tree(source, {path.name: "new"}))
+    assert rights(path)[:3] == (STRANGER, WEB, 0o640) and site.plugin.read(folder) == folder
+
+
+def test_what_was_private_here_or_there_never_becomes_readable(lab, either_site):
+    site, rng = either_site, random.Random(23)
+    names = [f"{folder}{n}" for folder in ("", "a/", "a/b/", "c/") for n in range(6)]
+
+    def scramble(top, some):
+        for name in some:
+            file_mode = rng.choice([0o600, 0o640, 0o644, 0o700, 0o755, 0o400, 0o660, 0o666])
+            put(top / name, file_mode, rng.choice([0, WEB]), WEB, rng.choice(["1", "2"]))
+        for folder in filter(os.path.isdir, (top / each for each in ("a", "a/b", "c"))):
+            folder.chmod(rng.choice([0o700, 0o750, 0o755, 0o755]))
+
+    for round_ in range(8):
+        source, path = lab.folder("source"), lab.folder("host")
+        scramble(source, names)
+        scramble(path, existing := rng.sample(names, 8))
+        if round_ % 2:
+            os.setxattr(path, DEFAULT_ACL, acl(owner=7, user=WEB, bits=7, group=7, others=7))
+        private_there = set(existing) - readable(path, STRANGER, STRANGER)
+        inputs = rng.choice([{}, {"owner": "app"}, {"group": "docker"}, {"sudo": True}])
+        folder = site.folder(path, source, **inputs)
+        for _ in range(3):
+            allowed = readable(source, STRANGER, STRANGER) - private_there
+            assert readable(path, STRANGER, STRANGER) <= allowed, round_
+            assert read_tree(path) == read_tree(source) and site.plugin.read(folder) == folder
+            scramble(source, rng.sample(names, 6))
+            folder = site.change(folder)
+
+        target = rng.choice(existing)
+        site.file(path / target, Secret("secret"), **inputs)
+        assert target not in readable(path, STRANGER, STRANGER)
+
+
+def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
+    """The fixture has what 0.2.0 stored for `checkout`, which it copied to /run/app."""
+    stored = json.loads((REPOSITORY / "tests/fixtures/checkout-0.2.0.json").read_text())
+    path = write_tree(site.machine.sandbox.path("/run/app"), CHECKOUT | GIT)
+    inputs = site.plugin.check(
+        "SshDirectory", site.inputs(path="/run/app", source=checkout(source))
+    )
+    outputs = stored | {"hostKeys": site.command("true").outputs["hostKeys"]}
+    old = Resource("SshDirectory", "id", inputs | {"__fingerprint": stored["__copied"]}, outputs)
+
+    assert site.next_operation().read(old) == old
+    assert site.plugin.diff(old, inputs).diffs == ["source"]
+    site.plugin.update(old, inputs, preview=True)
+    assert site.plugin.engine.messages("INFO").splitlines()[:2] == [
+        "will remove .git/, lib/.git",
+        "will make private .env, keys, run",
+    ]
+    new = site.change(old)
+    assert read_tree(path) == CHECKOUT | {"lib": None}
+    assert [mode(path / name) for name in (".env", "keys", "run")] == [0o600, 0o700, 0o750]
+    assert not site.plugin.diff(new, inputs).diffs
+
+
+@pytest.mark.parametrize("kind", ["content", "source", "folder"])
+def test_ignored_content_stays_as_the_host_has_it(site, source, kind):
+    local, path = write_tree(source, {"file": "seed"}) / "file", site.disk / "app/file"
+    inputs = {
+        "content": site.inputs(path=path, content="seed"),
+        "source": site.inputs(path=path, source=local),
+        "folder": site.inputs(path=path.parent, source=source),
+    }[kind]
+    old = site.plugin.create("SshDirectory" if kind == "folder" else "SshFile", inputs)
+    ignoring = {"ignoreChanges": ["content" if kind == "content" else "source"]}
+    path.write_text("edited there")
+    local.write_text("edited here")
+    old = site.plugin.read(old)
+    assert (
+        site.plugin.diff(old, inputs).diffs and not site.plugin.diff(old, inputs, **ignoring).diffs
+    )
+
+    path.chmod(0o666)
+    old = site.plugin.read(old)
+    assert site.plugin.diff(old, inputs, **ignoring).diffs == ["mode"]
+    owned = changed(old, owner="app")
+    foreseen = site.plugin.update(old, owned, preview=True, **ignoring).outputs["digest"]
+    new = site.plugin.update(old, owned, **ignoring)
+    assert foreseen == new.outputs["digest"] == old.outputs["digest"]
+    assert rights(path)[::2] == (site.machine.accounts.id("app"), 0o644)
+    assert path.read_text() == "edited there"
+    assert not site.plugin.diff(new, owned, **ignoring).diffs
+
+    expected = "seed" if kind == "content" else "edited here"
+    site.change(new)
+    assert path.read_text() == expected
+    shutil.rmtree(path.parent)
+    on_first = replace(new, inputs=owned | {"machine": "vm-1"})
+    site.plugin.update(on_first, owned | {"machine": "vm-2"}, **ignoring)
+    assert path.read_text() == expected
+
+
+def test_an_ignored_mode_and_owner_stay_as_the_host_has_them(site):
+    path, ignoring = site.disk / "file", {"ignoreChanges": ["mode", "owner"]}
+    old = site.file(path)
+    put(path, 0o600, STRANGER, text="text")
+    old = site.plugin.read(old)
+    assert not site.plugin.diff(old, old.inputs, **ignoring).diffs
+    site.plugin.update(old, changed(old, content="new"), **ignoring)
+    assert (rights(path)[:3], path.read_text()) == ((STRANGER, 0, 0o600), "new")
