@@ -7,6 +7,6 @@ const machine = config.get("machine"); // server.id, if this stack creates the V
 const host = { connection, machine };
 
 new ssh.SshFile("settings", { ...host, path: "~/app/settings.env", content: "PORT=8080\n" });
-const site = new ssh.SshDirectory("site", { ...host, source: "./site", path: "~/app/site", exclude: [".git"] });
+const site = new ssh.SshDirectory("site", { ...host, source: "./site", path: "~/app/site", exclude: ["*.map"] });
 
 export const digest = site.digest;

@@ -6,7 +6,7 @@ type Connection = command.types.input.remote.ConnectionArgs;
 
 export function migrate(connection: Connection, server: pulumi.CustomResource, databaseUrl: pulumi.Output<string>) {
     const host = { connection, machine: server.id };
-    const app = new ssh.SshDirectory("app", { ...host, source: "./app", path: "~/app", exclude: [".git", "*.log"] });
+    const app = new ssh.SshDirectory("app", { ...host, source: "./app", path: "~/app", exclude: ["*.log"] });
     new ssh.SshCommand("migrate", {
         ...host,
         directory: app.path,

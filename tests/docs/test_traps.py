@@ -14,7 +14,7 @@ from lab.tools import REPOSITORY
             ["pulumi-command", "`tcp` tunnel", "`delete`", "`SshCommand`", "`SshReady`"],
         ),
         ("commands", "What runs when", ["`aliases`", "`pulumi up --replace`"]),
-        ("commands", "Secrets", ["that the command generates", "its own arguments"]),
+        ("commands", "Secrets", ["`logging`", "its own arguments"]),
         ("images", "Where the image comes from", ["stale build", "saved plan"]),
         ("tunnels", "Several services", ["`machine`", "put the forward back"]),
         ("files", "What is copied", ["`.git`"]),

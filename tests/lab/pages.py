@@ -13,7 +13,7 @@ def files(pattern):
     return [each for each in found if not INSTALLED & set(each.relative_to(REPOSITORY).parts)]
 
 
-PAGES = [*files("README.md"), *files("docs/*.md"), *files("examples/**/README.md")]
+PAGES = [*files("*.md"), *files("docs/*.md"), *files("examples/**/README.md")]
 
 
 def name(page):

@@ -5,7 +5,7 @@ from lab import PluginError, Secret
 from lab.hints import Hint
 from lab.site import changed, read_tree
 
-ANOTHER_KEY = Hint("give every resource on it the new `machine`")
+ANOTHER_KEY = Hint("a `machine` that no other VM has had")
 
 
 def rekey(machine, lab):

@@ -172,8 +172,8 @@ impl Witness {
 
 pub(super) fn another_key() -> Hint {
     hint!(
-        "if this is a new VM, give every resource on it the new `machine`; if the server only has a new key, set its \
-         `hostKey` to that; if neither, another machine is answering at this address"
+        "if this is another VM, give every resource on it a `machine` that no other VM has had; if the server only has a \
+         new key, set its `hostKey` to that; if neither, another machine is answering at this address"
     )
 }
 
