@@ -1,14 +1,16 @@
 """Who may read what we copy. What was private stays so, and what was there keeps its rights."""
 
+import base64
 import json
 import os
 import random
 import shutil
 import subprocess
+import zlib
 from dataclasses import replace
 
 import pytest
-from lab import Secret
+from lab import PluginError, Secret
 from lab.hints import Hint
 from lab.plugin import Resource
 from lab.rights import ACL, DEFAULT_ACL, acl, put, readable, rights
@@ -97,6 +99,18 @@ def test_an_overwritten_file_has_the_rights_that_scp_leaves(lab, source, kind, u
         folder = site.change(folder)
 
 
+def test_a_host_with_no_acl_tools_gives_no_reader_more_or_less(lab, source):
+    site = Site(lab, "busybox-dropbear")
+    with_acl, without = put(site.disk / "a", 0o600, 0, WEB), put(site.disk / "b", 0o640, 0, WEB)
+    os.setxattr(with_acl, ACL, acl(user=STRANGER, bits=4))
+    os.setxattr(site.disk, DEFAULT_ACL, acl(user=STRANGER, bits=4))
+    before = [rights(with_acl), rights(without)]
+    for path in (with_acl, without):
+        site.file(path, Secret("new"))
+    assert [rights(with_acl), rights(without)] == before
+    assert read_tree(site.disk) == {"a": "new", "b": "new"}
+
+
 def test_what_the_inputs_change_in_a_file_that_was_there(either_site, source):
     site, app = either_site, either_site.machine.accounts.id("app")
     script, private = write_tree(source, {"run": "#!"}) / "run", put(source / "key", 0o600)
@@ -109,12 +123,45 @@ def test_what_the_inputs_change_in_a_file_that_was_there(either_site, source):
             (0o600, {"content": "new", "mode": "0644"}, (app, WEB, 0o644)),
             (0o640, {"content": "new", "owner": "root"}, (0, WEB, 0o640)),
             (0o640, {"content": "old", "group": "root"}, (app, 0, 0o640)),
+            (0o4755, {"content": "new"}, (app, WEB, 0o4755)),
+            (0o4755, {"content": "new", "owner": "root"}, (0, WEB, 0o755)),
         ]
     ):
         path = put(site.disk / str(number), before, app, WEB)
         file = site.plugin.create("SshFile", site.inputs(path=path, **inputs))
         assert rights(path)[:3] == after, inputs
         assert site.plugin.read(file) == file
+
+
+def test_a_file_returns_to_its_rights_when_the_inputs_stop_setting_others(either_site):
+    site, path = either_site, put(either_site.disk / "conf", 0o640, 0, STRANGER)
+    file = site.file(path, Secret("1"), owner="app", group=str(WEB), mode="0660")
+    file = site.change(file, content=Secret("2"))
+    file = site.change(file, content=Secret("3"), owner=None, group=None, mode=None)
+    assert rights(path)[:3] == (0, STRANGER, 0o640) and site.plugin.read(file) == file
+
+
+@pytest.mark.parametrize("ignoring", [[], ["source"]], ids=["no refresh", "ignored"])
+def test_a_file_of_ours_that_was_closed_around_an_edit_stays_closed(site, source, ignoring):
+    folder = site.folder(site.disk, write_tree(source, {"env": "seed", "page": "1"}))
+    path = put(site.disk / "env", 0o600, text="password=x")
+    write_tree(source, {"page": "2"})
+    folder = site.plugin.read(folder) if ignoring else folder
+    inputs = site.plugin.check("SshDirectory", folder.inputs)
+    folder = site.plugin.update(folder, inputs, ignoreChanges=ignoring)
+    assert (mode(path), path.read_text()) == (0o600, "password=x")
+    folder = site.plugin.read(folder)
+    assert not site.plugin.diff(folder, inputs, ignoreChanges=["source"]).diffs
+
+
+def test_a_file_that_has_to_be_written_in_place(either_site):
+    site, app = either_site, either_site.machine.accounts.id("app")
+    site.machine.sandbox.run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", site.disk)
+    path = put(site.machine.sandbox.path(str(site.disk)) / "conf", 0o440, app, WEB)
+    file = site.file(**site.as_app(path=site.disk / "conf", content="new"))
+    with pytest.raises(PluginError, match="none was changed"):
+        site.change(file, content="x" * 700_000)
+    assert rights(path)[:3] == (app, WEB, 0o440) and read_tree(path.parent) == {"conf": "new"}
 
 
 def test_a_repair_gives_back_the_rights_that_a_file_had_and_opens_nothing(either_site):
@@ -149,6 +196,9 @@ def test_neither_a_link_nor_a_planted_file_decides_who_reads_a_secret(site):
     (site.disk / "link").symlink_to(put(site.disk / "target", 0o600))
     site.file(site.disk / "link")
     assert mode(site.disk / "link") == 0o600
+    (site.disk / "for the web").symlink_to(put(site.disk / "its target", 0o640, 0, WEB))
+    site.file(site.disk / "for the web", Secret("token"))
+    assert rights(site.disk / "for the web")[:3] == (0, WEB, 0o640)
     site.disk.chmod(0o1777)
     site.file(put(site.disk / "planted", 0o666, STRANGER, STRANGER), Secret("token"))
     assert readable(site.disk, STRANGER, STRANGER) == set()
@@ -213,7 +263,7 @@ def test_what_was_private_here_or_there_never_becomes_readable(lab, either_site)
         assert target not in readable(path, STRANGER, STRANGER)
 
 
-def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
+def from_the_second_release(site, source):
     """The fixture has what 0.2.0 stored for `checkout`, which it copied to /run/app."""
     stored = json.loads((REPOSITORY / "tests/fixtures/checkout-0.2.0.json").read_text())
     path = write_tree(site.machine.sandbox.path("/run/app"), CHECKOUT | GIT)
@@ -222,7 +272,11 @@ def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
     )
     outputs = stored | {"hostKeys": site.command("true").outputs["hostKeys"]}
     old = Resource("SshDirectory", "id", inputs | {"__fingerprint": stored["__copied"]}, outputs)
+    return old, inputs, path
 
+
+def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
+    old, inputs, path = from_the_second_release(site, source)
     assert site.next_operation().read(old) == old
     assert site.plugin.diff(old, inputs).diffs == ["source"]
     site.plugin.update(old, inputs, preview=True)
@@ -234,6 +288,24 @@ def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
     assert read_tree(path) == CHECKOUT | {"lib": None}
     assert [mode(path / name) for name in (".env", "keys", "run")] == [0o600, 0o700, 0o750]
     assert not site.plugin.diff(new, inputs).diffs
+
+
+@pytest.mark.parametrize("refresh", [True, False])
+def test_a_file_that_the_second_release_overwrote(site, source, refresh):
+    """What a refresh has found is repaired. Any other change is the host's own choice."""
+    old, _, folder = from_the_second_release(site, source)
+    old.outputs["__files"] = as_if_overwritten(old.outputs["__files"], "/run/app/page")
+    path = put(folder / "page", 0o664, STRANGER, WEB, CHECKOUT["page"])
+    site.change(site.plugin.read(old) if refresh else old)
+    assert rights(path)[:3] == ((0, 0, 0o644) if refresh else (STRANGER, WEB, 0o664))
+
+
+def as_if_overwritten(record, path):
+    """Clears the flag that says of a plain file that it is ours."""
+    plain = zlib.decompress(base64.b64decode(record.removeprefix("v1:") + "=="), wbits=-15)
+    edited = plain.replace(f"\x50{path}\0".encode(), f"\x40{path}\0".encode())
+    assert edited != plain
+    return "v1:" + base64.b64encode(zlib.compress(edited, wbits=-15)).decode().rstrip("=")
 
 
 @pytest.mark.parametrize("kind", ["content", "source", "folder"])
@@ -263,6 +335,10 @@ def test_ignored_content_stays_as_the_host_has_it(site, source, kind):
     assert rights(path)[::2] == (site.machine.accounts.id("app"), 0o644)
     assert path.read_text() == "edited there"
     assert not site.plugin.diff(new, owned, **ignoring).diffs
+
+    spelled = changed(new, path=owned["path"].replace("/app", "//app"))
+    site.plugin.update(new, spelled, **ignoring)
+    assert path.read_text() == "edited there"
 
     expected = "seed" if kind == "content" else "edited here"
     site.change(new)

@@ -71,6 +71,31 @@ def test_a_jump_host_is_held_to_the_record_of_another_resource(lab, site):
         assert "jump host" in ANOTHER_KEY.is_raised_by(add_secret, site, connection=behind)
 
 
+@pytest.mark.parametrize("first", ["as the target", "as a jump host"])
+def test_a_server_has_one_key_in_either_role(lab, site, first):
+    bastion = site.machine.connection()
+    routes = [bastion, lab.machine().connection(proxy=bastion)]
+    recorded, new = routes if first == "as the target" else reversed(routes)
+    old = site.command("true", connection=recorded)
+    rekey(site.machine, lab)
+    site.next_operation().diff(old, old.inputs)
+    with site.machine.sshd.expecting_no_credentials():
+        ANOTHER_KEY.is_raised_by(add_secret, site, connection=new)
+
+
+def test_old_records_do_not_contradict_a_strict_ssh_config(lab, site):
+    def strictly():
+        config = site.machine.ssh_config()
+        config.write_text("StrictHostKeyChecking yes\n" + config.read_text())
+        return site.machine.connection(sshConfigPath=str(config))
+
+    old = site.command("true", connection=strictly())
+    rekey(site.machine, lab)
+    connection = strictly()
+    site.next_operation().diff(old, old.inputs)
+    assert add_secret(site, connection=connection).outputs["hostKeys"] != old.outputs["hostKeys"]
+
+
 @pytest.mark.parametrize("renewal", [{"machine": "vm-2"}, {"triggers": [2]}], ids=str)
 def test_an_outdated_known_hosts_line_yields_to_records_and_to_a_new_machine(lab, site, renewal):
     machine = site.machine

@@ -9,7 +9,7 @@ from lab.cloud_init import CloudInit
 from lab.hints import Hint
 from lab.site import Site, read_tree, write_tree
 
-PROBE = 'pwd -P; ls; id; echo "[$GREETING] [$OLDPWD] $SHELL"'
+PROBE = 'pwd; ls; id; echo "[$GREETING] [$OLDPWD] $SHELL"'
 UNSET = Hint("have `create` keep that value in a file")
 
 
@@ -48,6 +48,12 @@ def test_each_change_by_another_login_reaches_the_next_command(lab, client):
         assert site.machine.sshd.logins() == logins + new_logins, expected
         seen.add(expected)
     assert len(seen) == 6
+
+
+def test_a_home_that_is_a_symlink(site):
+    home = site.machine.accounts.home("app")
+    home.symlink_to(home.rename(home.with_name("real")))
+    assert site.stdout(**site.as_app(create=PROBE)) == site.machine.ssh(PROBE, "app").stdout
 
 
 def test_a_changed_environment_under_sudo_and_with_a_directory(lab):

@@ -125,6 +125,7 @@ mod tests {
         while LocalUser::of(&accepted) == LocalUser::Trusted && linux::SOCKET_TABLE.is_some() {
             tokio::task::yield_now().await;
         }
-        assert_eq!(LocalUser::of(&accepted), LocalUser::Unknown);
+        let expected = if linux::SOCKET_TABLE.is_some() { LocalUser::Unknown } else { LocalUser::Trusted };
+        assert_eq!(LocalUser::of(&accepted), expected);
     }
 }

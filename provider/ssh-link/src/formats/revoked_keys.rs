@@ -153,9 +153,14 @@ fn skip_extension(mut data: &[u8]) -> Option<()> {
 #[cfg(test)]
 mod tests {
     use proptest::{collection, prelude::*, sample, test_runner::RngSeed};
+    use russh::keys::ssh_key::public::Ed25519PublicKey;
 
     use super::*;
-    use crate::{formats::keys::bare, session::fake::host_key};
+    use crate::formats::keys::bare;
+
+    fn host_key(number: u8) -> Presented {
+        Presented { key: KeyData::from(Ed25519PublicKey([number; 32])).into(), certificate: None }
+    }
 
     #[test]
     fn a_list_of_keys_is_read_however_it_was_saved() {

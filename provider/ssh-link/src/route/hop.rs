@@ -54,6 +54,13 @@ pub struct HostKeyRules {
     pub alias: Option<String>,
 }
 
+impl HostKeyRules {
+    /// Records count only where the user names no other authority.
+    pub(super) fn goes_by_records(&self) -> bool {
+        self.given.is_none() && self.checking == HostKeyChecking::AcceptNew
+    }
+}
+
 impl Hop {
     pub(super) fn new(stop: Stop, is_target: bool, resolver: &Resolver) -> Result<Self, Failure> {
         let Stop { field, spec, alias, settings } = stop;
@@ -136,7 +143,15 @@ impl Hop {
     }
 
     pub fn peer(&self, server_version: String, presented: Presented) -> Peer {
-        Peer { host: self.host.clone(), port: self.port, user: self.user.clone(), server_version, presented }
+        let goes_by_records = self.host_key_rules.goes_by_records();
+        Peer {
+            host: self.host.clone(),
+            port: self.port,
+            user: self.user.clone(),
+            server_version,
+            presented,
+            goes_by_records,
+        }
     }
 
     /// Adds what the user should know about any failure of this hop.

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::stack_keys::{HostIdentity, Renewal, Server};
-use crate::{base::digest, session::Session, spec::Address};
+use crate::{
+    base::digest,
+    session::{Peer, Session},
+    spec::Address,
+};
 
 /// The keys seen when a host became ready. This is stored state.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -24,12 +28,21 @@ pub struct Pins {
     pub(super) identity: Option<HostIdentity>,
     #[serde(skip)]
     pub(super) renewal: Renewal,
+    /// The servers of a login whose keys the records of other resources can contradict. `None` is the target.
+    #[serde(skip)]
+    judged_by_records: Vec<Option<String>>,
 }
 
 impl Pins {
     pub(crate) fn of(session: &Session) -> Self {
-        let jump_hosts = session.via.iter().map(|peer| (jump_host_name(&peer.host, peer.port), peer.host_key()));
-        Self { target: Some(session.peer.host_key()), jump_hosts: jump_hosts.collect(), ..Self::default() }
+        let name = |peer: &Peer| jump_host_name(&peer.host, peer.port);
+        let servers = session.via.iter().map(|peer| (peer, Some(name(peer)))).chain([(&session.peer, None)]);
+        Self {
+            target: Some(session.peer.host_key()),
+            jump_hosts: session.via.iter().map(|peer| (name(peer), peer.host_key())).collect(),
+            judged_by_records: servers.filter(|(peer, _)| peer.goes_by_records).map(|(_, name)| name).collect(),
+            ..Self::default()
+        }
     }
 
     #[must_use]
@@ -62,8 +75,8 @@ impl Pins {
         }
     }
 
-    pub(super) fn jump_host_names(&self) -> impl Iterator<Item = &str> {
-        self.jump_hosts.keys().map(String::as_str)
+    pub(super) fn servers_judged_by_records(&self) -> impl Iterator<Item = Server<'_>> {
+        self.judged_by_records.iter().map(|name| name.as_deref().map_or(Server::Target, Server::JumpHost))
     }
 
     pub(super) fn of_target(&self, field: &str) -> Option<String> {

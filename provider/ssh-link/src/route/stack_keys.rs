@@ -7,7 +7,7 @@ use std::{collections::HashMap, iter::once, sync::Mutex};
 
 use russh::keys::PublicKey;
 
-use super::{Pins, trust::label};
+use super::{Pins, pins::jump_host_name, trust::label};
 use crate::{
     base::{Cause, Failure, Hint, Stage, Text, digest, hint, lock, own, text},
     spec::{Connection, HostKeyChecking, SshHost, filled},
@@ -17,15 +17,19 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostIdentity {
     machine: Option<String>,
+    target: Stop,
+    jump_hosts: Vec<Stop>,
+}
+
+/// One server of a route.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Stop {
     /// A digest of the way there. One private address can be another host behind each bastion.
     route: String,
     host: String,
     port: u16,
-    /// The program says itself how these are judged.
-    is_target_named: bool,
-    is_any_jump_host_named: bool,
     /// Under `strict` and `off`, a record is kept and never demanded.
-    ignores_records: bool,
+    ignores_its_record: bool,
 }
 
 /// What a change of the inputs says about the host's keys.
@@ -66,39 +70,60 @@ pub(super) struct Witness {
 
 impl HostIdentity {
     pub fn new(connection: &Connection, machine: Option<&str>) -> Option<Self> {
-        let address = |host: &SshHost| {
-            host.address("").ok().map(|address| (address.host.to_lowercase(), address.port.unwrap_or(22)))
+        let (target, mut way, mut stops) = (&connection.target, Vec::new(), Vec::new());
+        let carriers = |host: &SshHost| -> Vec<_> {
+            [&host.proxy_url, &host.proxy_command].into_iter().flatten().map(|text| text.expose().to_owned()).collect()
         };
-        let (target, jump_hosts) = (&connection.target, connection.given_jump_hosts());
-        let hops = || jump_hosts.iter().map(|(_, host)| *host);
-        let carriers = hops().chain([target]).flat_map(|host| [&host.proxy_url, &host.proxy_command]).flatten();
-        let way =
-            hops().map(|host| format!("{:?}", address(host))).chain(carriers.map(|text| text.expose().to_owned()));
-        let (host, port) = address(target)?;
-        let ignores_records =
-            |host: &SshHost| host.host_key_checking.is_some_and(|mode| mode != HostKeyChecking::AcceptNew);
-        let has_host_key = |host: &SshHost| filled(host.host_key.as_ref()).is_some();
-        Some(Self {
-            machine: machine.map(str::to_owned),
-            route: digest(way.chain(connection.ssh_config_path.clone())),
-            host,
-            port,
-            is_target_named: has_host_key(target),
-            is_any_jump_host_named: hops().any(|host| has_host_key(host) || ignores_records(host)),
-            ignores_records: ignores_records(target),
-        })
+        way.extend(connection.ssh_config_path.clone());
+        // A proxy comes before the first server, whichever server's settings name it.
+        let jump_hosts = connection.given_jump_hosts();
+        way.extend(jump_hosts.iter().map(|(_, host)| *host).chain([target]).flat_map(carriers));
+        for spec in jump_hosts.iter().map(|(_, host)| *host).chain([target]) {
+            let address = spec.address("").ok()?;
+            let (host, port) = (address.host.to_lowercase(), address.port.unwrap_or(22));
+            let has_another_mode = spec.host_key_checking.is_some_and(|mode| mode != HostKeyChecking::AcceptNew);
+            let ignores_its_record = has_another_mode && filled(spec.host_key.as_ref()).is_none();
+            let route = digest(way.clone());
+            way.push(jump_host_name(&host, port));
+            stops.push(Stop { route, host, port, ignores_its_record });
+        }
+        Some(Self { machine: machine.map(str::to_owned), target: stops.pop()?, jump_hosts: stops })
     }
 
-    /// Whether the record of a resource on `other` speaks of that server of ours.
-    fn shares(&self, other: &Self, server: Server, renewal: Renewal) -> bool {
-        let has_same_address = (&self.route, &self.host) == (&other.route, &other.host);
-        match (server, self.machine.as_ref().zip(other.machine.as_ref())) {
-            _ if renewal == Renewal::Everything || (other.ignores_records && !other.is_target_named) => false,
-            (Server::JumpHost(_), _) => renewal == Renewal::None && self.route == other.route,
-            // Another port of one machine may belong to a container, with a key of its own.
-            (Server::Target, Some((ours, theirs))) => ours == theirs && (!has_same_address || self.port == other.port),
-            (Server::Target, None) => renewal == Renewal::None && has_same_address && self.port == other.port,
+    /// The key that a resource with `keys` demands of that server of ours, in whichever role it has the server.
+    fn key_among<'a>(&self, keys: &'a Pins, server: Server, renewal: Renewal) -> Option<&'a str> {
+        let other = keys.identity.as_ref().filter(|_| renewal != Renewal::Everything)?;
+        let ours = match (server, self.machine.as_ref().zip(other.machine.as_ref())) {
+            (Server::Target, Some((ours, theirs))) if ours == theirs => {
+                // Another port of one machine may belong to a container, with a key of its own.
+                let is_another_server =
+                    self.target.is_on_the_host_of(&other.target) && self.target.port != other.target.port;
+                return keys.demanded(server).filter(|_| !is_another_server && !other.target.ignores_its_record);
+            }
+            _ if renewal != Renewal::None => return None,
+            (Server::Target, _) => &self.target,
+            (Server::JumpHost(name), _) => match self.jump_hosts.iter().find(|stop| stop.name() == name) {
+                Some(stop) => stop,
+                // Only ssh_config knows it by this name.
+                None => return keys.demanded(server).filter(|_| self.target.route == other.target.route),
+            },
+        };
+        let is_ours = |stop: &Stop| stop.is_on_the_host_of(ours) && stop.port == ours.port && !stop.ignores_its_record;
+        let is_another_machine = matches!(server, Server::Target) && self.machine.is_some() && other.machine.is_some();
+        match other.jump_hosts.iter().find(|stop| is_ours(stop)) {
+            Some(stop) => keys.demanded(Server::JumpHost(&stop.name())),
+            None => keys.demanded(Server::Target).filter(|_| is_ours(&other.target) && !is_another_machine),
         }
+    }
+}
+
+impl Stop {
+    fn name(&self) -> String {
+        jump_host_name(&self.host, self.port)
+    }
+
+    fn is_on_the_host_of(&self, other: &Self) -> bool {
+        (&self.route, &self.host) == (&other.route, &other.host)
     }
 }
 
@@ -129,11 +154,9 @@ impl StackKeys {
 
 fn witnesses<'a>(asking: &Pins, server: Server, records: impl Iterator<Item = &'a Record>) -> Vec<Witness> {
     let Some(identity) = &asking.identity else { return Vec::new() };
-    let shares = |record: &&Record| {
-        record.keys.identity.as_ref().is_some_and(|other| identity.shares(other, server, asking.renewal))
-    };
-    let by_key: HashMap<_, _> =
-        records.filter(shares).filter_map(|record| Some((record.keys.demanded(server)?, &record.resource))).collect();
+    let key_of =
+        |record: &'a Record| Some((identity.key_among(&record.keys, server, asking.renewal)?, &record.resource));
+    let by_key: HashMap<_, _> = records.filter_map(key_of).collect();
     let witness = |(key, resource): (&str, &String)| {
         Some(Witness { resource: resource.clone(), key: PublicKey::from_openssh(key).ok()? })
     };
@@ -143,10 +166,7 @@ fn witnesses<'a>(asking: &Pins, server: Server, records: impl Iterator<Item = &'
 /// The first key that `login` took on trust, and of whose type the `others` have only different ones.
 fn contradiction<'a>(login: &Record, others: &(impl Iterator<Item = &'a Record> + Clone)) -> Option<Failure> {
     let demanded = login.demanded.as_ref()?;
-    let identity = demanded.identity.as_ref().filter(|identity| !identity.ignores_records)?;
-    let target = (!identity.is_target_named).then_some(Server::Target);
-    let jump_hosts = login.keys.jump_host_names().filter(|_| !identity.is_any_jump_host_named).map(Server::JumpHost);
-    target.into_iter().chain(jump_hosts).filter(|server| demanded.demanded(*server).is_none()).find_map(|server| {
+    login.keys.servers_judged_by_records().filter(|server| demanded.demanded(*server).is_none()).find_map(|server| {
         let known = Some(witnesses(demanded, server, others.clone())).filter(|known| !known.is_empty())?;
         let seen = PublicKey::from_openssh(login.keys.demanded(server)?).ok()?;
         let other = known.iter().find(|known| known.key.algorithm() == seen.algorithm())?;
@@ -159,6 +179,7 @@ fn contradiction<'a>(login: &Record, others: &(impl Iterator<Item = &'a Record> 
                 .evidence(text!("host showed: {}", label(&seen)))
                 .evidence(other.describe())
                 .evidence("that record came too late to stop the login, so the host may have been sent secrets")
+                .evidence("if it is not your host, change those secrets and `pulumi state delete` the new resource")
                 .hint(another_key())
         })
     })
@@ -179,10 +200,15 @@ pub(super) fn another_key() -> Hint {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use serde_json::{Value as Json, json};
 
     use super::*;
-    use crate::{formats::keys::bare, session::fake::host_key};
+    use crate::{
+        formats::keys::bare,
+        session::fake::{FakeTransport, host_key},
+    };
 
     fn pins(connection: &Json, machine: Option<&str>, renewal: Renewal, key: Option<u8>) -> Pins {
         let identity = HostIdentity::new(&serde_json::from_value(connection.clone()).unwrap(), machine);
@@ -215,14 +241,15 @@ mod tests {
 
     #[test]
     fn a_late_record_fails_only_a_login_that_took_its_key_on_trust() {
-        let (vm, named) = (json!({"host": "vm"}), json!({"host": "vm", "hostKey": "x"}));
-        for (connection, own, late, passes) in
-            [(&vm, None, 1, true), (&vm, None, 2, false), (&vm, Some(1), 2, true), (&named, None, 2, true)]
+        let vm = json!({"host": "vm"});
+        for (goes_by_records, own, late, passes) in
+            [(true, None, 1, true), (true, None, 2, false), (true, Some(1), 2, true), (false, None, 2, true)]
         {
-            let (keys, with) = (StackKeys::default(), |key| pins(connection, None, Renewal::None, key));
-            keys.note_login("new", "new", &with(own), &with(Some(1))).unwrap();
+            let (keys, mut session) = (StackKeys::default(), Arc::new(FakeTransport::default()).session());
+            Arc::get_mut(&mut session).unwrap().peer.goes_by_records = goes_by_records;
+            keys.note_login("new", "new", &pins(&vm, None, Renewal::None, own), &Pins::of(&session)).unwrap();
             let noted = keys.note_stored("old", "old", pins(&vm, None, Renewal::None, Some(late)));
-            assert_eq!(noted.is_ok(), passes, "{connection} {own:?} {late}");
+            assert_eq!(noted.is_ok(), passes, "{goes_by_records} {own:?} {late}");
         }
     }
 }

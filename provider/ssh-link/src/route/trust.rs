@@ -67,19 +67,13 @@ impl<'a> Trust<'a> {
         Ok(Self { hop, sources, pinned, stack_keys, revoked, ruled_out: Vec::new() })
     }
 
-    /// Records count only where the program names no other authority.
-    fn goes_by_records(&self) -> bool {
-        let rules = &self.hop.host_key_rules;
-        rules.given.is_none() && rules.checking == HostKeyChecking::AcceptNew
-    }
-
     fn demanded_pin(&self) -> Option<&PublicKey> {
-        self.pinned.as_ref().filter(|_| self.goes_by_records())
+        self.pinned.as_ref().filter(|_| self.hop.host_key_rules.goes_by_records())
     }
 
     /// What other resources have recorded, for one that has no record. It is asked each time, since more keep arriving.
     fn witnesses(&self) -> Vec<Witness> {
-        if self.pinned.is_some() || !self.goes_by_records() {
+        if self.pinned.is_some() || !self.hop.host_key_rules.goes_by_records() {
             return Vec::new();
         }
         let name = jump_host_name(&self.hop.host, self.hop.port);
@@ -234,9 +228,10 @@ impl<'a> Trust<'a> {
         let plain = Presented { key: shown.key.clone(), certificate: None };
         let Verdict::Mismatch { expected } = source.keys.verify(host, port, &plain) else { return Ok(()) };
         // The name is in parts, so that each is hidden if it is secret.
-        let entry = match port {
-            22 => value(shell::quote(&host.to_lowercase())),
-            _ => text!("'[{}]:{}'", value(host.to_lowercase()), value(port)),
+        let entry = if port == 22 {
+            value(shell::quote(&host.to_lowercase()))
+        } else {
+            text!("'[{}]:{}'", value(host.to_lowercase()), value(port))
         };
         let hint = hint!(
             "if a new machine has this address, drop the old entry with: ssh-keygen -f {} -R {}\n  If not, another \

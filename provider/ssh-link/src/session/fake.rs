@@ -83,7 +83,8 @@ impl FakeTransport {
 
     pub fn session(self: &Arc<Self>) -> Arc<Session> {
         let (host, user) = ("vm".into(), "root".into());
-        let peer = Peer { host, port: 22, user, server_version: String::new(), presented: host_key(1) };
+        let peer =
+            Peer { host, port: 22, user, server_version: String::new(), presented: host_key(1), goes_by_records: true };
         Arc::new(Session::new(self.clone(), Place::Target(Text::from("vm").into()), peer))
     }
 

@@ -48,6 +48,8 @@ pub struct Peer {
     pub user: String,
     pub server_version: String,
     pub(crate) presented: Presented,
+    /// Neither `hostKey` nor a mode such as `strict` has judged its key.
+    pub(crate) goes_by_records: bool,
 }
 
 impl Peer {

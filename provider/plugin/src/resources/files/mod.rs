@@ -128,8 +128,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
 
         let has_same_path = !change.changes(&["path"]) && !has_another_home(&change);
         let stays = has_same_path && history.is_expected_to_stay();
-        // A new place has to get the files, whatever is ignored.
-        let mut ignored = ignored_aspects(&change.ignored, old).when(has_same_path);
+        let mut ignored = ignored_aspects(&change.ignored, old);
         let mut tree = if stays && ignored.has_any(Aspects::CONTENT) { None } else { read_source().await? };
         let Some(inputs) = checked.known.as_ref().filter(|_| !change.preview) else {
             if let Some(tree) = tree.as_ref().filter(|_| marked.field("source") != Value::Null) {
@@ -138,7 +137,7 @@ impl<I: FileInputs> Resource for FileResource<I> {
             }
             let outputs = match ignored.has_any(Aspects::CONTENT) {
                 true if stays => state::copied_earlier(marked, old),
-                // Only the login can tell whether the machine is new.
+                // Only the login can tell whether the machine or the place is new.
                 true => state::outputs(marked, None),
                 false => state::outputs(marked, tree.as_deref()),
             };
@@ -157,16 +156,20 @@ impl<I: FileInputs> Resource for FileResource<I> {
             return Ok(state::finished(copied(tree.as_deref()), marked, &record, &pins_in(old)));
         }
         let (visit, machine) = errand.end(inputs.placement().host.arrive(&errand, &history).await).await?;
+        let neighbours = context.shared::<Neighbours>();
+        let files = Files { visit: &visit, neighbours: &neighbours, site: site(marked, visit.pins()) };
+        // A new place has to get the files, whatever is ignored.
         if machine == Machine::New {
             (record, ignored) = (record.emptied(), Aspects::NONE);
+        } else if !has_same_path && ignored != Aspects::NONE {
+            ignored = ignored.when(!errand.end(Box::pin(files.is_a_new_place(inputs.path(), &record)).await).await?);
         }
         match (ignored.has_any(Aspects::CONTENT), &tree) {
             (true, _) => tree = None,
             (false, None) => tree = read_source().await?,
             (false, Some(_)) => {}
         }
-        let (before, neighbours) = (record.clone(), context.shared::<Neighbours>());
-        let files = Files { visit: &visit, neighbours: &neighbours, site: site(marked, visit.pins()) };
+        let before = record.clone();
         let put = if is_placed && machine == Machine::Same {
             Ok(())
         } else {

@@ -2,7 +2,7 @@
 //!
 //! What is sent is first unpacked into a draft folder inside the folder that it is meant for. Only we can enter that, and
 //! it is on the same file system. Nothing else changes until all of it has arrived, and then each file comes by a rename,
-//! unless it has to keep an owner or a group that this user cannot give to a new file.
+//! unless it has to keep rights that a new file cannot be given.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +20,7 @@ pub const DRAFT_FAILED: u32 = 10;
 pub const CHOWN_FAILED: u32 = 11;
 /// The same, where this user may not write to a file that has to be written in place. The script prints its path.
 pub const NOT_WRITABLE: u32 = 12;
+const IN_PLACE: &str = include_str!("in_place.sh");
 const INHERIT: &str = include_str!("inherit.sh");
 /// Fails if a symlink has taken the place of a folder since we looked.
 const ENTER: &str =
@@ -76,15 +77,13 @@ impl Change<'_> {
         // Rights are taken away before the content or the owner changes and given after, so nobody has too many meanwhile.
         let adjusted = &self.plan.adjustments;
         commit.extend(in_folders(adjusted, |change| Some(format!("chmod {}", taking_away(change.mode?)))));
-        for (folder, name) in self.plan.in_place.iter().filter_map(|path| paths::split(path)) {
-            commit.push(format!("enter {}", word(folder)));
-            commit.push(format!("[ ! -L {0} ] && cat {1} >{0}", here(name), here(&paths::join(&self.draft, name))));
-        }
+        commit.extend(self.for_files_in_place("overwrite"));
         commit.extend(in_folders(adjusted, chown));
         commit.extend(in_folders(adjusted, chmod));
         let leftovers = drafts.iter().cloned().chain(self.end_mark().as_deref().map(word));
         [
             ENTER.to_owned(),
+            if self.plan.in_place.is_empty() { String::new() } else { trimmed(IN_PLACE) },
             self.sweeping(),
             format!(
                 "( {} ) && ( {} ) && {{ {}; }}",
@@ -130,11 +129,10 @@ impl Change<'_> {
                 own.extend(in_batches(&format!("chown -hR {owner}"), names.clone()));
             }
         }
-        let is_writable = |path: &String| format!("[ -w {0} ] || {{ printf %s {0}; false; }}", word(path));
-        let writable: Vec<_> = self.plan.in_place.iter().map(is_writable).collect();
         [
-            all_of(&writable, NOT_WRITABLE),
             all_of(&unpack, DRAFT_FAILED),
+            all_of(&self.for_files_in_place("can_overwrite"), NOT_WRITABLE),
+            all_of(&self.for_files_in_place("reserve_room"), DRAFT_FAILED),
             all_of(&own, CHOWN_FAILED),
             all_of(&self.inheriting(), DRAFT_FAILED),
             all_of(&self.in_drafts(chown), CHOWN_FAILED),
@@ -143,11 +141,22 @@ impl Change<'_> {
         .concat()
     }
 
+    fn for_files_in_place(&self, function: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (folder, names) in by_folder(&self.plan.in_place) {
+            lines.push(format!("enter {}", word(&paths::join(folder, &self.draft))));
+            lines.extend(in_batches(function, names.into_iter().map(|(_, name)| name)));
+        }
+        lines
+    }
+
     fn inheriting(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (folder, names) in by_folder(&self.plan.inheritors) {
             lines.push(format!("enter {}", word(&paths::join(folder, &self.draft))));
-            lines.extend(in_batches("inherit", names.into_iter().map(|(_, name)| name)));
+            let old_files =
+                names.into_iter().filter_map(|(path, _)| Some(word(&format!("../{}", paths::split(path)?.1))));
+            lines.extend(in_batches("inherit", old_files));
         }
         if !lines.is_empty() {
             lines.insert(0, trimmed(INHERIT) + ":");

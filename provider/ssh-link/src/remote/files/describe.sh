@@ -16,10 +16,12 @@ describe() {
 probe() (
     umask 022
     for path; do
-        shift
-        folder=${path%/*}
-        if cd -P "${folder:-/}" && [ "$PWD" = "${folder:-/}" ]; then set -- "$@" "$path"; fi
+        is_real "${path%/*}" && continue
+        [ $# = 1 ] || for path; do probe "$path"; done
+        exit 0
     done
-    [ $# = 0 ] || { mkdir "$@"; describe "$@"; rmdir "$@"; }
+    mkdir "$@"; describe "$@"; rmdir "$@"
     :
 ) 2>/dev/null
+
+is_real() { cd -P "${1:-/}" && [ "$PWD" = "${1:-/}" ]; }

@@ -1,16 +1,12 @@
 # shellcheck shell=sh
-# Runs in a draft folder. Gives each named file the ACL and the extended attributes of the one that it will replace.
+# Runs in a draft folder. Gives the draft of each file ../name the ACL and the extended attributes of that file.
 
 inherit() {
-    for name; do
-        shift
-        set -- "$@" "../$name"
-    done
     if ! cp -a --attributes-only --no-preserve=timestamps,links "$@" . 2>/dev/null; then
-        for old; do inherit_by_copy "$old" "${old#../}" || return; done
+        for old; do inherit_by_copy "$old" "${old#.}" || return; done
     fi
     # `chmod` would follow a symlink that has taken the place of the old file since we looked.
-    for old; do [ -f "${old#../}" ] && [ ! -L "${old#../}" ] || return; done
+    for old; do [ -f "${old#.}" ] && [ ! -L "${old#.}" ] || return; done
 }
 
 # The `cp -p` of the BSDs copies an ACL. That of BusyBox does not, so the host's own tools for that do, where it has any.

@@ -70,6 +70,17 @@ impl Files<'_> {
         self.carry_out(self.compare_whole(path, record)).await
     }
 
+    /// Whether `path` leads to another place than the one in `record`, and is not just another way to write that.
+    pub async fn is_a_new_place(&self, path: &str, record: &Record) -> Result<bool, Failure> {
+        self.carry_out(async {
+            let mut shell = self.shell().await?;
+            let is_new = leads_elsewhere(&mut shell, path, record).await;
+            self.visit.give_back(shell);
+            is_new
+        })
+        .await
+    }
+
     /// Removes what we made, unless another resource wants it too.
     pub async fn remove(&self, record: &Record) -> Result<(), Failure> {
         self.carry_out(self.remove_whole(record)).await
@@ -102,9 +113,7 @@ impl Files<'_> {
         let paths = record.entries.iter().map(|(path, entry)| (path.as_str(), question(entry))).collect();
         let survey = questions_on(record, paths).ask(&mut shell).await?;
         // With no symlink on the way to `path`, the survey shows as well whether it still leads to the same place.
-        let path = shell.account.absolute(path);
-        let has_moved =
-            path != record.root && place::find(&mut shell, &path, "0", None, None).await?.root != record.root;
+        let has_moved = leads_elsewhere(&mut shell, path, record).await?;
         self.visit.give_back(shell);
         for (path, entry) in record.entries.iter_mut().filter(|(_, entry)| entry.kind != Kind::Parent) {
             let found = survey.at(path);
@@ -158,8 +167,13 @@ impl Files<'_> {
     }
 }
 
+async fn leads_elsewhere(shell: &mut Shell, path: &str, record: &Record) -> Result<bool, Failure> {
+    let path = shell.account.absolute(path);
+    Ok(path != record.root && place::find(shell, &path, "0", None, None).await?.root != record.root)
+}
+
 fn questions_on<'a>(record: &'a Record, paths: BTreeMap<&'a str, Question>) -> Questions<'a> {
-    Questions { paths, base: &record.root, look: &record.look, token: &record.token }
+    Questions { paths, base: &record.root, look: &record.look, token: &record.token, may_write: false }
 }
 
 fn change_of<'a>(old: &'a Record, survey: &Survey, plan: &'a Plan, new: &'a Record) -> Change<'a> {

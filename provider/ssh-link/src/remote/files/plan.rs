@@ -142,7 +142,16 @@ impl Planner<'_> {
                 Kind::File | Kind::Executable => {
                     let (kind, is_ours, may_be_planted) =
                         (entry.kind, entry.is_ours, self.may_be_planted(path, policy));
-                    let facts = Facts { kind, lacking, passed_down, is_ours, recorded, found, may_be_planted };
+                    let facts = Facts {
+                        kind,
+                        lacking,
+                        passed_down,
+                        is_ours,
+                        recorded,
+                        found,
+                        may_be_planted,
+                        lacks_acl_tools: self.survey.lacks_acl_tools,
+                    };
                     let decision = policy.decide(&facts).map_err(|NotTheOwner| anothers_file(path))?;
                     (entry.mode, entry.kept) = (decision.mode, decision.kept);
                     plan.add_file(path, found, stays_with(&decision.correction), decision);
@@ -258,7 +267,7 @@ impl Plan {
 pub fn anothers_file(path: &str) -> Failure {
     let summary = text!("{} keeps the rights that it had, and this user may not change it", value(path));
     Failure::new(Stage::Files, Cause::Fatal, summary)
-        .hint(hint!("set `sudo: true`, or take the file over by setting `owner` to the user who logs in"))
+        .hint(hint!("set `sudo: true`, or take the file over by setting `owner` to the user who logs in and `group` to a group of that user"))
 }
 
 fn in_the_way(path: &str, root: &str, present: Present) -> Failure {

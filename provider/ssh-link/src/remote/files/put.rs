@@ -28,8 +28,9 @@ impl Files<'_> {
         let look = Look {
             owner: owner.map_or_else(|| uid.to_string(), str::to_owned),
             group: group.map(str::to_owned),
-            is_owner_given: owner.is_some(),
-            is_group_given: wanted.ownership.group().is_some(),
+            given: Aspects::MODE.when(wanted.modes.given.is_some())
+                | Aspects::OWNER.when(owner.is_some())
+                | Aspects::GROUP.when(wanted.ownership.group().is_some()),
         };
         let place = place::find(&mut shell, &path, &look.owner, group, Some(&probe_name(&record.token))).await?;
         refuse_if_unfit(&place, &wanted.tree)?;
@@ -42,13 +43,16 @@ impl Files<'_> {
         }
         let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
 
-        let policy = Policy { modes: wanted.modes, look: &look, ignored: wanted.ignored, uid, groups: &groups };
+        // The first format does not say whether its owner was given.
+        let overridden = look.given | record.look.given | Aspects::OWNER.when(look.owner != record.look.owner);
+        let policy =
+            Policy { modes: wanted.modes, look: &look, overridden, ignored: wanted.ignored, uid, groups: &groups };
         let mut entries = plan::wanted(&wanted.tree, &root, wanted.modes);
         let mut survey = if let Some(deepest) = place.missing_below.as_ref().filter(|_| record.entries.is_empty()) {
             Survey::of_nothing_below(deepest)
         } else {
             let paths = plan::questions(&entries, record, &root, &policy);
-            Questions { paths, base, look: &look, token: &record.token }.ask(&mut shell).await?
+            Questions { paths, base, look: &look, token: &record.token, may_write: true }.ask(&mut shell).await?
         };
         survey.passed_down.extend(place.missing_below.zip(place.passed_down));
         if uid == 0 {
@@ -112,6 +116,7 @@ fn refuse_if_unfit(place: &place::Place, tree: &Tree) -> Result<(), Failure> {
 /// The record for as long as it is unknown how much of `plan` has been carried out.
 fn meanwhile(planner: &Planner, done: &Record, plan: &Plan) -> Record {
     let mut record = Record { was_cut_short: true, ..done.clone() };
+    record.look.given = done.look.given | planner.old.look.given;
     for (path, entry) in &planner.old.entries {
         record.entries.entry(path.clone()).or_insert(Entry { is_ours: planner.is_ours(path), ..*entry });
     }

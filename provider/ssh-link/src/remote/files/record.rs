@@ -46,9 +46,7 @@ pub struct Look {
     pub group: Option<String>,
     /// What the program has set holds for the files that were there before us too.
     #[serde(default)]
-    pub is_owner_given: bool,
-    #[serde(default)]
-    pub is_group_given: bool,
+    pub given: Aspects,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,11 +59,17 @@ pub struct Entry {
     pub drift: Aspects,
     /// What we gave it, or left it with.
     pub mode: u32,
-    /// Of a file that keeps the rights which it had before us.
-    pub kept: Option<Ids>,
+    /// Of a file that keeps the rights which it had before us. It returns to them when the program stops setting others.
+    pub kept: Option<Rights>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rights {
+    pub mode: u32,
+    pub ids: Ids,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ids {
     pub uid: u32,
     pub gid: u32,
@@ -92,7 +96,7 @@ impl Record {
     }
 
     /// The header as a line of JSON; for each entry its flags, its path and a NUL; the hashes of the files and links; and
-    /// for each entry its drift, its mode and any kept ids. All of that is deflated. The last two parts stand apart so
+    /// for each entry its drift, its mode and any kept rights. All of that is deflated. The last two parts stand apart so
     /// that they do not spoil the compression of the paths.
     pub fn encode(&self) -> String {
         let mut bytes = serde_json::to_vec(self).unwrap_or_default();
@@ -107,7 +111,9 @@ impl Record {
         for entry in self.entries.values() {
             bytes.put_u8(entry.drift.0);
             bytes.put_u32(entry.mode);
-            bytes.extend(entry.kept.iter().flat_map(|ids| [ids.uid, ids.gid]).flat_map(u32::to_be_bytes));
+            bytes.extend(
+                entry.kept.iter().flat_map(|kept| [kept.mode, kept.ids.uid, kept.ids.gid]).flat_map(u32::to_be_bytes),
+            );
         }
         format!("{FORMAT}{}", BASE64.encode(compress_to_vec(&bytes, 3)))
     }
@@ -127,7 +133,7 @@ impl Record {
                 is_ours: flags & OURS != 0,
                 drift: Aspects::ALL.when(flags & STALE != 0),
                 mode: 0,
-                kept: (flags & KEPT != 0).then_some(Ids { uid: 0, gid: 0 }),
+                kept: (flags & KEPT != 0).then(Rights::default),
             };
             record.entries.insert(String::from_utf8(path.to_vec()).ok()?, entry);
         }
@@ -137,11 +143,15 @@ impl Record {
         if text.starts_with(FIRST_FORMAT) {
             let modes = modes_in_first_format(header)?;
             record.entries.values_mut().for_each(|entry| entry.mode = modes.of_ours(entry.kind, 0, USUAL));
+            let has_a_default_mode = matches!(modes.given_for(Kind::File), Some(0o600 | 0o644));
+            record.look.given =
+                Aspects::MODE.when(!has_a_default_mode) | Aspects::GROUP.when(record.look.group.is_some());
         } else {
             for entry in record.entries.values_mut() {
                 (entry.drift, entry.mode) = (Aspects(rest.try_get_u8().ok()?), rest.try_get_u32().ok()?);
-                if let Some(ids) = &mut entry.kept {
-                    *ids = Ids { uid: rest.try_get_u32().ok()?, gid: rest.try_get_u32().ok()? };
+                if let Some(kept) = &mut entry.kept {
+                    kept.mode = rest.try_get_u32().ok()?;
+                    kept.ids = Ids { uid: rest.try_get_u32().ok()?, gid: rest.try_get_u32().ok()? };
                 }
             }
         }
@@ -172,7 +182,7 @@ mod tests {
     use super::*;
 
     fn entries() -> impl Strategy<Value = Entry> {
-        let rights = (0..=Aspects::ALL.0, 0..=0o7777u32, any::<Option<(u32, u32)>>());
+        let rights = (0..=Aspects::ALL.0, 0..=0o7777u32, any::<Option<[u32; 3]>>());
         (sample::select(KINDS.to_vec()), any::<(Hash, bool)>(), rights).prop_map(
             |(kind, (hash, is_ours), (drift, mode, kept))| Entry {
                 kind,
@@ -180,7 +190,7 @@ mod tests {
                 is_ours,
                 drift: Aspects(drift),
                 mode,
-                kept: kept.map(|(uid, gid)| Ids { uid, gid }),
+                kept: kept.map(|[mode, uid, gid]| Rights { mode, ids: Ids { uid, gid } }),
             },
         )
     }

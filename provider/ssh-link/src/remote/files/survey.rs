@@ -83,6 +83,8 @@ pub struct Survey {
     pub passed_down: BTreeMap<String, u32>,
     /// What other resources made, and left to this one when they were deleted.
     pub inherited: HashSet<String>,
+    /// The host has no program that gives a new file the ACL of an old one.
+    pub lacks_acl_tools: bool,
 }
 
 /// Every folder above a path must be asked about too.
@@ -93,6 +95,7 @@ pub struct Questions<'a> {
     pub look: &'a Look,
     /// The resource's. It names the note in which other resources leave their files to this one.
     pub token: &'a str,
+    pub may_write: bool,
 }
 
 impl Survey {
@@ -182,6 +185,7 @@ impl Questions<'_> {
             });
         }
         lines.extend(in_batches("other_owner", words(&|_, question| question.rights != Detail::None)));
+        lines.extend(self.may_write.then(|| r"copies_acls || printf 'a\000'".into()));
         let probed = self.paths.iter().filter(|(_, question)| question.probes);
         lines
             .extend(in_batches("probe", probed.map(|(folder, _)| word(&paths::join(folder, &probe_name(self.token))))));
@@ -215,6 +219,7 @@ impl Questions<'_> {
             };
             match (tag, list) {
                 (b'k', _) => letters.extend(rest.bytes()),
+                (b'a', _) => survey.lacks_acl_tools = true,
                 (b'r', _) => {
                     let probe = probe_name(self.token);
                     for (name, mode, ids) in described(&rest) {

@@ -31,6 +31,11 @@ other_owner() {
     [ -z "$group" ] || find "$@" -prune ! -group "$group" -print0 2>/dev/null
 }
 
+# The `cp` of BusyBox copies no ACL. That of GNU and those of the BSDs do.
+copies_acls() {
+    command -v getfacl || cp --attributes-only --version || [ "$(uname)" != Linux ]
+} >/dev/null 2>&1
+
 choose_sum() {
     for sum in sha256sum 'sha256 -r' 'shasum -a 256' 'openssl dgst -sha256 -r'; do
         command -v "${sum%% *}" >/dev/null && return

@@ -81,6 +81,8 @@ fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
         _ => {
             let summary = if changed_nothing {
                 "the host could not store the files, so none was changed"
+            } else if !change.plan.in_place.is_empty() {
+                "the host could not make every change, and may have written only a part of a file"
             } else {
                 "the host could not make every change; each file is wholly old or wholly new"
             };

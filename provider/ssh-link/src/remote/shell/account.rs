@@ -72,9 +72,9 @@ impl Account {
         self.sums = if farewell.starts_with(CURRENT) { r#""$sums""# } else { "outdated" }.into();
     }
 
-    /// A command for the start of each script under sudo. It acts only in the first.
+    /// The first command of the shell that sudo starts. It is too long for the greeting.
     pub(super) fn noting_sums(&self) -> String {
-        format!("sums=${{sums-{}}}", self.sums_now())
+        format!("sums={}", self.sums_now())
     }
 
     /// A command that succeeds while none of the files has changed since the shell started.

@@ -164,8 +164,7 @@ impl Shell {
         let end = pipes::ending_a_reply(self.pipes()?.mark(), &format!("$status:$groups:{groups}"));
         let running =
             format!("if {condition}; then (\n{script}\n) 3<&0 </dev/null; status=$?; else status={SKIPPED}; fi");
-        let noting = if self.elevated_with.is_some() { self.account.noting_sums() } else { ":".into() };
-        let request = format!("\n{{ groups=${{groups-{groups}}}; {noting}; {running}; {end}; {AWAIT_NEXT}; }}\n");
+        let request = format!("\n{{ groups=${{groups-{groups}}}; {running}; {end}; {AWAIT_NEXT}; }}\n");
         self.state = State::Running;
         let line = self.exchange(&request, None, sink).await?;
         self.state = State::IdleSince(Instant::now());

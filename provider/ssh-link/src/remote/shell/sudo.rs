@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, timeout},
+    time::timeout,
 };
 
 use super::{Account, Answer, Channel, Shell, State, script::word, starting};
@@ -52,8 +52,9 @@ impl Shell {
         let failure = match ended {
             Some(Ok(Ok(_))) => {
                 self.account.elevate(&answer.stdout);
-                (self.elevated_with, self.state) = (Some(digest(password)), State::IdleSince(Instant::now()));
-                return Ok(self);
+                self.elevated_with = Some(digest(password));
+                let noted = self.run_if(&self.account.noting_sums(), ":", &mut |_, _| {}).await;
+                return noted.map(|_| self).map_err(|cut| SudoRefusal { failure: cut.0, has_seen_the_password: false });
             }
             None => failure("sudo did not accept `sudoPassword`")
                 .evidence("it was sent once")
