@@ -9,6 +9,8 @@ from .site import mode
 from .tools import tool
 
 ACL, DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+# A user and a group that have no account.
+STRANGER, WEB = 4242, 4711
 Rights = tuple[int, int, int, dict[str, bytes]]
 
 

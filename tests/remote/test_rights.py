@@ -1,33 +1,18 @@
 """Who may read what we copy. What was private stays so, and what was there keeps its rights."""
 
-import base64
-import json
 import os
 import random
-import shutil
 import subprocess
-import zlib
-from dataclasses import replace
 
 import pytest
 from lab import PluginError, Secret
+from lab.checkout import CHECKOUT, checkout
 from lab.hints import Hint
-from lab.plugin import Resource
-from lab.rights import ACL, DEFAULT_ACL, acl, put, readable, rights
-from lab.site import Site, changed, mode, read_tree, write_tree
-from lab.tools import REPOSITORY, tool
+from lab.rights import ACL, DEFAULT_ACL, STRANGER, WEB, acl, put, readable, rights
+from lab.site import Site, mode, read_tree, write_tree
+from lab.tools import tool
 
-STRANGER, WEB = 4242, 4711
 ANOTHERS = Hint("take the file over by setting `owner`")
-CHECKOUT = {".env": "KEY=1\n", "keys/id": "key\n", "run": "#!", "page": "page\n"}
-GIT = {".git/config": "url\n", "lib/.git": "gitdir\n"} | {f".git/{n}": "" for n in range(30)}
-
-
-def checkout(top):
-    write_tree(top, CHECKOUT | GIT)
-    for name, private in {".env": 0o600, "keys": 0o700, "run": 0o750}.items():
-        (top / name).chmod(private)
-    return top
 
 
 def scp(site, source, path, user="root"):
@@ -261,99 +246,3 @@ def test_what_was_private_here_or_there_never_becomes_readable(lab, either_site)
         target = rng.choice(existing)
         site.file(path / target, Secret("secret"), **inputs)
         assert target not in readable(path, STRANGER, STRANGER)
-
-
-def from_the_second_release(site, source):
-    """The fixture has what 0.2.0 stored for `checkout`, which it copied to /run/app."""
-    stored = json.loads((REPOSITORY / "tests/fixtures/checkout-0.2.0.json").read_text())
-    path = write_tree(site.machine.sandbox.path("/run/app"), CHECKOUT | GIT)
-    inputs = site.plugin.check(
-        "SshDirectory", site.inputs(path="/run/app", source=checkout(source))
-    )
-    outputs = stored | {"hostKeys": site.command("true").outputs["hostKeys"]}
-    old = Resource("SshDirectory", "id", inputs | {"__fingerprint": stored["__copied"]}, outputs)
-    return old, inputs, path
-
-
-def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
-    old, inputs, path = from_the_second_release(site, source)
-    assert site.next_operation().read(old) == old
-    assert site.plugin.diff(old, inputs).diffs == ["source"]
-    site.plugin.update(old, inputs, preview=True)
-    assert site.plugin.engine.messages("INFO").splitlines()[:2] == [
-        "will remove .git/, lib/.git",
-        "will make private .env, keys, run",
-    ]
-    new = site.change(old)
-    assert read_tree(path) == CHECKOUT | {"lib": None}
-    assert [mode(path / name) for name in (".env", "keys", "run")] == [0o600, 0o700, 0o750]
-    assert not site.plugin.diff(new, inputs).diffs
-
-
-@pytest.mark.parametrize("refresh", [True, False])
-def test_a_file_that_the_second_release_overwrote(site, source, refresh):
-    """What a refresh has found is repaired. Any other change is the host's own choice."""
-    old, _, folder = from_the_second_release(site, source)
-    old.outputs["__files"] = as_if_overwritten(old.outputs["__files"], "/run/app/page")
-    path = put(folder / "page", 0o664, STRANGER, WEB, CHECKOUT["page"])
-    site.change(site.plugin.read(old) if refresh else old)
-    assert rights(path)[:3] == ((0, 0, 0o644) if refresh else (STRANGER, WEB, 0o664))
-
-
-def as_if_overwritten(record, path):
-    """Clears the flag that says of a plain file that it is ours."""
-    plain = zlib.decompress(base64.b64decode(record.removeprefix("v1:") + "=="), wbits=-15)
-    edited = plain.replace(f"\x50{path}\0".encode(), f"\x40{path}\0".encode())
-    assert edited != plain
-    return "v1:" + base64.b64encode(zlib.compress(edited, wbits=-15)).decode().rstrip("=")
-
-
-@pytest.mark.parametrize("kind", ["content", "source", "folder"])
-def test_ignored_content_stays_as_the_host_has_it(site, source, kind):
-    local, path = write_tree(source, {"file": "seed"}) / "file", site.disk / "app/file"
-    inputs = {
-        "content": site.inputs(path=path, content="seed"),
-        "source": site.inputs(path=path, source=local),
-        "folder": site.inputs(path=path.parent, source=source),
-    }[kind]
-    old = site.plugin.create("SshDirectory" if kind == "folder" else "SshFile", inputs)
-    ignoring = {"ignoreChanges": ["content" if kind == "content" else "source"]}
-    path.write_text("edited there")
-    local.write_text("edited here")
-    old = site.plugin.read(old)
-    assert (
-        site.plugin.diff(old, inputs).diffs and not site.plugin.diff(old, inputs, **ignoring).diffs
-    )
-
-    path.chmod(0o666)
-    old = site.plugin.read(old)
-    assert site.plugin.diff(old, inputs, **ignoring).diffs == ["mode"]
-    owned = changed(old, owner="app")
-    foreseen = site.plugin.update(old, owned, preview=True, **ignoring).outputs["digest"]
-    new = site.plugin.update(old, owned, **ignoring)
-    assert foreseen == new.outputs["digest"] == old.outputs["digest"]
-    assert rights(path)[::2] == (site.machine.accounts.id("app"), 0o644)
-    assert path.read_text() == "edited there"
-    assert not site.plugin.diff(new, owned, **ignoring).diffs
-
-    spelled = changed(new, path=owned["path"].replace("/app", "//app"))
-    site.plugin.update(new, spelled, **ignoring)
-    assert path.read_text() == "edited there"
-
-    expected = "seed" if kind == "content" else "edited here"
-    site.change(new)
-    assert path.read_text() == expected
-    shutil.rmtree(path.parent)
-    on_first = replace(new, inputs=owned | {"machine": "vm-1"})
-    site.plugin.update(on_first, owned | {"machine": "vm-2"}, **ignoring)
-    assert path.read_text() == expected
-
-
-def test_an_ignored_mode_and_owner_stay_as_the_host_has_them(site):
-    path, ignoring = site.disk / "file", {"ignoreChanges": ["mode", "owner"]}
-    old = site.file(path)
-    put(path, 0o600, STRANGER, text="text")
-    old = site.plugin.read(old)
-    assert not site.plugin.diff(old, old.inputs, **ignoring).diffs
-    site.plugin.update(old, changed(old, content="new"), **ignoring)
-    assert (rights(path)[:3], path.read_text()) == ((STRANGER, 0, 0o600), "new")

@@ -17,7 +17,7 @@ probe() (
     umask 022
     for path; do
         is_real "${path%/*}" && continue
-        [ $# = 1 ] || for path; do probe "$path"; done
+        [ $# = 1 ] || for each; do probe "$each"; done
         exit 0
     done
     mkdir "$@"; describe "$@"; rmdir "$@"

@@ -83,7 +83,8 @@ impl Policy<'_> {
             }
             (.., Some(kept)) => closed(kept.mode),
             _ => {
-                let most = found.mode.filter(|_| !facts.is_ours).map_or(u32::MAX, |mode| mode | 0o700);
+                let most =
+                    found.mode.filter(|_| !facts.is_ours || facts.may_be_planted).map_or(u32::MAX, |mode| mode | 0o700);
                 self.modes.of_ours(kind, facts.lacking, facts.passed_down) & most
             }
         };
@@ -249,6 +250,7 @@ mod tests {
                 let kept = (!was_made_by_us).then_some(Rights { mode, ids });
                 Entry { kind, hash: Hash::default(), is_ours: was_made_by_us, drift: Aspects(drift), mode, kept }
             });
+            let may_be_planted = may_be_planted && existing.is_some();
             let ours = recorded.filter(|entry| entry.is_ours);
             let (lacking, is_ours) = (modes::lacking(kind, source), existing.is_none() || ours.is_some());
             let facts = Facts { kind, lacking, passed_down, is_ours, recorded, found, may_be_planted, lacks_acl_tools };
@@ -262,7 +264,7 @@ mod tests {
             let holds_only_its_source = ours.is_some_and(|entry| {
                 let is_repaired = entry.drift.has_any(Aspects::CONTENT | Aspects::MODE)
                     && !(entry.drift & ignored).has_any(Aspects::CONTENT);
-                existing.is_none() || is_repaired || entry.mode & 0o044 & !on_host == 0 || may_be_planted
+                existing.is_none() || is_repaired || entry.mode & 0o044 & !on_host == 0
             });
             if holds_only_its_source {
                 prop_assert_eq!(decision.mode & 0o044 & !source & !on_host, 0);
