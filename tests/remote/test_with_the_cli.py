@@ -296,7 +296,7 @@ def test_ctrl_c_and_a_custom_timeout_end_the_command(lab, machine, disk):
     (disk / "hurry").touch()
     del slow["options"]
     up(stack)
-    assert stack.outputs() == {"slow": "began\n"}
+    assert stack.outputs() == {"slow": ""}
 
 
 def test_a_lost_vm_comes_back_with_everything(lab, cloud):
