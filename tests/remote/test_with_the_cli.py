@@ -263,9 +263,10 @@ def test_a_failed_copy_is_in_state_and_the_next_up_finishes_it(lab, machine):
 
 def test_ctrl_c_and_a_custom_timeout_end_the_command(lab, machine, disk):
     slow = command(
-        f"trap 'echo ended >>{disk}/log; exit 1' TERM; echo began | tee -a {disk}/log >&2; "
+        f"trap 'echo ended >>{disk}/log; exit 1' TERM; echo began | tee -a {disk}/log; "
         f"[ -e {disk}/hurry ] || {{ sleep 4711 & wait; }}"
     )
+    slow["logging"] = "stdout"
     stack = stack_on(lab, machine, slow=slow)
 
     def is_sleeping():
@@ -296,7 +297,7 @@ def test_ctrl_c_and_a_custom_timeout_end_the_command(lab, machine, disk):
     (disk / "hurry").touch()
     del slow["options"]
     up(stack)
-    assert stack.outputs() == {"slow": ""}
+    assert stack.outputs() == {"slow": "began\n"}
 
 
 def test_a_lost_vm_comes_back_with_everything(lab, cloud):
