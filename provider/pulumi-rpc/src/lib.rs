@@ -11,7 +11,7 @@ mod value;
 pub use diff::{diff, with_update};
 pub use engine::{Engine, channel};
 pub use hook::{HookedUpdate, answer_hook};
-pub use partial::partial_failure;
+pub use partial::{fits_in_headers, partial_failure};
 pub use prost_types::Struct;
 pub use transform::{Amendment, Registration, answer_transform};
 pub use urn::Urn;

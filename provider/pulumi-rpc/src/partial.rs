@@ -2,7 +2,10 @@
 
 use prost::Message;
 use prost_types::Any;
-use tonic::{Code, Status};
+use tonic::{
+    Code, Status,
+    codegen::http::{HeaderMap, HeaderValue},
+};
 
 use crate::{Value, proto::ErrorResourceInitFailed};
 
@@ -19,9 +22,15 @@ struct DetailedStatus {
 
 /// The engine stores `state`, shows `reason`, and calls `Update` in the next `up`. After an update it keeps the old inputs.
 pub fn partial_failure(id: String, state: Value, reason: String) -> Status {
-    let detail = ErrorResourceInitFailed { id, properties: state.into_wire(), reasons: vec![reason.clone()] };
+    let detail = ErrorResourceInitFailed { id, properties: state.into_wire(), reasons: vec![reason] };
     let type_url = "type.googleapis.com/pulumirpc.ErrorResourceInitFailed".into();
     let details = vec![Any { type_url, value: detail.encode_to_vec() }];
-    let detailed = DetailedStatus { code: Code::Unknown.into(), message: reason.clone(), details };
-    Status::with_details(Code::Unknown, reason, detailed.encode_to_vec().into())
+    let detailed = DetailedStatus { code: Code::Unknown.into(), message: String::new(), details };
+    Status::with_details(Code::Unknown, &detail.reasons[0], detailed.encode_to_vec().into())
+}
+
+/// An error travels in headers, of which gRPC for Go is due to take no more than 8 KiB.
+pub fn fits_in_headers(error: &Status) -> bool {
+    let mut headers = HeaderMap::new();
+    error.add_header(&mut headers).is_ok() && headers.values().map(HeaderValue::len).sum::<usize>() < 7800
 }

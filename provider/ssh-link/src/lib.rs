@@ -4,7 +4,9 @@
 
 pub mod base;
 pub mod connect;
+mod docker;
 mod formats;
+pub mod host;
 mod pool;
 pub mod remote;
 pub mod route;

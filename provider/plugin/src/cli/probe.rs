@@ -11,7 +11,7 @@ use pulumi_rpc::Value;
 use serde_json::{Value as Json, json};
 use ssh_link::{
     base::{Failure, Reporter, Secrets, Stage, Step, Text, text},
-    wait::Outcome,
+    wait::WaitReport,
 };
 
 use super::serve::stop_signal;
@@ -168,7 +168,7 @@ impl Reporter for Terminal {
 
 pub async fn probe(arguments: Arguments) -> io::Result<ExitCode> {
     let (value, inputs) = match inputs::check::<Inputs>(arguments.inputs()) {
-        Ok(inputs::Checked { value, known: Some(inputs) }) => (value, inputs.common),
+        Ok(inputs::Checked { value, known: Some(inputs) }) => (value, inputs.wait),
         checked => {
             let message = checked.err().map(|problems| problems.to_string()).unwrap_or_default();
             if arguments.json {
@@ -209,7 +209,7 @@ fn exit_code(failure: &Failure) -> u8 {
     }
 }
 
-fn print(outcome: &Outcome, secrets: &Secrets) -> io::Result<()> {
+fn print(outcome: &WaitReport, secrets: &Secrets) -> io::Result<()> {
     let mut out = io::stdout();
     let mut place = None;
     for (index, step) in outcome.steps.iter().enumerate() {
@@ -231,7 +231,7 @@ fn print(outcome: &Outcome, secrets: &Secrets) -> io::Result<()> {
     }
 }
 
-fn as_json(outcome: &Outcome, terminal: &Terminal) -> Json {
+fn as_json(outcome: &WaitReport, terminal: &Terminal) -> Json {
     let render = |text: &Text| text.render(&terminal.secrets);
     let stage = |step: &Step| json!({ "hop": render(&Text::from(&step.place)), "stage": step.stage, "seconds": step.took.as_secs_f64() });
     let mut json = match &outcome.result {

@@ -11,7 +11,8 @@ use tokio::sync::oneshot;
 use tonic::transport::Server;
 
 use super::service::Service;
-use crate::framework::{context::Context, listener::listen};
+use crate::framework::listener::listen;
+use crate::resources::Context;
 
 /// What the engine passes. Only its address matters to us.
 #[derive(clap::Args)]
@@ -38,7 +39,8 @@ pub async fn serve(arguments: EngineArguments) -> io::Result<ExitCode> {
     let (own_address, incoming) = listen().await?;
     writeln!(io::stdout(), "{}", own_address.port())?;
 
-    let service = ResourceProviderServer::new(Service(context.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let service =
+        ResourceProviderServer::new(Service::new(context.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let served = tokio::select! {
         served = Server::builder().serve_with_incoming(service, incoming) => served.map_err(io::Error::other),
         () = stopped => Ok(()),

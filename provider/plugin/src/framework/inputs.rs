@@ -17,7 +17,18 @@ use super::{
 const MAX_PROBLEMS: usize = 10;
 const MAX_NAME_CHARS: usize = 60;
 
-pub trait Validate: DeserializeOwned + JsonSchema + 'static {
+pub trait Decode: Sized {
+    /// `plain` is `marked` without its marks, and with a placeholder for each unknown.
+    fn decode(marked: &Value, plain: Json) -> Option<Self>;
+}
+
+impl<T: DeserializeOwned> Decode for T {
+    fn decode(_: &Value, plain: Json) -> Option<Self> {
+        serde_json::from_value(plain).ok()
+    }
+}
+
+pub trait Validate: Decode + JsonSchema + 'static {
     /// The rules that a type alone cannot state.
     fn validate(&self) -> Result<(), Failure>;
 
@@ -73,8 +84,7 @@ pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
         return Err(problems);
     }
     // What is known is checked now, so that a bad key fails the first preview and not the `up` after it.
-    let inputs: T = serde_json::from_value(with_placeholders(&value, shape))
-        .map_err(|_| Problems(vec!["a number in the inputs is too large".into()]))?;
+    let inputs: T = decode(&value).ok_or_else(|| Problems(vec!["a number in the inputs is too large".into()]))?;
     let known = !value.has_unknowns();
     inputs
         .validate()
@@ -83,10 +93,9 @@ pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
     Ok(Checked { known: known.then_some(inputs), value })
 }
 
-/// For inputs from state, which have no unknowns. Returns them as a Rust value, and with their secrets marked.
-pub fn known<T: Validate>(value: Value) -> Result<(T, Value), Problems> {
-    let Checked { value, known } = check::<T>(value)?;
-    Ok((known.ok_or_else(|| Problems(vec!["the inputs in state are incomplete".into()]))?, value))
+/// For inputs that have been checked, perhaps by an earlier release with other rules.
+pub fn decode<T: Validate>(value: &Value) -> Option<T> {
+    T::decode(value, with_placeholders(value, Shape::of::<T>()))
 }
 
 /// Outputs as a property value, with the fields marked that the schema calls secret.

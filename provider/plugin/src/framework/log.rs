@@ -13,6 +13,7 @@ use tonic::Status;
 use super::secrets;
 
 const FLUSH_LIMIT: Duration = Duration::from_millis(500);
+const MAX_HEADLINE_CHARS: usize = 300;
 
 enum Entry {
     Message { severity: LogSeverity, urn: String, text: String, ephemeral: bool },
@@ -70,6 +71,10 @@ pub struct Logger {
 }
 
 impl Logger {
+    pub fn urn(&self) -> &str {
+        &self.urn
+    }
+
     pub fn render(&self, text: &Text) -> String {
         text.render(&self.secrets)
     }
@@ -85,7 +90,17 @@ impl Logger {
 
     /// The error with which to answer the engine's request.
     pub fn failure(&self, failure: &Failure) -> Status {
-        Status::unknown(self.render(&failure.into()))
+        self.failure_as(failure, Status::unknown)
+    }
+
+    /// If the error that `build` makes of the message is too large for the engine, the message goes to the log instead.
+    pub fn failure_as(&self, failure: &Failure, build: impl Fn(String) -> Status) -> Status {
+        let whole = build(self.render(&failure.into()));
+        if pulumi_rpc::fits_in_headers(&whole) {
+            return whole;
+        }
+        self.error(&failure.into());
+        build(self.render(&failure.headline()).chars().take(MAX_HEADLINE_CHARS).collect())
     }
 
     fn send(&self, severity: LogSeverity, text: &Text, ephemeral: bool) {

@@ -1,13 +1,12 @@
-//! What any resource needs: the shapes of its types, checked inputs, logging without secrets, and the traits to implement.
+//! What any resource needs: the shapes of its types, checked inputs, typed state, and logging without secrets.
 
 pub mod callbacks;
-pub mod context;
 pub mod inputs;
 pub mod line_ends;
 pub mod listener;
 pub mod log;
 pub mod monitor;
-pub mod package;
+pub mod property;
 pub mod release;
 pub mod resource;
 pub mod schema;

@@ -1,85 +1,21 @@
-//! The traits that a resource, a component or a function implements.
+//! The definition of a package's member, and what the engine's requests say about a resource.
 
 use std::time::Duration;
 
-use pulumi_rpc::{
-    Value,
-    proto::{ConstructRequest, ConstructResponse, DiffResponse, InvokeResponse},
-};
+use pulumi_rpc::Value;
 use schemars::JsonSchema;
-use ssh_link::route::Pins;
 use tonic::Status;
 
 use super::{
-    context::Context,
     inputs::{self, Problems, Validate},
     line_ends,
     schema::{Example, Shape},
 };
 
-/// A custom resource. Only `definition` and `create` have no default.
-#[tonic::async_trait]
-pub trait Resource: Sync {
-    fn definition(&self) -> Definition;
-
-    /// Returns the inputs that the engine stores, and passes to every other call.
-    async fn check(&self, _context: &Context, _urn: &str, inputs: Value) -> Result<Value, Problems> {
-        (self.definition().check)(inputs)
-    }
-
-    /// By default, any changed input is an update in place.
-    fn diff(&self, _context: &Context, old: Stored, inputs: &Value, _ignored: &Ignored) -> DiffResponse {
-        pulumi_rpc::diff(&old.inputs, inputs)
-    }
-
-    /// The host keys in the old state that still count after `change`. They also speak for new resources on that host.
-    fn host_keys(&self, _change: &Change) -> Option<Pins> {
-        None
-    }
-
-    /// Returns the new state. In a preview, an output that is left out is unknown.
-    async fn create(&self, context: &Context, change: Change) -> Result<Value, Status>;
-
-    /// `None` means that the resource is gone. By default there is nothing to read back.
-    async fn read(&self, _context: &Context, subject: Subject) -> Result<Option<Stored>, Status> {
-        Ok(Some(subject.stored))
-    }
-
-    /// The state with which an imported resource starts. By default it cannot be imported.
-    fn import(&self) -> Option<Stored> {
-        None
-    }
-
-    /// By default it does what `create` does.
-    async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
-        self.create(context, change).await
-    }
-
-    /// By default there is nothing to remove.
-    async fn delete(&self, _context: &Context, _subject: Subject) -> Result<(), Status> {
-        Ok(())
-    }
-}
-
-/// A resource that is made of others.
-#[tonic::async_trait]
-pub trait Component: Sync {
-    fn definition(&self) -> Definition;
-
-    async fn construct(&self, context: &Context, request: ConstructRequest) -> Result<ConstructResponse, Status>;
-}
-
-#[tonic::async_trait]
-pub trait Function: Sync {
-    fn definition(&self) -> Definition;
-
-    async fn invoke(&self, context: &Context, arguments: Value, preview: bool) -> Result<InvokeResponse, Status>;
-}
-
 /// The name and the types of one member of the package.
 pub struct Definition {
     pub token: &'static str,
-    check: fn(Value) -> Result<Value, Problems>,
+    pub check: fn(Value) -> Result<Value, Problems>,
     inputs: fn() -> &'static Shape,
     /// `None` for what only the plugin itself registers or calls.
     pub published: Option<Published>,
@@ -93,12 +29,15 @@ pub struct Published {
 }
 
 impl Definition {
-    pub fn public<Inputs: Validate, Outputs: JsonSchema + 'static>(token: &'static str, example: Example) -> Self {
+    pub const fn public<Inputs: Validate, Outputs: JsonSchema + 'static>(
+        token: &'static str,
+        example: Example,
+    ) -> Self {
         let published = Published { inputs: Shape::of::<Inputs>, outputs: Shape::of::<Outputs>, example };
         Self { published: Some(published), ..Self::private::<Inputs>(token) }
     }
 
-    pub fn private<Inputs: Validate>(token: &'static str) -> Self {
+    pub const fn private<Inputs: Validate>(token: &'static str) -> Self {
         let check = |inputs| inputs::check::<Inputs>(inputs).map(|checked| checked.value);
         Self { token, check, inputs: Shape::of::<Inputs>, published: None }
     }
@@ -130,14 +69,6 @@ pub struct Stored {
     pub state: Value,
 }
 
-/// A resource that is refreshed or deleted.
-pub struct Subject {
-    pub urn: String,
-    pub stored: Stored,
-    /// From `customTimeouts`.
-    pub time_limit: Option<Duration>,
-}
-
 /// A resource's `ignoreChanges`. The engine itself keeps the old values of those inputs, but knows nothing of what they
 /// stand for, such as a file's content here or on the host.
 #[derive(Clone, Default)]
@@ -149,8 +80,8 @@ impl Ignored {
     }
 }
 
-/// A create, or an update in place.
-#[derive(Default)]
+/// A request about one resource. In a refresh or a delete, the new inputs are the old ones.
+#[derive(Clone, Default)]
 pub struct Change {
     pub urn: String,
     pub id: String,
@@ -163,9 +94,15 @@ pub struct Change {
     pub time_limit: Option<Duration>,
 }
 
+pub fn damaged_state() -> Status {
+    Status::invalid_argument(
+        "the state of this resource is damaged, or from a newer plugin; after `pulumi state delete` of it, the next `up` \
+         makes it afresh",
+    )
+}
+
 impl Change {
-    /// False for a create, and with a CLI that is too old to send the old inputs.
-    pub fn has_old_inputs(&self) -> bool {
+    pub fn is_update(&self) -> bool {
         self.old.inputs != Value::Null
     }
 
@@ -173,6 +110,6 @@ impl Change {
     pub fn changes(&self, path: &[&str]) -> bool {
         let [old, new] =
             [&self.old.inputs, &self.inputs].map(|inputs| path.iter().fold(inputs.clone(), |at, name| at.field(name)));
-        self.has_old_inputs() && (new.has_unknowns() || old.to_json() != new.to_json())
+        self.is_update() && (new.has_unknowns() || old.to_json() != new.to_json())
     }
 }

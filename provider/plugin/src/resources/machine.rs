@@ -23,7 +23,7 @@ impl Continuity {
     pub fn of(change: &Change) -> Self {
         let has_new_triggers = has_new_triggers(change);
         match (machine(&change.old.inputs), machine(&change.inputs)) {
-            _ if !change.has_old_inputs() => Self::Same,
+            _ if !change.is_update() => Self::Same,
             (None, Some(_)) => Self::FirstMachine,
             (Some(_), Some(_)) if change.changes(&["machine"]) => Self::NewMachine,
             (Some(_), None) if has_new_triggers => Self::BackToTriggers,
@@ -41,7 +41,7 @@ impl Continuity {
 /// Whether the inputs lead one to expect the same machine, before anything has been dialled.
 pub fn is_expected_to_stay(change: &Change) -> bool {
     match Continuity::of(change) {
-        Continuity::Same => change.has_old_inputs(),
+        Continuity::Same => change.is_update(),
         Continuity::FirstMachine | Continuity::BackToTriggers => {
             let is_unknown = |name| change.inputs.field(name).has_unknowns();
             !(is_unknown("machine") || is_unknown("triggers") || has_new_address(change))

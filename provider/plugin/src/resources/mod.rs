@@ -1,27 +1,35 @@
 //! Everything that a program can use, in one file or folder each.
 
-mod files;
+mod context;
+mod host;
 mod machine;
+mod package;
 mod pins;
-mod remote;
-mod ssh_command;
-mod ssh_docker_image;
 mod ssh_ready;
 pub mod tunnel;
 pub mod unreachable;
 pub mod wait_for_ssh;
 mod waiting;
 
-use crate::framework::package::{Member, Package};
+pub use self::{context::Context, package::Resource};
+use self::{
+    host::{
+        Lifecycle,
+        command::SshCommand,
+        files::{SshDirectory, SshFile},
+        image::SshDockerImage,
+    },
+    package::{Component, Function, Member, Package},
+};
 
 /// The schema and the dispatch of the engine's requests both come from this list.
 pub const PACKAGE: Package = Package(&[
     Member::Function(&wait_for_ssh::WaitForSsh),
     Member::Resource(&ssh_ready::SshReady),
-    Member::Resource(&ssh_command::SshCommand),
-    Member::Resource(&files::SSH_FILE),
-    Member::Resource(&files::SSH_DIRECTORY),
-    Member::Resource(&ssh_docker_image::SshDockerImage),
+    Member::Resource(&Lifecycle::<SshCommand>::NEW),
+    Member::Resource(&Lifecycle::<SshFile>::NEW),
+    Member::Resource(&Lifecycle::<SshDirectory>::NEW),
+    Member::Resource(&Lifecycle::<SshDockerImage>::NEW),
     Member::Component(&tunnel::SshTunnel),
     Member::Resource(&tunnel::TunnelTarget),
     Member::Resource(&tunnel::TunnelEndpoint),
@@ -34,7 +42,6 @@ mod tests {
     use serde_json::Value as Json;
 
     use super::*;
-    use crate::framework::schema;
 
     fn undescribed(path: &str, json: &Json, found: &mut Vec<String>) {
         for (key, value) in json.as_object().into_iter().flatten() {
@@ -49,18 +56,18 @@ mod tests {
     #[test]
     fn everything_is_described_and_nothing_has_a_default() {
         let mut found = Vec::new();
-        undescribed("", &schema::of(&PACKAGE), &mut found);
+        undescribed("", &PACKAGE.schema(), &mut found);
         assert_eq!(found, [""; 0]);
     }
 
     #[test]
     fn keys_are_secret() {
-        assert_eq!(schema::of(&PACKAGE)["types"]["ssh:index:Connection"]["properties"]["privateKey"]["secret"], true);
+        assert_eq!(PACKAGE.schema()["types"]["ssh:index:Connection"]["properties"]["privateKey"]["secret"], true);
     }
 
     #[test]
     fn a_tunnels_secret_outputs_are_so_only_in_words() {
-        let key = &schema::of(&PACKAGE)["resources"]["ssh:index:SshTunnel"]["properties"]["keyMaterial"];
+        let key = &PACKAGE.schema()["resources"]["ssh:index:SshTunnel"]["properties"]["keyMaterial"];
         assert!(key.get("secret").is_none() && key["description"].as_str().unwrap().ends_with("It is a secret."));
     }
 
@@ -68,7 +75,7 @@ mod tests {
     fn a_tunnels_children_are_served_and_not_published() {
         let urn = "urn:pulumi:dev::app::ssh:index:SshTunnel$ssh:index:TunnelTarget::docker";
         assert_eq!(PACKAGE.resource(urn).unwrap().definition().token, "ssh:index:TunnelTarget");
-        let published: Vec<_> = schema::of(&PACKAGE)["resources"].as_object().unwrap().keys().cloned().collect();
+        let published: Vec<_> = PACKAGE.schema()["resources"].as_object().unwrap().keys().cloned().collect();
         assert!(
             published.contains(&"ssh:index:SshTunnel".into()) && !published.contains(&"ssh:index:TunnelTarget".into())
         );

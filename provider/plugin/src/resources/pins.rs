@@ -6,28 +6,24 @@ use ssh_link::{
     route::{HostIdentity, Pins, Renewal},
     spec::{Address, SshHost},
 };
-use tonic::Status;
 
 use super::machine::{Continuity, has_new_triggers, machine};
 use crate::framework::resource::Change;
 
-/// The field of a resource's state that has its host keys. It stays out of the schema.
-pub const PINS: &str = "hostKeys";
-
 /// A recorded key is demanded until `machine`, `triggers` or its own hop's `hostKey` changes.
-pub fn surviving(change: &Change, stored: &Value) -> Result<Pins, Status> {
-    let (pins, renewal) = match Continuity::of(change) {
-        _ if *stored == Value::Null => (Pins::default(), Renewal::None),
-        Continuity::NewMachine => (Pins::default(), Renewal::Machine),
+pub fn surviving(change: &Change, stored: Option<&Pins>) -> Pins {
+    let (pins, renewal) = match (stored, Continuity::of(change)) {
+        (None, _) => (Pins::default(), Renewal::None),
+        (_, Continuity::NewMachine) => (Pins::default(), Renewal::Machine),
         _ if has_new_triggers(change) => (Pins::default(), Renewal::Everything),
-        Continuity::FirstMachine => {
-            let mut pins = without_rekeyed_hops(change, stored)?;
+        (Some(stored), Continuity::FirstMachine) => {
+            let mut pins = without_rekeyed_hops(change, stored.clone());
             pins.forget("connection");
             (pins, Renewal::Machine)
         }
-        _ => (without_rekeyed_hops(change, stored)?, Renewal::None),
+        (Some(stored), _) => (without_rekeyed_hops(change, stored.clone()), Renewal::None),
     };
-    Ok(pins.for_resource(identity(&change.inputs), renewal))
+    pins.for_resource(identity(&change.inputs), renewal)
 }
 
 /// `None` while it is unknown, which is only in a preview.
@@ -39,17 +35,14 @@ fn identity(inputs: &Value) -> Option<HostIdentity> {
     )
 }
 
-pub fn without_rekeyed_hops(change: &Change, stored: &Value) -> Result<Pins, Status> {
-    let mut pins: Pins = serde_json::from_value(stored.to_json()).map_err(|_| {
-        Status::invalid_argument("the host keys in state are damaged; change `triggers` to record them afresh")
-    })?;
+pub fn without_rekeyed_hops(change: &Change, mut pins: Pins) -> Pins {
     if change.changes(&["connection", "hostKey"]) {
         pins.forget("connection");
     }
     for field in rekeyed_jump_hosts(&change.old.inputs.to_json(), &change.inputs.to_json()) {
         pins.forget(&field);
     }
-    Ok(pins)
+    pins
 }
 
 /// A jump host's record belongs to its address, so that is how it is found again in a list that has changed.

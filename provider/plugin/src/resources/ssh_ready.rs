@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use pulumi_rpc::{Map, Value};
+use pulumi_rpc::Value;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{base::Failure, connect::Dialer, route::Pins, spec::Limit};
 use tonic::Status;
 
 use super::{
-    machine,
-    pins::{self, PINS},
-    waiting::{Common, needs_no_wait},
+    machine, pins,
+    waiting::{WaitInputs, needs_no_wait},
 };
 use crate::framework::{
-    context::Context,
     inputs::{self, Validate},
-    resource::{Change, Definition, Resource},
+    property::{self, Property},
+    resource::{Change, Definition, damaged_state},
     schema::example,
 };
+use crate::resources::{Context, Resource};
 
 /// A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
 ///
@@ -27,7 +27,7 @@ use crate::framework::{
 #[derive(Deserialize, JsonSchema)]
 pub struct Inputs {
     #[serde(flatten)]
-    common: Common,
+    wait: WaitInputs,
     /// The id of the VM. When it changes, wait for the new machine and record its host key.
     machine: Option<String>,
     /// When one of these changes, wait again and record the host keys afresh.
@@ -35,27 +35,29 @@ pub struct Inputs {
     triggers: Option<Vec<serde_json::Value>>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Outputs {
+pub struct State {
     /// The host's name or address, after ssh_config.
-    host: String,
+    host: Property<String>,
     /// The SSH port, after ssh_config.
-    port: u16,
+    port: Property<u16>,
     /// The user, after ssh_config.
-    user: String,
+    user: Property<String>,
     /// The host's public key, as one bare line.
-    host_key: String,
+    host_key: Property<String>,
     /// The `SHA256:` fingerprint of the host's key.
-    host_key_fingerprint: String,
+    host_key_fingerprint: Property<String>,
     /// The first 64 KiB that `until.command` printed. It is kept when only the way to the machine changes.
     #[schemars(extend("secret" = true))]
-    stdout: String,
+    stdout: Property<String>,
+    #[schemars(skip)]
+    host_keys: Property<Pins>,
 }
 
 impl Validate for Inputs {
     fn validate(&self) -> Result<(), Failure> {
-        self.common.validate().and_then(|()| Limit::Name.check("machine", self.machine.as_ref()))
+        self.wait.validate().and_then(|()| Limit::Name.check("machine", self.machine.as_ref()))
     }
 }
 
@@ -64,69 +66,84 @@ pub struct SshReady;
 #[tonic::async_trait]
 impl Resource for SshReady {
     fn definition(&self) -> Definition {
-        Definition::public::<Inputs, Outputs>("ssh:index:SshReady", example!("ssh_ready"))
+        Definition::public::<Inputs, State>("ssh:index:SshReady", example!("ssh_ready"))
     }
 
     fn host_keys(&self, change: &Change) -> Option<Pins> {
-        pins::surviving(change, &change.old.state.field(PINS)).ok()
+        Some(pins::surviving(change, State::before(change).ok()?.host_keys.known()))
     }
 
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
         let checked = inputs::check::<Inputs>(change.inputs.clone())?;
         let Some(inputs) = checked.known.filter(|_| !change.preview) else { return Ok(Value::object([])) };
-        let logger = context.log.logger(&change.urn, &checked.value);
-        let ready =
-            inputs.common.wait_for_change(context, &logger, &change, &change.old.state.field(PINS), None).await?;
+        let (logger, old) = (context.log.logger(&change.urn, &checked.value), State::before(&change)?);
+        let ready = inputs.wait.wait_for_change(context, &logger, &change, old.host_keys.known(), None).await?;
 
-        let (old, host_key) = (&change.old.state, ready.peer.host_key());
+        let host_key = ready.peer.host_key();
         let is_as_before = machine::is_expected_to_stay(&change)
-            && old.field("hostKey").as_str() == Some(&host_key)
-            && asks_the_same(&change, Some(&ready.peer.user));
-        let earlier_stdout = old.field("stdout").as_str().filter(|_| is_as_before).map(str::to_owned);
-        let mut state = inputs::encode(&Outputs {
-            host_key,
-            host_key_fingerprint: ready.peer.host_key_fingerprint(),
-            host: ready.peer.host,
-            port: ready.peer.port,
-            user: ready.peer.user,
-            stdout: earlier_stdout.or(ready.findings.stdout).unwrap_or_default(),
-        });
-        mark_secrets(&mut state, &checked.value);
-        state.insert(PINS.into(), serde_json::json!(ready.pins).into());
-        Ok(Value::Object(state))
+            && *old.host_key == host_key
+            && old.asks_the_same(&change, Some(&ready.peer.user));
+        let stdout = old.stdout.known().filter(|_| is_as_before).cloned().or(ready.findings.stdout);
+        let state = State {
+            host_key: host_key.into(),
+            host_key_fingerprint: ready.peer.host_key_fingerprint().into(),
+            stdout: Property::from(stdout.unwrap_or_default()).secret_if(true),
+            host_keys: ready.pins.into(),
+            ..State::at((ready.peer.host, ready.peer.port, ready.peer.user), &checked.value.field("connection"))
+        };
+        Ok(Value::Object(property::encode(&state)))
     }
 
     async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
         if needs_no_wait(&change, &[]) {
             Ok(change.old.state)
         } else if change.preview && machine::is_expected_to_stay(&change) {
-            Ok(Value::Object(foresee(&change).await))
+            Ok(Value::Object(property::encode(&State::before(&change)?.foresee(&change).await)))
         } else {
             self.create(context, change).await
         }
     }
 }
 
-/// The outputs that an update on the same machine will have, as far as that shows without dialling.
-async fn foresee(change: &Change) -> Map {
-    let mut state = Map::new();
-    let destination = destination(&change.inputs.field("connection")).await;
-    let keeps_its_key = machine::is_expected_to_keep_its_key(change);
-    let has_no_command = change.inputs.field("until").field("command") == Value::Null;
-    let keeps_stdout = asks_the_same(change, destination.as_ref().map(|(_, _, user)| user.as_str()));
-    for (name, is_kept) in
-        [("hostKey", keeps_its_key), ("hostKeyFingerprint", keeps_its_key), ("stdout", keeps_its_key && keeps_stdout)]
-    {
-        state.extend(is_kept.then(|| (name.to_owned(), change.old.state.field(name))));
+impl State {
+    fn before(change: &Change) -> Result<Self, Status> {
+        property::decode_state(&change.old.state).ok_or_else(damaged_state)
     }
-    state.extend(has_no_command.then(|| ("stdout".to_owned(), Value::from("").into_secret())));
-    if let Some((host, port, user)) = destination {
-        let found =
-            [("host", Value::String(host)), ("port", Value::Number(port.into())), ("user", Value::String(user))];
-        state.extend(found.map(|(name, value)| (name.to_owned(), value)));
+
+    /// An output that repeats a secret input is secret too.
+    fn at((host, port, user): (String, u16, String), connection: &Value) -> Self {
+        let [given_host, given_port, given_user] = ["host", "port", "user"].map(|name| connection.field(name));
+        // `host` can carry the user and the port as well.
+        let carries = |mark| given_host.is_secret() && given_host.as_str().is_some_and(|text| text.contains(mark));
+        Self {
+            host: Property::from(host).secret_if(given_host.is_secret()),
+            port: Property::from(port).secret_if(given_port.is_secret() || carries(':')),
+            user: Property::from(user).secret_if(given_user.is_secret() || carries('@')),
+            ..Self::default()
+        }
     }
-    mark_secrets(&mut state, &change.inputs);
-    state
+
+    /// The outputs that an update on the same machine will have, as far as that shows without dialling.
+    async fn foresee(self, change: &Change) -> Self {
+        let connection = change.inputs.field("connection");
+        let mut new = destination(&connection).await.map(|found| Self::at(found, &connection)).unwrap_or_default();
+        if machine::is_expected_to_keep_its_key(change) {
+            if self.asks_the_same(change, new.user.known()) {
+                new.stdout = self.stdout;
+            }
+            (new.host_key, new.host_key_fingerprint) = (self.host_key, self.host_key_fingerprint);
+        }
+        if change.inputs.field("until").field("command") == Value::Null {
+            new.stdout = Property::from(String::new()).secret_if(true);
+        }
+        new
+    }
+
+    /// Whether `until` is unchanged, and runs in the same place as the same user, who is `user` where that is known.
+    fn asks_the_same(&self, change: &Change, user: Option<&String>) -> bool {
+        let is_same_user = user.map_or_else(|| !change.changes(&["connection", "user"]), |user| *self.user == *user);
+        is_same_user && !change.changes(&["until"]) && !machine::may_be_another_unannounced(change)
+    }
 }
 
 /// `None` if an input that bears on it is unknown, or if ssh_config cannot be read yet.
@@ -137,26 +154,4 @@ async fn destination(connection: &Value) -> Option<(String, u16, String)> {
         return None;
     }
     Dialer::destination(Arc::new(serde_json::from_value(bearing.to_json()).ok()?)).await.ok()
-}
-
-/// Whether `until` is unchanged, and runs in the same place as the same user, who is `user` where that is known.
-fn asks_the_same(change: &Change, user: Option<&str>) -> bool {
-    let is_same_user = match user {
-        Some(user) => change.old.state.field("user").as_str() == Some(user),
-        None => !change.changes(&["connection", "user"]),
-    };
-    is_same_user && !change.changes(&["until"]) && !machine::may_be_another_unannounced(change)
-}
-
-/// An output that repeats a secret input is secret too.
-fn mark_secrets(state: &mut Map, inputs: &Value) {
-    let connection = inputs.field("connection");
-    let host = connection.field("host");
-    // `host` can carry the user and the port as well.
-    let carries = |separator| host.is_secret() && host.as_str().is_some_and(|text| text.contains(separator));
-    for (name, in_secret_host) in [("host", false), ("user", carries('@')), ("port", carries(':'))] {
-        if let Some(output) = state.get_mut(name) {
-            *output = std::mem::take(output).secret_if(in_secret_host || connection.field(name).is_secret());
-        }
-    }
 }

@@ -11,13 +11,13 @@ use ssh_link::{
 };
 use tonic::Status;
 
-use super::waiting::Common;
+use super::waiting::WaitInputs;
 use crate::framework::{
-    context::Context,
     inputs::{self, Validate},
-    resource::{Definition, Function},
+    resource::Definition,
     schema::example,
 };
+use crate::resources::{Context, Function};
 
 /// Waits until a host takes an SSH login and passes the `until` checks.
 ///
@@ -27,7 +27,7 @@ use crate::framework::{
 #[derive(Deserialize, JsonSchema)]
 pub struct Inputs {
     #[serde(flatten)]
-    pub common: Common,
+    pub wait: WaitInputs,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -57,7 +57,7 @@ pub struct Outputs {
 
 impl Validate for Inputs {
     fn validate(&self) -> Result<(), Failure> {
-        self.common.validate()
+        self.wait.validate()
     }
 }
 
@@ -74,7 +74,7 @@ impl Function for WaitForSsh {
             Ok(checked) => (context.log.logger("", &checked.value), checked.known.map(Box::new)),
             Err(problems) => return Ok(InvokeResponse { r#return: None, failures: problems.into_failures() }),
         };
-        let Some(wait) = known.map(|inputs| inputs.common.into_wait(&context.dialer, &logger, None)) else {
+        let Some(wait) = known.map(|inputs| inputs.wait.into_wait(&context.dialer, &logger, None)) else {
             return Ok(InvokeResponse::default());
         };
         let wait = Wait { purpose: if preview { Purpose::Preview } else { Purpose::Wait }, ..wait };

@@ -18,18 +18,18 @@ use super::{
     machine::{is_expected_to_stay, machine},
     pins,
 };
-use crate::framework::{context::Context, log::Logger, resource::Change};
+use crate::framework::{log::Logger, resource::Change};
+use crate::resources::Context;
 
-// The inputs of all three entry points.
-#[derive(Deserialize, JsonSchema)]
-pub struct Common {
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct WaitInputs {
     /// How to reach and log in to the host.
     pub connection: Connection,
     #[serde(flatten)]
     pub waiting: Waiting,
 }
 
-impl Common {
+impl WaitInputs {
     pub fn validate(&self) -> Result<(), Failure> {
         self.connection.validate().and_then(|()| self.waiting.validate())
     }
@@ -42,17 +42,8 @@ impl Common {
     ) -> Wait<'a> {
         let mut checks = Checks::new(self.waiting.until.as_ref(), target);
         checks.quotes_stdout = true;
-        Wait {
-            dialer,
-            connection: Arc::new(self.connection),
-            pins: Pins::default(),
-            checks,
-            timeout: self.waiting.timeout(),
-            poll: self.waiting.poll(),
-            purpose: Purpose::Wait,
-            reporter,
-            common: None,
-        }
+        let wait = Wait::new(dialer, Arc::new(self.connection), Purpose::Wait, reporter);
+        Wait { checks, timeout: self.waiting.timeout(), poll: self.waiting.poll(), ..wait }
     }
 
     /// Waits for a resource. `stored_pins` are the host keys in its old state.
@@ -61,14 +52,14 @@ impl Common {
         context: &Context,
         logger: &Logger,
         change: &Change,
-        stored_pins: &Value,
+        stored_pins: Option<&Pins>,
         target: Option<&Target>,
     ) -> Result<Box<Ready>, Status> {
         let has_own_timeout = self.waiting.timeout_seconds.is_some();
         let mut wait = self.into_wait(&context.dialer, logger, target);
         // A resource keeps that output secret.
         wait.checks.quotes_stdout = false;
-        wait.pins = pins::surviving(change, stored_pins)?;
+        wait.pins = pins::surviving(change, stored_pins);
         if target.is_some() && is_expected_to_stay(change) && change.changes(&["connection", "password"]) {
             wait.purpose = Purpose::NewPassword;
         }

@@ -2,7 +2,7 @@
 
 use super::{Text, text};
 
-/// Made only by [`hint!`], so that tests/hints can find every one in the source and demand a test that follows it.
+/// Made only by [`hint!`], so that tests/failures can find every one in the source and demand a test that follows it.
 #[derive(Clone, Debug)]
 pub struct Hint(#[doc(hidden)] pub Text);
 

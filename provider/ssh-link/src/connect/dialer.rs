@@ -6,10 +6,10 @@ use tokio::sync::Semaphore;
 
 use super::{
     Attempt,
+    batched_logins::{BatchedLogins, PendingLogin},
     jump_host::JumpHost,
     network::{Handshake, Network, RealNetwork},
     retry::{Pacer, PasswordBudget},
-    shared_login::{SharedLogin, SharedLogins},
 };
 use crate::{
     base::{Activity, ByName, Failure, Stage, Trace, digest, files},
@@ -31,7 +31,7 @@ pub struct Dialer {
     pacers: ByName<String, Pacer>,
     passwords: ByName<String, PasswordBudget>,
     jump_hosts: ByName<String, JumpHost>,
-    shared_logins: SharedLogins,
+    batched_logins: BatchedLogins,
 }
 
 /// A hop, and how it is reached.
@@ -59,7 +59,7 @@ impl Dialer {
             pacers: ByName::default(),
             passwords: ByName::default(),
             jump_hosts: ByName::default(),
-            shared_logins: SharedLogins::default(),
+            batched_logins: BatchedLogins::default(),
         }
     }
 
@@ -89,9 +89,9 @@ impl Dialer {
     }
 
     /// For a caller that wants to know only whether the login works, and runs nothing on it.
-    pub(crate) fn dial_with_equals(self: &Arc<Self>, attempt: Attempt) -> SharedLogin {
+    pub(crate) fn dial_with_equals(self: &Arc<Self>, attempt: Attempt) -> PendingLogin {
         let dialer = self.clone();
-        self.shared_logins.join(attempt, move |attempt| async move { dialer.dial(&attempt).await })
+        self.batched_logins.join(attempt, move |attempt| async move { dialer.dial(&attempt).await })
     }
 
     async fn route(&self, connection: &Arc<Connection>, pins: &Pins) -> Result<Box<Route>, Failure> {

@@ -2,9 +2,9 @@
 
 mod attempt;
 mod banner;
+mod batched_logins;
 mod builtin;
 mod carrier;
-mod common_login;
 mod dialer;
 #[cfg(test)]
 #[cfg(unix)]
@@ -27,4 +27,4 @@ pub(crate) use self::{
     attempt::Attempt,
     retry::{AFTER_REJECTION, REJECTION_PATIENCE},
 };
-pub use self::{attempt::Purpose, common_login::CommonLogin, dialer::Dialer};
+pub use self::{attempt::Purpose, dialer::Dialer, shared_login::SharedLogin};

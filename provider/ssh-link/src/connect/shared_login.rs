@@ -1,95 +1,68 @@
-//! One login as the answer to many equal attempts.
-//!
-//! An attempt joins only a login that has not started yet. So its answer, good or bad, is never older than its question.
+//! One login for all who wait for a host at once and then keep using it: a tunnel's pools, or the resources on a host.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, Weak},
-    time::Duration,
+use std::sync::{Arc, Mutex, Weak};
+
+use futures_util::{FutureExt, future::WeakShared};
+
+use super::{
+    Attempt, Dialer,
+    batched_logins::{Dialing, PendingLogin},
 };
-
-use futures_util::{
-    FutureExt,
-    future::{BoxFuture, Shared, WeakShared},
-};
-use tokio::time::{Instant, sleep_until};
-
-use super::Attempt;
 use crate::{
-    base::{Activity, Failure, Trace, digest, lock},
+    base::{Trace, lock},
+    route::Pins,
     session::Session,
 };
 
-/// While equal attempts keep arriving, their logins start this far apart. An attempt on its own starts at once.
-const GATHER_FOR: Duration = Duration::from_millis(125);
-
-pub(super) type Dialing = BoxFuture<'static, Result<Arc<Session>, Failure>>;
-type Groups = Arc<Mutex<HashMap<String, Weak<Group>>>>;
-
+/// It keeps no failure: a caller that comes after one makes a new attempt.
 #[derive(Default)]
-pub struct SharedLogins(Groups);
+pub struct SharedLogin(Mutex<State>);
 
-pub struct SharedLogin {
-    pub trace: Arc<Trace>,
-    /// The login is given up when the last attempt drops this.
-    pub outcome: Shared<Dialing>,
-}
-
-/// The attempts with equal inputs. It lives while one of their logins runs or is about to.
-struct Group {
-    key: String,
-    groups: Groups,
-    schedule: Mutex<Schedule>,
-}
-
+/// Both come with the host keys that their attempt demanded.
 #[derive(Default)]
-struct Schedule {
-    last_start: Option<Instant>,
-    /// The login that can still be joined.
-    next: Option<(Arc<Trace>, WeakShared<Dialing>)>,
+struct State {
+    latest: (Weak<Session>, Pins),
+    running: Option<(Arc<Trace>, WeakShared<Dialing>, Pins)>,
 }
 
-impl SharedLogins {
-    pub fn join<F>(&self, attempt: Attempt, dial: impl FnOnce(Attempt) -> F + Send + 'static) -> SharedLogin
-    where
-        F: Future<Output = Result<Session, Failure>> + Send,
-    {
-        let manner = format!("{:?} {:?}", attempt.poll, attempt.purpose);
-        let group = self.group(digest([attempt.connection.digest(), attempt.pins.digest(), manner]));
-        let mut schedule = lock(&group.schedule);
-        if let Some((trace, next)) = &schedule.next
-            && let Some(outcome) = next.upgrade()
+impl SharedLogin {
+    /// Gives the latest session, unless the caller has `tried` it. Otherwise it joins or starts a login. Also returns
+    /// whether that login demands other host keys than `attempt`, so that the caller has to judge its outcome.
+    pub(crate) fn join(
+        self: &Arc<Self>,
+        dialer: &Arc<Dialer>,
+        attempt: Attempt,
+        tried: &Weak<Session>,
+    ) -> (PendingLogin, bool) {
+        let mut state = lock(&self.0);
+        let (latest, demanded) = &state.latest;
+        if let Some(session) = latest.upgrade().filter(|open| open.is_usable() && !latest.ptr_eq(tried))
+            && (*demanded == attempt.pins || attempt.pins.admits(&Pins::of(&session)))
         {
-            return SharedLogin { trace: trace.clone(), outcome };
+            return (PendingLogin { trace: attempt.trace, outcome: async { Ok(session) }.boxed().shared() }, false);
         }
-
-        let gap = attempt.poll.unwrap_or(GATHER_FOR).min(GATHER_FOR);
-        let start = schedule.last_start.map(|last| last + gap).filter(|start| *start > Instant::now());
-        let (trace, group) = (attempt.trace.clone(), group.clone());
+        if let Some((trace, running, demanded)) = &state.running
+            && let Some(outcome) = running.upgrade()
+        {
+            return (PendingLogin { trace: trace.clone(), outcome }, *demanded != attempt.pins);
+        }
+        let (shared, dialer, trace, pins) = (self.clone(), dialer.clone(), attempt.trace.clone(), attempt.pins.clone());
         let dialing = async move {
-            if let Some(start) = start {
-                attempt.trace.delayed(Activity::Paced, sleep_until(start)).await;
-            }
-            *lock(&group.schedule) = Schedule { last_start: Some(Instant::now()), next: None };
-            dial(attempt).await.map(Arc::new)
+            let result = dialer.dial(&attempt).await.map(Arc::new);
+            let mut state = lock(&shared.0);
+            state.running = None;
+            result.inspect(|session| state.latest = (Arc::downgrade(session), attempt.pins))
         };
         let outcome = dialing.boxed().shared();
-        schedule.next = outcome.downgrade().map(|next| (trace.clone(), next));
-        SharedLogin { trace, outcome }
+        state.running = outcome.downgrade().map(|running| (trace.clone(), running, pins));
+        (PendingLogin { trace, outcome }, false)
     }
 
-    fn group(&self, key: String) -> Arc<Group> {
-        let mut groups = lock(&self.0);
-        groups.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let group = Arc::new(Group { key: key.clone(), groups: self.0.clone(), schedule: Mutex::default() });
-            groups.insert(key, Arc::downgrade(&group));
-            group
-        })
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        lock(&self.groups).remove(&self.key);
+    /// Later callers get another session than this one.
+    pub(crate) fn retire(&self, session: &Arc<Session>) {
+        let latest = &mut lock(&self.0).latest;
+        if latest.0.ptr_eq(&Arc::downgrade(session)) {
+            *latest = Default::default();
+        }
     }
 }

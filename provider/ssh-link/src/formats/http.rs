@@ -1,9 +1,6 @@
-//! Reading the reply to one of our own HTTP requests.
-
-use tokio::io::{AsyncRead, AsyncReadExt};
+//! The heads of HTTP requests and replies.
 
 const MAX_HEADERS: usize = 100;
-const MAX_REPLY_BYTES: usize = 1024 * 1024;
 
 /// The head of a request or a reply, as far as it has arrived.
 pub enum Parsed<T> {
@@ -26,7 +23,8 @@ pub struct ReplyHead {
     pub status: u16,
     /// Docker's `Api-Version` header.
     pub api_version: Option<String>,
-    content_length: Option<usize>,
+    pub content_length: Option<u64>,
+    pub is_chunked: bool,
 }
 
 impl ReplyHead {
@@ -41,31 +39,12 @@ impl ReplyHead {
                     status: reply.code.unwrap_or_default(),
                     api_version: header(reply.headers, "api-version").map(str::to_owned),
                     content_length: header(reply.headers, "content-length").and_then(|text| text.parse().ok()),
+                    is_chunked: header(reply.headers, "transfer-encoding").is_some(),
                 };
                 Parsed::Complete(head, length)
             }
             Ok(httparse::Status::Partial) => Parsed::Partial,
             Err(_) => Parsed::NotHttp,
-        }
-    }
-}
-
-pub struct Reply {
-    pub head: ReplyHead,
-    pub body: Vec<u8>,
-}
-
-/// Reads the reply to an HTTP/1.0 request. The error holds whatever came instead.
-pub async fn read_reply(stream: &mut (impl AsyncRead + Unpin)) -> Result<Reply, Vec<u8>> {
-    let mut received = Vec::with_capacity(1024);
-    loop {
-        let ended = received.len() > MAX_REPLY_BYTES || stream.read_buf(&mut received).await.unwrap_or(0) == 0;
-        match ReplyHead::parse(&received) {
-            Parsed::Complete(head, length) if ended || head.content_length == Some(received.len() - length) => {
-                return Ok(Reply { head, body: received.split_off(length) });
-            }
-            Parsed::Complete(..) | Parsed::Partial if !ended => {}
-            _ => return Err(received),
         }
     }
 }

@@ -13,13 +13,10 @@ const MAX_STDIN_BYTES: usize = 16 << 20;
 /// Half of what Linux allows a program's arguments and environment together.
 const MAX_ENVIRONMENT_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct Surroundings {
-    /// Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
     pub environment: Option<BTreeMap<String, String>>,
-    /// The standard input of the commands, up to 16 MiB. Default: none.
     pub stdin: Option<String>,
-    /// The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
     pub directory: Option<String>,
 }
 

@@ -1,19 +1,12 @@
 //! Where files go on the host, and whose they are.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use super::{Limit, filled};
 use crate::base::{Failure, hint};
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct Ownership {
-    /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default:
-    /// the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
-    owner: Option<String>,
-    /// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file
-    /// that was there before keeps its group.
-    group: Option<String>,
+    pub owner: Option<String>,
+    pub group: Option<String>,
 }
 
 impl Ownership {

@@ -12,7 +12,7 @@ const MAX_TAG_BYTES: usize = 128;
 const SHORT_ID_DIGITS: usize = 12;
 
 /// How to reach the Docker daemon on the host.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DockerDaemon {
     /// The Docker command on the host, such as `sudo -n docker`, `podman` or a full path. Words are split as a shell

@@ -16,7 +16,7 @@ pub struct Sudo {
 }
 
 impl Sudo {
-    pub(crate) fn is_on(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         self.sudo == Some(true)
     }
 

@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use super::{Settings, TunnelReporter};
 use crate::{
     base::{Failure, text},
-    connect::{CommonLogin, Dialer, Purpose},
+    connect::{Dialer, Purpose, SharedLogin},
     pool::{Connector, Need},
     session::Session,
     wait::{Checks, Findings, Progress, Wait},
@@ -23,7 +23,7 @@ pub struct Login {
     /// Set once the operation has turned out to be a preview: how long a host that is down is waited for.
     pub limit_in_preview: Arc<OnceLock<Duration>>,
     /// Set where two pools use this.
-    pub common: Option<Arc<CommonLogin>>,
+    pub shared: Option<Arc<SharedLogin>>,
 }
 
 impl Login {
@@ -35,15 +35,12 @@ impl Login {
         progress: &Progress,
     ) -> Result<(Arc<Session>, Findings), Failure> {
         let wait = Wait {
-            dialer: &self.dialer,
-            connection: self.settings.connection.clone(),
             pins: self.settings.pins.clone(),
             checks,
             timeout,
             poll: self.settings.poll,
-            purpose: Purpose::Tunnel,
-            reporter: &*self.reporter,
-            common: self.common.as_ref().filter(|_| need == Need::First),
+            shared_login: self.shared.as_ref().filter(|_| need == Need::First),
+            ..Wait::new(&self.dialer, self.settings.connection.clone(), Purpose::Tunnel, &*self.reporter)
         };
         let (session, findings) = match self.limit_in_preview.get() {
             Some(limit) => wait.session_unless_down(*limit, progress).await?,

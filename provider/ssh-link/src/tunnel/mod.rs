@@ -1,10 +1,10 @@
 //! Local addresses that lead, over one SSH login, to things on a host or behind it.
 
 mod address;
+mod bound_listener;
 mod client;
 mod copier;
 mod docker;
-mod door;
 mod listener;
 mod login;
 mod plain;
@@ -35,8 +35,8 @@ pub use self::{
     tls::Certificates,
 };
 use self::{
+    bound_listener::BoundListener,
     docker::DockerService,
-    door::Door,
     login::Login,
     plain::{PlainService, Relay},
     reports::Reports,
@@ -55,7 +55,7 @@ use crate::{
 const SIBLING_GRACE: Duration = Duration::from_millis(1500);
 
 pub struct Tunnel {
-    doors: Vec<Door>,
+    listeners: Vec<BoundListener>,
     /// For everything but Docker.
     pool: Arc<Pool>,
     /// It takes a session only once Docker has answered on it, which the other ports must not wait for.
@@ -77,10 +77,10 @@ impl Tunnel {
             dialer,
             reporter: reporter.clone(),
             limit_in_preview: Arc::default(),
-            common: has_two_pools.then(Arc::default),
+            shared: has_two_pools.then(Arc::default),
         });
         let mut tunnel = Self {
-            doors: Vec::new(),
+            listeners: Vec::new(),
             pool: Pool::new(login.clone(), login.settings.reconnect),
             docker_pool: None,
             reports: Reports::new(reporter),
@@ -89,8 +89,8 @@ impl Tunnel {
             limit_in_preview: login.limit_in_preview.clone(),
         };
         if let Err(failure) = tunnel.open_target(&login).and_then(|()| tunnel.open_ports(&login)) {
-            for door in &tunnel.doors {
-                door.shut();
+            for listener in &tunnel.listeners {
+                listener.shut();
             }
             return Err(failure);
         }
@@ -115,7 +115,7 @@ impl Tunnel {
                 return Err(Failure::input("docker.listen", "is \"tcp\", but the certificates are missing from state"));
             }
         };
-        self.doors.push(Door::open(&settings.address, service, tls, self.role, reporter)?);
+        self.listeners.push(BoundListener::open(&settings.address, service, tls, self.role, reporter)?);
         Ok(())
     }
 
@@ -131,7 +131,7 @@ impl Tunnel {
             services.push((address, Box::new(SocksService::new(self.relay(), password))));
         }
         for (address, service) in services {
-            self.doors.push(Door::open(address, service, None, self.role, reporter.clone())?);
+            self.listeners.push(BoundListener::open(address, service, None, self.role, reporter.clone())?);
         }
         Ok(())
     }
@@ -159,13 +159,13 @@ impl Tunnel {
     /// For an operation that moves Docker's resources to a new machine. The deletes that follow are meant for the old
     /// copies, but would hit the new ones of the same name. So they are answered here, and not sent.
     pub fn ignore_deletes_by_name(&self) {
-        self.doors.iter().for_each(|door| door.server.service.ignore_deletes_by_name());
+        self.listeners.iter().for_each(|listener| listener.server.service.ignore_deletes_by_name());
     }
 
     /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.
     pub fn cancel(&self) {
         let pools: Vec<_> = self.pools().map(Arc::downgrade).collect();
-        let has_sibling = self.doors.iter().any(|door| door.server.membership.live_sibling().is_some());
+        let has_sibling = self.listeners.iter().any(|listener| listener.server.membership.live_sibling().is_some());
         tokio::spawn(async move {
             sleep(if has_sibling { SIBLING_GRACE } else { Duration::ZERO }).await;
             pools.iter().filter_map(std::sync::Weak::upgrade).for_each(|pool| pool.cancel());
@@ -173,6 +173,6 @@ impl Tunnel {
     }
 
     pub async fn close(self) {
-        join_all(self.doors.into_iter().map(Door::close)).await;
+        join_all(self.listeners.into_iter().map(BoundListener::close)).await;
     }
 }

@@ -5,18 +5,28 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 
 use super::{
-    Daemon, Identity, Target, TargetKind,
+    Target, TargetKind,
     cloud_init::{self, Wanted},
     target,
 };
 use crate::{
     base::{Cause, Failure, Stage, Trace, hint, lock, text, value},
+    docker::{Daemon, Identity},
     session::{Request, Session},
     spec::Until,
 };
+
+/// A check that needs more than a session, such as a shell that has become root.
+pub(crate) trait Check: Sync {
+    fn run<'a>(&'a self, session: &'a Arc<Session>, trace: &'a Trace) -> BoxFuture<'a, Result<(), Failure>>;
+}
+
+/// Runs after the others. Only this crate can set one.
+#[derive(Default)]
+pub struct LastCheck<'a>(pub(crate) Option<&'a dyn Check>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Checks {
@@ -91,7 +101,12 @@ impl Checks {
         self.is_empty() || self.cloud_init.is_some() || self.command.is_some() || runs_a_command
     }
 
-    pub(super) async fn run(&self, session: &Session, trace: &Trace) -> Result<Findings, Failure> {
+    pub(super) async fn run(
+        &self,
+        session: &Arc<Session>,
+        trace: &Trace,
+        last: Option<&dyn Check>,
+    ) -> Result<Findings, Failure> {
         let mut findings = Findings::default();
         if let Some(wanted) = self.cloud_init {
             trace.enter_check(&session.place, 1, "`cloud-init status`");
@@ -134,6 +149,9 @@ impl Checks {
                 );
                 return Err(failure);
             }
+        }
+        if let Some(check) = last {
+            check.run(session, trace).await?;
         }
         Ok(findings)
     }

@@ -2,7 +2,6 @@
 
 mod checks;
 mod cloud_init;
-mod docker;
 mod history;
 mod progress;
 mod target;
@@ -19,28 +18,26 @@ use std::{
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+pub(crate) use self::checks::Check;
 pub use self::{
-    checks::{Checks, Findings},
-    docker::Identity,
+    checks::{Checks, Findings, LastCheck},
     target::Target,
 };
 pub(crate) use self::{
-    docker::Daemon,
-    docker::{EXIT_PATIENCE, REPLY_PATIENCE},
     progress::Progress,
     target::{TargetKind, explain_plain_end},
 };
 use crate::{
     base::{Activity, Cause, Failure, Reporter, Stage, Step, Trace},
-    connect::{AFTER_REJECTION, Attempt, CommonLogin, Dialer, Purpose, REJECTION_PATIENCE},
+    connect::{AFTER_REJECTION, Attempt, Dialer, Purpose, REJECTION_PATIENCE, SharedLogin},
     route::Pins,
     session::{Peer, Session},
     spec::Connection,
 };
 
-pub(crate) const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// A new group membership needs a new login. At this pace a connection limiter stays calm.
-pub(crate) const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
+const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
 const LOG_IN_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 /// How long a check or a sign-in may take when there is to be one attempt and so no deadline.
 const SINGLE_CHECK_LIMIT: Duration = Duration::from_secs(60);
@@ -59,7 +56,9 @@ pub struct Wait<'a> {
     pub purpose: Purpose,
     pub reporter: &'a dyn Reporter,
     /// With this, the wait uses a login that another has made or is making.
-    pub common: Option<&'a Arc<CommonLogin>>,
+    pub shared_login: Option<&'a Arc<SharedLogin>>,
+    /// It runs after `checks`.
+    pub last_check: LastCheck<'a>,
 }
 
 pub struct Ready {
@@ -68,7 +67,7 @@ pub struct Ready {
     pub findings: Findings,
 }
 
-pub struct Outcome {
+pub struct WaitReport {
     pub result: Result<Box<Ready>, Failure>,
     pub attempts: u32,
     pub elapsed: Duration,
@@ -76,14 +75,25 @@ pub struct Outcome {
     pub steps: Vec<Step>,
 }
 
-impl Wait<'_> {
-    pub async fn run(&self) -> Outcome {
+impl<'a> Wait<'a> {
+    /// One attempt to log in, with no check.
+    pub fn new(
+        dialer: &'a Arc<Dialer>,
+        connection: Arc<Connection>,
+        purpose: Purpose,
+        reporter: &'a dyn Reporter,
+    ) -> Self {
+        let (pins, checks, timeout, poll, shared_login, last_check) = Default::default();
+        Self { dialer, connection, pins, checks, timeout, poll, purpose, reporter, shared_login, last_check }
+    }
+
+    pub async fn run(&self) -> WaitReport {
         let (started, progress) = (Instant::now(), Progress::default());
         let result = self.session(&progress).await.map(|(session, findings)| {
             Box::new(Ready { peer: session.peer.clone(), pins: Pins::of(&session), findings })
         });
         let attempts = progress.history().attempts();
-        Outcome { result, attempts, elapsed: started.elapsed(), steps: progress.trace().steps() }
+        WaitReport { result, attempts, elapsed: started.elapsed(), steps: progress.trace().steps() }
     }
 
     /// Waits, and hands over the connection on which the checks passed.
@@ -208,27 +218,30 @@ impl Wait<'_> {
     }
 
     async fn dial(&self, progress: &Progress, tried: &Weak<Session>) -> Result<Arc<Session>, Failure> {
-        let attempt = Attempt {
-            connection: self.connection.clone(),
-            pins: self.pins.clone(),
-            poll: self.poll,
-            purpose: self.purpose,
-            trace: Arc::default(),
-        };
-        let login = match self.common {
-            Some(common) => common.join(self.dialer, attempt, tried),
-            None if self.checks.is_empty() && !self.purpose.carries_streams() => self.dialer.dial_with_equals(attempt),
-            None => {
-                progress.begin(attempt.trace.clone());
-                return Box::pin(self.dialer.dial(&attempt)).await.map(Arc::new);
+        loop {
+            let (connection, pins) = (self.connection.clone(), self.pins.clone());
+            let attempt = Attempt { connection, pins, poll: self.poll, purpose: self.purpose, trace: Arc::default() };
+            let (login, has_other_pins) = match self.shared_login {
+                Some(shared) => shared.join(self.dialer, attempt, tried),
+                None if self.checks.is_empty() && !self.purpose.carries_streams() => {
+                    (self.dialer.dial_with_equals(attempt), false)
+                }
+                None => {
+                    progress.begin(attempt.trace.clone());
+                    return Box::pin(self.dialer.dial(&attempt)).await.map(Arc::new);
+                }
+            };
+            progress.begin(login.trace);
+            match login.outcome.await {
+                Ok(session) if has_other_pins && !self.pins.admits(&Pins::of(&session)) => {}
+                Err(failure) if has_other_pins && failure.stage == Stage::HostKey => {}
+                outcome => return outcome,
             }
-        };
-        progress.begin(login.trace);
-        login.outcome.await
+        }
     }
 
     /// Repeats the checks on one connection, until they pass or it is time for a new one.
-    async fn check(&self, session: &Session, progress: &Progress) -> Result<Findings, Failure> {
+    async fn check(&self, session: &Arc<Session>, progress: &Progress) -> Result<Findings, Failure> {
         let (logged_in, trace) = (Instant::now(), progress.trace());
         // Whoever has streams to open learns of a bad account when that fails.
         if !self.purpose.carries_streams() && self.checks.could_pass_in_error() {
@@ -236,7 +249,7 @@ impl Wait<'_> {
             session.check_account(&trace).await.inspect_err(|failure| progress.record(failure))?;
         }
         loop {
-            let failure = match self.checks.run(session, &trace).await {
+            let failure = match self.checks.run(session, &trace, self.last_check.0).await {
                 Ok(findings) => return Ok(findings),
                 Err(failure) => session.root_cause(failure.at(&session.place)).await,
             };

@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::{io::AsyncBufReadExt, time::timeout};
 
-use super::Daemon;
 use crate::{
     base::{Cause, Failure, Stage, Text, hint, text},
+    docker::Daemon,
     session::{End, Request, Session},
     spec::{Address, Listen, Targets, filled, forward_field},
 };

@@ -32,7 +32,7 @@ impl Rig {
         Self { dialer: network.dialer(), network, statuses: Mutex::default() }
     }
 
-    async fn wait_with(&self, more: Json, until: Json, seconds: f64) -> Outcome {
+    async fn wait_with(&self, more: Json, until: Json, seconds: f64) -> WaitReport {
         let wait = Wait {
             dialer: &self.dialer,
             connection: connection("vm", &more),
@@ -42,12 +42,13 @@ impl Rig {
             poll: None,
             purpose: Purpose::Wait,
             reporter: self,
-            common: None,
+            shared_login: None,
+            last_check: LastCheck::default(),
         };
         Box::pin(wait.run()).await
     }
 
-    async fn wait(&self, seconds: f64) -> Outcome {
+    async fn wait(&self, seconds: f64) -> WaitReport {
         self.wait_with(json!({}), Json::Null, seconds).await
     }
 
@@ -57,7 +58,7 @@ impl Rig {
     }
 }
 
-fn message(outcome: Outcome) -> String {
+fn message(outcome: WaitReport) -> String {
     Text::from(&outcome.result.err().unwrap()).plain()
 }
 

@@ -13,19 +13,24 @@ pub use self::{
     shape::{Field, Shape},
 };
 use super::{
-    package::{Member, Package},
     release::{self, VERSION},
     resource::{Definition, Published},
 };
 
-pub fn of(package: &Package) -> Json {
+pub enum Kind {
+    Resource,
+    Component,
+    Function,
+}
+
+pub fn of(members: impl Iterator<Item = (Kind, Definition)>) -> Json {
     let (mut types, mut resources, mut functions) = (Types::default(), Map::new(), Map::new());
-    for member in package.0 {
-        let Definition { token, published: Some(published), .. } = member.definition() else { continue };
-        match member {
-            Member::Function(_) => functions.insert(token.into(), types.function(&published)),
-            Member::Resource(_) => resources.insert(token.into(), types.resource(&published)),
-            Member::Component(_) => resources.insert(token.into(), types.component(&published)),
+    for (kind, definition) in members {
+        let Definition { token, published: Some(published), .. } = definition else { continue };
+        match kind {
+            Kind::Function => functions.insert(token.into(), types.function(&published)),
+            Kind::Resource => resources.insert(token.into(), types.resource(&published)),
+            Kind::Component => resources.insert(token.into(), types.component(&published)),
         };
     }
 

@@ -51,6 +51,8 @@ pub struct Field {
     pub credential: bool,
     /// It is a command for a shell.
     pub command: bool,
+    /// It can be large, and neither a refresh nor a delete needs it.
+    pub bulky: bool,
 }
 
 impl Shape {
@@ -71,7 +73,6 @@ impl Shape {
     }
 
     fn read(schema: &Json, root: &Json, name: &str) -> Self {
-        // An `Option` is `anyOf: [the type, null]`, or `type: [the type, "null"]`.
         if let Some(inner) = schema["anyOf"].get(0) {
             return Self::read(inner, root, name);
         }
@@ -104,10 +105,12 @@ impl Shape {
                     name: name.clone(),
                     description: description(field),
                     shape: Self::read(field, root, name),
-                    required: schema["required"].as_array().is_some_and(|required| required.iter().any(|r| r == name)),
+                    required: !is_optional(field)
+                        && schema["required"].as_array().is_some_and(|all| all.iter().any(|r| r == name)),
                     secret: field["secret"] == true,
                     credential: field["credential"] == true,
                     command: field["command"] == true,
+                    bulky: field["bulky"] == true,
                 };
                 let members = schema["properties"].as_object().into_iter().flatten().map(field).collect();
                 Self::Object(Named { name, description: description(schema), members })
@@ -115,6 +118,11 @@ impl Shape {
             _ => Self::Any,
         }
     }
+}
+
+/// An `Option` is `anyOf: [the type, null]`, or `type: [the type, "null"]`.
+fn is_optional(schema: &Json) -> bool {
+    schema["anyOf"].is_array() || schema["type"].is_array()
 }
 
 /// A doc comment with its paragraphs unwrapped.

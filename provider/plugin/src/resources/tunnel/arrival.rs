@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 use ssh_link::base::lock;
 use tonic::Status;
 
+use crate::resources::{Context, Function};
 use crate::{
     framework::{
-        context::Context,
         monitor::Monitor,
         release::{self, VERSION},
-        resource::{Definition, Function},
+        resource::Definition,
     },
     resources::machine::Continuity,
 };
@@ -49,11 +49,11 @@ pub struct Arrival {
 
 /// By the URN of the `TunnelTarget`.
 #[derive(Default)]
-struct Arrivals(Mutex<HashMap<String, Arrival>>);
+pub struct Arrivals(Mutex<HashMap<String, Arrival>>);
 
 impl Arrival {
     pub fn announce(self, context: &Context, target: &str) {
-        lock(&context.shared::<Arrivals>().0).insert(target.to_owned(), self);
+        lock(&context.arrivals.0).insert(target.to_owned(), self);
     }
 
     /// Whether `machine` names another VM than the one that the tunnel led to.
@@ -90,7 +90,7 @@ impl Function for TakeArrival {
 
     async fn invoke(&self, context: &Context, arguments: Value, _: bool) -> Result<InvokeResponse, Status> {
         let target = arguments.field(TARGET);
-        let arrival = lock(&context.shared::<Arrivals>().0).remove(target.as_str().unwrap_or_default());
+        let arrival = lock(&context.arrivals.0).remove(target.as_str().unwrap_or_default());
         let arrival = arrival.unwrap_or_default();
         let arrival = Value::object([(NEWS, serde_json::json!(arrival).into()), (LEFTOVERS, arrival.leftovers)]);
         Ok(InvokeResponse { r#return: arrival.into_wire(), failures: Vec::new() })

@@ -23,13 +23,13 @@ use super::{
     stored,
     vm::{self, Vm},
 };
+use crate::resources::{Component, Context, Function, Resource};
 use crate::{
     framework::{
-        context::Context,
         inputs,
         monitor::{Monitor, Registered},
         release::{self, VERSION},
-        resource::{Component, Definition, Function, Resource},
+        resource::Definition,
         schema::{Shape, example},
     },
     resources::machine::machine,

@@ -13,11 +13,12 @@ use tokio::sync::OnceCell;
 use tonic::Status;
 
 use super::{PROVIDER_TYPE, leader::Leader, reporter::left_behind};
-use crate::framework::{context::Context, monitor::Monitor};
+use crate::framework::monitor::Monitor;
+use crate::resources::Context;
 
 /// One transform serves all tunnels, since the engine calls each transform for every resource.
 #[derive(Default)]
-struct Followers {
+pub struct Followers {
     is_registered: OnceCell<()>,
     stack: Mutex<Stack>,
 }
@@ -37,7 +38,7 @@ struct Stack {
 
 /// Call this before the tunnel's outputs reach the program.
 pub async fn enlist(context: &Context, monitor: &Monitor, leader: Leader) -> Result<(), Status> {
-    let followers = context.shared::<Followers>();
+    let followers = &context.followers;
     if leader.course.vm.is_ok() {
         let (shared, watching) = (followers.clone(), leader.clone());
         let hook = context.callbacks.offer_hook(move |provider| lock(&shared.stack).see_update(&watching, provider));

@@ -30,12 +30,13 @@ use ssh_link::{
 };
 
 pub use self::{
-    arrival::TakeArrival,
+    arrival::{Arrivals, TakeArrival},
     construct::SshTunnel,
     endpoint::{AwaitListener, TunnelEndpoint},
+    followers::Followers,
     target::TunnelTarget,
 };
-use super::waiting::Common;
+use super::waiting::WaitInputs;
 use crate::framework::inputs::Validate;
 
 pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
@@ -50,7 +51,7 @@ pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
 #[serde(rename_all = "camelCase")]
 pub struct Inputs {
     #[serde(flatten)]
-    common: Common,
+    wait: WaitInputs,
     /// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its
     /// host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there.
     /// That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
@@ -104,7 +105,7 @@ pub struct Outputs {
 
 impl Validate for Inputs {
     fn validate(&self) -> Result<(), Failure> {
-        self.common.validate()?;
+        self.wait.validate()?;
         Limit::Name.check("machine", self.machine.as_ref())?;
         self.targets.check_limits()?;
         Target::new(&self.targets).map(drop)

@@ -3,7 +3,7 @@
 //! The engine does not start a private provider whose new configuration has an unknown in it, and a new key that is
 //! known may not be installed yet. So the process that previews the update holds the address open in its place.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use pulumi_rpc::{Map, Value};
 use ssh_link::{
@@ -19,8 +19,9 @@ use super::{
     addresses::{self, LOCAL_PORTS, SOCKS_URL, main_target, names},
     provider, stored,
 };
+use crate::resources::Context;
 use crate::{
-    framework::{context::Context, log::Logger, resource::Change},
+    framework::{log::Logger, resource::Change},
     resources::{machine, pins, unreachable::is_listed_as_gone},
 };
 
@@ -99,7 +100,7 @@ async fn working_settings<'a>(
     change: &Change,
 ) -> Option<(&'a Arc<Dialer>, Settings)> {
     let recorded = change.old.state.field(stored::RECORDED_OUTPUT);
-    let configuration = stored::configuration(recorded.clone(), &change.old.inputs);
+    let configuration = stored::configuration(recorded, &change.old.inputs);
     let old = stored::settings(&configuration, is_listed_as_gone).ok()?;
     let Err(failure) = try_once(&context.dialer, logger, &old, |_| false).await else {
         return Some((&context.dialer, old));
@@ -112,7 +113,7 @@ async fn working_settings<'a>(
     }
     let new = Settings {
         connection: Arc::new(serde_json::from_value(connection.to_json()).ok()?),
-        pins: pins::without_rekeyed_hops(change, &recorded.field("hostKeys")).ok()?,
+        pins: pins::without_rekeyed_hops(change, old.pins.clone()),
         ..old
     };
     try_once(&context.second_dialer, logger, &new, |_| false).await.ok().map(|()| (&context.second_dialer, new))
@@ -127,15 +128,9 @@ async fn try_once(
 ) -> Result<(), Failure> {
     let target = settings.target.clone().with_forwards(is_tried);
     let wait = Wait {
-        dialer,
-        connection: settings.connection.clone(),
         pins: settings.pins.clone(),
         checks: Checks::new(Some(&Until { cloud_init: Some(false), ..Until::default() }), Some(&target)),
-        timeout: Duration::ZERO,
-        poll: None,
-        purpose: Purpose::Preview,
-        reporter: logger,
-        common: None,
+        ..Wait::new(dialer, settings.connection.clone(), Purpose::Preview, logger)
     };
     let result = wait.run().await.result.map(drop);
     result.inspect_err(|failure| logger.debug(&text!("the preview cannot use this connection: {}", failure)))

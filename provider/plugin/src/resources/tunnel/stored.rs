@@ -15,9 +15,15 @@ use ssh_link::{
     tunnel::{Certificates, LocalAddress, Ports, Role, Settings},
     wait::{Ready, Target},
 };
+use tonic::Status;
 
 use crate::{
-    framework::{line_ends, release::VERSION, schema::Shape},
+    framework::{
+        line_ends,
+        release::VERSION,
+        resource::{Change, damaged_state},
+        schema::Shape,
+    },
     resources::machine::{machine, triggers},
 };
 
@@ -116,18 +122,34 @@ fn merge(route: &mut Json, credentials: Json) {
     }
 }
 
+/// What the state of `TunnelTarget` tells a later update.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Recorded {
-    address: LocalAddress,
+pub struct TargetState {
+    pub host_key: String,
+    #[serde(rename = "tunnel")]
+    pub recorded: Recorded,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recorded {
+    pub address: LocalAddress,
     #[serde(flatten)]
-    ports: Ports,
-    certificates: Option<Certificates>,
+    pub ports: Ports,
+    pub certificates: Option<Certificates>,
     connection: Connection,
     target: Targets,
-    host_keys: Pins,
+    pub host_keys: Pins,
     docker_api_version: String,
-    daemon: Option<String>,
+    pub daemon: Option<String>,
+}
+
+impl TargetState {
+    /// `None` for a create.
+    pub fn before(change: &Change) -> Result<Option<Self>, Status> {
+        serde_json::from_value(change.old.state.to_json()).map_err(|_| damaged_state())
+    }
 }
 
 /// Reads the value of `tunnelV1`. `may_be_gone` is asked about the host as it was typed.

@@ -16,18 +16,19 @@ use super::{
     Inputs,
     addresses::{self, has_ports, main_target},
     arrival::Arrival,
-    leftovers, preview, stored,
+    leftovers, preview,
+    stored::{self, Recorded, TargetState},
 };
+use crate::resources::{Context, Resource};
 use crate::{
     framework::{
-        context::Context,
         inputs::{self, Validate},
         log::Logger,
-        resource::{Change, Definition, Resource},
+        resource::{Change, Definition},
     },
     resources::{
         machine::{Continuity, has_new_address},
-        pins::{self, PINS},
+        pins,
         waiting::needs_no_wait,
     },
 };
@@ -66,7 +67,7 @@ impl Resource for TunnelTarget {
     }
 
     fn host_keys(&self, change: &Change) -> Option<Pins> {
-        pins::surviving(change, &change.old.state.field(stored::RECORDED_OUTPUT).field(PINS)).ok()
+        Some(pins::surviving(change, Some(&TargetState::before(change).ok()??.recorded.host_keys)))
     }
 
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
@@ -76,22 +77,25 @@ impl Resource for TunnelTarget {
         };
         let logger = context.log.logger(&change.urn, &checked.value);
         let target = Target::new(&inputs.targets).map_err(|failure| logger.failure(&failure))?;
-        let before = change.old.state.field(stored::RECORDED_OUTPUT);
+        let old = TargetState::before(&change)?;
+        let before = old.as_ref().map(|old| &old.recorded);
         let has_same_host =
-            change.has_old_inputs() && Continuity::of(&change) == Continuity::Same && !has_new_address(&change);
+            change.is_update() && Continuity::of(&change) == Continuity::Same && !has_new_address(&change);
         // A service that is down must not hold up a change of another. Beside Docker, any forward may lead to a
         // container that is made through this very tunnel.
         let is_awaited = |name: &str| !target.is_docker() && (!has_same_host || change.changes(&["forwards", name]));
         let awaited = target.clone().with_forwards(is_awaited);
-        let ready =
-            inputs.common.wait_for_change(context, &logger, &change, &before.field(PINS), Some(&awaited)).await?;
+        let ready = inputs
+            .wait
+            .wait_for_change(context, &logger, &change, before.map(|before| &before.host_keys), Some(&awaited))
+            .await?;
 
-        let (address, ports, certificates) = choose_addresses(&inputs.targets, &target, inputs.local_port, &before)
+        let (address, ports, certificates) = choose_addresses(&inputs.targets, &target, inputs.local_port, before)
             .map_err(|failure| logger.failure(&failure))?;
         let recorded = stored::record(&checked.value, &ready, &address, &ports, certificates.as_ref());
-        if change.has_old_inputs() {
-            let arrival =
-                Arrival { leftovers: leftovers::record(&before, &recorded), ..arrival(&change, Some(&ready)) };
+        if let Some(old) = &old {
+            let leftovers = leftovers::record(&change.old.state.field(stored::RECORDED_OUTPUT), &recorded);
+            let arrival = Arrival { leftovers, ..arrival(&change, old, Some(&ready)) };
             warn_of_the_old_machine(&logger, &change, &arrival);
             arrival.announce(context, &change.urn);
             context.log.flush().await;
@@ -111,7 +115,7 @@ impl Resource for TunnelTarget {
         if needs_no_wait(&change, &["reconnectSeconds", "allowOtherUsers", Self::MACHINE_URN]) {
             return Ok(change.old.state);
         }
-        if change.has_old_inputs() && has_lost_its_default_target(&change) {
+        if has_lost_its_default_target(&change) {
             context.log.logger(&change.urn, &change.inputs).warn(
                 &hint!("to keep it, add {} and run a plain `up`, without `--refresh`", "`docker: {}`").below(
                     "this tunnel no longer leads to Docker, which is the default only without `forwards` and `socks`.",
@@ -119,11 +123,11 @@ impl Resource for TunnelTarget {
             );
             context.log.flush().await;
         }
-        if change.preview {
+        if let Some(old) = TargetState::before(&change)?.filter(|_| change.preview) {
             if let Some(state) = preview::hold_open(context, &change).await? {
                 return Ok(state);
             }
-            arrival(&change, None).announce(context, &change.urn);
+            arrival(&change, &old, None).announce(context, &change.urn);
         }
         self.create(context, change).await
     }
@@ -134,14 +138,13 @@ fn choose_addresses(
     targets: &Targets,
     target: &Target,
     local_port: Option<u16>,
-    before: &Value,
+    before: Option<&Recorded>,
 ) -> Result<(LocalAddress, Ports, Option<Certificates>), Failure> {
-    let earlier: Option<LocalAddress> = serde_json::from_value(before.field("address").to_json()).ok();
-    let earlier_ports: Ports = serde_json::from_value(before.to_json()).unwrap_or_default();
+    let earlier = before.map(|before| before.address.clone());
+    let earlier_ports = before.map(|before| before.ports.clone()).unwrap_or_default();
     let address = LocalAddress::choose(target, local_port, earlier.clone(), &earlier_ports)?;
     let ports = Ports::choose(targets, &address, &earlier_ports, earlier.as_ref())?;
-    let kept = serde_json::from_value(before.field("certificates").to_json()).ok();
-    let kept = kept.filter(|_| earlier.as_ref() == Some(&address));
+    let kept = before.filter(|before| before.address == address).and_then(|before| before.certificates.clone());
     let certificates = (target.has_main() && address.uses_tls()).then(|| kept.map_or_else(Certificates::generate, Ok));
     Ok((address, ports, certificates.transpose()?))
 }
@@ -153,14 +156,12 @@ fn has_lost_its_default_target(change: &Change) -> bool {
 }
 
 /// `ready` is `None` in a preview.
-fn arrival(change: &Change, ready: Option<&Ready>) -> Arrival {
-    let old_key = change.old.state.field("hostKey");
-    let is_another_host = ready.is_none_or(|ready| old_key.as_str() != Some(&ready.peer.host_key()));
-    let old_daemon = change.old.state.field(stored::RECORDED_OUTPUT).field("daemon");
+fn arrival(change: &Change, old: &TargetState, ready: Option<&Ready>) -> Arrival {
+    let is_another_host = ready.is_none_or(|ready| old.host_key != ready.peer.host_key());
     let is_another_daemon = ready.is_some_and(|ready| match &ready.findings.daemon {
         // VMs from one image can share a daemon's ID, and older stacks have recorded none.
         Some(daemon) => {
-            old_daemon.as_str().is_some_and(|old| old != daemon.digest())
+            old.recorded.daemon.as_ref().is_some_and(|old| *old != daemon.digest())
                 || (is_another_host && daemon.has_no_containers())
         }
         None => is_another_host && ready.findings.docker_api_version.is_some(),

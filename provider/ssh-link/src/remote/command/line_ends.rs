@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Output;
 use crate::{
     base::{Failure, hint, quote, text},
-    remote::shell::{
+    host::shell::{
         Shell,
         script::{PUT, word},
     },

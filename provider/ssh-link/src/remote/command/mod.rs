@@ -9,12 +9,12 @@ mod script;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::output::Output;
-use super::{
-    Visit,
-    shell::{Cut, Shell, script::word},
-};
 use crate::{
     base::{Cause, Failure, Stage, hint, text, value},
+    host::{
+        HostClient,
+        shell::{Cut, Shell, script::word},
+    },
     session::End,
     spec::{Logging, Reboot, Surroundings},
 };
@@ -33,6 +33,7 @@ pub struct Command<'a> {
     pub logging: Option<Logging>,
 }
 
+#[derive(Default)]
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
@@ -44,7 +45,7 @@ pub struct Unfinished {
 }
 
 /// How a command that was sent came to its end.
-enum Outcome {
+enum CommandEnd {
     Ended(End),
     /// It failed, and this script that it names has Windows line ends.
     BadScript(End, String),
@@ -52,29 +53,29 @@ enum Outcome {
 }
 
 impl Command<'_> {
-    pub async fn run(&self, visit: &Visit) -> Result<Printed, Unfinished> {
+    pub async fn run(&self, host: &HostClient) -> Result<Printed, Unfinished> {
         let was_sent = AtomicBool::new(false);
-        let ran = self.run_noting(visit, &was_sent).await;
+        let ran = self.run_noting(host, &was_sent).await;
         ran.map_err(|failure| Unfinished { failure, may_have_run: was_sent.into_inner() })
     }
 
-    async fn run_noting(&self, visit: &Visit, was_sent: &AtomicBool) -> Result<Printed, Failure> {
+    async fn run_noting(&self, host: &HostClient, was_sent: &AtomicBool) -> Result<Printed, Failure> {
         let output = Output::new(self.logging);
         let running = async {
             tokio::select! {
-                outcome = self.send(visit, &output, was_sent) => outcome,
-                never = output.keep_showing(visit.reporter()) => match never {},
+                outcome = self.send(host, &output, was_sent) => outcome,
+                never = output.keep_showing(host.reporter()) => match never {},
             }
         };
-        let outcome = visit.carry_out(Stage::Command, running).await;
-        output.show(visit.reporter());
+        let outcome = host.run_unless_interrupted(Stage::Command, running).await;
+        output.show(host.reporter());
         let failure = match outcome {
-            Ok(Outcome::Ended(end)) if end.succeeded() => return self.finish(visit, &output).await,
-            Ok(Outcome::Ended(end)) => return Err(self.failed(&end, visit, &output)),
-            Ok(Outcome::BadScript(end, script)) => {
-                return Err(line_ends::blame(self.failed(&end, visit, &output), &script));
+            Ok(CommandEnd::Ended(end)) if end.succeeded() => return self.finish(host, &output).await,
+            Ok(CommandEnd::Ended(end)) => return Err(self.failed(&end, host, &output)),
+            Ok(CommandEnd::BadScript(end, script)) => {
+                return Err(line_ends::blame(self.failed(&end, host, &output), &script));
             }
-            Ok(Outcome::Cut(mut failure)) => {
+            Ok(CommandEnd::Cut(mut failure)) => {
                 failure.stage = Stage::Command;
                 failure.summary = text!("{} while `{}` was running, so it may have run", &failure.summary, self.field);
                 failure.evidence("it was sent once, and may still be running").hint(hint!(
@@ -90,29 +91,29 @@ impl Command<'_> {
         Err(output.quoted_in(failure, false))
     }
 
-    fn failed(&self, end: &End, visit: &Visit, output: &Output) -> Failure {
+    fn failed(&self, end: &End, host: &HostClient, output: &Output) -> Failure {
         let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` {}", self.field, end.describe()))
             .hint(hint!("fix what the output names, and run Pulumi again, which runs the whole command again"));
-        output.quoted_in(failure, true).at(&visit.session().place)
+        output.quoted_in(failure, true).at(&host.session().place)
     }
 
-    async fn finish(&self, visit: &Visit, output: &Output) -> Result<Printed, Failure> {
+    async fn finish(&self, host: &HostClient, output: &Output) -> Result<Printed, Failure> {
         if let Some(when) = self.reboot {
             let note = text!("`{}` itself succeeded, and the next `up` runs it again", self.field);
-            let rebooted = visit.carry_out(Stage::Command, reboot::reboot(visit, when)).await;
+            let rebooted = host.run_unless_interrupted(Stage::Command, reboot::reboot(host, when)).await;
             rebooted.map_err(|failure| failure.evidence(note))?;
         }
-        let [stdout, stderr] = output.finish(visit.reporter());
+        let [stdout, stderr] = output.finish(host.reporter());
         Ok(Printed { stdout, stderr })
     }
 
-    async fn send(&self, visit: &Visit, output: &Output, was_sent: &AtomicBool) -> Result<Outcome, Failure> {
+    async fn send(&self, host: &HostClient, output: &Output, was_sent: &AtomicBool) -> Result<CommandEnd, Failure> {
         let mut outdated = 0;
         let (mut shell, status) = loop {
-            let Some(mut shell) = visit.shell().await? else {
-                plain::check(self, visit)?;
+            let Some(mut shell) = host.shell().await? else {
+                plain::check(self, host)?;
                 was_sent.store(true, Ordering::Relaxed);
-                return plain::run(self, visit, output).await;
+                return plain::run(self, host, output).await;
             };
             let must_be_current = outdated < MAX_OUTDATED_SHELLS;
             if self.check_on_the_host(&mut shell, must_be_current).await? {
@@ -121,10 +122,10 @@ impl Command<'_> {
                 match run(&mut shell, &script, must_be_current, output).await {
                     Ok(Some(status)) => break (shell, status),
                     Ok(None) => was_sent.store(false, Ordering::Relaxed),
-                    Err(Cut(failure)) => return Ok(Outcome::Cut(failure)),
+                    Err(Cut(failure)) => return Ok(CommandEnd::Cut(failure)),
                 }
             }
-            visit.discard_shells();
+            host.discard_shells();
             outdated += 1;
         };
         let end = End { status: Some(status), ..End::default() };
@@ -132,15 +133,15 @@ impl Command<'_> {
             let folder = shell.account.absolute(self.surroundings.directory().unwrap_or("~"));
             let script = line_ends::find_script(&mut shell, &folder, self.text, status, output).await;
             return Ok(match script {
-                Some(script) => Outcome::BadScript(end, script),
-                None => Outcome::Ended(end),
+                Some(script) => CommandEnd::BadScript(end, script),
+                None => CommandEnd::Ended(end),
             });
         }
         // Without `setsid` the command ran in the shell's process group. Stopping a later one would end its daemons too.
         if shell.account.has_setsid || shell.has_outdated_groups {
-            visit.give_back(shell);
+            host.give_back(shell);
         }
-        Ok(Outcome::Ended(end))
+        Ok(CommandEnd::Ended(end))
     }
 
     /// Returns false if the shell is outdated.

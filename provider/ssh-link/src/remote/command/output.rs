@@ -6,7 +6,7 @@ use tokio::{sync::Notify, time::sleep};
 
 use crate::{
     base::{Failure, Reporter, files, hint, lock, own, quote, text},
-    remote::shell::Channel,
+    host::shell::Channel,
     spec::Logging,
 };
 

@@ -4,16 +4,16 @@ use std::future::pending;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
-use super::{Command, Outcome, Output};
+use super::{Command, CommandEnd, Output};
 use crate::{
     base::Failure,
-    remote::{Visit, shell::Channel, visit::needs_sh},
+    host::{HostClient, needs_sh, shell::Channel},
     session::{Request, Stream},
 };
 
-pub fn check(command: &Command, visit: &Visit) -> Result<(), Failure> {
+pub fn check(command: &Command, host: &HostClient) -> Result<(), Failure> {
     let needs = [
-        ("`sudo`", visit.uses_sudo()),
+        ("`sudo`", host.uses_sudo()),
         ("`environment`", command.surroundings.variables().next().is_some()),
         ("`directory`", command.surroundings.directory().is_some()),
         ("`reboot`", command.reboot.is_some()),
@@ -22,12 +22,12 @@ pub fn check(command: &Command, visit: &Visit) -> Result<(), Failure> {
     needs.into_iter().find(|(_, is_asked)| *is_asked).map_or(Ok(()), |(what, _)| Err(needs_sh(what)))
 }
 
-pub async fn run(command: &Command<'_>, visit: &Visit, output: &Output) -> Result<Outcome, Failure> {
-    let session = visit.session();
+pub async fn run(command: &Command<'_>, host: &HostClient, output: &Output) -> Result<CommandEnd, Failure> {
+    let session = host.session();
     let mut stream = match session.open(&Request::CommandOnce(command.text.to_owned())).await {
         Ok(stream) => stream,
         Err(failure) if session.is_usable() => return Err(failure),
-        Err(failure) => return Ok(Outcome::Cut(failure)),
+        Err(failure) => return Ok(CommandEnd::Cut(failure)),
     };
     let mut stderr = stream.stderr.listen();
     let Stream { reader, writer, ending, .. } = &mut stream;
@@ -58,7 +58,7 @@ pub async fn run(command: &Command<'_>, visit: &Visit, output: &Output) -> Resul
     };
     std::iter::from_fn(|| stderr.try_recv().ok()).for_each(|bytes| output.push(Channel::Stderr, &bytes));
     Ok(match &end.lost {
-        Some(reason) => Outcome::Cut(session.lost(reason)),
-        None => Outcome::Ended(end),
+        Some(reason) => CommandEnd::Cut(session.lost(reason)),
+        None => CommandEnd::Ended(end),
     })
 }

@@ -7,11 +7,9 @@ use tokio::time::{Instant, sleep};
 use super::{Command, Output, run, script};
 use crate::{
     base::{Cause, Failure, Stage, hint, text},
-    remote::{
-        Visit,
-        login::left,
+    host::{
+        HostClient, left, needs_sh,
         shell::{Cut, Shell},
-        visit::needs_sh,
     },
     spec::{Reboot, Surroundings, Waiting},
 };
@@ -29,30 +27,30 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A status above this means a signal, which is how a shutdown ends everything.
 const SIGNALLED: u32 = 128;
 
-pub async fn reboot(visit: &Visit, when: Reboot) -> Result<(), Failure> {
-    let mut shell = shell_within(visit, visit.timeout()).await?;
+pub async fn reboot(host: &HostClient, when: Reboot) -> Result<(), Failure> {
+    let mut shell = shell_within(host, host.timeout()).await?;
     let is_wanted = when == Reboot::Always || shell.ask(IS_REQUIRED).await.map_err(|cut| cut.0)?.status == 0;
     if !is_wanted {
-        visit.give_back(shell);
+        host.give_back(shell);
         return Ok(());
     }
     let before = boot_id(&mut shell).await.map_err(|cut| cut.0)?;
     if before.is_empty() {
         return Err(Failure::input("reboot", "is set, but the host has no boot id by which to tell that it is back"));
     }
-    visit.give_back(shell);
+    host.give_back(shell);
 
-    visit.reporter().status(&"rebooting".into());
-    let _alone = visit.have_the_host_alone().await;
+    host.reporter().status(&"rebooting".into());
+    let _alone = host.have_the_host_alone().await;
     // One attempt would always come too soon.
-    let limit = Some(visit.timeout()).filter(|limit| !limit.is_zero()).unwrap_or(Waiting::default().timeout());
+    let limit = Some(host.timeout()).filter(|limit| !limit.is_zero()).unwrap_or(Waiting::default().timeout());
     let (started, mut has_asked) = (Instant::now(), false);
     loop {
-        let mut shell = match shell_within(visit, left(limit, started)).await {
+        let mut shell = match shell_within(host, left(limit, started)).await {
             Ok(shell) => shell,
             // A host that is going down can let us in and then end whatever we start.
             Err(failure) if failure.stage == Stage::Session && has_asked && started.elapsed() < limit => {
-                visit.log_out();
+                host.log_out();
                 sleep(LOOK_EVERY).await;
                 continue;
             }
@@ -61,8 +59,8 @@ pub async fn reboot(visit: &Visit, when: Reboot) -> Result<(), Failure> {
         match boot_id(&mut shell).await {
             // This is also where we end if another resource has rebooted the host while we waited for our turn.
             Ok(now) if !now.is_empty() && now != before => {
-                visit.give_back(shell);
-                return visit.wait_until_ready(left(limit, started)).await;
+                host.give_back(shell);
+                return host.wait_until_ready(left(limit, started)).await;
             }
             Ok(_) if !has_asked => {
                 has_asked = true;
@@ -76,13 +74,13 @@ pub async fn reboot(visit: &Visit, when: Reboot) -> Result<(), Failure> {
             }
             _ => {}
         }
-        visit.give_back(shell);
+        host.give_back(shell);
         sleep(LOOK_EVERY).await;
     }
 }
 
-async fn shell_within(visit: &Visit, limit: Duration) -> Result<Shell, Failure> {
-    visit.shell_within(limit).await?.ok_or_else(|| needs_sh("`reboot`"))
+async fn shell_within(host: &HostClient, limit: Duration) -> Result<Shell, Failure> {
+    host.shell_within(limit).await?.ok_or_else(|| needs_sh("`reboot`"))
 }
 
 async fn boot_id(shell: &mut Shell) -> Result<String, Cut> {

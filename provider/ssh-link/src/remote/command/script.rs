@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Command;
-use crate::remote::shell::{
+use crate::host::shell::{
     Shell,
     script::{PUT, printing, trimmed, word},
 };

@@ -12,7 +12,7 @@ use super::{
     survey::Present,
     tree::Kind,
 };
-use crate::remote::shell::script::{PUT, in_batches, printing, trimmed, word};
+use crate::host::shell::script::{PUT, in_batches, printing, trimmed, word};
 
 /// The script's status when it changed nothing, except for making the folders at or above `path`.
 pub const DRAFT_FAILED: u32 = 10;

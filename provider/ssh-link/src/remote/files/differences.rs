@@ -6,7 +6,7 @@ use super::{
     aspects::Aspects,
     modes::{Modes, OTHERS, READING},
     paths,
-    record::{Entry, Record},
+    record::{Entry, FileRecord},
     tree::Tree,
 };
 
@@ -24,7 +24,7 @@ pub struct Differences {
 
 impl Differences {
     /// A folder is named only when it is empty or becomes private, since its files say the rest.
-    pub fn between(record: &Record, tree: &Tree, modes: Modes) -> Self {
+    pub fn between(record: &FileRecord, tree: &Tree, modes: Modes) -> Self {
         let mut found = Self::default();
         for (name, item) in &tree.items {
             let old = record.entries.get(&paths::join(&record.root, name)).filter(|_| !record.root.is_empty());

@@ -25,7 +25,7 @@ pub use self::{
     exclude::Exclusions,
     modes::{Modes, executable},
     neighbours::Neighbours,
-    record::Record,
+    record::FileRecord,
     tree::{Tree, Unread},
 };
 use self::{
@@ -35,9 +35,9 @@ use self::{
     survey::{Detail, Present, Question, Questions, Survey},
     tree::Kind,
 };
-use super::{Site, Visit, shell::Shell, visit::needs_sh};
 use crate::{
     base::{Cause, Failure, Stage, hint},
+    host::{HostClient, HostId, needs_sh, shell::Shell},
     spec::Ownership,
 };
 
@@ -54,40 +54,40 @@ pub struct Wanted<'a> {
 
 /// One resource's files on its host.
 pub struct Files<'a> {
-    pub visit: &'a Visit,
+    pub host: &'a HostClient,
     pub neighbours: &'a Neighbours,
-    pub site: Site,
+    pub host_id: HostId,
 }
 
 impl Files<'_> {
     /// Makes the host have `wanted`. However this ends, `record` covers all that we may have made there.
-    pub async fn put(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {
-        self.carry_out(self.put_whole(wanted, record)).await
+    pub async fn put(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<(), Failure> {
+        self.run(self.put_whole(wanted, record)).await
     }
 
     /// Marks the entries that the host no longer has as they were written, and returns their paths.
-    pub async fn compare(&self, path: &str, record: &mut Record) -> Result<Vec<String>, Failure> {
-        self.carry_out(self.compare_whole(path, record)).await
+    pub async fn compare(&self, path: &str, record: &mut FileRecord) -> Result<Vec<String>, Failure> {
+        self.run(self.compare_whole(path, record)).await
     }
 
     /// Whether `path` leads to another place than the one in `record`, and is not just another way to write that.
-    pub async fn is_a_new_place(&self, path: &str, record: &Record) -> Result<bool, Failure> {
-        self.carry_out(async {
+    pub async fn is_a_new_place(&self, path: &str, record: &FileRecord) -> Result<bool, Failure> {
+        self.run(async {
             let mut shell = self.shell().await?;
             let is_new = leads_elsewhere(&mut shell, path, record).await;
-            self.visit.give_back(shell);
+            self.host.give_back(shell);
             is_new
         })
         .await
     }
 
     /// Removes what we made, unless another resource wants it too.
-    pub async fn remove(&self, record: &Record) -> Result<(), Failure> {
-        self.carry_out(self.remove_whole(record)).await
+    pub async fn remove(&self, record: &FileRecord) -> Result<(), Failure> {
+        self.run(self.remove_whole(record)).await
     }
 
-    async fn carry_out<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        self.visit.carry_out(Stage::Files, work).await.map_err(|failure| {
+    async fn run<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.host.run_unless_interrupted(Stage::Files, work).await.map_err(|failure| {
             let is_cut = failure.stage == Stage::Session && failure.cause == Cause::NotReady;
             if !is_cut {
                 return failure;
@@ -98,7 +98,7 @@ impl Files<'_> {
         })
     }
 
-    async fn compare_whole(&self, path: &str, record: &mut Record) -> Result<Vec<String>, Failure> {
+    async fn compare_whole(&self, path: &str, record: &mut FileRecord) -> Result<Vec<String>, Failure> {
         let mut shell = self.shell().await?;
         let question = |entry: &Entry| {
             let rights = match entry.kind {
@@ -114,7 +114,7 @@ impl Files<'_> {
         let survey = questions_on(record, paths).ask(&mut shell).await?;
         // With no symlink on the way to `path`, the survey shows as well whether it still leads to the same place.
         let has_moved = leads_elsewhere(&mut shell, path, record).await?;
-        self.visit.give_back(shell);
+        self.host.give_back(shell);
         for (path, entry) in record.entries.iter_mut().filter(|(_, entry)| entry.kind != Kind::Parent) {
             let found = survey.at(path);
             let is_there = found.present.is(entry.kind);
@@ -126,28 +126,30 @@ impl Files<'_> {
         Ok(drifted.map(|(path, _)| path.clone()).collect())
     }
 
-    async fn remove_whole(&self, record: &Record) -> Result<(), Failure> {
+    async fn remove_whole(&self, record: &FileRecord) -> Result<(), Failure> {
         let mut shell = self.shell().await?;
         let made = record.entries.iter().find(|(_, entry)| entry.is_ours).map(|(path, _)| path);
-        let _turn = self.neighbours.turn(&self.site, made.into_iter().chain([&record.root]).cloned().collect()).await;
+        let _turn =
+            self.neighbours.turn(&self.host_id, made.into_iter().chain([&record.root]).cloned().collect()).await;
         let paths = record.entries.keys().map(|path| (path.as_str(), Question::default())).collect();
         let survey = questions_on(record, paths).ask(&mut shell).await?;
         let planner = Planner { old: record, survey: &survey, root: &record.root };
-        let (mut plan, nothing) = (Plan::default(), Record::default());
+        let (mut plan, nothing) = (Plan::default(), FileRecord::default());
         let bequests = self.plan_removals(&planner, &nothing.entries, &mut plan);
         let change = Change { bequests, ..change_of(record, &survey, &plan, &nothing) };
-        transfer::carry_out(self.visit, shell, &change, "/", None).await.map_err(|setback| setback.failure)?;
+        transfer::send(self.host, shell, &change, "/", None).await.map_err(|failed| failed.failure)?;
         self.neighbours.release(record);
         Ok(())
     }
 
     /// Adds to `plan` what we made and no longer want. What another resource wants is returned, by that one's note.
     fn plan_removals(&self, planner: &Planner, wanted: &Entries, plan: &mut Plan) -> BTreeMap<String, Vec<String>> {
-        let is_abandoned = |path, present| present == Present::Folder && self.neighbours.is_abandoned(&self.site, path);
+        let is_abandoned =
+            |path, present| present == Present::Folder && self.neighbours.is_abandoned(&self.host_id, path);
         let unwanted =
             planner.unwanted(wanted).filter(|(path, present)| planner.is_ours(path) || is_abandoned(path, *present));
         let mut unwanted: BTreeMap<_, _> = unwanted.map(|(path, present)| (path.clone(), present)).collect();
-        let (mut bequests, mut heirs) = (BTreeMap::new(), self.neighbours.heirs(&self.site, planner.old));
+        let (mut bequests, mut heirs) = (BTreeMap::new(), self.neighbours.heirs(&self.host_id, planner.old));
         while let Some(heir) = (!unwanted.is_empty()).then(|| heirs.next()).flatten() {
             let left: Vec<_> =
                 unwanted.keys().filter(|path| heir.record.entries.contains_key(*path)).cloned().collect();
@@ -156,27 +158,27 @@ impl Files<'_> {
             bequests.extend((!unknown_to_it.is_empty()).then_some((heir.note, unknown_to_it)));
         }
         for (folder, _) in unwanted.iter().filter(|(_, present)| **present == Present::Folder) {
-            self.neighbours.abandon(&self.site, folder);
+            self.neighbours.abandon(&self.host_id, folder);
         }
         plan.removals.append(&mut unwanted);
         bequests
     }
 
     async fn shell(&self) -> Result<Shell, Failure> {
-        self.visit.shell().await?.ok_or_else(|| needs_sh("copying files"))
+        self.host.shell().await?.ok_or_else(|| needs_sh("copying files"))
     }
 }
 
-async fn leads_elsewhere(shell: &mut Shell, path: &str, record: &Record) -> Result<bool, Failure> {
+async fn leads_elsewhere(shell: &mut Shell, path: &str, record: &FileRecord) -> Result<bool, Failure> {
     let path = shell.account.absolute(path);
     Ok(path != record.root && place::find(shell, &path, "0", None, None).await?.root != record.root)
 }
 
-fn questions_on<'a>(record: &'a Record, paths: BTreeMap<&'a str, Question>) -> Questions<'a> {
+fn questions_on<'a>(record: &'a FileRecord, paths: BTreeMap<&'a str, Question>) -> Questions<'a> {
     Questions { paths, base: &record.root, look: &record.look, token: &record.token, may_write: false }
 }
 
-fn change_of<'a>(old: &'a Record, survey: &Survey, plan: &'a Plan, new: &'a Record) -> Change<'a> {
+fn change_of<'a>(old: &'a FileRecord, survey: &Survey, plan: &'a Plan, new: &'a FileRecord) -> Change<'a> {
     let folders = old.entries.keys().filter(|path| old.was_cut_short && survey.at(path).present == Present::Folder);
     Change {
         plan,

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::{Failure, hint, text, value},
-    remote::shell::{
+    host::shell::{
         Shell,
         script::{trimmed, word},
     },

@@ -6,7 +6,7 @@ use super::{
     change::Change,
     change_of, paths, place,
     plan::{self, Entries, Plan, Planner},
-    record::{Entry, Look, Record},
+    record::{Entry, FileRecord, Look},
     rights::{Policy, chown_argument},
     survey::{Present, Questions, Survey, probe_name},
     transfer,
@@ -15,13 +15,13 @@ use super::{
 use crate::base::{Failure, hint, text, value};
 
 impl Files<'_> {
-    pub(super) async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut Record) -> Result<(), Failure> {
+    pub(super) async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<(), Failure> {
         let mut shell = self.shell().await?;
         let (uid, groups) = (shell.account.uid, shell.account.groups.clone());
         let keeps_content = wanted.ignored.has_any(Aspects::CONTENT);
         let path = if keeps_content { record.root.clone() } else { shell.account.absolute(wanted.path) };
         let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
-        let _turn = self.neighbours.turn(&self.site, places.collect()).await;
+        let _turn = self.neighbours.turn(&self.host_id, places.collect()).await;
         // A group that is no longer asked for must lose the files, so they go to the writer's own.
         let own_group = record.look.group.as_ref().map(|_| shell.account.gid.to_string());
         let (owner, group) = (wanted.ownership.owner(), wanted.ownership.group().or(own_group.as_deref()));
@@ -38,8 +38,8 @@ impl Files<'_> {
         if wanted.is_for_another_user && root != record.root && !record.root.is_empty() {
             let news =
                 text!("`path` now leads into another user's home. What we put at {} stays there.", value(&record.root));
-            self.visit.reporter().warn(&news);
-            *record = std::mem::take(record).emptied();
+            self.host.reporter().warn(&news);
+            *record = record.emptied();
         }
         let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
 
@@ -64,34 +64,34 @@ impl Files<'_> {
         let bequests = self.plan_removals(&planner, &entries, &mut plan);
         plan.rewrite_namesakes_of_removals(&entries);
 
-        let done = Record { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
-        self.neighbours.claim(self.site.clone(), &done, &done.encode());
+        let done = FileRecord { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
+        self.neighbours.claim(self.host_id.clone(), &done, &done.encode());
         let new_owner = chown_argument(owner, group);
         let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
         let change = Change { new_owner, bequests, ..change_of(&before, &survey, &plan, &done) };
         *record = meanwhile;
-        match transfer::carry_out(self.visit, shell, &change, base, Some((&wanted.tree, &root))).await {
+        match transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await {
             Ok(()) => *record = done,
-            Err(setback) => {
-                if setback.changed_nothing {
+            Err(failed) => {
+                if failed.changed_nothing {
                     *record = with_folders(before.clone(), record, &plan);
                 }
-                return Err(setback.failure);
+                return Err(failed.failure);
             }
         }
         Ok(())
     }
 
     /// Folders that another resource made only on the way to its own path. Whose they are must not depend on who came first.
-    fn made_in_passing(&self, wanted: &Entries, survey: &Survey, record: &Record) -> Vec<String> {
+    fn made_in_passing(&self, wanted: &Entries, survey: &Survey, record: &FileRecord) -> Vec<String> {
         let is_new_to_us = |(path, entry): &(&String, &Entry)| {
             entry.kind == Kind::Folder
                 && survey.at(path).present == Present::Folder
                 && !record.entries.contains_key(*path)
         };
         let found: Vec<_> = wanted.iter().filter(is_new_to_us).map(|(path, _)| path).collect();
-        let others = (!found.is_empty()).then(|| self.neighbours.heirs(&self.site, record)).into_iter().flatten();
-        let made_by = |other: Record| {
+        let others = (!found.is_empty()).then(|| self.neighbours.heirs(&self.host_id, record)).into_iter().flatten();
+        let made_by = |other: FileRecord| {
             let is_its_parent =
                 move |path: &&String| other.entries.get(*path).is_some_and(|e| e.is_ours && e.kind == Kind::Parent);
             found.iter().copied().filter(is_its_parent).cloned()
@@ -114,8 +114,8 @@ fn refuse_if_unfit(place: &place::Place, tree: &Tree) -> Result<(), Failure> {
 }
 
 /// The record for as long as it is unknown how much of `plan` has been carried out.
-fn meanwhile(planner: &Planner, done: &Record, plan: &Plan) -> Record {
-    let mut record = Record { was_cut_short: true, ..done.clone() };
+fn meanwhile(planner: &Planner, done: &FileRecord, plan: &Plan) -> FileRecord {
+    let mut record = FileRecord { was_cut_short: true, ..done.clone() };
     record.look.given = done.look.given | planner.old.look.given;
     for (path, entry) in &planner.old.entries {
         record.entries.entry(path.clone()).or_insert(Entry { is_ours: planner.is_ours(path), ..*entry });
@@ -128,7 +128,7 @@ fn meanwhile(planner: &Planner, done: &Record, plan: &Plan) -> Record {
 }
 
 /// The record after a copy that got no further than making the folders at or above `path`.
-fn with_folders(mut before: Record, meanwhile: &Record, plan: &Plan) -> Record {
+fn with_folders(mut before: FileRecord, meanwhile: &FileRecord, plan: &Plan) -> FileRecord {
     for folder in plan.folders.last().into_iter().flat_map(|deepest| paths::above(deepest).chain([deepest.as_str()])) {
         before.entries.insert(folder.to_owned(), meanwhile.entries[folder]);
     }

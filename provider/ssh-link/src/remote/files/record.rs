@@ -25,7 +25,7 @@ const KEPT: u8 = 0x80;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
+pub struct FileRecord {
     /// Random. It tells this resource from any other, also from its own replacement, which has the same URN.
     pub(super) token: String,
     /// Where `path` led, with no symlink in it.
@@ -75,15 +75,15 @@ pub struct Ids {
     pub gid: u32,
 }
 
-impl Record {
+impl FileRecord {
     pub fn empty() -> Self {
         Self { token: format!("{:016x}", fastrand::u64(..)), ..Self::default() }
     }
 
     /// The record of the same resource on a new machine.
     #[must_use]
-    pub fn emptied(self) -> Self {
-        Self { token: self.token, ..Self::default() }
+    pub fn emptied(&self) -> Self {
+        Self { token: self.token.clone(), ..Self::default() }
     }
 
     pub fn drift(&self) -> Aspects {
@@ -201,7 +201,7 @@ mod tests {
             O5nA5YCjECHxqBqGBZCoGyiZdSgAeGyOYLp9hyFce50UQh+B1ovWusUYDgy/OyB/iBTWdVo5BXwgNqR2jy+/75asjF\
             4EdO664HbZXcOFt/I5MHWkon2D2pclbdpVj9EGQPB+LqaHnAngrW7LFg4yLGwt9hspHrRS/8vN+8XD+nf1+l9HScZp\
             PK6P9sVrsozQe3i7v+6jtbZtMf3AI";
-        let record = Record::decode(stored).unwrap();
+        let record = FileRecord::decode(stored).unwrap();
         let entries: Vec<_> =
             record.entries.iter().map(|(path, entry)| (path.as_str(), entry.kind, entry.is_ours)).collect();
         assert_eq!(
@@ -222,7 +222,7 @@ mod tests {
             ["a", "run", "d"].map(|name| record.entries[&format!("/opt/app/{name}")].mode),
             [0o644, 0o755, 0o755]
         );
-        assert_eq!(Record::decode(&record.encode()), Some(record));
+        assert_eq!(FileRecord::decode(&record.encode()), Some(record));
     }
 
     proptest! {
@@ -230,15 +230,15 @@ mod tests {
 
         #[test]
         fn a_record_survives_state(root in r"/[^\x00]{0,9}", entries in collection::btree_map(r"/[^\x00]{0,9}", entries(), 0..9)) {
-            let record = Record { root, entries, ..Record::empty() };
-            prop_assert_eq!(Record::decode(&record.encode()), Some(record));
+            let record = FileRecord { root, entries, ..FileRecord::empty() };
+            prop_assert_eq!(FileRecord::decode(&record.encode()), Some(record));
         }
 
         #[test]
         fn damage_is_no_panic(bytes in any::<Vec<u8>>()) {
-            let header = serde_json::to_vec(&Record::empty()).unwrap();
+            let header = serde_json::to_vec(&FileRecord::empty()).unwrap();
             let damaged = [header, b"\n".to_vec(), bytes].concat();
-            let _ = Record::decode(&format!("{FORMAT}{}", BASE64.encode(compress_to_vec(&damaged, 1))));
+            let _ = FileRecord::decode(&format!("{FORMAT}{}", BASE64.encode(compress_to_vec(&damaged, 1))));
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::{Cause, Failure, Stage, hint, text, value},
-    remote::shell::{
+    host::shell::{
         Shell,
         script::{in_batches, trimmed, word},
     },
@@ -78,7 +78,7 @@ pub enum Detail {
 
 #[derive(Default)]
 pub struct Survey {
-    found: BTreeMap<String, Found>,
+    pub(super) found: BTreeMap<String, Found>,
     /// The mode that a new folder gets, by the folder that it is made in.
     pub passed_down: BTreeMap<String, u32>,
     /// What other resources made, and left to this one when they were deleted.

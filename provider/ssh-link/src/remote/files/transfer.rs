@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     base::{Cause, Failure, Stage, hint, text},
-    remote::{
-        Visit,
+    host::{
+        HostClient,
         shell::{Answer, Cut, Shell},
     },
 };
@@ -22,24 +22,24 @@ use crate::{
 /// How many pieces of the archive may wait for the link.
 const PIECES_AHEAD: usize = 4;
 
-pub struct Setback {
+pub struct TransferFailure {
     pub failure: Failure,
     /// Except for making the folders at or above `path`.
     pub changed_nothing: bool,
 }
 
 /// `source` is the tree that the files come from, and its place on the host. They all lie below the folder `base`.
-pub async fn carry_out(
-    visit: &Visit,
+pub async fn send(
+    host: &HostClient,
     mut shell: Shell,
     change: &Change<'_>,
     base: &str,
     source: Option<(&Arc<Tree>, &str)>,
-) -> Result<(), Setback> {
+) -> Result<(), TransferFailure> {
     let script = change.script(base);
     let Some(((tree, root), end_mark)) = source.zip(change.end_mark()) else {
         let answer = shell.ask(&script).await;
-        visit.give_back(shell);
+        host.give_back(shell);
         return judge(answer, change);
     };
     let packed = |path: &str| paths::below(base, path).unwrap_or_default().to_owned();
@@ -54,19 +54,19 @@ pub async fn carry_out(
     let files = members.iter().filter(|member| !tree.items[&member.name].kind.is_folder()).count();
     // No size is shown, since that of a secret says something about it.
     let files = text!("{} file{}", files, if files == 1 { "" } else { "s" });
-    visit.reporter().status(&text!("sending {}", &files));
+    host.reporter().status(&text!("sending {}", &files));
 
     let ((pieces, input), tree, end_mark) = (mpsc::channel(PIECES_AHEAD), tree.clone(), packed(&end_mark));
     let writing = spawn_blocking(move || archive::write(&tree, &members, &end_mark, pieces));
     let judged = judge(shell.feed(&script, input).await, change);
     match (judged, writing.await) {
-        (Err(setback), Ok(Err(failure))) => Err(Setback { failure, ..setback }),
-        (judged, _) => judged.inspect(|()| visit.reporter().status(&text!("sent {}", files))),
+        (Err(failed), Ok(Err(failure))) => Err(TransferFailure { failure, ..failed }),
+        (judged, _) => judged.inspect(|()| host.reporter().status(&text!("sent {}", files))),
     }
 }
 
-fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
-    let answer = answer.map_err(|Cut(failure)| Setback { failure, changed_nothing: false })?;
+fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), TransferFailure> {
+    let answer = answer.map_err(|Cut(failure)| TransferFailure { failure, changed_nothing: false })?;
     let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE);
     let failure = match answer.status {
         0 => return Ok(()),
@@ -96,5 +96,5 @@ fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), Setback> {
     let stderr = answer.stderr();
     let lines: Vec<_> = stderr.lines().collect();
     let said = lines[lines.len().saturating_sub(3)..].join("\n");
-    Err(Setback { failure: failure.quoting("host says", &said), changed_nothing })
+    Err(TransferFailure { failure: failure.quoting("host says", &said), changed_nothing })
 }

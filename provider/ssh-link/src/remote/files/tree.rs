@@ -13,7 +13,7 @@ use super::{
     exclude::Exclusions,
     modes::{self, Modes},
     paths,
-    record::Record,
+    record::FileRecord,
 };
 use crate::base::{Failure, Text, describe, digest, files, hex, hint, text, value};
 
@@ -137,7 +137,7 @@ impl Tree {
     }
 
     /// What `record` says was copied, without its content. It serves to change rights alone.
-    pub fn of_record(record: &Record) -> Self {
+    pub fn of_record(record: &FileRecord) -> Self {
         let items = record.entries.iter().filter_map(|(path, entry)| {
             Some((
                 paths::below(&record.root, path)?.to_owned(),

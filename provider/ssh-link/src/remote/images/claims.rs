@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{base::lock, remote::Site};
+use crate::{base::lock, host::HostId};
 
 /// An image on a host, and our name for it. This is stored state.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -28,18 +28,18 @@ impl Held {
 
 /// By a name that tells a resource even from its replacement.
 #[derive(Default)]
-pub struct Claims(Mutex<HashMap<String, (Site, Held)>>);
+pub struct Claims(Mutex<HashMap<String, (HostId, Held)>>);
 
 impl Claims {
-    pub fn set(&self, instance: &str, site: Site, held: Held) {
-        lock(&self.0).insert(instance.to_owned(), (site, held));
+    pub fn set(&self, instance: &str, host_id: HostId, held: Held) {
+        lock(&self.0).insert(instance.to_owned(), (host_id, held));
     }
 
     pub fn release(&self, instance: &str) {
         lock(&self.0).remove(instance);
     }
 
-    pub fn protect(&self, site: &Site, held: &Held) -> bool {
-        lock(&self.0).values().any(|(place, claimed)| place.may_be(site) && held.carries(claimed))
+    pub fn protect(&self, host_id: &HostId, held: &Held) -> bool {
+        lock(&self.0).values().any(|(place, claimed)| place.may_be(host_id) && held.carries(claimed))
     }
 }

@@ -1,67 +1,62 @@
 //! The Docker daemon on the host: waiting for it, and sending it requests.
 
-use std::time::Duration;
+use std::{io, sync::Arc, time::Duration};
 
-use futures_util::Stream;
-use tokio::{
-    io::AsyncWriteExt,
-    time::{Instant, sleep, timeout},
-};
+use futures_util::{Stream, future::BoxFuture};
+use tokio::time::timeout;
 
-use super::{
-    http::{Http, Reply},
-    inspected::Platform,
-};
+use super::inspected::Platform;
 use crate::{
-    base::{Cause, Failure, Stage, hint, text},
+    base::{Cause, Failure, Stage, Trace, hint, text},
+    docker::{
+        Daemon, REPLY_PATIENCE, end_after,
+        http::{Http, Reply},
+    },
+    host::{HostClient, needs_sh},
     pool::Lease,
-    remote::{Visit, visit::needs_sh},
-    wait::{Daemon, EXIT_PATIENCE, LOG_IN_AFRESH_AFTER, REPLY_PATIENCE},
+    session::Session,
+    wait::Check,
 };
 
 pub struct HostDaemon<'a> {
-    visit: &'a Visit,
+    host: &'a HostClient,
     way: &'a Daemon,
     /// Between requests, and only while it is in good order.
     kept: Option<Lease>,
     pub platform: Platform,
 }
 
+struct DaemonAnswers<'a>(&'a HostClient, &'a Daemon);
+
+impl Check for DaemonAnswers<'_> {
+    fn run<'a>(&'a self, session: &'a Arc<Session>, trace: &'a Trace) -> BoxFuture<'a, Result<(), Failure>> {
+        let Self(host, way) = *self;
+        trace.enter_check(&session.place, 2, "the ping to Docker");
+        Box::pin(async move {
+            // Only a shell can become root, and a ping finds out more, such as another daemon that does answer.
+            if host.uses_sudo() {
+                HostDaemon::open(host, way).await.map(drop)
+            } else {
+                way.ping(session).await.map(drop)
+            }
+        })
+    }
+}
+
 impl<'a> HostDaemon<'a> {
-    pub async fn wait_for(visit: &'a Visit, way: &'a Daemon, limit: Duration) -> Result<Self, Failure> {
-        let mut daemon = Self { visit, way, kept: None, platform: Platform::default() };
-        let (started, mut logged_in) = (Instant::now(), Instant::now());
-        loop {
-            let mut failure = match daemon.greet().await {
-                Ok(platform) => return Ok(Self { platform, ..daemon }),
-                Err(failure) if failure.cause == Cause::Fatal => return Err(failure),
-                Err(failure) => failure,
-            };
-            let waited = started.elapsed();
-            if waited >= limit {
-                failure.outcome = Some(text!("gave up after {} s", waited.as_secs()));
-                return Err(failure);
-            }
-            visit.reporter().status(&text!("waiting for Docker ({} s): {}", waited.as_secs(), &failure.summary));
-            sleep(visit.poll()).await;
-            if logged_in.elapsed() >= LOG_IN_AFRESH_AFTER {
-                visit.log_out();
-                logged_in = Instant::now();
-            }
+    pub async fn wait_for(host: &'a HostClient, way: &'a Daemon, limit: Duration) -> Result<Self, Failure> {
+        match Self::open(host, way).await {
+            Err(failure) if failure.cause != Cause::Fatal => host.wait_until(&DaemonAnswers(host, way), limit).await?,
+            opened => return opened,
         }
+        Self::open(host, way).await
     }
 
-    async fn greet(&mut self) -> Result<Platform, Failure> {
-        let failure = match timeout(REPLY_PATIENCE, self.ask("GET /version".into())).await {
-            Ok(Ok(reply)) => return reply.json().ok_or_else(|| refused("say what it is", &reply)),
-            Ok(Err(failure)) => failure,
-            Err(_) => Daemon::too_slow(&self.visit.session()),
-        };
-        if failure.stage != Stage::Check || self.visit.uses_sudo() {
-            return Err(failure);
-        }
-        // The check that a tunnel makes finds out more, such as another daemon that does answer.
-        Err(self.way.ping(&self.visit.session()).await.err().unwrap_or(failure))
+    async fn open(host: &'a HostClient, way: &'a Daemon) -> Result<Self, Failure> {
+        let mut daemon = Self { host, way, kept: None, platform: Platform::default() };
+        let asked = timeout(REPLY_PATIENCE, daemon.ask("GET /version".into())).await;
+        let reply = asked.map_err(|_| Daemon::too_slow(&host.session()))??;
+        Ok(Self { platform: reply.json().ok_or_else(|| refused("say what it is", &reply))?, ..daemon })
     }
 
     pub async fn ask(&mut self, request: String) -> Result<Reply, Failure> {
@@ -72,13 +67,13 @@ impl<'a> HostDaemon<'a> {
     pub async fn ask_all<T>(&mut self, requests: &[String], read: impl Fn(Reply) -> T) -> Result<Vec<T>, Failure> {
         loop {
             let (was_idle, mut lease) = (self.kept.is_some(), self.lease().await?);
-            match http(&mut lease).ask_all(requests, &read).await {
+            match Http::on(&mut lease.stream).ask_all(requests, &read).await {
                 Ok(replies) => {
                     self.kept = Some(lease);
                     return Ok(replies);
                 }
                 Err(_) if was_idle => {}
-                Err(_) => return Err(self.explain(lease).await),
+                Err(error) => return Err(explain(self.way, &error, lease).await),
             }
         }
     }
@@ -89,12 +84,12 @@ impl<'a> HostDaemon<'a> {
         body: impl Stream<Item = Result<Vec<u8>, Failure>>,
     ) -> Result<Reply, Failure> {
         let mut lease = self.lease().await?;
-        match http(&mut lease).upload(request, body).await? {
+        match Http::on(&mut lease.stream).upload(request, body).await? {
             Ok((reply, is_sent)) => {
                 self.kept = is_sent.then_some(lease);
                 Ok(reply)
             }
-            Err(_) => Err(self.explain(lease).await),
+            Err(error) => Err(explain(self.way, &error, lease).await),
         }
     }
 
@@ -102,31 +97,20 @@ impl<'a> HostDaemon<'a> {
         if let Some(lease) = self.kept.take() {
             return Ok(lease);
         }
-        if self.visit.uses_sudo() {
-            let shell = self.visit.shell().await?.ok_or_else(|| needs_sh("`sudo`"))?;
+        if self.host.uses_sudo() {
+            let shell = self.host.shell().await?.ok_or_else(|| needs_sh("`sudo`"))?;
             return shell.become_relay(&self.way.dial_stdio_command()).await.map_err(|cut| cut.0);
         }
-        if let Some(socket) = self.way.named_socket()
-            && let Ok(lease) = self.visit.open(&socket).await
-        {
-            return Ok(lease);
-        }
-        self.visit.open(&self.way.dial_stdio()).await
-    }
-
-    async fn explain(&mut self, mut lease: Lease) -> Failure {
-        let stream = &mut lease.stream;
-        let ending = async {
-            let _ = stream.writer.shutdown().await;
-            stream.ending.wait().await
-        };
-        let end = timeout(EXIT_PATIENCE, ending).await.unwrap_or_default();
-        self.way.explain_cut(lease.session(), &end)
+        let host = self.host;
+        Ok(self.way.open(|request| async move { host.open(&request).await }).await?.0)
     }
 }
 
-fn http(lease: &mut Lease) -> Http<'_> {
-    Http { reader: &mut *lease.stream.reader, writer: &mut *lease.stream.writer }
+async fn explain(way: &Daemon, error: &io::Error, mut lease: Lease) -> Failure {
+    let session = lease.session().clone();
+    end_after(error, &session, &mut lease.stream)
+        .await
+        .map_or_else(|not_docker| not_docker, |end| way.explain_cut(&session, &end))
 }
 
 /// `deed` completes "Docker would not".

@@ -6,10 +6,12 @@ use serde::Deserialize;
 use super::{
     archive::Archive,
     daemon::{HostDaemon, failed, refused},
-    http::Reply,
     inspected::Inspected,
 };
-use crate::base::{Failure, Reporter, text};
+use crate::{
+    base::{Failure, Reporter, text},
+    docker::http::Reply,
+};
 
 const MEGABYTE: u64 = 1_000_000;
 const REPORT_EVERY: u64 = 10 * MEGABYTE;

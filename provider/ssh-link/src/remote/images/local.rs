@@ -9,18 +9,18 @@ use tokio::{
     time::timeout,
 };
 
-use super::{
-    http::{Http, Reader, Reply, Writer},
-    inspected::{Inspected, Platform},
-};
+use super::inspected::{Inspected, Platform};
 use crate::{
     base::{
         Cause, Failure, Stage, describe, hint,
         process::{Group, Tail},
         quote, text, value,
     },
+    docker::{
+        EXIT_PATIENCE, REPLY_PATIENCE,
+        http::{Http, Reader, Reply, Writer},
+    },
     spec::ImageReference,
-    wait::{EXIT_PATIENCE, REPLY_PATIENCE},
 };
 
 const BUFFER_BYTES: usize = 256 * 1024;
@@ -95,8 +95,8 @@ pub(super) fn not_given(said: &str) -> Failure {
 
 async fn ask(request: String) -> Result<Reply, Failure> {
     let mut link = Link::open().await?;
-    match timeout(REPLY_PATIENCE, link.http().ask_all(&[request], |reply| reply)).await {
-        Ok(Ok(mut replies)) => Ok(replies.remove(0)),
+    match timeout(REPLY_PATIENCE, link.http().ask_last(&request)).await {
+        Ok(Ok(reply)) => Ok(reply),
         Ok(Err(error)) => Err(link.explain(&error).await),
         Err(_) => Err(not_answering().evidence(text!("it gave no answer within {} s", REPLY_PATIENCE.as_secs()))),
     }

@@ -5,7 +5,6 @@
 mod archive;
 mod claims;
 mod daemon;
-mod http;
 mod inspected;
 mod load;
 mod local;
@@ -25,11 +24,11 @@ use self::{
     spool::Spools,
 };
 pub use self::{claims::Held, local::LocalImage, spool::Spool};
-use super::{Site, Visit};
 use crate::{
     base::{ByName, Failure, Stage, text, value},
+    docker::Daemon,
+    host::{HostClient, HostId},
     spec::{DockerDaemon, ImageName},
-    wait::Daemon,
 };
 
 /// For a refresh or a delete, where the daemon should be up already.
@@ -37,7 +36,7 @@ const BRIEF_WAIT: Duration = Duration::from_secs(10);
 
 /// What all the image resources of one process share.
 #[derive(Default)]
-pub struct Depot {
+pub struct SharedImages {
     claims: Claims,
     spools: Spools,
     /// By host key, so that no name is removed while another resource gives it.
@@ -46,10 +45,10 @@ pub struct Depot {
     loading: ByName<(String, Option<String>), Mutex<()>>,
 }
 
-impl Depot {
+impl SharedImages {
     /// Says that the resource `instance` stays, so that no other removes what it holds.
-    pub fn claim(&self, instance: &str, site: Site, held: Held) {
-        self.claims.set(instance, site, held);
+    pub fn claim(&self, instance: &str, host_id: HostId, held: Held) {
+        self.claims.set(instance, host_id, held);
     }
 
     /// Has the local daemon put the image together while the host is waited for. Keep the result until the copy is done.
@@ -76,10 +75,10 @@ pub enum Found {
 }
 
 pub struct Images<'a> {
-    pub visit: &'a Visit,
-    pub depot: &'a Depot,
-    pub docker: &'a DockerDaemon,
-    pub site: Site,
+    pub host: &'a HostClient,
+    pub shared: &'a SharedImages,
+    pub docker: DockerDaemon,
+    pub host_id: HostId,
     /// A random name in state, which tells a resource from its replacement.
     pub instance: &'a str,
 }
@@ -95,15 +94,15 @@ fn way_to(docker: &DockerDaemon) -> Result<Daemon, Failure> {
 impl Images<'_> {
     /// `earlier` is what this resource has put on the host before. Those that are still in use stay in it.
     pub async fn put(&self, wanted: Wanted<'_>, earlier: &mut Vec<Held>) -> Result<Held, Failure> {
-        let way = way_to(self.docker)?;
+        let way = way_to(&self.docker)?;
         let work = async {
             if wanted.is_on_a_new_machine {
-                self.visit.outlast_cloud_init().await?;
+                self.host.outlast_cloud_init().await?;
             }
-            let mut daemon = HostDaemon::wait_for(self.visit, &way, self.visit.time_left()).await?;
+            let mut daemon = HostDaemon::wait_for(self.host, &way, self.host.time_left()).await?;
             let id = self.bring(&mut daemon, wanted.source, wanted.known_id).await?;
             let held = Held { id, name: wanted.name.map(ImageName::canonical) };
-            let turn = self.depot.naming.get(self.site.host_key.clone());
+            let turn = self.shared.naming.get(self.host_id.host_key.clone());
             let _naming = turn.lock().await;
             if let Some(ImageName { repository, tag, .. }) = wanted.name {
                 let tagged = daemon.ask(format!("POST /images/{}/tag?repo={repository}&tag={tag}", held.id)).await?;
@@ -111,7 +110,7 @@ impl Images<'_> {
                     return Err(refused("name the image", &tagged));
                 }
             }
-            self.depot.claim(self.instance, self.site.clone(), held.clone());
+            self.shared.claim(self.instance, self.host_id.clone(), held.clone());
             let mut still_there = Vec::new();
             for mut old in earlier.drain(..) {
                 old.name.take_if(|name| held.name.as_ref() == Some(name));
@@ -123,13 +122,13 @@ impl Images<'_> {
             *earlier = still_there;
             Ok(held)
         };
-        self.visit.carry_out(Stage::Image, work).await
+        self.host.run_unless_interrupted(Stage::Image, work).await
     }
 
     pub async fn look(&self, held: &Held) -> Result<Found, Failure> {
-        let way = way_to(self.docker)?;
+        let way = way_to(&self.docker)?;
         let work = async {
-            let mut daemon = HostDaemon::wait_for(self.visit, &way, self.visit.time_left().min(BRIEF_WAIT)).await?;
+            let mut daemon = HostDaemon::wait_for(self.host, &way, self.host.time_left().min(BRIEF_WAIT)).await?;
             Ok(match inspect(&mut daemon, held.name.as_ref().unwrap_or(&held.id)).await? {
                 Some(image) if image.id == held.id && image.is_whole() => Found::InPlace,
                 Some(_) => Found::Displaced,
@@ -137,27 +136,27 @@ impl Images<'_> {
                 None => Found::Gone,
             })
         };
-        self.visit.carry_out(Stage::Image, work).await
+        self.host.run_unless_interrupted(Stage::Image, work).await
     }
 
     pub async fn remove(&self, all: &[Held]) -> Result<(), Failure> {
-        let way = way_to(self.docker)?;
+        let way = way_to(&self.docker)?;
         let work = async {
-            let mut daemon = HostDaemon::wait_for(self.visit, &way, self.visit.time_left().min(BRIEF_WAIT)).await?;
-            let turn = self.depot.naming.get(self.site.host_key.clone());
+            let mut daemon = HostDaemon::wait_for(self.host, &way, self.host.time_left().min(BRIEF_WAIT)).await?;
+            let turn = self.shared.naming.get(self.host_id.host_key.clone());
             let _naming = turn.lock().await;
-            self.depot.claims.release(self.instance);
+            self.shared.claims.release(self.instance);
             for held in all {
                 if !self.take_away(&mut daemon, held).await? {
                     // An earlier name may have been secret, and Docker's own words have it too.
-                    self.visit
+                    self.host
                         .reporter()
                         .warn(&text!("the image {} is in use, so it stays on the host", value(&held.id)));
                 }
             }
             Ok(())
         };
-        self.visit.carry_out(Stage::Image, work).await
+        self.host.run_unless_interrupted(Stage::Image, work).await
     }
 
     /// Returns the image's id on the host.
@@ -172,11 +171,11 @@ impl Images<'_> {
             return Ok(id);
         }
         let source = source?.for_platform(&daemon.platform).await?;
-        self.visit.reporter().status(&text!("reading {} from the local Docker daemon", value(&source.reference.text)));
-        let archive = Archive { spool: self.depot.spools.begin(&source)?, image: &source.inspected };
-        let turn = self.depot.loading.get((self.site.host_key.clone(), source.inspected.layers().first().cloned()));
+        self.host.reporter().status(&text!("reading {} from the local Docker daemon", value(&source.reference.text)));
+        let archive = Archive { spool: self.shared.spools.begin(&source)?, image: &source.inspected };
+        let turn = self.shared.loading.get((self.host_id.host_key.clone(), source.inspected.layers().first().cloned()));
         let _loading = turn.lock().await;
-        load::load(daemon, &archive, self.visit.reporter()).await
+        load::load(daemon, &archive, self.host.reporter()).await
     }
 
     /// Removes our name, or else the image if it has none. Returns false if it is in use.
@@ -187,7 +186,7 @@ impl Images<'_> {
         {
             held.name = None;
         }
-        if self.depot.claims.protect(&self.site, &held)
+        if self.shared.claims.protect(&self.host_id, &held)
             || (held.name.is_none() && inspect(daemon, &held.id).await?.is_none_or(|image| image.has_a_name()))
         {
             return Ok(true);

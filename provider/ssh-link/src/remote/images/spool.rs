@@ -86,7 +86,7 @@ async fn save(
     let mut link = Link::open().await?;
     let receiving = async {
         let mut incoming = link.http().download(&request).await?;
-        if incoming.status != 200 {
+        if incoming.head.status != 200 {
             return Ok(Err(local::not_given(&incoming.whole().await?.message())));
         }
         let mut has_more = true;

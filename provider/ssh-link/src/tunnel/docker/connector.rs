@@ -1,7 +1,7 @@
 //! Getting a connection on which Docker answers, or finding that its host is gone.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -11,37 +11,29 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     base::{Cause, Failure, lock},
+    docker::Daemon,
+    host::Presence,
     pool::{Connector, Need},
     session::{Request, Session},
     tunnel::login::Login,
-    wait::{Checks, Daemon, Findings, Progress},
+    wait::{Checks, Findings, Progress},
 };
-
-const GONE_AFTER: Duration = Duration::from_secs(10);
 
 pub struct DockerConnector {
     login: Arc<Login>,
     pub daemon: Daemon,
-    host: Mutex<Host>,
+    presence: Presence,
+    /// What showed that the host is gone. The empty daemon then answers for it until the operation ends.
+    gone: OnceLock<Failure>,
     /// How the daemon is reached.
     way: Arc<Mutex<Request>>,
     inspecting: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
-#[derive(Clone)]
-enum Host {
-    /// The user has said that it may be gone, and it has not answered yet.
-    Doubtful,
-    /// Once it has answered, a host is never taken for gone.
-    There,
-    Gone(Failure),
-}
-
 impl DockerConnector {
     pub fn new(login: Arc<Login>, daemon: Daemon) -> Self {
-        let host = Mutex::new(if login.settings.api_version_if_gone.is_some() { Host::Doubtful } else { Host::There });
         let way = Arc::new(Mutex::new(daemon.dial_stdio()));
-        Self { login, daemon, host, way, inspecting: Mutex::default() }
+        Self { login, daemon, presence: Presence::default(), gone: OnceLock::new(), way, inspecting: Mutex::default() }
     }
 
     pub fn way(&self) -> Request {
@@ -50,58 +42,33 @@ impl DockerConnector {
 
     /// If the host is gone, the API version that its daemon had.
     pub fn gone(&self) -> Option<&str> {
-        self.login.settings.api_version_if_gone.as_deref().filter(|_| matches!(*lock(&self.host), Host::Gone(_)))
+        self.login.settings.api_version_if_gone.as_deref().filter(|_| self.gone.get().is_some())
     }
 
     async fn log_in(&self, patience: Duration, need: Need) -> Result<(Arc<Session>, Findings), Failure> {
-        let (host, progress, started) = (lock(&self.host).clone(), Progress::default(), Instant::now());
-        let failure = match host {
-            Host::Gone(failure) => return Err(failure),
-            Host::There => return self.wait(patience, need, &progress).await,
-            Host::Doubtful => match self.wait_for_any_answer(&progress).await {
+        let (progress, started) = (&Progress::default(), Instant::now());
+        if let Some(failure) = self.gone.get() {
+            return Err(failure.clone());
+        }
+        // sshd comes up before Docker does, so every new connection has to bring a ping back.
+        let wait = |timeout| self.login.wait(Checks::docker(&self.daemon), timeout, need, progress);
+        let mut left = patience;
+        if self.login.settings.api_version_if_gone.is_some() && !self.presence.has_answered() {
+            let failed = match self.presence.probe(self.login.settings.reconnect, progress, wait).await {
                 Ok(connected) => return Ok(connected),
-                Err(failure) => failure,
-            },
-        };
-        let left = patience.saturating_sub(started.elapsed());
-        if self.gone().is_some() || failure.cause == Cause::Fatal || left.is_zero() {
-            return Err(failure);
-        }
-        self.wait(left, need, &progress).await
-    }
-
-    /// The host is gone if it is silent for long enough, or if another machine answers at its address.
-    async fn wait_for_any_answer(&self, progress: &Progress) -> Result<(Arc<Session>, Findings), Failure> {
-        let needed = self.login.settings.reconnect.min(GONE_AFTER);
-        let mut left = needed;
-        loop {
-            let failure = match self.wait(left, Need::First, progress).await {
-                Err(failure) if matches!(*lock(&self.host), Host::Doubtful) => failure,
-                answered => return answered,
+                Err(failed) => failed,
             };
-            // Time spent on a jump host is not the target's silence.
-            let silence = progress.history().unbroken_silence();
-            if silence.is_some_and(|silence| silence >= needed) || failure.is_another_machine() {
-                self.login.reporter.presumed_gone(&failure);
-                *lock(&self.host) = Host::Gone(failure.clone());
-                return Err(failure);
+            if failed.seems_gone {
+                self.login.reporter.presumed_gone(self.gone.get_or_init(|| failed.failure.clone()));
             }
-            left = needed.saturating_sub(silence.ok_or(failure)?);
+            left = patience.saturating_sub(started.elapsed());
+            if failed.seems_gone || failed.failure.cause == Cause::Fatal || left.is_zero() {
+                return Err(failed.failure);
+            }
         }
-    }
-
-    /// sshd comes up before Docker does, so every new connection has to bring a ping back.
-    async fn wait(
-        &self,
-        timeout: Duration,
-        need: Need,
-        progress: &Progress,
-    ) -> Result<(Arc<Session>, Findings), Failure> {
-        let result = self.login.wait(Checks::docker(&self.daemon), timeout, need, progress).await;
-        if progress.history().target_answered {
-            *lock(&self.host) = Host::There;
-        }
-        result
+        let waited = wait(left).await;
+        self.presence.note(progress);
+        waited
     }
 
     /// Looks whether the daemon is still the recorded one, and for a quicker way to it. Clients are served meanwhile.

@@ -36,10 +36,10 @@ use super::{
     traffic::Conversation,
 };
 use crate::{
+    docker::Daemon,
     formats::http::Parsed,
     pool::{Lease, Pool, Refusal},
     session::Request,
-    wait::Daemon,
 };
 
 const MAX_DELIVERIES: u8 = 3;
@@ -57,7 +57,7 @@ pub struct DockerService {
 }
 
 /// What becomes of a client once a stream has been opened for it, or could not be.
-enum Outcome {
+enum Delivery {
     Served,
     Reply(Vec<u8>),
     /// The client's connection is closed, as an error where that can be shown.
@@ -98,10 +98,10 @@ impl DockerService {
             // So such a read gets neither an answer nor a close. If its reply was in fact whole, a next request comes.
             is_holding = exchange.latest().head().is_some_and(RequestHead::reads_a_network);
             match outcome {
-                Outcome::Served => return,
+                Delivery::Served => return,
                 _ if is_holding => {}
-                Outcome::Reply(reply) => return send(client, &reply).await,
-                Outcome::Abort => return client.abort(),
+                Delivery::Reply(reply) => return send(client, &reply).await,
+                Delivery::Abort => return client.abort(),
             }
         }
         if is_holding {
@@ -109,7 +109,7 @@ impl DockerService {
         }
     }
 
-    async fn deliver(&self, client: &mut dyn Client, opening: &[u8], exchange: &Exchange<'_>) -> Outcome {
+    async fn deliver(&self, client: &mut dyn Client, opening: &[u8], exchange: &Exchange<'_>) -> Delivery {
         let mut deliveries = 0;
         loop {
             let mut lease = match (self.open().await, self.connector.gone()) {
@@ -117,17 +117,17 @@ impl DockerService {
                 (Err(_), Some(api_version)) => {
                     let reply = exchange.latest().head().map(|head| empty::answer(head, api_version));
                     send(client, &reply.unwrap_or_default()).await;
-                    return Outcome::Served;
+                    return Delivery::Served;
                 }
-                (Err(refusal), None) => return Outcome::Reply(replies::bad_gateway(&self.reports.refused(&refusal))),
+                (Err(refusal), None) => return Delivery::Reply(replies::bad_gateway(&self.reports.refused(&refusal))),
             };
             self.reports.served();
             // A client that gave up while it was held no longer wants its request carried out.
             if client.has_left().await {
-                return Outcome::Served;
+                return Delivery::Served;
             }
             let Finish::Cut(end) = copy(client, &mut lease.stream, opening, exchange).await else {
-                return Outcome::Served;
+                return Delivery::Served;
             };
             let report = || self.reports.cut(&self.connector.daemon.explain_cut(lease.session(), &end));
             let Latest::Unanswered { head, is_first } = exchange.latest() else {
@@ -135,7 +135,7 @@ impl DockerService {
                 if !end.is_unexplained() {
                     report();
                 }
-                return Outcome::Abort;
+                return Delivery::Abort;
             };
             self.pool.start_afresh(lease.session());
             deliveries += 1;
@@ -146,9 +146,9 @@ impl DockerService {
             let cause = report();
             // If a connection that has served before closes on a read, HTTP clients ask again by themselves.
             return if head.only_reads() && !is_first {
-                Outcome::Abort
+                Delivery::Abort
             } else {
-                Outcome::Reply(replies::bad_gateway(&cause))
+                Delivery::Reply(replies::bad_gateway(&cause))
             };
         }
     }

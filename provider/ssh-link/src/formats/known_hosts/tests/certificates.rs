@@ -5,13 +5,13 @@ use crate::formats::keys::tests::Workshop;
 use crate::formats::keys::{bare, fingerprint};
 use crate::formats::known_hosts::{HostKeys, Presented, Verdict};
 
-struct Site {
+struct HostId {
     shop: Workshop,
     authority: String,
     host_key: PublicKey,
 }
 
-impl Site {
+impl HostId {
     fn new(authority_options: &str) -> Self {
         let shop = Workshop::new();
         Self { authority: bare(&shop.key("ca", authority_options)), host_key: shop.key("host", "-t ed25519"), shop }
@@ -34,7 +34,7 @@ fn assert_bad(verdict: &Verdict, words: &str) {
 #[test]
 fn a_certificate_for_the_host_is_trusted() {
     for authority in ["-t ed25519", "-t ecdsa", "-t rsa -b 2048"] {
-        let site = Site::new(authority);
+        let site = HostId::new(authority);
         for options in ["-h -n db.test,web.test -V -1h:+1h", "-h -n *.test"] {
             assert_eq!(site.verdict("", &site.certified(options)), Verdict::Trusted, "{authority} {options}");
         }
@@ -43,7 +43,7 @@ fn a_certificate_for_the_host_is_trusted() {
 
 #[test]
 fn a_faulty_certificate_is_explained_unless_its_key_is_on_record() {
-    let site = Site::new("-t rsa -b 2048");
+    let site = HostId::new("-t rsa -b 2048");
     for (options, words) in [
         ("-n web.test", "is a user certificate"),
         ("-h -n db.test", "is for db.test, not for web.test"),
@@ -61,7 +61,7 @@ fn a_faulty_certificate_is_explained_unless_its_key_is_on_record() {
 
 #[test]
 fn a_certificate_that_was_altered_or_is_for_another_key_is_not_trusted() {
-    let site = Site::new("-t ed25519");
+    let site = HostId::new("-t ed25519");
     let genuine = site.certified("-h -n wex.test").certificate.unwrap();
     let mut bytes = genuine.to_bytes().unwrap();
     let start = bytes.windows(8).position(|window| window == b"wex.test").unwrap();
@@ -75,7 +75,7 @@ fn a_certificate_that_was_altered_or_is_for_another_key_is_not_trusted() {
 
 #[test]
 fn the_key_the_certificate_or_the_authority_can_be_revoked() {
-    let site = Site::new("-t ed25519");
+    let site = HostId::new("-t ed25519");
     let presented = site.certified("-h");
     for revoked in [bare(&site.host_key), site.shop.read("host-cert.pub"), site.authority.clone()] {
         assert_eq!(site.verdict(&format!("@revoked * {revoked}"), &presented), Verdict::Revoked { line: 2 });
@@ -84,7 +84,7 @@ fn the_key_the_certificate_or_the_authority_can_be_revoked() {
 
 #[test]
 fn an_authority_is_not_a_host_key_nor_the_reverse() {
-    let site = Site::new("-t ed25519");
+    let site = HostId::new("-t ed25519");
     assert_eq!(site.verdict("", &plain(&site.authority.parse().unwrap())), Verdict::Unknown);
     let keys = HostKeys::from_known_hosts(&format!("web.test {}", site.authority));
     assert!(matches!(keys.verify("web.test", 22, &site.certified("-h")), Verdict::Mismatch { .. }));
@@ -92,7 +92,7 @@ fn an_authority_is_not_a_host_key_nor_the_reverse() {
 
 #[test]
 fn an_authority_given_as_input_demands_its_own_certificate() {
-    let (site, elsewhere) = (Site::new("-t ed25519"), Site::new("-t ed25519"));
+    let (site, elsewhere) = (HostId::new("-t ed25519"), HostId::new("-t ed25519"));
     let (ours, theirs) = (site.certified("-h -n web.test"), elsewhere.certified("-h"));
     for start in ["@cert-authority", "@cert-authority *.test", "cert-authority"] {
         let keys = HostKeys::from_input(&format!("{start} {} our CA", site.authority)).unwrap();

@@ -1,0 +1,80 @@
+//! What all requests to one plugin process share.
+
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex},
+};
+
+use futures_util::future::join_all;
+use pulumi_rpc::Engine;
+use ssh_link::{base::lock, connect::Dialer, tunnel::Tunnel};
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+use super::{
+    host::SharedOnHosts,
+    tunnel::{Arrivals, Followers},
+};
+use crate::framework::{callbacks::Callbacks, log::Log};
+
+pub struct Context {
+    pub engine: Engine,
+    pub log: Log,
+    pub dialer: Arc<Dialer>,
+    /// For a preview's new credentials, once the old ones have used up the one password attempt that `dialer` allows.
+    pub second_dialer: Arc<Dialer>,
+    /// The one whose private provider this process is, or those that it holds open for a preview.
+    pub tunnels: Mutex<Vec<Tunnel>>,
+    pub callbacks: Callbacks,
+    pub hosts: SharedOnHosts,
+    pub arrivals: Arrivals,
+    pub followers: Arc<Followers>,
+    cancelled: CancellationToken,
+}
+
+impl Context {
+    pub fn new(engine: Engine) -> Self {
+        Self {
+            log: Log::new(Some(engine.clone())),
+            engine,
+            dialer: Arc::default(),
+            second_dialer: Arc::default(),
+            tunnels: Mutex::default(),
+            callbacks: Callbacks::default(),
+            hosts: SharedOnHosts::default(),
+            arrivals: Arrivals::default(),
+            followers: Arc::default(),
+            cancelled: CancellationToken::new(),
+        }
+    }
+
+    /// `work` is boxed because each async function that takes a future by value keeps another copy of its size, and
+    /// thousands of waits can run at once.
+    pub async fn unless_cancelled<T>(&self, work: Pin<Box<impl Future<Output = T>>>) -> Result<T, Status> {
+        self.cancelled
+            .run_until_cancelled(work)
+            .await
+            .ok_or_else(|| Status::cancelled("the wait for SSH was cancelled"))
+    }
+
+    pub fn cancellation(&self) -> CancellationToken {
+        self.cancelled.clone()
+    }
+
+    /// Comes on Ctrl-C and before every normal close.
+    pub async fn cancel(&self) {
+        self.cancelled.cancel();
+        lock(&self.tunnels).iter().for_each(Tunnel::cancel);
+        self.log.flush().await;
+    }
+
+    pub async fn shut_down(&self) {
+        self.cancelled.cancel();
+        let tunnels = std::mem::take(&mut *lock(&self.tunnels));
+        join_all(tunnels.into_iter().map(Tunnel::close)).await;
+        self.hosts.logins.log_out();
+        self.dialer.close();
+        self.second_dialer.close();
+        self.log.flush().await;
+    }
+}

@@ -1,0 +1,152 @@
+//! Getting to a resource's host in each kind of operation, and the ways out when that fails.
+
+use std::{sync::Arc, time::Duration};
+
+use pulumi_rpc::Urn;
+use ssh_link::{
+    base::{Cause, Failure, Hint, Reporter, Stage, hint, own, shell, text, value},
+    host::{ConnectFailure, Destination, HostClient, HostId, Interruption, Patience},
+    route::Pins,
+};
+use tokio::sync::OnceCell;
+
+use super::{SharedOnHosts, inputs::HostSettings};
+use crate::{
+    framework::log::Logger,
+    resources::{
+        Context,
+        unreachable::{DELETE_UNREACHABLE, is_listed_as_gone},
+    },
+};
+
+/// A resource's host during one request. Nothing is dialled until [`Self::client`] is called.
+pub struct Host<'a> {
+    pub logger: Logger,
+    pub(super) context: &'a Context,
+    pub(super) settings: HostSettings,
+    pub(super) pins: Pins,
+    pub(super) patience: Patience,
+    /// From `customTimeouts`.
+    pub(super) time_limit: Option<Duration>,
+    pub(super) client: OnceCell<HostClient>,
+}
+
+pub enum Stop {
+    Failed(Failure),
+    /// The host is down in a refresh, or gone in a delete. The user has been warned, and the request succeeds.
+    NoHost,
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl Host<'_> {
+    pub fn shared(&self) -> &SharedOnHosts {
+        &self.context.hosts
+    }
+
+    pub fn urn(&self) -> &str {
+        self.logger.urn()
+    }
+
+    /// Of the machine that the login has reached, or else of the one in state.
+    pub fn id(&self) -> HostId {
+        self.settings.id(self.client.get().map_or(&self.pins, HostClient::pins))
+    }
+
+    pub async fn client(&self) -> Result<&HostClient, Stop> {
+        self.client.get_or_try_init(|| Box::pin(self.connect())).await
+    }
+
+    async fn connect(&self) -> Result<HostClient, Stop> {
+        let destination = Destination {
+            dialer: self.context.dialer.clone(),
+            connection: Arc::new(self.settings.wait.connection.clone()),
+            machine: self.settings.machine.clone(),
+            pins: self.pins.clone(),
+            waiting: self.settings.wait.waiting.clone(),
+            patience: self.patience,
+            reporter: Arc::new(self.logger.clone()),
+        };
+        let interruption = Interruption { cancelled: self.context.cancellation(), time_limit: self.time_limit };
+        let connecting =
+            HostClient::connect(&self.shared().logins, destination, self.settings.sudo.clone(), interruption);
+        let client = connecting.await.map_err(|failed| self.explain(failed))?;
+        if self.patience != Patience::Full
+            && let Err(failure) = client.try_sudo().await
+        {
+            let is_outdated = client.has_a_refused_password().await;
+            return Err(if is_outdated { failure.extend_hint(".\n  ", credentials_in_state()) } else { failure }.into());
+        }
+        Ok(client)
+    }
+
+    fn explain(&self, failed: ConnectFailure) -> Stop {
+        let (is_down, target) = (failed.is_down(), &self.settings.wait.connection.target);
+        let (ConnectFailure { failure, seems_gone }, host) = (failed, target.host.trim());
+        Stop::Failed(match self.patience {
+            Patience::Full if failure.is_another_machine() && target.host_key.is_none() => {
+                failure.hint(another_machine())
+            }
+            Patience::Full if failure.pin_changed && !failure.is_at_target() => failure.hint(hint!(
+                "if this jump host has a new key for a good reason, set its `hostKey` to that; if not, another machine \
+                 is answering at its address"
+            )),
+            Patience::Full => failure,
+            Patience::Refresh if is_down => {
+                let seen = failure.headline();
+                self.logger.warn(&text!("the host could not be asked, so the state is kept as it is: {}", seen));
+                return Stop::NoHost;
+            }
+            Patience::Delete if seems_gone && is_listed_as_gone(host) => {
+                self.logger.warn(&text!(
+                    "{} is listed in {}, so this resource leaves the state, and nothing is done on the machine. What we saw: {}",
+                    value(host),
+                    DELETE_UNREACHABLE,
+                    failure.headline()
+                ));
+                return Stop::NoHost;
+            }
+            _ if is_down => {
+                let forget = if seems_gone {
+                    text!("run the same command with {}={}", DELETE_UNREACHABLE, value(shell::quote(host)))
+                } else {
+                    text!("pulumi state delete {}", own(shell::quote(self.urn())))
+                };
+                failure.hint(hint!(
+                    "the state is whole, and names the host {}. If that is stopped, start it. If it has a new address, run \
+                     `pulumi up --refresh --run-program` with this resource still in the program. If it is gone for good: {}",
+                    value(host),
+                    forget
+                ))
+            }
+            _ if matches!(failure.stage, Stage::Input | Stage::Login) && failure.cause != Cause::Local => {
+                failure.extend_hint(".\n  ", credentials_in_state())
+            }
+            _ => failure,
+        })
+    }
+
+    /// Lets the keys that the login has seen speak for other resources on this host.
+    pub(super) fn note_login(&self, client: &HostClient) -> Result<(), Failure> {
+        self.context.dialer.stack_keys.note_login(self.urn(), Urn(self.urn()).name(), &self.pins, client.pins())
+    }
+}
+
+/// `--run-program` does not help here as it does with a tunnel, since the engine passes only the stored inputs.
+fn credentials_in_state() -> Hint {
+    hint!(
+        "`refresh`, `destroy` and `up --refresh` use the keys and passwords in state. If the program has newer ones, \
+         store them first with a plain `up`"
+    )
+}
+
+pub fn another_machine() -> Hint {
+    hint!(
+        "if the VM was replaced or rebuilt, give `machine` a new value, such as the VM's id, and this is made afresh \
+         there; if only its key is new, set `hostKey` to that; if neither, another machine is answering at this address"
+    )
+}

@@ -1,0 +1,252 @@
+//! `SshFile` and `SshDirectory`, which differ only in their inputs.
+
+mod preview;
+mod source;
+mod ssh_directory;
+mod ssh_file;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::{marker::PhantomData, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use ssh_link::{
+    base::{Failure, text},
+    host::HostId,
+    remote::files::{Aspects, Differences, Files, Modes, Tree, Unread, Wanted},
+    spec::{Limit, Ownership, check_host_path, parse_mode},
+};
+
+pub use self::source::Trees;
+use self::{source::Source, state::State};
+use super::{
+    Change, Declared, Fingerprint, Host, HostInputs, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored,
+    Unfinished,
+};
+use crate::framework::{log::Logger, property::Property, resource::Definition};
+
+pub type SshFile = FileResource<ssh_file::Inputs>;
+pub type SshDirectory = FileResource<ssh_directory::Inputs>;
+
+pub trait FileInputs: HostInputs {
+    const DEFINITION: Definition;
+
+    /// `None` while it is unknown. The other inputs need not be known.
+    fn source(&self) -> Option<Source>;
+    fn placement(&self) -> Placement<'_>;
+    fn modes(&self) -> Modes;
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Owners {
+    /// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default:
+    /// the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
+    owner: Property<Option<String>>,
+    /// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file
+    /// that was there before keeps its group.
+    group: Property<Option<String>>,
+}
+
+/// What both resources' inputs say about the files on the host.
+pub struct Placement<'a> {
+    path: &'a Property<String>,
+    mode: &'a Property<Option<String>>,
+    owners: &'a Owners,
+    has_secret_content: bool,
+    /// `content` or `source`.
+    content_input: &'static str,
+}
+
+impl Placement<'_> {
+    fn validate(&self, source: Option<&str>) -> Result<(), Failure> {
+        self.ownership().validate()?;
+        // It would mean the whole project, and is more likely a variable that was not set.
+        if source.is_some_and(|source| source.trim().is_empty()) {
+            return Err(Failure::input("source", "is empty"));
+        }
+        Limit::Name.check("source", source).and_then(|()| check_host_path(self.path))?;
+        parse_mode(self.mode.as_ref()).map(drop)
+    }
+
+    fn ownership(&self) -> Ownership {
+        Ownership { owner: (*self.owners.owner).clone(), group: (*self.owners.group).clone() }
+    }
+
+    fn given_mode(&self) -> Option<u32> {
+        parse_mode(self.mode.as_ref()).ok().flatten()
+    }
+
+    fn has_other_rights_than(&self, old: &Self) -> bool {
+        self.mode.differs_from(old.mode)
+            || self.owners.owner.differs_from(&old.owners.owner)
+            || self.owners.group.differs_from(&old.owners.group)
+            || self.has_secret_content != old.has_secret_content
+    }
+}
+
+/// Make the host have the files.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Put {
+    /// What `ignoreChanges` leaves as the host has it, unless `path` turns out to lead to a new place.
+    ignored: Aspects,
+    may_have_moved: bool,
+}
+
+pub struct FileResource<I>(PhantomData<I>);
+
+#[tonic::async_trait]
+impl<I: FileInputs> HostResource for FileResource<I> {
+    type Inputs = I;
+    type State = State;
+    type Work = Put;
+    type Source = Option<Arc<Tree>>;
+
+    const DEFINITION: Definition = I::DEFINITION;
+
+    fn plan(change @ Change { new, old, machine, .. }: &Change<Self>) -> Plan<Self> {
+        let (now, before, ignored) = (new.placement(), old.inputs.placement(), ignored_aspects(change));
+        let may_have_moved = now.path.differs_from(before.path) || has_another_home(change);
+        let stays = *machine == Machine::Same && !may_have_moved;
+        let is_copied = old.state.copied.is_known && !new.fingerprint.differs_from(&old.state.copied);
+        let outdated = (old.state.record().drift() | Aspects::CONTENT.when(!is_copied)) - ignored;
+        let is_placed = stays
+            && outdated == Aspects::NONE
+            && !now.has_other_rights_than(&before)
+            && !new.sudo.differs_from(&old.inputs.sudo);
+        Plan {
+            work: (!is_placed).then(|| Put { ignored: ignored.when(*machine == Machine::Same), may_have_moved }),
+            state: if is_placed || (stays && ignored.has_any(Aspects::CONTENT)) {
+                old.state.with_same_content(&now)
+            } else {
+                State::of_content(&**new, None)
+            },
+            outdated_input: match outdated {
+                Aspects::NONE => None,
+                _ if !ignored.has_any(Aspects::CONTENT) => Some(now.content_input),
+                _ if outdated.has_any(Aspects::MODE) => Some("mode"),
+                _ if outdated.has_any(Aspects::OWNER) => Some("owner"),
+                _ => Some("group"),
+            },
+        }
+    }
+
+    async fn apply(
+        change @ Change { new, old, .. }: &Change<Self>,
+        put: Put,
+        tree: Self::Source,
+        host: &Host,
+    ) -> Outcome<Self> {
+        let (now, files) = (new.placement(), files(host).await?);
+        let (mut record, mut ignored) = (old.state.record_on(change.machine), put.ignored);
+        // A new place has to get the files, whatever is ignored.
+        if put.may_have_moved && ignored != Aspects::NONE && Box::pin(files.is_a_new_place(now.path, &record)).await? {
+            ignored = Aspects::NONE;
+        }
+        let tree = match tree {
+            _ if ignored.has_any(Aspects::CONTENT) => None,
+            None => read_source(&**new, host).await.map_err(Failure::from)?,
+            read => read,
+        };
+        let wanted = Wanted {
+            tree: tree.clone().unwrap_or_else(|| Arc::new(Tree::of_record(&record))),
+            path: now.path,
+            is_for_another_user: has_another_home(change),
+            modes: new.modes(),
+            ownership: &now.ownership(),
+            ignored,
+        };
+        let before = record.clone();
+        match (Box::pin(files.put(&wanted, &mut record)).await, tree) {
+            (Ok(()), Some(tree)) => Ok(State::of_content(&**new, Some(&tree)).with_record(record, &now)),
+            (Ok(()), None) => Ok(old.state.with_same_content(&now).with_record(record, &now)),
+            (Err(failure), _) if record == before => Err(failure.into()),
+            (Err(failure), tree) => Err(Unfinished::Halfway(failure, old.state.halfway(record, &now, tree.is_none()))),
+        }
+    }
+
+    async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
+        let mut record = state.record_on(Machine::Same);
+        let drifted = Box::pin(files(host).await?.compare(inputs.placement().path, &mut record)).await?;
+        if !drifted.is_empty() {
+            host.logger.info(&text!("changed on the host: {}", preview::listed(&drifted)));
+        }
+        Ok(Some(state.refreshed(record)))
+    }
+
+    async fn remove(stored: Stored<Self>, host: &Host) -> Result<(), Stop> {
+        Ok(Box::pin(files(host).await?.remove(stored.state.record())).await?)
+    }
+
+    async fn fingerprint(
+        inputs: &Declared<I>,
+        shared: &SharedOnHosts,
+        logger: &Logger,
+    ) -> Result<Fingerprint, Failure> {
+        let Some(source) = inputs.source() else { return Ok(Fingerprint::default()) };
+        match shared.trees.read_and_keep(logger.urn(), source).await {
+            Ok(tree) => Ok(State::of_content(&**inputs, Some(&tree)).copied),
+            Err(Unread::Missing(_)) => Ok(Fingerprint::default()),
+            Err(Unread::Refused(failure)) => Err(failure),
+        }
+    }
+
+    async fn prepare(change: &Change<Self>, put: &Put, host: &Host) -> Result<Self::Source, Failure> {
+        let keeps_content = put.ignored.has_any(Aspects::CONTENT) && !put.may_have_moved;
+        Ok(if keeps_content { None } else { read_source(&*change.new, host).await? })
+    }
+
+    async fn preview(
+        change @ Change { new, old, .. }: &Change<Self>,
+        state: State,
+        host: &Host,
+    ) -> Result<State, Failure> {
+        let Some(put) = Self::plan(change).work else { return Ok(state) };
+        if put.ignored.has_any(Aspects::CONTENT) && !put.may_have_moved {
+            return Ok(state);
+        }
+        let tree = match read_source(&**new, host).await {
+            Err(Unread::Missing(failure)) => {
+                host.logger.info(&text!("{}; the update fails unless it does by then", &failure.summary));
+                None
+            }
+            read => read?,
+        };
+        if let Some(tree) = tree.as_ref().filter(|_| new.placement().content_input == "source") {
+            let record = old.state.record_on(if put.may_have_moved { Machine::New } else { change.machine });
+            preview::name_the_files(&host.logger, &Differences::between(&record, tree, new.modes()));
+        }
+        // Only the login can tell whether the machine or the place is new, and so whether ignored content is copied.
+        let tree = tree.filter(|_| !ignored_aspects(change).has_any(Aspects::CONTENT));
+        Ok(State { copied: Property::default(), ..State::of_content(&**new, tree.as_deref()) })
+    }
+
+    fn claim(stored: &Stored<Self>, host: HostId, shared: &SharedOnHosts) {
+        shared.neighbours.claim(host, stored.state.record(), &stored.state.files.encoded);
+    }
+}
+
+async fn files<'a>(host: &'a Host<'_>) -> Result<Files<'a>, Stop> {
+    Ok(Files { host: host.client().await?, neighbours: &host.shared().neighbours, host_id: host.id() })
+}
+
+/// `None` only in a preview, while the source is unknown.
+async fn read_source(inputs: &impl FileInputs, host: &Host<'_>) -> Result<Option<Arc<Tree>>, Unread> {
+    let Some(source) = inputs.source() else { return Ok(None) };
+    host.shared().trees.take_or_read(host.urn(), &source).await.map(Some)
+}
+
+/// A copy that was cut short is finished, whatever is ignored.
+fn ignored_aspects<I: FileInputs>(change: &Change<FileResource<I>>) -> Aspects {
+    let covers = |input| change.ignored.covers(input);
+    Aspects::CONTENT.when(change.old.state.copied.is_known && (covers("content") || covers("source")))
+        | Aspects::MODE.when(covers("mode"))
+        | Aspects::OWNER.when(covers("owner"))
+        | Aspects::GROUP.when(covers("group"))
+}
+
+/// A relative `path` leads somewhere else for another user.
+fn has_another_home<I: FileInputs>(Change { new, old, .. }: &Change<FileResource<I>>) -> bool {
+    !new.placement().path.starts_with('/') && new.login_user != old.inputs.login_user
+}

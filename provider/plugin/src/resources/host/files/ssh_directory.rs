@@ -1,0 +1,80 @@
+//! The inputs and outputs of `SshDirectory`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use ssh_link::{
+    base::Failure,
+    remote::files::{Exclusions, Modes, executable},
+    spec::Limit,
+};
+
+use super::{FileInputs, Owners, Placement, source::Source};
+use crate::{
+    framework::{property::Property, resource::Definition, schema::example},
+    resources::host::{Declared, HostInputs},
+};
+
+/// A local folder, copied to a host with its executable bits, symlinks and empty folders.
+///
+/// Only what changed is sent, and each file appears whole or not at all. A file that leaves `source` is removed if this
+/// resource made it, and what others put in the folder stays. `refresh` sees changes on the host, and the next `up`
+/// repairs them.
+#[derive(Deserialize, JsonSchema)]
+pub struct Inputs {
+    #[serde(flatten)]
+    owners: Owners,
+    /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home.
+    /// Missing folders are made.
+    path: Property<String>,
+    /// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be
+    /// made during the update.
+    source: Property<String>,
+    /// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth,
+    /// unless a line such as `!.git` names it.
+    #[schemars(extend("bulky" = true))]
+    exclude: Property<Option<Vec<String>>>,
+    /// The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the
+    /// files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and
+    /// others, and a file that was there before keeps its mode.
+    mode: Property<Option<String>>,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "describes the public part of the state")]
+pub struct Outputs {
+    /// The `path` input, once the files are there.
+    path: String,
+    /// A digest of the names, contents, executable bits and symlinks in `source`. It is known in a preview if `source`
+    /// exists, and does not depend on the files' times or owners.
+    digest: String,
+}
+
+impl HostInputs for Inputs {
+    fn validate(&self) -> Result<(), Failure> {
+        self.placement().validate(Some(&self.source))?;
+        let patterns = self.exclude.as_deref().unwrap_or_default();
+        Limit::Script.check("exclude", Some(patterns.concat()))?;
+        Exclusions::new(patterns).map(drop)
+    }
+}
+
+impl FileInputs for Inputs {
+    const DEFINITION: Definition =
+        Definition::public::<Declared<Self>, Outputs>("ssh:index:SshDirectory", example!("ssh_directory"));
+
+    fn source(&self) -> Option<Source> {
+        Some(Source::Folder {
+            path: self.source.known()?.clone(),
+            exclude: self.exclude.known()?.clone().unwrap_or_default(),
+        })
+    }
+
+    fn placement(&self) -> Placement<'_> {
+        let Self { path, mode, owners, source, .. } = self;
+        Placement { path, mode, owners, has_secret_content: source.is_secret, content_input: "source" }
+    }
+
+    fn modes(&self) -> Modes {
+        Modes { given: self.placement().given_mode().map(|mode| [mode, executable(mode)]), is_secret: false }
+    }
+}

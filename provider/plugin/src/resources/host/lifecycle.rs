@@ -1,0 +1,259 @@
+//! The engine's requests, answered for any [`HostResource`].
+
+use std::marker::PhantomData;
+
+use pulumi_rpc::{Map, Value, proto::DiffResponse};
+use ssh_link::{base::Failure, host::Patience, route::Pins};
+use tonic::Status;
+
+use super::{Change, Declared, Fingerprint, Host, HostResource, Stop, Stored, Unfinished, history::History};
+use crate::{
+    framework::{
+        inputs::{self, Problems},
+        property,
+        resource::{self, Definition, damaged_state},
+        schema::Shape,
+    },
+    resources::{Context, Resource},
+};
+
+const HOST_KEYS: &str = "hostKeys";
+/// The inputs of an update that failed halfway. The engine keeps the old ones, which may name another host.
+const ATTEMPTED: &str = "__attempted";
+const ROOM_FOR_A_HEADLINE: usize = 600;
+
+pub struct Lifecycle<R>(PhantomData<R>);
+
+impl<R> Lifecycle<R> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+#[tonic::async_trait]
+impl<R: HostResource> Resource for Lifecycle<R> {
+    fn definition(&self) -> Definition {
+        R::DEFINITION
+    }
+
+    async fn check(&self, context: &Context, urn: &str, inputs: Value) -> Result<Value, Problems> {
+        let mut checked = inputs::check::<Declared<R::Inputs>>(inputs)?.value;
+        let Ok(declared) = declared::<R>(&checked) else { return Ok(checked) };
+        let fingerprint = R::fingerprint(&declared, &context.hosts, &context.log.logger(urn, &checked)).await;
+        let fingerprint = fingerprint.map_err(|failure| Problems::of(&failure, &checked))?;
+        if let (Some(text), Value::Object(fields)) = (fingerprint.known(), &mut checked) {
+            fields.insert(R::FINGERPRINT.into(), Value::from(text.as_str()).secret_if(fingerprint.is_secret));
+        }
+        context.log.flush().await;
+        Ok(checked)
+    }
+
+    fn diff(&self, context: &Context, request: resource::Change) -> DiffResponse {
+        let diff =
+            pulumi_rpc::diff(&request.old.inputs.without(R::FINGERPRINT), &request.inputs.without(R::FINGERPRINT));
+        let Ok((change, history)) = typed::<R>(&request) else { return diff };
+        R::claim(&change.old, change.old.inputs.host.id(&history.recorded), &context.hosts);
+        R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update)
+    }
+
+    fn host_keys(&self, request: &resource::Change) -> Option<Pins> {
+        // After an update that failed halfway, the keys may be of another host than the old inputs name.
+        let is_whole = request.old.state.field(ATTEMPTED) == Value::Null;
+        is_whole.then_some(History::of(request, recorded_pins(request).ok()?.as_ref()).demanded)
+    }
+
+    /// Serves as the update too.
+    async fn create(&self, context: &Context, request: resource::Change) -> Result<Value, Status> {
+        let checked = inputs::check::<Declared<R::Inputs>>(request.inputs.clone())?;
+        let (mut change, history) = typed::<R>(&request)?;
+        let host = Host { pins: history.demanded.clone(), ..host(context, &request, &change.new, &checked.value) };
+        if request.preview || checked.known.is_none() {
+            let state = R::preview(&change, R::plan(&change).state, &host).await;
+            return finish(&host, state.map(|state| Value::Object(property::encode(&state)))).await;
+        }
+        let outcome = Box::pin(apply(&mut change, &history, &host)).await;
+        let pins = host.client.get().map_or(&history.recorded, |client| client.pins());
+        let partly = |state: &Map, message| {
+            pulumi_rpc::partial_failure(request.id.clone(), Value::Object(state.clone()), message)
+        };
+        let (failure, state) = match outcome {
+            Ok(state) => return finish(&host, Ok(Value::Object(encode(&state, pins)))).await,
+            Err(Unfinished::Untouched(Stop::Failed(failure))) => return finish(&host, Err(failure)).await,
+            Err(Unfinished::Untouched(Stop::NoHost)) => return Err(Status::internal("an update never skips its host")),
+            Err(Unfinished::Marked(failure, states)) => {
+                let fits = |state: &Map| pulumi_rpc::fits_in_headers(&partly(state, "-".repeat(ROOM_FOR_A_HEADLINE)));
+                let [whole, short] = states.map(|state| encode(&state, &history.recorded));
+                (failure, if fits(&whole) { whole } else { short })
+            }
+            Err(Unfinished::Halfway(failure, state)) => {
+                let mut state = encode(&state, pins);
+                state.extend(request.is_update().then(|| (ATTEMPTED.into(), attempted::<R>(&request))));
+                (failure, state)
+            }
+        };
+        let status = host.logger.failure_as(&failure, |message| partly(&state, message));
+        context.log.flush().await;
+        Err(status)
+    }
+
+    fn import(&self) -> Option<Value> {
+        R::import().map(|state| Value::Object(property::encode(&state)))
+    }
+
+    async fn read(&self, context: &Context, request: resource::Change) -> Result<Option<Value>, Status> {
+        let Some((stored, host)) = stored::<R>(context, &request, Patience::Refresh)? else {
+            return Ok(Some(request.old.state));
+        };
+        let observed = match Box::pin(R::observe(stored, &host)).await {
+            Ok(state) => Ok(state.map(|state| {
+                let kept = [HOST_KEYS, ATTEMPTED].map(|name| (name.to_owned(), request.old.state.field(name)));
+                let kept = kept.into_iter().filter(|(_, value)| *value != Value::Null);
+                Value::Object(property::encode(&state).into_iter().chain(kept).collect())
+            })),
+            Err(Stop::NoHost) => Ok(Some(request.old.state.clone())),
+            Err(Stop::Failed(failure)) => Err(failure),
+        };
+        finish(&host, observed).await
+    }
+
+    async fn delete(&self, context: &Context, request: resource::Change) -> Result<(), Status> {
+        let Some((stored, host)) = stored::<R>(context, &request, Patience::Delete)? else { return Ok(()) };
+        match Box::pin(R::remove(stored, &host)).await {
+            Ok(()) | Err(Stop::NoHost) => finish(&host, Ok(())).await,
+            Err(Stop::Failed(failure)) => finish(&host, Err(failure)).await,
+        }
+    }
+}
+
+async fn apply<R: HostResource>(change: &mut Change<R>, history: &History, host: &Host<'_>) -> super::Outcome<R> {
+    let expected = R::plan(change);
+    let source = match &expected.work {
+        None if !history.needs_a_login() => return Ok(expected.state),
+        None => R::Source::default(),
+        Some(work) => R::prepare(change, work, host).await?,
+    };
+    let client = host.client().await?;
+    change.machine = history.machine(client.pins(), &host.logger)?;
+    host.note_login(client)?;
+    client.try_sudo().await?;
+    let plan = R::plan(change);
+    match plan.work {
+        Some(work) => R::apply(change, work, source, host).await,
+        None => Ok(plan.state),
+    }
+}
+
+/// Lets the messages out before the engine hears that the resource is done.
+async fn finish<T>(host: &Host<'_>, outcome: Result<T, Failure>) -> Result<T, Status> {
+    let outcome = outcome.map_err(|failure| host.logger.failure(&failure));
+    host.context.log.flush().await;
+    outcome
+}
+
+pub(super) fn typed<R: HostResource>(request: &resource::Change) -> Result<(Change<R>, History), Status> {
+    let in_force = inputs_in_force(&request.old);
+    let inputs = declared::<R>(if has_no_inputs(&in_force) { &request.inputs } else { &in_force })?;
+    let state = property::decode_state(&request.old.state).ok_or_else(damaged_state)?;
+    let old = resource::Stored { inputs: in_force, state: Value::Null };
+    let since_then = resource::Change { old, inputs: request.inputs.clone(), ..resource::Change::default() };
+    let history = History::of(&since_then, recorded_pins(request)?.as_ref());
+    let (new, ignored) = (declared::<R>(&request.inputs)?, request.ignored.clone());
+    Ok((Change { new, old: Stored { inputs, state }, ignored, machine: history.expected_machine() }, history))
+}
+
+/// `None` for a resource that has been imported and not yet updated.
+fn stored<'a, R: HostResource>(
+    context: &'a Context,
+    request: &resource::Change,
+    patience: Patience,
+) -> Result<Option<(Stored<R>, Host<'a>)>, Status> {
+    if has_no_inputs(&request.old.inputs) {
+        return Ok(None);
+    }
+    let (Change { old, .. }, history) = typed::<R>(request)?;
+    let host = Host {
+        pins: history.recorded,
+        patience,
+        ..host(context, request, &old.inputs, &inputs_in_force(&request.old))
+    };
+    Ok(Some((old, host)))
+}
+
+fn host<'a, I>(context: &'a Context, request: &resource::Change, inputs: &Declared<I>, marked: &Value) -> Host<'a> {
+    let (logger, settings, (pins, client)) =
+        (context.log.logger(&request.urn, marked), inputs.host.clone(), Default::default());
+    Host { logger, context, settings, pins, patience: Patience::Full, time_limit: request.time_limit, client }
+}
+
+fn has_no_inputs(inputs: &Value) -> bool {
+    inputs.field("connection") == Value::Null
+}
+
+fn declared<R: HostResource>(inputs: &Value) -> Result<Declared<R::Inputs>, Status> {
+    let (mut declared, given): (Declared<_>, _) =
+        (inputs::decode(inputs).ok_or_else(damaged_state)?, inputs.field(R::FINGERPRINT));
+    declared.fingerprint = given.as_str().map(|text| Fingerprint::from(text.to_owned())).unwrap_or_default();
+    Ok(declared)
+}
+
+fn recorded_pins(request: &resource::Change) -> Result<Option<Pins>, Status> {
+    serde_json::from_value(request.old.state.field(HOST_KEYS).to_json()).map_err(|_| damaged_state())
+}
+
+fn encode(state: &impl serde::Serialize, pins: &Pins) -> Map {
+    property::encode(state).into_iter().chain([(HOST_KEYS.into(), serde_json::json!(pins).into())]).collect()
+}
+
+/// The new inputs, as small as they can be, since they travel in the headers of an error.
+fn attempted<R: HostResource>(request: &resource::Change) -> Value {
+    let Value::Object(mut fields) = request.inputs.clone() else { return Value::Null };
+    fields.retain(|name, value| name != "connection" || *value != request.old.inputs.field(name));
+    for field in Shape::of::<R::Inputs>().fields().iter().filter(|field| field.bulky) {
+        let empty = if matches!(field.shape, Shape::List(_)) { Value::List(Vec::new()) } else { "".into() };
+        fields.entry(field.name.clone()).and_modify(|value| *value = empty.secret_if(value.is_secret()));
+    }
+    Value::Object(fields)
+}
+
+/// The inputs that the state belongs to.
+fn inputs_in_force(stored: &resource::Stored) -> Value {
+    let Value::Object(mut attempted) = stored.state.field(ATTEMPTED).revealed().clone() else {
+        return stored.inputs.clone();
+    };
+    attempted.entry("connection".into()).or_insert_with(|| stored.inputs.field("connection"));
+    Value::Object(attempted)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::resources::host::{
+        files::SshFile,
+        testing::{marked, update_request},
+    };
+
+    #[test]
+    fn the_inputs_of_a_failed_update_are_kept_small_and_come_back() {
+        let before = json!({"path": "/old", "content": "old"});
+        for (connection, repeats_it) in
+            [(json!({"host": "vm", "user": "app"}), false), (json!({"host": "other"}), true)]
+        {
+            let edit = json!({"path": "/new", "content": "!new", "connection": connection});
+            let mut request = update_request(&before, &json!({}), &edit, &[]);
+            let attempted = attempted::<SshFile>(&request);
+            assert_eq!(attempted.field("connection") != Value::Null, repeats_it);
+            request.old.state = Value::object([(ATTEMPTED, attempted)]);
+            let expected = json!({"path": "/new", "content": "!", "connection": connection, "machine": "vm-1"});
+            assert_eq!(inputs_in_force(&request.old), marked(expected));
+        }
+    }
+
+    #[test]
+    fn damaged_state_is_an_error_that_quotes_nothing() {
+        for state in [json!({"__files": "v9:hunter2"}), json!({"hostKeys": "hunter2"}), json!({"digest": ["hunter2"]})]
+        {
+            let request = update_request(&json!({"path": "/a", "content": ""}), &state, &json!({}), &[]);
+            assert_eq!(typed::<SshFile>(&request).err().unwrap().message(), damaged_state().message(), "{state}");
+        }
+    }
+}

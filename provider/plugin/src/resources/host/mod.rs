@@ -1,0 +1,143 @@
+//! The resources that work on a host. Each implements [`HostResource`], and they share one lifecycle.
+
+mod access;
+pub mod command;
+#[cfg(test)]
+mod example;
+pub mod files;
+mod history;
+pub mod image;
+mod inputs;
+mod lifecycle;
+#[cfg(test)]
+mod testing;
+
+use serde::{Serialize, de::DeserializeOwned};
+use ssh_link::{
+    base::Failure,
+    host::{HostId, HostLogins},
+    remote::{files::Neighbours, images::SharedImages},
+};
+
+pub use self::lifecycle::Lifecycle;
+use self::{
+    access::{Host, Stop},
+    history::Machine,
+    inputs::{Declared, HostInputs},
+};
+use crate::framework::{
+    log::Logger,
+    property::Property,
+    resource::{Definition, Ignored},
+};
+
+/// A resource with the inputs `connection`, `machine`, `sudo` and those of a wait, beside its own.
+///
+/// The lifecycle checks the inputs, waits for the host, keeps its keys, and deals with one that is down, gone or new.
+#[tonic::async_trait]
+pub trait HostResource: Sized + Send + Sync + 'static {
+    type Inputs: HostInputs;
+    /// The outputs, and the private fields, whose names start with `__`: the engine shows none, and holds no plan to one.
+    type State: Default + Serialize + DeserializeOwned + Send + Sync;
+    /// What `plan` can ask `apply` to do.
+    type Work: Send + Sync;
+    /// What `prepare` reads on this machine.
+    type Source: Default + Send;
+
+    const DEFINITION: Definition;
+
+    /// It is asked for a diff, for a preview, before a login and again after it, and must not touch anything.
+    fn plan(change: &Change<Self>) -> Plan<Self>;
+
+    async fn apply(change: &Change<Self>, work: Self::Work, source: Self::Source, host: &Host) -> Outcome<Self>;
+
+    /// For a refresh. `None` means that the resource is gone.
+    async fn observe(stored: Stored<Self>, host: &Host) -> Result<Option<Self::State>, Stop>;
+
+    async fn remove(stored: Stored<Self>, host: &Host) -> Result<(), Stop>;
+
+    /// The private input that identifies the local content which the inputs name.
+    const FINGERPRINT: &str = "__fingerprint";
+
+    /// Local content is read for `Check`, and not for a diff, which must show only the host's changes in a refresh.
+    async fn fingerprint(_: &Declared<Self::Inputs>, _: &SharedOnHosts, _: &Logger) -> Result<Fingerprint, Failure> {
+        Ok(Fingerprint::default())
+    }
+
+    /// Runs before the wait for the host, so that what is missing here fails at once.
+    async fn prepare(_: &Change<Self>, _: &Self::Work, _: &Host) -> Result<Self::Source, Failure> {
+        Ok(Self::Source::default())
+    }
+
+    /// Adds to the planned `state` what the local content shows.
+    async fn preview(_: &Change<Self>, state: Self::State, _: &Host) -> Result<Self::State, Failure> {
+        Ok(state)
+    }
+
+    /// Says that `stored` stays. Pulumi compares every resource before it deletes any, and an unchanged one gets no other call.
+    fn claim(_stored: &Stored<Self>, _: HostId, _: &SharedOnHosts) {}
+
+    /// The state with which an imported resource starts. By default it cannot be imported.
+    fn import() -> Option<Self::State> {
+        None
+    }
+}
+
+/// Unknown while the content cannot be read.
+pub type Fingerprint = Property<String>;
+
+pub struct Stored<R: HostResource> {
+    pub inputs: Declared<R::Inputs>,
+    pub state: R::State,
+}
+
+pub struct Change<R: HostResource> {
+    pub new: Declared<R::Inputs>,
+    /// For a create, the new inputs with the default state.
+    pub old: Stored<R>,
+    pub ignored: Ignored,
+    /// Until the login, what the inputs lead one to expect.
+    pub machine: Machine,
+}
+
+pub struct Plan<R: HostResource> {
+    /// `None` if the host has all that is wanted.
+    pub work: Option<R::Work>,
+    /// Without work, the new state. With it, as much of that as is known beforehand.
+    pub state: R::State,
+    /// The input that a diff shows as changed, for work that no changed input explains.
+    pub outdated_input: Option<&'static str>,
+}
+
+pub type Outcome<R> = Result<<R as HostResource>::State, Unfinished<<R as HostResource>::State>>;
+
+/// Why `apply` failed, and what the engine is to store.
+pub enum Unfinished<State> {
+    /// The old state still holds.
+    Untouched(Stop),
+    /// The state goes with the old inputs. The second is stored if the first is too large for an error.
+    Marked(Failure, [State; 2]),
+    /// The state goes with the new inputs, and so perhaps with another host.
+    Halfway(Failure, State),
+}
+
+impl<State, E: Into<Stop>> From<E> for Unfinished<State> {
+    fn from(error: E) -> Self {
+        Self::Untouched(error.into())
+    }
+}
+
+/// What the host resources of one operation share.
+#[derive(Default)]
+pub struct SharedOnHosts {
+    pub logins: HostLogins,
+    successors: command::Successors,
+    neighbours: Neighbours,
+    trees: files::Trees,
+    images: SharedImages,
+}
+
+/// A random name in state, which tells a resource from its replacement.
+fn new_instance() -> String {
+    format!("{:016x}", fastrand::u64(..))
+}

@@ -1,0 +1,95 @@
+//! One login as the answer to many equal attempts.
+//!
+//! An attempt joins only a login that has not started yet. So its answer, good or bad, is never older than its question.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared, WeakShared},
+};
+use tokio::time::{Instant, sleep_until};
+
+use super::Attempt;
+use crate::{
+    base::{Activity, Failure, Trace, digest, lock},
+    session::Session,
+};
+
+/// While equal attempts keep arriving, their logins start this far apart. An attempt on its own starts at once.
+const GATHER_FOR: Duration = Duration::from_millis(125);
+
+pub(super) type Dialing = BoxFuture<'static, Result<Arc<Session>, Failure>>;
+type Groups = Arc<Mutex<HashMap<String, Weak<Group>>>>;
+
+#[derive(Default)]
+pub struct BatchedLogins(Groups);
+
+pub struct PendingLogin {
+    pub trace: Arc<Trace>,
+    /// The login is given up when the last attempt drops this.
+    pub outcome: Shared<Dialing>,
+}
+
+/// The attempts with equal inputs. It lives while one of their logins runs or is about to.
+struct Group {
+    key: String,
+    groups: Groups,
+    schedule: Mutex<Schedule>,
+}
+
+#[derive(Default)]
+struct Schedule {
+    last_start: Option<Instant>,
+    /// The login that can still be joined.
+    next: Option<(Arc<Trace>, WeakShared<Dialing>)>,
+}
+
+impl BatchedLogins {
+    pub fn join<F>(&self, attempt: Attempt, dial: impl FnOnce(Attempt) -> F + Send + 'static) -> PendingLogin
+    where
+        F: Future<Output = Result<Session, Failure>> + Send,
+    {
+        let manner = format!("{:?} {:?}", attempt.poll, attempt.purpose);
+        let group = self.group(digest([attempt.connection.digest(), attempt.pins.digest(), manner]));
+        let mut schedule = lock(&group.schedule);
+        if let Some((trace, next)) = &schedule.next
+            && let Some(outcome) = next.upgrade()
+        {
+            return PendingLogin { trace: trace.clone(), outcome };
+        }
+
+        let gap = attempt.poll.unwrap_or(GATHER_FOR).min(GATHER_FOR);
+        let start = schedule.last_start.map(|last| last + gap).filter(|start| *start > Instant::now());
+        let (trace, group) = (attempt.trace.clone(), group.clone());
+        let dialing = async move {
+            if let Some(start) = start {
+                attempt.trace.delayed(Activity::Paced, sleep_until(start)).await;
+            }
+            *lock(&group.schedule) = Schedule { last_start: Some(Instant::now()), next: None };
+            dial(attempt).await.map(Arc::new)
+        };
+        let outcome = dialing.boxed().shared();
+        schedule.next = outcome.downgrade().map(|next| (trace.clone(), next));
+        PendingLogin { trace, outcome }
+    }
+
+    fn group(&self, key: String) -> Arc<Group> {
+        let mut groups = lock(&self.0);
+        groups.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let group = Arc::new(Group { key: key.clone(), groups: self.0.clone(), schedule: Mutex::default() });
+            groups.insert(key, Arc::downgrade(&group));
+            group
+        })
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        lock(&self.groups).remove(&self.key);
+    }
+}

@@ -1,0 +1,307 @@
+//! One resource's access to its host, from the login to the end of its work or its interruption.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use tokio::{
+    sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard},
+    time::Instant,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{
+    ConnectFailure,
+    destination::{Destination, HostLogins, Shared, left},
+    login::Login,
+    shell::{Shell, SudoRefusal},
+};
+use crate::{
+    base::{Cause, Failure, Reporter, Stage, Trace, digest, hint, lock, sleep_until_some, text},
+    pool::Lease,
+    route::Pins,
+    session::{Request, Session},
+    spec::Sudo,
+    wait::{Check, Checks, LastCheck, Progress, Wait},
+};
+
+/// Nothing has been sent at that point, so trying again is safe.
+const LOSSES_BEFORE_A_SHELL: usize = 3;
+
+/// What can end the work early.
+pub struct Interruption {
+    pub cancelled: CancellationToken,
+    /// For the wait and the work together.
+    pub time_limit: Option<Duration>,
+}
+
+impl Interruption {
+    async fn timed_out(&self, started: Instant, stage: Stage) -> Failure {
+        sleep_until_some(self.time_limit.map(|limit| started + limit)).await;
+        let seconds = self.time_limit.unwrap_or_default().as_secs();
+        Failure::new(stage, Cause::Fatal, text!("timed out after {} s", seconds))
+            .hint(hint!("raise this resource's `customTimeouts`"))
+    }
+}
+
+pub struct HostClient {
+    destination: Destination,
+    shared: Arc<Shared>,
+    login: Mutex<Arc<Login>>,
+    sudo: Sudo,
+    interruption: Interruption,
+    started: Instant,
+    /// Holds back other resources' reboots.
+    uptime: Mutex<Option<OwnedRwLockReadGuard<()>>>,
+    shells: TaskTracker,
+}
+
+impl HostClient {
+    pub async fn connect(
+        logins: &HostLogins,
+        mut destination: Destination,
+        sudo: Sudo,
+        interruption: Interruption,
+    ) -> Result<Self, ConnectFailure> {
+        let (started, shared) = (Instant::now(), logins.shared(&destination));
+        if let Some(limit) = interruption.time_limit.map(|limit| limit.as_secs_f64()) {
+            let own = &mut destination.waiting.timeout_seconds;
+            *own = Some(own.map_or(limit, |own| own.min(limit)));
+        }
+        let connecting = async {
+            loop {
+                let login = destination.ready(&shared, destination.timeout()).await?;
+                if let Ok(uptime) = shared.uptime.clone().try_read_owned() {
+                    return Ok::<_, ConnectFailure>((login, uptime));
+                }
+                // Another resource reboots the host, after which it has to become ready again.
+                tokio::select! {
+                    _ = shared.uptime.read() => {}
+                    failure = interruption.timed_out(started, Stage::Session) => return Err(failure.into()),
+                }
+            }
+        };
+        let connected = interruption.cancelled.run_until_cancelled(Box::pin(connecting)).await;
+        let (login, uptime) =
+            connected.ok_or_else(|| Failure::new(Stage::Session, Cause::Fatal, "the wait for SSH was cancelled"))??;
+        // Any later login must reach the same machine.
+        destination.pins = login.pins.clone();
+        let (login, uptime) = (Mutex::new(login), Mutex::new(Some(uptime)));
+        Ok(Self { destination, shared, login, sudo, interruption, started, uptime, shells: TaskTracker::new() })
+    }
+
+    /// The host keys that the login saw.
+    pub fn pins(&self) -> &Pins {
+        &self.destination.pins
+    }
+
+    /// Finds out now whether `sudo` works, if it is set. The work that follows gets the same shell.
+    pub async fn try_sudo(&self) -> Result<(), Failure> {
+        if self.uses_sudo()
+            && let Some(shell) = self.run_unless_interrupted(Stage::Session, self.shell()).await?
+        {
+            self.give_back(shell);
+        }
+        Ok(())
+    }
+
+    pub async fn has_a_refused_password(&self) -> bool {
+        self.shared.sudo_verdicts.lock().await.get(&digest(self.sudo.password())).is_some_and(Option::is_some)
+    }
+
+    pub(crate) fn session(&self) -> Arc<Session> {
+        lock(&self.login).session.clone()
+    }
+
+    pub(crate) fn reporter(&self) -> &dyn Reporter {
+        &*self.destination.reporter
+    }
+
+    pub(crate) fn uses_sudo(&self) -> bool {
+        self.sudo.is_on()
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.destination.timeout()
+    }
+
+    /// Of the time for waiting.
+    pub(crate) fn time_left(&self) -> Duration {
+        left(self.timeout(), self.started)
+    }
+
+    /// Runs `work` unless it is interrupted. Then it waits until the host has stopped what `work` had started.
+    pub(crate) async fn run_unless_interrupted<T>(
+        &self,
+        stage: Stage,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let failure = tokio::select! {
+            biased;
+            () = self.interruption.cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
+            failure = self.interruption.timed_out(self.started, stage) => failure,
+            done = Box::pin(work) => match done {
+                Ok(done) => return Ok(done),
+                Err(failure) => failure,
+            },
+        };
+        self.shells.close();
+        self.shells.wait().await;
+        Err(if failure.stage == Stage::Input { failure } else { failure.at(&self.session().place) })
+    }
+
+    /// A shell that is ready for a script, as root if `sudo` is set. `None` means that the host has no POSIX `sh`.
+    pub(crate) async fn shell(&self) -> Result<Option<Shell>, Failure> {
+        self.shell_within(self.timeout()).await
+    }
+
+    pub(crate) async fn shell_within(&self, limit: Duration) -> Result<Option<Shell>, Failure> {
+        let mut losses = 0;
+        loop {
+            let login = self.login_within(limit).await?;
+            match self.shell_on(&login).await {
+                Ok(mut shell) => {
+                    if let Some(shell) = &mut shell {
+                        shell.closing = Some(self.shells.token());
+                    }
+                    return Ok(shell);
+                }
+                Err(failure) if failure.cause == Cause::Fatal || losses == LOSSES_BEFORE_A_SHELL => {
+                    return Err(failure);
+                }
+                Err(_) => login.retire(),
+            }
+            losses += 1;
+        }
+    }
+
+    /// A stream as the user who has logged in.
+    pub(crate) async fn open(&self, request: &Request) -> Result<Lease, Failure> {
+        self.login_within(self.timeout()).await?.open(request).await
+    }
+
+    async fn login_within(&self, limit: Duration) -> Result<Arc<Login>, Failure> {
+        let mut login = lock(&self.login).clone();
+        if !login.is_usable() {
+            login = self.destination.log_in(&self.shared, limit).await.map_err(|failed| failed.failure)?;
+            lock(&self.login).clone_from(&login);
+        }
+        Ok(login)
+    }
+
+    /// Lets later work use the shell, if it is fit for that.
+    pub(crate) fn give_back(&self, mut shell: Shell) {
+        shell.closing = None;
+        lock(&self.login).keep(shell);
+    }
+
+    /// For a shell that has turned out to be outdated. The idle ones are likely to be so too.
+    pub(crate) fn discard_shells(&self) {
+        lock(&self.login).close_idle_shells();
+    }
+
+    /// Waits until no other resource is at work on the host, and keeps it so.
+    pub(crate) async fn have_the_host_alone(&self) -> OwnedRwLockWriteGuard<()> {
+        lock(&self.uptime).take();
+        self.shared.uptime.clone().write_owned().await
+    }
+
+    pub(crate) fn log_out(&self) {
+        lock(&self.login).retire();
+    }
+
+    pub(crate) async fn wait_until_ready(&self, limit: Duration) -> Result<(), Failure> {
+        self.destination.ready(&self.shared, limit).await.map(drop).map_err(|failed| failed.failure)
+    }
+
+    /// Repeats `check` as any wait would, with a new login now and then. Later work uses the login on which it passed.
+    pub(crate) async fn wait_until(&self, check: &dyn Check, limit: Duration) -> Result<(), Failure> {
+        let check = OnEachLogin { host: self, check, session: Mutex::new(self.session()) };
+        let wait = Wait {
+            shared_login: Some(&self.shared.dialing),
+            last_check: LastCheck(Some(&check)),
+            ..self.destination.wait(limit)
+        };
+        wait.session_starting_on(Some(self.session()), &Progress::default()).await.map(drop)
+    }
+
+    /// It may restart Docker. A program that sets `until.cloudInit` has said what to do about it.
+    pub(crate) async fn outlast_cloud_init(&self) -> Result<(), Failure> {
+        if self.destination.waiting.until.as_ref().is_some_and(|until| until.cloud_init.is_some()) {
+            return Ok(());
+        }
+        let passing = self.destination.passing(Checks::cloud_init_not_running(), &self.shared, self.time_left());
+        passing.await.map(drop).map_err(|failed| failed.failure)
+    }
+
+    async fn shell_on(&self, login: &Login) -> Result<Option<Shell>, Failure> {
+        if self.sudo.is_on()
+            && let Some(shell) = login.idle_shell(Some(&digest(self.sudo.password()))).await
+        {
+            return Ok(Some(shell));
+        }
+        let shell = match login.idle_shell(None).await {
+            Some(shell) => Some(shell),
+            None => login.new_shell().await?,
+        };
+        match shell {
+            Some(shell) if self.sudo.is_on() && shell.account.uid != 0 => self.elevate(shell).await.map(Some),
+            shell => Ok(shell),
+        }
+    }
+
+    /// One resource at a time tries a password that sudo has not judged yet, so a wrong one is sent only once.
+    async fn elevate(&self, shell: Shell) -> Result<Shell, Failure> {
+        let (password, verdicts) = (self.sudo.password(), self.shared.sudo_verdicts.lock().await);
+        let name = digest(password);
+        let mut verdicts = match verdicts.get(&name).cloned() {
+            Some(Some(failure)) => return Err(failure),
+            None if password.is_some() => Some(verdicts),
+            _ => {
+                drop(verdicts);
+                None
+            }
+        };
+        let (elevated, verdict) = match shell.elevate(password).await {
+            Ok(shell) => (Ok(shell), None),
+            Err(SudoRefusal { failure, has_seen_the_password: true }) => (Err(failure.clone()), Some(failure)),
+            Err(SudoRefusal { failure, .. }) => return Err(failure),
+        };
+        if let Some(verdicts) = &mut verdicts {
+            verdicts.insert(name, verdict);
+        }
+        elevated
+    }
+}
+
+/// Moves `host` to each session that a wait opens, before `check` runs.
+struct OnEachLogin<'a> {
+    host: &'a HostClient,
+    check: &'a dyn Check,
+    session: Mutex<Arc<Session>>,
+}
+
+impl Check for OnEachLogin<'_> {
+    fn run<'a>(&'a self, session: &'a Arc<Session>, trace: &'a Trace) -> BoxFuture<'a, Result<(), Failure>> {
+        let (host, before) = (self.host, std::mem::replace(&mut *lock(&self.session), session.clone()));
+        Box::pin(async move {
+            if !Arc::ptr_eq(&before, session) {
+                *lock(&host.login) = host.destination.prove(&host.shared, session.clone(), Duration::ZERO).await?;
+            }
+            self.check.run(session, trace).await
+        })
+    }
+}
+
+pub fn needs_sh(what: &'static str) -> Failure {
+    Failure::new(
+        Stage::Session,
+        Cause::Fatal,
+        text!("{} needs a POSIX `sh`, and this account does not start one", what),
+    )
+    .hint(hint!(
+        "log in as a user with an ordinary shell and no forced command; without one, only a plain `SshCommand` works"
+    ))
+}

@@ -1,0 +1,164 @@
+//! Waiting for a host, so that all the work on it shares one login.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::{sync::RwLock, time::Instant};
+
+use super::{ConnectFailure, Presence, login::Login, presence::GONE_AFTER};
+use crate::{
+    base::{ByName, Failure, Reporter, digest, lock},
+    connect::{Dialer, Purpose, SharedLogin},
+    route::Pins,
+    session::Session,
+    spec::{Connection, Waiting},
+    wait::{Checks, Progress, Wait},
+};
+
+const BRIEF_LIMIT: Duration = Duration::from_secs(60);
+
+/// Make one for the whole process.
+#[derive(Default)]
+pub struct HostLogins(ByName<String, Shared>);
+
+/// What all the work with one connection and machine has in common.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub dialing: Arc<SharedLogin>,
+    newest: Mutex<Option<Arc<Login>>>,
+    presence: Presence,
+    /// Who last found the host gone. The like of it then get one attempt each, or a stack would wait once per resource.
+    found_gone_by: Mutex<Option<Patience>>,
+    /// Work holds this for reading, and a reboot for writing.
+    pub uptime: Arc<RwLock<()>>,
+    /// What sudo made of each password, by its digest. `None` is acceptance.
+    pub sudo_verdicts: tokio::sync::Mutex<HashMap<String, Option<Failure>>>,
+}
+
+/// For a refresh or a delete the host should be up already. It is given 10 s to answer, and `until` is not asked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    /// Wait for the host to boot, and for the checks in `until`.
+    Full,
+    Refresh,
+    Delete,
+}
+
+/// A host as one resource knows it.
+pub struct Destination {
+    pub dialer: Arc<Dialer>,
+    pub connection: Arc<Connection>,
+    /// A new VM can have the address of the old one, and must not get its login.
+    pub machine: Option<String>,
+    pub pins: Pins,
+    pub waiting: Waiting,
+    pub patience: Patience,
+    pub reporter: Arc<dyn Reporter>,
+}
+
+impl HostLogins {
+    pub(super) fn shared(&self, destination: &Destination) -> Arc<Shared> {
+        self.0.get(digest([destination.connection.digest(), destination.machine.clone().unwrap_or_default()]))
+    }
+
+    pub fn log_out(&self) {
+        self.0.clear();
+    }
+}
+
+impl Destination {
+    pub(super) fn timeout(&self) -> Duration {
+        if self.patience == Patience::Full { self.waiting.timeout() } else { self.waiting.timeout().min(BRIEF_LIMIT) }
+    }
+
+    /// Logs in, and waits until the checks pass.
+    pub(super) async fn ready(&self, shared: &Shared, limit: Duration) -> Result<Arc<Login>, ConnectFailure> {
+        let checks = Checks::new(self.waiting.until.as_ref().filter(|_| self.patience == Patience::Full), None);
+        self.passing(checks, shared, limit).await
+    }
+
+    pub(super) async fn passing(
+        &self,
+        checks: Checks,
+        shared: &Shared,
+        limit: Duration,
+    ) -> Result<Arc<Login>, ConnectFailure> {
+        let started = Instant::now();
+        let login = self.log_in(shared, limit).await?;
+        if checks.is_empty() {
+            return Ok(login);
+        }
+        // The checks need a place of the server's `MaxSessions`.
+        login.close_idle_shells();
+        let wait = Wait { pins: login.pins.clone(), checks, ..self.wait(left(limit, started)) };
+        let (session, _) = wait.session_starting_on(Some(login.session.clone()), &Progress::default()).await?;
+        if Arc::ptr_eq(&session, &login.session) {
+            return Ok(login);
+        }
+        // The checks may have passed only on a new login, as when they waited for a new group. Work gets yet another,
+        // since nobody has noted what that one started with.
+        login.retire();
+        drop(session);
+        self.log_in(shared, left(limit, started)).await
+    }
+
+    pub(super) async fn log_in(&self, shared: &Shared, limit: Duration) -> Result<Arc<Login>, ConnectFailure> {
+        let newest = lock(&shared.newest).clone();
+        if let Some(login) =
+            newest.filter(|login| login.is_proven() && login.is_usable() && self.pins.admits(&login.pins))
+        {
+            return Ok(login);
+        }
+        let (started, progress) = (Instant::now(), &Progress::default());
+        let timeout = if *lock(&shared.found_gone_by) == Some(self.patience) { Duration::ZERO } else { limit };
+        let wait = &Wait { shared_login: Some(&shared.dialing), ..self.wait(timeout) };
+        let waited = if self.patience == Patience::Full {
+            wait.session(progress).await.map_err(ConnectFailure::from)
+        } else {
+            // A single attempt needs its time too.
+            let unless_down =
+                |left| wait.session_unless_down(if timeout.is_zero() { GONE_AFTER } else { left }, progress);
+            shared.presence.probe(timeout, progress, unless_down).await
+        };
+        shared.presence.note(progress);
+        *lock(&shared.found_gone_by) = waited.as_ref().is_err_and(|failed| failed.seems_gone).then_some(self.patience);
+        Ok(self.prove(shared, waited?.0, left(limit, started)).await?)
+    }
+
+    /// A shell that starts proves that the account can be used, and saves the round trips of asking.
+    pub(super) async fn prove(
+        &self,
+        shared: &Shared,
+        session: Arc<Session>,
+        limit: Duration,
+    ) -> Result<Arc<Login>, Failure> {
+        let mut login = self.login_on(shared, session);
+        if !login.starts_a_shell().await? {
+            let wait = Wait { purpose: Purpose::Wait, shared_login: Some(&shared.dialing), ..self.wait(limit) };
+            let open = Some(login.session.clone()).filter(|session| session.is_usable());
+            login = self.login_on(shared, wait.session_starting_on(open, &Progress::default()).await?.0);
+        }
+        login.set_proven();
+        Ok(login)
+    }
+
+    /// All who have waited for one session get the same login.
+    fn login_on(&self, shared: &Shared, session: Arc<Session>) -> Arc<Login> {
+        let mut newest = lock(&shared.newest);
+        newest.take_if(|login| !Arc::ptr_eq(&login.session, &session));
+        newest.get_or_insert_with(|| Login::new(session, self, shared.dialing.clone())).clone()
+    }
+
+    pub(super) fn wait(&self, timeout: Duration) -> Wait<'_> {
+        let wait = Wait::new(&self.dialer, self.connection.clone(), Purpose::Work, &*self.reporter);
+        Wait { pins: self.pins.clone(), timeout, poll: self.waiting.poll(), ..wait }
+    }
+}
+
+/// Zero, once the time is up, gives a wait one attempt.
+pub fn left(limit: Duration, since: Instant) -> Duration {
+    limit.saturating_sub(since.elapsed())
+}
