@@ -1,3 +1,4 @@
+import functools
 import itertools
 import signal
 
@@ -6,7 +7,9 @@ import pytest
 pytest.register_assert_rewrite("lab")
 
 from lab import Lab, Stack  # noqa: E402 - after the line that gives its assertions pytest's detail
+from lab.images import docker_machine  # noqa: E402
 from lab.sshd import Sshd  # noqa: E402
+from lab.tools import SEARCH_PATH, peer  # noqa: E402
 from lab.workstation import Workstation  # noqa: E402
 
 Stack.takes_shortcuts = True
@@ -20,6 +23,12 @@ def children_get_default_signals():
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def marker_says_whether_the_cli_runs(request, monkeypatch):
+    if not request.node.get_closest_marker("cli"):
+        monkeypatch.setattr(Lab, "stack", lambda *_, **__: pytest.fail("mark this test `cli`"))
 
 
 @pytest.fixture
@@ -78,6 +87,24 @@ def stack(lab, cloud):
     stack = lab.stack("tests/programs/lifecycle", cloud)
     stack.settings = {"vm": {"publicKey": lab.key.public}, "privateKey": lab.key.private}
     return stack
+
+
+@pytest.fixture(scope="module")
+def laptop(shared_lab):
+    """Gives the module's local daemon of a flavour."""
+    return functools.cache(lambda flavour: docker_machine(shared_lab, flavour, sshd=False).docker)
+
+
+@pytest.fixture
+def new_client(lab):
+    """For a daemon's socket, gives an environment with today's `docker`, buildx and compose."""
+    home = lab.folder("home")
+    plugins = home / ".docker/cli-plugins"
+    plugins.mkdir(parents=True)
+    for name in ("docker-buildx", "docker-compose"):
+        (plugins / name).symlink_to(peer(name, name))
+    path = f"{peer('docker-cli', 'docker').parent}:{SEARCH_PATH}"
+    return lambda socket: {"PATH": path, "HOME": str(home), "DOCKER_HOST": f"unix://{socket}"}
 
 
 @pytest.hookimpl(wrapper=True)

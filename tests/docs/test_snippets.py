@@ -6,7 +6,7 @@ import pytest
 from lab.pages import PAGES, blocks, files, name, prose
 
 # `make lint` gives these to tsc, mypy, go vet and actionlint. tests/examples runs the YAML program.
-# `make lint-java` and `make sdk-dotnet` compile the other two.
+# `make lint-java` and `make sdk-dotnet` compile Java and C#, and `make check` the Rust.
 SOURCES = {
     "ts": files("examples/**/*.ts"),
     "typescript": files("examples/**/*.ts"),
@@ -14,6 +14,7 @@ SOURCES = {
     "go": files("examples/**/*.go"),
     "java": files("examples/**/*.java"),
     "csharp": files("examples/**/*.cs"),
+    "rust": files("provider/plugin/src/resources/host/example.rs"),
     "yaml": files("examples/docker-yaml/Pulumi.yaml") + files("examples/github-actions/*.yml"),
 }
 # test_commands.py checks `sh`, and `text` is for messages and listings.

@@ -3,9 +3,12 @@
 import hashlib
 import shutil
 
+import pytest
 from lab.authority import Authority
 from lab.site import mode, read_tree
 from lab.tools import REPOSITORY
+
+pytestmark = [pytest.mark.cli, pytest.mark.scenario]
 
 PASSWORDS = ["first-Zq81-password", "second-Xk47-password"]
 SET_UP = ["apt-get update", "apt-get install -y docker.io", "gpasswd -a deploy docker"]

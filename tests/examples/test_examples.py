@@ -8,6 +8,8 @@ import pytest
 from lab.postgres import PASSWORD, Postgres
 from lab.tools import REPOSITORY, tool
 
+pytestmark = [pytest.mark.cli, pytest.mark.scenario]
+
 
 def example(lab, name, *, plain, secret):
     stack = lab.stack(f"examples/{name}")

@@ -2,9 +2,12 @@
 
 import shutil
 
+import pytest
 from lab.images import app_layers, load_image
 from lab.site import mode, read_tree, write_tree
 from lab.tools import REPOSITORY
+
+pytestmark = [pytest.mark.cli, pytest.mark.scenario]
 
 MANUAL = REPOSITORY / "examples/manual"
 

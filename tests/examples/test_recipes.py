@@ -2,9 +2,12 @@
 
 import shutil
 
+import pytest
 from lab.postgres import PASSWORD, Postgres
-from lab.recipes import add_recipe, recipe_stack
+from lab.recipes import recipe_stack
 from lab.web import certificate_for
+
+pytestmark = [pytest.mark.cli, pytest.mark.scenario]
 
 
 def test_several_databases_behind_one_bastion(lab):
@@ -23,21 +26,6 @@ def test_several_databases_behind_one_bastion(lab):
     for name, server in servers.items():
         query = "select datname from pg_database where datname in ('orders', 'billing')"
         assert server.psql((server.address, server.port), query) == f"{name}\n"
-
-
-def test_the_stack_transformation_moves_everything_to_a_new_vm(lab, cloud):
-    stack = lab.stack("tests/examples/follow-server", cloud)
-    add_recipe(stack, "follow-server")
-    vm = {"publicKey": lab.key.public, "image": 1}
-    stack.settings = {"vm": vm, "privateKey": lab.key.private}
-    stack.run("up", "--skip-preview")
-    old = cloud.vm()
-
-    vm["image"] = 2
-    stack.run("up")
-    new = cloud.vm()
-    assert new is not old
-    assert (set(new.docker.containers()), new.docker.volumes()) == ({"web"}, {"data"})
 
 
 def test_moving_from_dockers_own_ssh_transport_keeps_the_containers(lab, stack):

@@ -1,4 +1,4 @@
-"""Naming the hint that a test follows. tests/hints/test_catalogue.py checks that each has one."""
+"""Naming the hint that a test follows. test_catalogue.py checks that each has one."""
 
 from collections.abc import Callable
 from typing import Any

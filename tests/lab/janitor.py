@@ -1,14 +1,19 @@
-"""Removes a lab once standard input closes, which also happens when the test run is killed."""
+"""Removes labs: each when it is closed, and those that are left when the test run is killed."""
 
 import contextlib
+import functools
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import processes
+if __package__:
+    from . import processes
+else:
+    import processes
 
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -38,16 +43,29 @@ def remove_cgroups(name: str) -> bool:
     return not roots
 
 
-def main(lab: Path) -> None:
-    sys.stdin.read()
+def sweep(lab: Path) -> bool:
+    """Whether its processes and cgroups have all gone."""
     # SIGTERM first, so that a plugin can remove its socket.
-    repeat_until_done(lambda: end_processes(lab, signal.SIGTERM), 3)
-    ended = repeat_until_done(lambda: end_processes(lab, signal.SIGKILL), 30)
+    ended = repeat_until_done(lambda: end_processes(lab, signal.SIGTERM), 3)
+    ended = ended or repeat_until_done(lambda: end_processes(lab, signal.SIGKILL), 30)
     removed = repeat_until_done(lambda: remove_cgroups(lab.name), 30)
     shutil.rmtree(lab)
-    if not (ended and removed):
-        sys.exit(f"processes or cgroups of {lab.name} are left")
+    return ended and removed
+
+
+@functools.cache
+def _process() -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-S", __file__]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+
+
+def watch(lab: Path) -> None:
+    """Has another process sweep the lab if it is still there when this one ends."""
+    pipe = _process().stdin
+    assert pipe
+    pipe.write(f"{lab}\n".encode())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    for left in filter(Path.exists, map(Path, sys.stdin.read().splitlines())):
+        sweep(left)

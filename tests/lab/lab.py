@@ -5,13 +5,13 @@ import itertools
 import os
 import random
 import socket
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from . import janitor
 from .cloud import Cloud
 from .keys import Key
 from .machine import Machine
@@ -31,11 +31,7 @@ class Lab(contextlib.ExitStack):
         # Short, because socket paths are; and open, because machines have ordinary users.
         self.root = Path(tempfile.mkdtemp(prefix="pulumi-ssh-lab-", dir="/tmp"))
         self.root.chmod(0o755)
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-S", Path(__file__).with_name("janitor.py"), self.root],
-            stdin=subprocess.PIPE,
-            start_new_session=True,
-        )
+        janitor.watch(self.root)
         self.callback(self._sweep)
         self._numbers = itertools.count(1)
         self.port = unused_port()
@@ -109,9 +105,8 @@ class Lab(contextlib.ExitStack):
         }
 
     def _sweep(self) -> None:
-        self._janitor.communicate()
-        if self._janitor.returncode != 0:
-            raise LabError(f"could not clean up {self.root}")
+        if not janitor.sweep(self.root):
+            raise LabError(f"processes or cgroups of {self.root} are left")
 
 
 def unused_port() -> int:

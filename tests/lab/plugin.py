@@ -123,9 +123,12 @@ class Plugin:
             raise PluginError("\n".join(failure.reason for failure in failures))
         return response
 
-    def configure(self, args: Properties | None = None) -> None:
+    def configure(self, args: Properties | None = None, *, sends_old_inputs: bool = True) -> None:
         request = rpc.ConfigureRequest(
-            args=encode(args or {}), acceptSecrets=True, sends_old_inputs=True
+            args=encode(args or {}),
+            acceptSecrets=True,
+            sends_old_inputs=sends_old_inputs,
+            sends_old_inputs_to_delete=sends_old_inputs,
         )
         self.call("Configure", request)
 
@@ -171,8 +174,9 @@ class Plugin:
             response = self.call("Update", rpc.UpdateRequest(**_change(old, checked), **options))
         return replace(old, inputs=checked, outputs=decode(response.properties))
 
-    def read(self, old: Resource) -> Resource:
-        response = self.call("Read", rpc.ReadRequest(**_stored(old), inputs=encode(old.inputs)))
+    def read(self, old: Resource, **options: Any) -> Resource:
+        request = rpc.ReadRequest(**_stored(old), inputs=encode(old.inputs), **options)
+        response = self.call("Read", request)
         inputs, outputs = decode(response.inputs), decode(response.properties)
         return replace(old, id=response.id, inputs=inputs, outputs=outputs)
 

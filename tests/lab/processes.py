@@ -11,10 +11,13 @@ MARK = "PULUMI_SSH_LAB"
 
 
 def _each(file: str) -> Iterator[tuple[int, bytes]]:
-    for folder in Path("/proc").iterdir():
-        if folder.name.isdigit():
-            with contextlib.suppress(OSError):
-                yield int(folder.name), (folder / file).read_bytes()
+    """Tests call this in loops, where pathlib and buffering would take most of the time."""
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/{file}", "rb", buffering=0) as source:
+                yield int(name), source.readall()
+        except OSError:
+            continue
 
 
 def marked(folder: Path) -> list[int]:

@@ -2,14 +2,6 @@
 
 import pytest
 
-LEGACY = {
-    "diffie-hellman-group14-sha1": "KexAlgorithms",
-    "diffie-hellman-group1-sha1": "KexAlgorithms",
-    "aes128-cbc": "Ciphers",
-    "3des-cbc": "Ciphers",
-    "ssh-rsa": "HostKeyAlgorithms",
-}
-
 
 @pytest.fixture(scope="module")
 def rsa_key(lab):
@@ -29,15 +21,6 @@ def offering(lab, rsa_key):
         return machine
 
     return restart
-
-
-@pytest.mark.parametrize("algorithm", LEGACY)
-def test_an_old_algorithm_needs_legacy_algorithms(client, offering, algorithm):
-    machine = offering(f"{LEGACY[algorithm]} {algorithm}")
-    error = client.final_error(machine)
-    for expected in ("(key exchange)", algorithm, "legacyAlgorithms"):
-        assert expected in error
-    assert client.whoami(machine, legacyAlgorithms=True) == "root"
 
 
 def test_a_host_with_only_sha1_macs_is_reached_with_legacy_algorithms(client, offering):

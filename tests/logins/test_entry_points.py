@@ -88,6 +88,7 @@ def test_a_later_run_finds_its_key_under_its_own_home(lab, client, machine):
     tunnel.plugin.close()
 
 
+@pytest.mark.cli
 def test_refresh_and_destroy_after_the_agent_moved_and_the_certificate_was_renewed(
     lab, builtin, openssh, machine, authority, start_agent
 ):

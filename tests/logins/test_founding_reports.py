@@ -11,6 +11,7 @@ from lab.pam import KEYBOARD_INTERACTIVE_ONLY, PASSWORD_WITH_LOCKOUT, Pam
 ESXI_PASSWORD = "Tr0ub4dor & 3 $HOME \"!'\\"
 
 
+@pytest.mark.cli
 def test_docker_on_a_new_cloud_vm(lab):
     key = lab.new_key("ecdsa", "-m", "PEM")
     assert "BEGIN EC PRIVATE KEY" in key.private

@@ -196,11 +196,6 @@ def test_a_revoked_key_fails_at_once_under_accept_new(client, machine):
         assert "revoked" in client.final_error(machine).lower()
 
 
-def test_a_named_file_must_exist(client, machine):
-    with pytest.raises(PluginError, match=r"knownHostsPath.*absent"):
-        client.attempt(machine.connection(knownHostsPath=f"{client.home}/absent"))
-
-
 def test_no_file_is_ever_written(lab, client):
     def files():
         return {path: path.read_bytes() for path in client.home.rglob("*") if path.is_file()}

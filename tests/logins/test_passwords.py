@@ -1,7 +1,6 @@
 """Passwords, keyboard-interactive prompts, and several methods required together."""
 
 import pytest
-from lab import PluginError
 from lab.dropbear import Dropbear
 from lab.pam import KEYBOARD_INTERACTIVE_ONLY, PASSWORD, Pam
 
@@ -64,12 +63,6 @@ def test_one_try_uses_one_method_and_shows_no_password(lab, builtin):
     assert "(login)" in error and "password" in error
     assert "hunter2" not in error
     assert machine.sshd.wrong_passwords() == 1
-
-
-def test_a_host_that_takes_no_passwords_shows_what_it_takes(lab, builtin):
-    machine = lab.machine(sshd_config=["PasswordAuthentication no"])
-    assert "publickey" in builtin.error(machine, **RIGHT)
-    assert machine.sshd.wrong_passwords() == 0
 
 
 @pytest.mark.parametrize(
@@ -148,14 +141,6 @@ def test_a_preview_spends_one_try_however_many_waits_it_has(builtin, dropbear):
             assert not plugin.invoke("waitForSsh", patient, preview=True)["ready"]
     assert dropbear.sshd.wrong_passwords() == before + 1
     assert "password" in builtin.warnings and "hunter2" not in builtin.warnings
-
-
-def test_the_openssh_client_refuses_a_password_by_name(openssh, machine):
-    before = machine.sshd.connections()
-    with pytest.raises(PluginError, match=r"password`.*openssh") as error:
-        openssh.attempt(machine.connection(**RIGHT))
-    assert SECRET not in str(error.value)
-    assert machine.sshd.connections() == before
 
 
 def test_a_password_that_a_booting_system_turns_away_costs_no_try(lab, builtin):

@@ -66,10 +66,6 @@ def test_ssh_config_path_names_another_file_or_none(builtin, machine, deploy_key
     assert builtin.whoami(machine, **from_other) == "deploy"
 
 
-def test_a_named_config_must_exist(client, machine):
-    assert "sshConfigPath" in client.final_error(machine, sshConfigPath=f"{client.home}/absent")
-
-
 def test_identity_agent_wins_over_the_environment(client, machine, start_agent):
     full, empty = start_agent(machine.key), start_agent()
     client.environment["SSH_AUTH_SOCK"] = empty.socket

@@ -12,6 +12,8 @@ from google.protobuf.empty_pb2 import Empty
 from lab.tools import REPOSITORY, plugin_binary
 from outside import VERSION, built, run
 
+pytestmark = pytest.mark.release
+
 SCRIPTS = REPOSITORY / "tools/dist"
 
 

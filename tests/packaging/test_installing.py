@@ -14,6 +14,8 @@ from lab.pages import PAGES, blocks
 from lab.tools import CONDA, REPOSITORY, SEARCH_PATH, tool
 from outside import VERSION, Project, run
 
+pytestmark = [pytest.mark.cli, pytest.mark.release]
+
 INSTALLS = re.compile(
     r"(make (install|dist)|cargo|npm|pip|go|tar|pulumi (install|plugin|package))\b"
 )

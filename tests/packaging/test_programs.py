@@ -11,6 +11,8 @@ from job import new_project, refresh_and_destroy, vendor_dist
 from lab.tools import NODE_MODULES, REPOSITORY, SEARCH_PATH, tool
 from outside import VERSION, built, run
 
+pytestmark = [pytest.mark.cli, pytest.mark.release]
+
 
 def add_typescript_sdk(project):
     project.link_packages("@pulumi/command")

@@ -85,13 +85,14 @@ def test_only_a_later_login_may_use_docker(workstation, plugin, docker_host):
     assert wait.result()["ready"]
 
 
+@pytest.mark.cli
 @pytest.mark.long
-def test_a_whole_up_gets_through_a_connection_limiter(lab, workstation, stack):
+def test_a_whole_up_gets_through_a_connection_limiter(lab, builtin, stack):
     machine = lab.machine(sshd=False, docker=True)
     relay = Relay(lab, machine)
     relay.limit(connections=6, seconds=30)
     stack.settings["machine"] = {"address": relay.address, "port": relay.port}
-    stack.settings["tunnel"] = {"connection": workstation.using(relay.connection())}
+    stack.settings["tunnel"] = {"connection": builtin.using(relay.connection())}
 
     up = stack.start("up")
     wait_until(lambda: relay.limited or up.process.poll() is not None, "the limit", timeout=180)

@@ -248,6 +248,7 @@ def test_secrets_on_every_hop_are_marked(lab, workstation, plugin, bastion, targ
         assert isinstance(chain["proxyCommand"], Secret)
 
 
+@pytest.mark.cli
 def test_state_holds_no_secret_of_any_hop_in_clear(lab, bastion, inner_bastion, docker_host, stack):
     socks = SocksProxy(lab, "me", "proxy-password")
     hops = [bastion.connection(), inner_bastion.connection(password="hop-password")]

@@ -7,6 +7,8 @@ from lab.lab import unused_port
 from lab.tools import tool
 from windows import FOLDER, save_as_notepad_does, windows_path
 
+pytestmark = pytest.mark.wine
+
 
 def address(machine):
     return f"{machine.address}:{machine.port}"

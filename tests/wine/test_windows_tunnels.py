@@ -12,6 +12,8 @@ from lab.streams import StreamService, ask, echoes, read_to_end, serves
 from lab.values import Secret
 from windows import http_request
 
+pytestmark = pytest.mark.wine
+
 
 def reveal(value):
     if isinstance(value, dict):

@@ -1,0 +1,24 @@
+"""The README's program, with a local VM in place of the droplet."""
+
+import pytest
+from lab import quickstart
+
+
+@pytest.mark.cli
+def test_the_readme_takes_a_new_vm_to_a_served_page(lab, cloud):
+    stack = lab.stack(quickstart.PROGRAM, cloud)
+    quickstart.prepare(lab, cloud, stack)
+    page = (stack.project / "site/index.html").read_text()
+
+    stack.run("up")
+    first = cloud.vm("vm")
+    assert quickstart.served_page(first) == page
+
+    program = stack.project / "index.ts"
+    program.write_text(program.read_text().replace("ubuntu-24-04", "ubuntu-26-04"))
+    stack.run("up", "--skip-preview")
+    assert cloud.vm("vm") is not first
+    assert quickstart.served_page(cloud.vm("vm")) == page
+
+    stack.run("destroy", "--skip-preview")
+    assert stack.resources() == []
