@@ -14,7 +14,7 @@ OWN_PATH := $(PATH)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # More workers than cores, because many tests sit out a timer.
-PYTEST_ARGS ?= -n 8
+PYTEST_ARGS ?= -n 10
 # For the Rust tests, which compile our own crates again: optimising them would take most of the time.
 UNOPTIMISED := $(foreach crate,pulumi-rpc ssh-link pulumi-resource-ssh,--config profile.release.package.$(crate).opt-level=0)
 
@@ -23,27 +23,37 @@ include tools/sdk.mk
 include tools/dist.mk
 include tools/cross.mk
 
-.PHONY: build check test test-peers test-release demo bench
-.PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-java lint-shell
+.PHONY: build check test test-peers test-release test-rust pytest pytest-release demo bench
+.PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-java lint-shell lint-workflows lint-dependencies
 
 build: $(DONE)/toolchain-rust
 	$(CARGO) build --release --locked
 
-# The quick part of `test`, which needs no root. The tests of key formats run ssh-keygen, puttygen and ssh.
-check: lint-rust lint-layers $(DONE)/debian-demo $(DONE)/debian-test
-	$(CARGO) test --release --locked $(UNOPTIMISED)
+# The quick part of `test`, which needs no root and no server.
+check: lint-rust lint-layers test-rust
 
-test: tools $(BIN)/bench-traffic build sdk lint check check-generated
-	$(VENV)/pytest $(PYTEST_ARGS)
+# With clippy. The tests of key formats run ssh-keygen, puttygen and ssh.
+test-rust: $(DONE)/toolchain-rust $(DONE)/debian-demo $(DONE)/debian-test
+	RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/tools/clippy-as-rustc.sh $(CARGO) test --release --locked --lib --bins $(UNOPTIMISED)
+
+# Many tests wait, so the compilers and linters run beside them.
+test:
+	@tools/phases.sh 'tools sdk' build -- pytest 'check-generated lint test-rust'
+
+pytest: tools sdk build
+	$(VENV)/pytest -m 'not (peers or release or scenario or wine)' $(PYTEST_ARGS)
 
 # The tunnel and the image copy against Docker 29, Podman, buildx, compose and Kubernetes.
 test-peers: tools peer-tools build sdk-nodejs
-	$(VENV)/pytest -n 3 tests/peers
+	$(VENV)/pytest -m peers -n 3
 
 # What a release needs besides: the builds for Windows and macOS, the Java SDK, the packages and the ways to install
 # them, the examples, and the long scenarios under the Pulumi CLI.
-test-release: tools release-tools build sdk check-cross lint-java dist
-	$(VENV)/pytest -n 5 tests/packaging tests/examples tests/day_two
+test-release:
+	@tools/phases.sh 'tools release-tools sdk' build -- 'lint-java dist pytest-release' check-cross
+
+pytest-release: tools release-tools sdk dist
+	$(VENV)/pytest -m 'release or scenario' -n 5
 
 demo: demo-tools build sdk-nodejs
 	$(VENV)/python tests/demo.py
@@ -56,12 +66,15 @@ $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go
 	tools/setup/go-quick.sh ../tests/bench/traffic build -o $(CURDIR)/$@ .
 	@touch $@
 
-lint: lint-rust lint-layers lint-python lint-node lint-go lint-shell lint-workflows
+lint: lint-rust lint-layers lint-python lint-node lint-go lint-shell lint-workflows lint-dependencies
 
-# The release profile, so that clippy uses the macros and build scripts that `build` has compiled.
+# clippy runs in `test-rust`, and for Windows and macOS in `check-cross`.
 lint-rust: $(DONE)/toolchain-rust
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --release --locked --workspace --all-targets -- -D warnings
+
+# The GitHub workflow also checks the advisories, whose database is a download that changes every day.
+lint-dependencies: $(DONE)/toolchain-rust $(DONE)/linter-cargo-deny
+	$(CARGO) deny --locked check licenses sources bans
 
 lint-layers:
 	python3 tools/check_layers.py
@@ -91,3 +104,8 @@ lint-java: sdk-java
 
 lint-shell: $(DONE)/debian-test
 	find .ci/run tools tests examples provider -name node_modules -prune -o \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 $(BIN)/shellcheck --external-sources
+
+# actionlint hands each `run:` to shellcheck.
+lint-workflows: $(DONE)/linter-actionlint $(DONE)/debian-test
+	$(BIN)/actionlint .github/workflows/*.yml examples/github-actions/*.yml
+	$(BIN)/shellcheck --external-sources .github/*.sh

@@ -1,13 +1,13 @@
 # Windows and macOS, as far as a Linux machine can check them. docs/platforms.md says what that shows.
 
-.PHONY: check-cross test-wine lint-workflows
+.PHONY: check-cross test-wine
 
 check-cross:
 	tools/cross/check.sh
 
 test-wine: $(addprefix $(DONE)/,debian-demo debian-test venv wine) .tools/wine/pipes.exe
 	tools/cross/build-windows.sh
-	$(VENV)/pytest tests/wine
+	$(VENV)/pytest -m wine
 
 $(DONE)/wine: $(addprefix tools/cross/,unpack-wine.sh wine-prefix.sh process-prng.c) | $(DONE)
 	tools/cross/unpack-wine.sh
@@ -18,12 +18,3 @@ $(DONE)/wine: $(addprefix tools/cross/,unpack-wine.sh wine-prefix.sh process-prn
 	GOOS=windows tools/setup/go-quick.sh ../tests/wine/pipes vet .
 	GOOS=windows tools/setup/go-quick.sh ../tests/wine/pipes build -o $(CURDIR)/$@ .
 	@touch $@
-
-$(DONE)/actionlint: tools/cross/actionlint.sh | $(DONE)
-	tools/cross/actionlint.sh
-	@touch $@
-
-# actionlint hands each `run:` to shellcheck.
-lint-workflows: $(DONE)/actionlint $(DONE)/debian-test
-	$(BIN)/actionlint .github/workflows/*.yml examples/github-actions/*.yml
-	$(BIN)/shellcheck --external-sources .github/*.sh

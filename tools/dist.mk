@@ -4,7 +4,7 @@
 DIST := dist
 SDK_TOOLS := $(addprefix $(DONE)/,venv node-modules go-gensdk)
 
-.PHONY: dist dist-plugin dist-sdks dist-checksums install install-plugin need-pulumi
+.PHONY: dist dist-plugin dist-sdks dist-checksums install need-pulumi
 
 dist: build $(SDK_TOOLS)
 	rm -f $(DIST)/pulumi[-_]*
@@ -29,8 +29,7 @@ dist-checksums:
 	tools/dist/checksums.sh $(DIST)
 
 # Needs only Rust, a C compiler and the user's own Pulumi CLI, which then generates each project's SDK.
-# `install-plugin` is the name that 0.1.0 gave this.
-install install-plugin: need-pulumi build
+install: need-pulumi build
 	@PATH="$(OWN_PATH)" tools/dist/install.sh $(PLUGIN)
 
 # Before the build, which takes minutes.

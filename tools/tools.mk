@@ -9,7 +9,7 @@ TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
 
-tools: demo-tools $(addprefix $(DONE)/,debian-test host-packages new-openssh go-gensdk \
+tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-packages new-openssh go-gensdk linter-actionlint linter-cargo-deny \
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
 
 peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
@@ -33,6 +33,10 @@ $(DONE)/host-packages: tools/setup/host-packages.sh | $(DONE)
 
 $(DONE)/new-openssh: tools/setup/new-openssh.sh | $(DONE)
 	tools/setup/new-openssh.sh
+	@touch $@
+
+$(DONE)/linter-%: tools/setup/linter.sh | $(DONE)
+	tools/setup/linter.sh $*
 	@touch $@
 
 $(DONE)/peer-%: tools/setup/peer.sh | $(DONE)

@@ -45,6 +45,18 @@ jobs:
       - name: Give root's files back, so that the caches can be saved
         run: sudo chown -R "$USER" . "$HOME/.cargo" "$(go env GOCACHE)" "$(go env GOMODCACHE)"
 
+  # .ci/run leaves this out, so that a new advisory does not fail a change that has nothing to do with it.
+  advisories:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: EmbarkStudios/cargo-deny-action@v2
+        with:
+          command: check advisories
+
   # .ci/run leaves this out, so that it needs no NuGet.
   dotnet:
     runs-on: ubuntu-24.04
