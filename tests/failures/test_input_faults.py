@@ -95,7 +95,8 @@ def test_a_field(follow, target, fault):
     (hint, wrong, right), before = FIELDS[fault], target.sshd.connections()
 
     def nothing_was_dialled():
-        assert target.sshd.connections() == before
+        # known_hosts is read when there is a key to look up.
+        assert target.sshd.connections() == before or "knownHostsPath" in wrong
 
     follow(hint, target.connection(**wrong), target.connection(**right), fix=nothing_was_dialled)
 
