@@ -3,11 +3,14 @@
 import importlib
 import pkgutil
 import subprocess
+import sys
 
 import pytest
-from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, struct_pb2
-from lab.tools import REPOSITORY, plugin_binary
+from google.protobuf import descriptor_pb2, descriptor_pool
+from lab.tools import REPOSITORY
 from pulumi.runtime import proto
+
+SOURCES = REPOSITORY / "provider/pulumi-rpc/proto"
 
 
 @pytest.fixture(scope="module")
@@ -19,30 +22,38 @@ def published():
 
 
 @pytest.fixture(scope="module")
-def ours():
-    serialized = subprocess.check_output([plugin_binary(), "descriptors"])
-    files = descriptor_pb2.FileDescriptorSet.FromString(serialized).file
+def ours(tmp_path_factory):
+    compiled = tmp_path_factory.mktemp("proto") / "descriptors"
+    protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--include_imports"]
+    sources = [source.name for source in SOURCES.glob("*.proto")]
+    subprocess.run([*protoc, f"--descriptor_set_out={compiled}", *sources], cwd=SOURCES, check=True)
+    files = descriptor_pb2.FileDescriptorSet.FromString(compiled.read_bytes()).file
     pool = descriptor_pool.DescriptorPool()
-    for well_known in (empty_pb2, struct_pb2):
-        pool.AddSerializedFile(well_known.DESCRIPTOR.serialized_pb)
     for file in files:
         pool.Add(file)
     return [pool.FindFileByName(file.name) for file in files if file.package == "pulumirpc"]
 
 
-def test_the_plugin_describes_every_proto_file(ours):
-    sources = (REPOSITORY / "provider/pulumi-rpc/proto").rglob("*.proto")
-    described = {file.name.rpartition("/")[2] for file in ours}
-    assert described
-    assert described == {source.name for source in sources}
-
-
 def test_fields_match(ours, published):
     fields = [field for message in messages(ours) for field in message.fields]
     assert fields
-    assert {each.full_name: field_shape(each) for each in fields} == {
-        each.full_name: field_shape(published.FindFieldByName(each.full_name)) for each in fields
-    }
+    for field in fields:
+        shape, theirs = field_shape(field), published.FindFieldByName(field.full_name)
+        if field.type == field.TYPE_BYTES and theirs.message_type:
+            shape |= {"type": theirs.message_type.full_name, "has presence": theirs.has_presence}
+        assert shape == field_shape(theirs), field.full_name
+
+
+@pytest.mark.parametrize(
+    ("given", "passed_as"),
+    [("aliases", "aliases"), ("customTimeouts", "customTimeouts"), ("resource_hooks", "hooks")],
+)
+def test_what_a_component_passes_on_as_bytes_has_one_layout(published, given, passed_as):
+    def layout(name):
+        fields = published.FindFieldByName(f"pulumirpc.{name}").message_type.fields
+        return {field.name: field_shape(field) for field in fields}
+
+    assert layout(f"ConstructRequest.{given}") == layout(f"RegisterResourceRequest.{passed_as}")
 
 
 def test_enum_values_match(ours, published):

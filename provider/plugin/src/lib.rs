@@ -36,9 +36,6 @@ enum Command {
     Exec(exec::Arguments),
     /// Print the package's Pulumi schema
     Schema,
-    /// Print the descriptors of our protocol files, for the test that compares them with Pulumi's
-    #[command(hide = true)]
-    Descriptors,
 }
 
 pub fn main() -> ExitCode {
@@ -48,7 +45,6 @@ pub fn main() -> ExitCode {
         Some(Command::Probe(arguments)) => run(probe::probe(*arguments)),
         Some(Command::Exec(arguments)) => run(exec::exec(arguments)),
         Some(Command::Schema) => writeln!(io::stdout(), "{:#}", PACKAGE.schema()).map(|()| ExitCode::SUCCESS),
-        Some(Command::Descriptors) => io::stdout().write_all(pulumi_rpc::DESCRIPTORS).map(|()| ExitCode::SUCCESS),
         None => run(serve::serve(arguments.engine)),
     };
     result.unwrap_or_else(|error| {

@@ -23,8 +23,5 @@ pub mod proto {
     tonic::include_proto!("pulumirpc");
 }
 
-/// The encoded `FileDescriptorSet` of `proto/`, which the tests compare with Pulumi's own.
-pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-
 /// The limit that Pulumi sets on its own gRPC messages.
 pub const MAX_MESSAGE_BYTES: usize = 400 * 1024 * 1024;

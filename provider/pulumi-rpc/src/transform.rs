@@ -6,7 +6,9 @@ use tonic::Status;
 
 use crate::{
     Value,
-    proto::{TransformRequest, register_resource_request::ResourceHooksBinding},
+    proto::{
+        TransformRequest, TransformResourceOptions, TransformResponse, register_resource_request::ResourceHooksBinding,
+    },
 };
 
 #[derive(Clone, Debug, Default)]
@@ -40,47 +42,27 @@ pub struct Amendment {
     pub replacement_trigger: Option<Value>,
 }
 
-/// A reply's options replace all the old ones, including those that we have no name for. So the options stay bytes, and
-/// ours are appended: of a field that comes twice, the last one counts.
+/// `TransformResourceOptions` would leave an empty `deleted_with` out.
 #[derive(Message)]
-struct RawRequest {
-    #[prost(bytes = "vec", tag = "5")]
-    properties: Vec<u8>,
-    #[prost(bytes = "vec", tag = "6")]
-    options: Vec<u8>,
-}
-
-#[derive(Message)]
-struct RawResponse {
-    #[prost(bytes = "vec", tag = "2")]
-    options: Vec<u8>,
-}
-
-/// The fields of `TransformResourceOptions`, such that an empty `deleted_with` is sent too.
-#[derive(Message)]
-struct Appended {
+struct DeletedWith {
     #[prost(string, optional, tag = "11")]
     deleted_with: Option<String>,
-    #[prost(bool, optional, tag = "12")]
-    delete_before_replace: Option<bool>,
-    #[prost(message, optional, tag = "16")]
-    hooks: Option<ResourceHooksBinding>,
-    #[prost(string, repeated, tag = "19")]
-    replace_with: Vec<String>,
-    #[prost(message, optional, tag = "20")]
-    replacement_trigger: Option<prost_types::Value>,
 }
 
 /// Turns an encoded `TransformRequest` into an encoded `TransformResponse`.
+///
+/// A reply's options replace all the old ones, including those that we have no name for. So the options stay bytes, and
+/// ours are appended: of a field that comes twice, the last one counts.
 pub fn answer_transform(
     request: &[u8],
     amend: impl FnOnce(&Registration) -> Result<Amendment, Status>,
 ) -> Result<Vec<u8>, Status> {
     let unreadable = |_| Status::invalid_argument("the ssh plugin cannot read this resource's options");
-    let TransformRequest { r#type, name, custom, parent, options } = Message::decode(request).map_err(unreadable)?;
-    let options = options.unwrap_or_default();
+    let TransformRequest { r#type, name, custom, parent, properties, options: mut encoded } =
+        Message::decode(request).map_err(unreadable)?;
+    let options = TransformResourceOptions::decode(&*encoded).map_err(unreadable)?;
     let trigger = options.replacement_trigger.and_then(|trigger| trigger.kind).map_or(Value::Null, Value::decode);
-    let raw = RawRequest::decode(request).map_err(unreadable)?;
+
     let is_provider = r#type.starts_with("pulumi:providers:");
     let amendment = amend(&Registration {
         kind: r#type,
@@ -88,7 +70,7 @@ pub fn answer_transform(
         is_custom: custom,
         parent,
         depends_on: options.depends_on,
-        configuration: is_provider.then(|| Value::from_wire(Struct::decode(&*raw.properties).ok())),
+        configuration: is_provider.then(|| Value::from_wire(Struct::decode(&*properties).ok())),
         provider: options.provider,
         is_protected: options.protect == Some(true),
         is_retained: options.retain_on_delete == Some(true),
@@ -101,22 +83,24 @@ pub fn answer_transform(
     }
     let Amendment { deleted_with, delete_before_replace, before_update, replace_with, replacement_trigger } = amendment;
     let replacement_trigger = replacement_trigger.map(Value::encode);
-    let hooks =
-        (!before_update.is_empty()).then(|| ResourceHooksBinding { before_update, ..ResourceHooksBinding::default() });
-    let mut options = raw.options;
-    options.extend(
-        Appended { deleted_with, delete_before_replace, hooks, replace_with, replacement_trigger }.encode_to_vec(),
-    );
-    Ok(RawResponse { options }.encode_to_vec())
+    let hooks = (!before_update.is_empty()).then_some(ResourceHooksBinding { before_update });
+    let ours = TransformResourceOptions {
+        delete_before_replace,
+        hooks,
+        replace_with,
+        replacement_trigger,
+        ..Default::default()
+    };
+    encoded.extend([ours.encode_to_vec(), DeletedWith { deleted_with }.encode_to_vec()].concat());
+    Ok(TransformResponse { options: encoded }.encode_to_vec())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proto::{TransformResourceOptions, TransformResponse};
 
     fn before_update(names: &[&str]) -> ResourceHooksBinding {
-        ResourceHooksBinding { before_update: names.iter().map(ToString::to_string).collect(), ..Default::default() }
+        ResourceHooksBinding { before_update: names.iter().map(ToString::to_string).collect() }
     }
 
     #[test]
@@ -130,7 +114,7 @@ mod tests {
         };
         let mut options = given.encode_to_vec();
         prost::encoding::string::encode(99, &"from a later engine".to_owned(), &mut options);
-        let request = RawRequest { options: options.clone(), properties: Vec::new() }.encode_to_vec();
+        let request = TransformRequest { options: options.clone(), ..TransformRequest::default() }.encode_to_vec();
 
         let reply = answer_transform(&request, |seen| {
             assert!(!seen.has_replacement_trigger);
@@ -142,8 +126,8 @@ mod tests {
                 replacement_trigger: Some("vm-1".into()),
             })
         });
-        let reply = reply.unwrap();
-        assert!(RawResponse::decode(&*reply).unwrap().options.starts_with(&options));
+        let replied = TransformResponse::decode(&*reply.unwrap()).unwrap().options;
+        assert!(replied.starts_with(&options));
         let expected = TransformResourceOptions {
             delete_before_replace: Some(false),
             hooks: Some(before_update(&["theirs", "ours"])),
@@ -151,7 +135,7 @@ mod tests {
             replacement_trigger: Some(Value::from("vm-1").encode()),
             ..TransformResourceOptions::default()
         };
-        assert_eq!(TransformResponse::decode(&*reply).unwrap().options, Some(expected));
+        assert_eq!(TransformResourceOptions::decode(&*replied).unwrap(), expected);
         assert_eq!(answer_transform(&request, |_| Ok(Amendment::default())).unwrap(), [0; 0]);
     }
 }

@@ -207,10 +207,6 @@ impl Value {
         self.any(&|value| matches!(value, Self::Unknown))
     }
 
-    pub fn has_secrets(&self) -> bool {
-        self.any(&Self::is_secret)
-    }
-
     /// Whether `test` holds for this value, or for one inside it.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self)

@@ -180,14 +180,15 @@ def test_a_new_key_copies_nothing_and_a_new_machine_gets_the_image(lab, shipping
     assert output_of(other.docker, "app:dev") == output_of(docker, "app:dev") == "one"
 
 
-def test_it_waits_for_the_host_and_then_for_docker(lab, local):
+@pytest.mark.parametrize("sessions", [10, 1])
+def test_it_waits_for_the_host_and_then_for_docker(lab, local, sessions):
     shipping = Shipping(lab, local, lab.machine(sshd=False))
     shipping.build("late")
     shipping.host.accounts.add("deploy", keys=[lab.key])
     inputs = shipping.inputs(connection=shipping.host.connection(user="deploy"))
     copy = in_background(lambda: shipping.plugin.create(KIND, inputs))
     shipping.plugin.engine.wait_for("refused")
-    shipping.host.sshd.start()
+    shipping.host.sshd.reconfigure(f"MaxSessions {sessions}")
     shipping.plugin.engine.wait_for("the Docker command was not found")
     shipping.host.docker.start()
     shipping.plugin.engine.wait_for("this user may not use Docker")

@@ -10,7 +10,7 @@ use std::{
 use pulumi_rpc::Value;
 use serde_json::{Value as Json, json};
 use ssh_link::{
-    base::{Failure, Reporter, Secrets, Stage, Step, Text, text},
+    base::{Failure, Reporter, Secrets, Stage, Step, Text, lock, text},
     wait::WaitReport,
 };
 
@@ -158,9 +158,7 @@ impl Reporter for Terminal {
 
     fn warn(&self, text: &Text) {
         self.status(&text!("warning: {}", text));
-        if let Ok(mut warnings) = self.warnings.lock() {
-            warnings.push(text.render(&self.secrets));
-        }
+        lock(&self.warnings).push(text.render(&self.secrets));
     }
 
     fn debug(&self, _: &Text) {}
@@ -259,6 +257,6 @@ fn as_json(outcome: &WaitReport, terminal: &Terminal) -> Json {
     json["attempts"] = outcome.attempts.into();
     json["elapsedSeconds"] = outcome.elapsed.as_secs_f64().into();
     json["stages"] = outcome.steps.iter().map(stage).collect();
-    json["warnings"] = terminal.warnings.lock().map(|warnings| warnings.clone()).unwrap_or_default().into();
+    json["warnings"] = lock(&terminal.warnings).clone().into();
     json
 }

@@ -11,8 +11,7 @@ use tokio::sync::oneshot;
 use tonic::transport::Server;
 
 use super::service::Service;
-use crate::framework::listener::listen;
-use crate::resources::Context;
+use crate::{framework::listener::listen, resources::Context};
 
 /// What the engine passes. Only its address matters to us.
 #[derive(clap::Args)]
@@ -33,7 +32,8 @@ pub async fn serve(arguments: EngineArguments) -> io::Result<ExitCode> {
         return Err(io::Error::other(format!("`{address}` is not a command; try `pulumi-resource-ssh --help`")));
     }
     let engine = Engine::new(&address).map_err(|status| io::Error::other(status.message()))?;
-    allow_many_descriptors();
+    // Hundreds of waits need more than the usual soft limit. Linux may allow a billion, and some programs close each one.
+    let _ = rlimit::increase_nofile_limit(65_536);
     let stopped = stop_signal()?;
     let context = Arc::new(Context::new(engine));
     let (own_address, incoming) = listen().await?;
@@ -86,17 +86,4 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = close.recv() => {}
         }
     })
-}
-
-/// Hundreds of waits need more than the usual soft limit, which is 256 on macOS.
-fn allow_many_descriptors() {
-    #[cfg(unix)]
-    {
-        use nix::sys::resource::{Resource, getrlimit, setrlimit};
-        if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            // macOS refuses more than this. Linux may allow a billion, and some programs that we start close each one.
-            let most = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(most)), hard);
-        }
-    }
 }

@@ -153,7 +153,7 @@ impl ResourceProvider for Service {
     }
 
     async fn delete(&self, request: Request<proto::DeleteRequest>) -> Reply<()> {
-        let proto::DeleteRequest { urn, properties, old_inputs, timeout, .. } = request.into_inner();
+        let proto::DeleteRequest { urn, properties, old_inputs, timeout } = request.into_inner();
         let resource = self.resource(&urn)?;
         let change = unchanged(resource, urn, old_inputs, properties, timeout);
         resource.delete(&self.context, change).await.map(Response::new)

@@ -2,7 +2,7 @@
 
 use pulumi_rpc::{Map, Value, proto::CheckFailure};
 use schemars::JsonSchema;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use ssh_link::base::{Failure, Text};
 use tonic::Status;
@@ -29,13 +29,8 @@ impl<T: DeserializeOwned> Decode for T {
 }
 
 pub trait Validate: Decode + JsonSchema + 'static {
-    /// The rules that a type alone cannot state.
-    fn validate(&self) -> Result<(), Failure>;
-
-    /// The rules that an unknown input, which looks absent, could break by mistake.
-    fn validate_when_known(&self) -> Result<(), Failure> {
-        Ok(())
-    }
+    /// The rules that a type alone cannot state. Unless `is_known`, an input may look absent or have a placeholder.
+    fn validate(&self, is_known: bool) -> Result<(), Failure>;
 }
 
 pub struct Checked<T> {
@@ -46,7 +41,8 @@ pub struct Checked<T> {
 }
 
 /// Each problem names its field. None repeats a string that was given, since any of them might be a key.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
 pub struct Problems(Vec<String>);
 
 impl Problems {
@@ -66,12 +62,6 @@ impl From<Problems> for Status {
     }
 }
 
-impl std::fmt::Display for Problems {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.join("\n"))
-    }
-}
-
 pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
     let shape = Shape::of::<T>();
     let mut problems = Problems(Vec::new());
@@ -86,26 +76,13 @@ pub fn check<T: Validate>(value: Value) -> Result<Checked<T>, Problems> {
     // What is known is checked now, so that a bad key fails the first preview and not the `up` after it.
     let inputs: T = decode(&value).ok_or_else(|| Problems(vec!["a number in the inputs is too large".into()]))?;
     let known = !value.has_unknowns();
-    inputs
-        .validate()
-        .and_then(|()| if known { inputs.validate_when_known() } else { Ok(()) })
-        .map_err(|failure| Problems::of(&failure, &value))?;
+    inputs.validate(known).map_err(|failure| Problems::of(&failure, &value))?;
     Ok(Checked { known: known.then_some(inputs), value })
 }
 
 /// For inputs that have been checked, perhaps by an earlier release with other rules.
 pub fn decode<T: Validate>(value: &Value) -> Option<T> {
     T::decode(value, with_placeholders(value, Shape::of::<T>()))
-}
-
-/// Outputs as a property value, with the fields marked that the schema calls secret.
-pub fn encode<T: Serialize + JsonSchema + 'static>(outputs: &T) -> Map {
-    let mut json = serde_json::to_value(outputs).unwrap_or_default();
-    let encode = |field: &Field| {
-        let value = json.get_mut(&field.name).map(Json::take).filter(|value| !value.is_null())?;
-        Some((field.name.clone(), Value::from(value).secret_if(field.secret)))
-    };
-    Shape::of::<T>().fields().iter().filter_map(encode).collect()
 }
 
 impl Problems {
@@ -281,7 +258,7 @@ mod tests {
     }
 
     impl Validate for Inputs {
-        fn validate(&self) -> Result<(), Failure> {
+        fn validate(&self, _: bool) -> Result<(), Failure> {
             self.connection.validate().and_then(|()| self.waiting.validate())
         }
     }

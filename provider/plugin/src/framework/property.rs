@@ -1,24 +1,25 @@
 //! Inputs and state as Rust structs, whose fields still say whether they are secret or unknown.
 
-use std::{borrow::Cow, ops::Deref};
+use std::ops::Deref;
 
 use pulumi_rpc::{Map, Value};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::{Value as Json, json};
 
 /// One input or output. Every field of a struct that [`decode`] reads or [`encode`] writes has this type.
 ///
 /// An input that is unknown holds `None` or a placeholder. An output that is unknown, which is the default, is left out.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(with = "T", inline)]
 pub struct Property<T> {
-    value: T,
+    pub value: T,
     pub is_secret: bool,
     pub is_known: bool,
 }
 
 impl<T> Property<T> {
-    pub fn secret_if(self, is_secret: bool) -> Self {
+    pub fn with_secrecy(self, is_secret: bool) -> Self {
         Self { is_secret, ..self }
     }
 
@@ -71,20 +72,6 @@ impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Property<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let marked = Option::deserialize(deserializer)?;
         Ok(marked.map_or_else(Self::default, |(value, is_secret, is_known)| Self { value, is_secret, is_known }))
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Property<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
     }
 }
 

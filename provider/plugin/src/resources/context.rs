@@ -29,7 +29,7 @@ pub struct Context {
     pub hosts: SharedOnHosts,
     pub arrivals: Arrivals,
     pub followers: Arc<Followers>,
-    cancelled: CancellationToken,
+    pub cancelled: CancellationToken,
 }
 
 impl Context {
@@ -55,10 +55,6 @@ impl Context {
             .run_until_cancelled(work)
             .await
             .ok_or_else(|| Status::cancelled("the wait for SSH was cancelled"))
-    }
-
-    pub fn cancellation(&self) -> CancellationToken {
-        self.cancelled.clone()
     }
 
     /// Comes on Ctrl-C and before every normal close.

@@ -19,23 +19,23 @@ use self::{
         files::{SshDirectory, SshFile},
         image::SshDockerImage,
     },
-    package::{Component, Function, Member, Package},
+    package::{Component, Function, Package},
 };
 
 /// The schema and the dispatch of the engine's requests both come from this list.
-pub const PACKAGE: Package = Package(&[
-    Member::Function(&wait_for_ssh::WaitForSsh),
-    Member::Resource(&ssh_ready::SshReady),
-    Member::Resource(&Lifecycle::<SshCommand>::NEW),
-    Member::Resource(&Lifecycle::<SshFile>::NEW),
-    Member::Resource(&Lifecycle::<SshDirectory>::NEW),
-    Member::Resource(&Lifecycle::<SshDockerImage>::NEW),
-    Member::Component(&tunnel::SshTunnel),
-    Member::Resource(&tunnel::TunnelTarget),
-    Member::Resource(&tunnel::TunnelEndpoint),
-    Member::Function(&tunnel::AwaitListener),
-    Member::Function(&tunnel::TakeArrival),
-]);
+pub const PACKAGE: Package = Package {
+    resources: &[
+        &ssh_ready::SshReady,
+        &Lifecycle::<SshCommand>::NEW,
+        &Lifecycle::<SshFile>::NEW,
+        &Lifecycle::<SshDirectory>::NEW,
+        &Lifecycle::<SshDockerImage>::NEW,
+        &tunnel::TunnelTarget,
+        &tunnel::TunnelEndpoint,
+    ],
+    components: &[&tunnel::SshTunnel],
+    functions: &[&wait_for_ssh::WaitForSsh, &tunnel::AwaitListener, &tunnel::TakeArrival],
+};
 
 #[cfg(test)]
 mod tests {

@@ -12,7 +12,7 @@ use crate::framework::{
     inputs::Problems,
     release::VERSION,
     resource::{Change, Definition},
-    schema::{self, Kind},
+    schema,
 };
 
 /// A custom resource. Only `definition` and `create` have no default.
@@ -74,53 +74,30 @@ pub trait Function: Sync {
     async fn invoke(&self, context: &Context, arguments: Value, preview: bool) -> Result<InvokeResponse, Status>;
 }
 
-#[derive(Clone, Copy)]
-pub enum Member {
-    Resource(&'static dyn Resource),
-    Component(&'static dyn Component),
-    Function(&'static dyn Function),
+pub struct Package {
+    pub resources: &'static [&'static dyn Resource],
+    pub components: &'static [&'static dyn Component],
+    pub functions: &'static [&'static dyn Function],
 }
-
-impl Member {
-    pub fn definition(self) -> Definition {
-        match self {
-            Self::Resource(resource) => resource.definition(),
-            Self::Component(component) => component.definition(),
-            Self::Function(function) => function.definition(),
-        }
-    }
-}
-
-pub struct Package(pub &'static [Member]);
 
 impl Package {
     pub fn schema(&self) -> serde_json::Value {
-        let kind = |member: &Member| match member {
-            Member::Resource(_) => Kind::Resource,
-            Member::Component(_) => Kind::Component,
-            Member::Function(_) => Kind::Function,
-        };
-        schema::of(self.0.iter().map(|member| (kind(member), member.definition())))
+        let resources = self.resources.iter().map(|resource| resource.definition()).collect();
+        let components = self.components.iter().map(|component| component.definition()).collect();
+        schema::of(resources, components, self.functions.iter().map(|function| function.definition()).collect())
     }
 
     pub fn resource(&self, urn: &str) -> Result<&'static dyn Resource, Status> {
         let token = Urn(urn).kind();
-        let Some(Member::Resource(resource)) = self.find(token) else { return Err(unknown(token)) };
-        Ok(resource)
+        self.resources.iter().copied().find(|each| each.definition().token == token).ok_or_else(|| unknown(token))
     }
 
     pub fn component(&self, token: &str) -> Result<&'static dyn Component, Status> {
-        let Some(Member::Component(component)) = self.find(token) else { return Err(unknown(token)) };
-        Ok(component)
+        self.components.iter().copied().find(|each| each.definition().token == token).ok_or_else(|| unknown(token))
     }
 
     pub fn function(&self, token: &str) -> Result<&'static dyn Function, Status> {
-        let Some(Member::Function(function)) = self.find(token) else { return Err(unknown(token)) };
-        Ok(function)
-    }
-
-    fn find(&self, token: &str) -> Option<Member> {
-        self.0.iter().copied().find(|member| member.definition().token == token)
+        self.functions.iter().copied().find(|each| each.definition().token == token).ok_or_else(|| unknown(token))
     }
 }
 

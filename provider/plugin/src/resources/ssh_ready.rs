@@ -12,13 +12,15 @@ use super::{
     machine, pins,
     waiting::{WaitInputs, needs_no_wait},
 };
-use crate::framework::{
-    inputs::{self, Validate},
-    property::{self, Property},
-    resource::{Change, Definition, damaged_state},
-    schema::example,
+use crate::{
+    framework::{
+        inputs::{self, Validate},
+        property::{self, Property},
+        resource::{Change, Definition, damaged_state},
+        schema::example,
+    },
+    resources::{Context, Resource},
 };
-use crate::resources::{Context, Resource};
 
 /// A host that has become ready. Resources that use its outputs, or depend on it, wait for the host.
 ///
@@ -56,7 +58,7 @@ pub struct State {
 }
 
 impl Validate for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
+    fn validate(&self, _: bool) -> Result<(), Failure> {
         self.wait.validate().and_then(|()| Limit::Name.check("machine", self.machine.as_ref()))
     }
 }
@@ -87,7 +89,7 @@ impl Resource for SshReady {
         let state = State {
             host_key: host_key.into(),
             host_key_fingerprint: ready.peer.host_key_fingerprint().into(),
-            stdout: Property::from(stdout.unwrap_or_default()).secret_if(true),
+            stdout: Property::from(stdout.unwrap_or_default()).with_secrecy(true),
             host_keys: ready.pins.into(),
             ..State::at((ready.peer.host, ready.peer.port, ready.peer.user), &checked.value.field("connection"))
         };
@@ -116,9 +118,9 @@ impl State {
         // `host` can carry the user and the port as well.
         let carries = |mark| given_host.is_secret() && given_host.as_str().is_some_and(|text| text.contains(mark));
         Self {
-            host: Property::from(host).secret_if(given_host.is_secret()),
-            port: Property::from(port).secret_if(given_port.is_secret() || carries(':')),
-            user: Property::from(user).secret_if(given_user.is_secret() || carries('@')),
+            host: Property::from(host).with_secrecy(given_host.is_secret()),
+            port: Property::from(port).with_secrecy(given_port.is_secret() || carries(':')),
+            user: Property::from(user).with_secrecy(given_user.is_secret() || carries('@')),
             ..Self::default()
         }
     }
@@ -134,7 +136,7 @@ impl State {
             (new.host_key, new.host_key_fingerprint) = (self.host_key, self.host_key_fingerprint);
         }
         if change.inputs.field("until").field("command") == Value::Null {
-            new.stdout = Property::from(String::new()).secret_if(true);
+            new.stdout = Property::from(String::new()).with_secrecy(true);
         }
         new
     }

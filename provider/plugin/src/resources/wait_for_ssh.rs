@@ -12,12 +12,14 @@ use ssh_link::{
 use tonic::Status;
 
 use super::waiting::WaitInputs;
-use crate::framework::{
-    inputs::{self, Validate},
-    resource::Definition,
-    schema::example,
+use crate::{
+    framework::{
+        inputs::{self, Validate},
+        resource::Definition,
+        schema::example,
+    },
+    resources::{Context, Function},
 };
-use crate::resources::{Context, Function};
 
 /// Waits until a host takes an SSH login and passes the `until` checks.
 ///
@@ -56,7 +58,7 @@ pub struct Outputs {
 }
 
 impl Validate for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
+    fn validate(&self, _: bool) -> Result<(), Failure> {
         self.wait.validate()
     }
 }
@@ -111,6 +113,8 @@ impl Function for WaitForSsh {
             server_version: peer.map(|peer| peer.server_version.clone()),
             stdout: ready.map(|ready| ready.findings.stdout.unwrap_or_default()),
         };
-        Ok(InvokeResponse { r#return: Value::Object(inputs::encode(&outputs)).into_wire(), failures: Vec::new() })
+        let mut outputs = serde_json::json!(outputs);
+        outputs.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        Ok(InvokeResponse { r#return: Value::from(outputs).into_wire(), failures: Vec::new() })
     }
 }

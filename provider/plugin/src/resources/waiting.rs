@@ -18,8 +18,10 @@ use super::{
     machine::{is_expected_to_stay, machine},
     pins,
 };
-use crate::framework::{log::Logger, resource::Change};
-use crate::resources::Context;
+use crate::{
+    framework::{log::Logger, resource::Change},
+    resources::Context,
+};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct WaitInputs {

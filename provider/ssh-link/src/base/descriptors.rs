@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, io};
 
-use super::{Cause, Failure, Stage, hint, text};
+use super::{Cause, Failure, Stage, hint};
 
 thread_local! {
     static RAN_OUT: Cell<bool> = const { Cell::new(false) };
@@ -22,24 +22,20 @@ pub fn are_exhausted() -> bool {
     socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).is_err_and(|error| ran_out(&error))
 }
 
+/// `usual`, unless `error` says that they have run out.
+pub fn failure_or(error: &io::Error, stage: Stage, usual: Failure) -> Failure {
+    if ran_out(error) { failure(stage) } else { usual }
+}
+
 pub fn failure(stage: Stage) -> Failure {
     let failure = Failure::new(stage, Cause::Local, "the plugin ran out of file descriptors");
-    let evidence = limit().map(|limit| text!("its limit: {} open files", limit));
-    evidence.into_iter().fold(failure, Failure::evidence).hint(hint!(
+    #[cfg(unix)]
+    let failure =
+        failure.evidence(super::text!("its limit: {} open files", rlimit::Resource::NOFILE.get_soft().unwrap_or(0)));
+    failure.hint(hint!(
         "lower Pulumi's `--parallel`, or raise the hard limit behind `ulimit -n`: `nofile` in limits.conf, \
          `LimitNOFILE` for a systemd service, or `--ulimit nofile` for a container"
     ))
-}
-
-#[cfg(unix)]
-fn limit() -> Option<u64> {
-    use nix::sys::resource::{Resource, getrlimit};
-    getrlimit(Resource::RLIMIT_NOFILE).ok().map(|(soft, _)| soft)
-}
-
-#[cfg(not(unix))]
-fn limit() -> Option<u64> {
-    None
 }
 
 /// Runs blocking `work` that reads files. Many of those files are optional, so one that could not be opened for want of

@@ -26,20 +26,7 @@ pub enum Stage {
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Input => "input",
-            Self::Resolve => "resolve",
-            Self::Connect => "connect",
-            Self::Banner => "banner",
-            Self::KeyExchange => "key exchange",
-            Self::HostKey => "host key",
-            Self::Login => "login",
-            Self::Session => "session",
-            Self::Check => "check",
-            Self::Command => "command",
-            Self::Files => "files",
-            Self::Image => "image",
-        })
+        f.pad(&serde_json::json!(self).as_str().unwrap_or_default().replace('-', " "))
     }
 }
 

@@ -30,7 +30,6 @@ pub use self::{
     wording::{Text, own, quote, text, value},
 };
 pub(crate) use self::{
-    digest::hex,
     stall::firewall_hint,
     sync::{ByName, sleep_until_some},
     trace::{Activity, STALLED_AFTER, Trace},

@@ -24,22 +24,15 @@ use crate::{
 const GATHER_FOR: Duration = Duration::from_millis(125);
 
 pub(super) type Dialing = BoxFuture<'static, Result<Arc<Session>, Failure>>;
-type Groups = Arc<Mutex<HashMap<String, Weak<Group>>>>;
 
+/// The attempts with equal inputs have one schedule, which lives while one of their logins runs or is about to.
 #[derive(Default)]
-pub struct BatchedLogins(Groups);
+pub struct BatchedLogins(Mutex<HashMap<String, Weak<Mutex<Schedule>>>>);
 
 pub struct PendingLogin {
     pub trace: Arc<Trace>,
     /// The login is given up when the last attempt drops this.
     pub outcome: Shared<Dialing>,
-}
-
-/// The attempts with equal inputs. It lives while one of their logins runs or is about to.
-struct Group {
-    key: String,
-    groups: Groups,
-    schedule: Mutex<Schedule>,
 }
 
 #[derive(Default)]
@@ -55,8 +48,10 @@ impl BatchedLogins {
         F: Future<Output = Result<Session, Failure>> + Send,
     {
         let manner = format!("{:?} {:?}", attempt.poll, attempt.purpose);
-        let group = self.group(digest([attempt.connection.digest(), attempt.pins.digest(), manner]));
-        let mut schedule = lock(&group.schedule);
+        let name = digest([attempt.connection.digest(), attempt.pins.digest(), manner]);
+        let group = lock(&self.0).get(&name).and_then(Weak::upgrade).unwrap_or_default();
+        lock(&self.0).insert(name, Arc::downgrade(&group));
+        let mut schedule = lock(&group);
         if let Some((trace, next)) = &schedule.next
             && let Some(outcome) = next.upgrade()
         {
@@ -70,26 +65,11 @@ impl BatchedLogins {
             if let Some(start) = start {
                 attempt.trace.delayed(Activity::Paced, sleep_until(start)).await;
             }
-            *lock(&group.schedule) = Schedule { last_start: Some(Instant::now()), next: None };
+            *lock(&group) = Schedule { last_start: Some(Instant::now()), next: None };
             dial(attempt).await.map(Arc::new)
         };
         let outcome = dialing.boxed().shared();
         schedule.next = outcome.downgrade().map(|next| (trace.clone(), next));
         PendingLogin { trace, outcome }
-    }
-
-    fn group(&self, key: String) -> Arc<Group> {
-        let mut groups = lock(&self.0);
-        groups.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let group = Arc::new(Group { key: key.clone(), groups: self.0.clone(), schedule: Mutex::default() });
-            groups.insert(key, Arc::downgrade(&group));
-            group
-        })
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        lock(&self.groups).remove(&self.key);
     }
 }

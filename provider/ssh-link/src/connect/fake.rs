@@ -7,7 +7,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value as Json, json};
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
@@ -93,51 +92,39 @@ impl FakeNetwork {
     }
 }
 
+#[async_trait::async_trait]
 impl Network for FakeNetwork {
-    fn connect<'a>(
-        &self,
-        hop: &'a Hop,
-        via: Option<&'a Session>,
-        attempt: &'a Attempt,
-    ) -> BoxFuture<'a, Result<Box<dyn Duplex>, Failure>> {
+    async fn connect(&self, hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Result<Box<dyn Duplex>, Failure> {
         let sshd = self.change(&hop.host, |host| host.connects += 1).sshd;
-        Box::pin(async move {
-            attempt.trace.enter(&hop.place, Stage::Connect);
-            if let Some(via) = via {
-                let request = Request::Tcp { host: hop.host.clone(), port: hop.port };
-                via.open_or_retire(&request, 0).await.map_err(|error| via.explain(&request, &error))?;
-            }
-            match sshd {
-                Sshd::Refusing => Err(Failure::new(Stage::Connect, Cause::Refused, "connection refused")),
-                Sshd::Silent => pending().await,
-                _ => Ok(Box::new(tokio::io::empty()) as Box<dyn Duplex>),
-            }
-        })
+        attempt.trace.enter(&hop.place, Stage::Connect);
+        if let Some(via) = via {
+            let request = Request::Tcp { host: hop.host.clone(), port: hop.port };
+            via.open_or_retire(&request, 0).await.map_err(|error| via.explain(&request, &error))?;
+        }
+        match sshd {
+            Sshd::Refusing => Err(Failure::new(Stage::Connect, Cause::Refused, "connection refused")),
+            Sshd::Silent => pending().await,
+            _ => Ok(Box::new(tokio::io::empty()) as Box<dyn Duplex>),
+        }
     }
 
-    fn log_in<'a>(
-        &self,
-        _: Box<dyn Duplex>,
-        handshake: &'a mut Handshake<'_>,
-    ) -> BoxFuture<'a, Result<Session, Failure>> {
+    async fn log_in(&self, _: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure> {
         let (hosts, logging_in) = (self.hosts.clone(), self.logging_in.clone());
-        Box::pin(async move {
-            let (hop, trace) = (handshake.hop, &handshake.attempt.trace);
-            let (_turn, _under_way) = (handshake.take_turn().await, logging_in.token());
-            let Host { sshd, key, exit_status, .. } = lock(&hosts)[&hop.host];
-            trace.enter(&hop.place, Stage::HostKey);
-            handshake.trust.judge(&host_key(key), trace)?;
+        let (hop, trace) = (handshake.hop, &handshake.attempt.trace);
+        let (_turn, _under_way) = (handshake.take_turn().await, logging_in.token());
+        let Host { sshd, key, exit_status, .. } = lock(&hosts)[&hop.host];
+        trace.enter(&hop.place, Stage::HostKey);
+        handshake.trust.judge(&host_key(key), trace)?;
 
-            trace.enter(&hop.place, Stage::Login);
-            lock(&hosts).get_mut(&hop.host).unwrap().logins += 1;
-            sleep(if sshd == Sshd::StallingLogins { Duration::MAX } else { LOGIN_TAKES }).await;
-            if sshd == Sshd::RejectingLogins {
-                return Err(Failure::new(Stage::Login, Cause::Rejected, "the server accepted none of our keys"));
-            }
-            let transport = Arc::<FakeTransport>::default();
-            transport.script().exit_status = Some(exit_status);
-            lock(&hosts).get_mut(&hop.host).unwrap().sessions.push(transport.clone());
-            Ok(Session::new(transport, hop.place.clone(), hop.peer(String::new(), host_key(key))))
-        })
+        trace.enter(&hop.place, Stage::Login);
+        lock(&hosts).get_mut(&hop.host).unwrap().logins += 1;
+        sleep(if sshd == Sshd::StallingLogins { Duration::MAX } else { LOGIN_TAKES }).await;
+        if sshd == Sshd::RejectingLogins {
+            return Err(Failure::new(Stage::Login, Cause::Rejected, "the server accepted none of our keys"));
+        }
+        let transport = Arc::<FakeTransport>::default();
+        transport.script().exit_status = Some(exit_status);
+        lock(&hosts).get_mut(&hop.host).unwrap().sessions.push(transport.clone());
+        Ok(Session::new(transport, hop.place.clone(), hop.peer(String::new(), host_key(key))))
     }
 }

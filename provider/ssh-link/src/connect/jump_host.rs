@@ -34,7 +34,8 @@ impl JumpHost {
         let jump_host = Arc::downgrade(self);
         trace.explain_queue_with(Arc::new(move || jump_host.upgrade()?.obstacle()));
         let mut session = trace.delayed(Activity::Queued, self.session.lock()).await;
-        session.take_if(|session| !session.is_usable() || session.unanswered_opens() >= REUSE_BELOW_UNANSWERED);
+        session
+            .take_if(|session| !session.is_usable() || session.transport.unanswered_opens() >= REUSE_BELOW_UNANSWERED);
         session
     }
 

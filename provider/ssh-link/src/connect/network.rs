@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Attempt, builtin, carrier, retry::PasswordBudget};
@@ -12,20 +11,12 @@ use crate::{
     session::{Duplex, Session},
 };
 
+#[async_trait::async_trait]
 pub trait Network: Send + Sync {
     /// Opens a byte stream to `hop`, through the jump host `via` if there is one.
-    fn connect<'a>(
-        &self,
-        hop: &'a Hop,
-        via: Option<&'a Session>,
-        attempt: &'a Attempt,
-    ) -> BoxFuture<'a, Result<Box<dyn Duplex>, Failure>>;
+    async fn connect(&self, hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Result<Box<dyn Duplex>, Failure>;
 
-    fn log_in<'a>(
-        &self,
-        stream: Box<dyn Duplex>,
-        handshake: &'a mut Handshake<'_>,
-    ) -> BoxFuture<'a, Result<Session, Failure>>;
+    async fn log_in(&self, stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure>;
 }
 
 /// What a client needs to log in to one hop.
@@ -49,26 +40,18 @@ impl<'a> Handshake<'a> {
 
 pub struct RealNetwork;
 
+#[async_trait::async_trait]
 impl Network for RealNetwork {
-    fn connect<'a>(
-        &self,
-        hop: &'a Hop,
-        via: Option<&'a Session>,
-        attempt: &'a Attempt,
-    ) -> BoxFuture<'a, Result<Box<dyn Duplex>, Failure>> {
-        Box::pin(carrier::connect(hop, via, attempt))
+    async fn connect(&self, hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Result<Box<dyn Duplex>, Failure> {
+        carrier::connect(hop, via, attempt).await
     }
 
-    fn log_in<'a>(
-        &self,
-        stream: Box<dyn Duplex>,
-        handshake: &'a mut Handshake<'_>,
-    ) -> BoxFuture<'a, Result<Session, Failure>> {
+    async fn log_in(&self, stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure> {
         let hop = handshake.hop;
         match &hop.system_ssh {
             #[cfg(unix)]
-            Some((config, alias)) => Box::pin(super::openssh::establish(stream, config, alias, handshake)),
-            _ => Box::pin(builtin::establish(stream, handshake)),
+            Some((config, alias)) => Box::pin(super::openssh::establish(stream, config, alias, handshake)).await,
+            _ => builtin::establish(stream, handshake).await,
         }
     }
 }

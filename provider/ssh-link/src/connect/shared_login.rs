@@ -18,7 +18,7 @@ use crate::{
 #[derive(Default)]
 pub struct SharedLogin(Mutex<State>);
 
-/// Both come with the host keys that their attempt demanded.
+/// The latest session and the running login, each with the host keys that its attempt demanded.
 #[derive(Default)]
 struct State {
     latest: (Weak<Session>, Pins),
@@ -56,13 +56,5 @@ impl SharedLogin {
         let outcome = dialing.boxed().shared();
         state.running = outcome.downgrade().map(|running| (trace.clone(), running, pins));
         (PendingLogin { trace, outcome }, false)
-    }
-
-    /// Later callers get another session than this one.
-    pub(crate) fn retire(&self, session: &Arc<Session>) {
-        let latest = &mut lock(&self.0).latest;
-        if latest.0.ptr_eq(&Arc::downgrade(session)) {
-            *latest = Default::default();
-        }
     }
 }

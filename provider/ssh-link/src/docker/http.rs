@@ -1,6 +1,6 @@
 //! HTTP/1.1 to a Docker daemon. Requests are pipelined, so that asking about every image on a host costs one round trip.
 
-use std::{fmt, future::pending, io, pin::pin};
+use std::{future::pending, io, pin::pin};
 
 use futures_util::{Stream, StreamExt};
 use serde::de::DeserializeOwned;
@@ -20,16 +20,9 @@ pub type Reader = dyn AsyncBufRead + Send + Unpin;
 pub type Writer = dyn AsyncWrite + Send + Unpin;
 
 /// What came in place of a reply. It travels inside an [`io::Error`].
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it is not HTTP")]
 pub struct NotHttp(pub Vec<u8>);
-
-impl fmt::Display for NotHttp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("it is not HTTP")
-    }
-}
-
-impl std::error::Error for NotHttp {}
 
 pub struct Reply {
     pub status: u16,

@@ -51,10 +51,6 @@ impl Daemon {
         })
     }
 
-    pub fn dial_stdio(&self) -> Request {
-        Request::Relay(self.dial_stdio_command())
-    }
-
     pub fn dial_stdio_command(&self) -> String {
         let host = self.socket_path.as_ref().map(|path| format!(" -H {}", shell::quote(&format!("unix://{path}"))));
         format!("{}{} system dial-stdio", self.command.as_deref().unwrap_or("docker"), host.unwrap_or_default())
@@ -72,7 +68,8 @@ impl Daemon {
                 Err(failure) => refusal = Some(failure),
             }
         }
-        Ok((open(self.dial_stdio()).await?, self.dial_stdio(), refusal))
+        let relay = Request::Relay(self.dial_stdio_command());
+        Ok((open(relay.clone()).await?, relay, refusal))
     }
 
     /// Returns the daemon's API version, and the way by which it answered.
@@ -124,14 +121,14 @@ impl Daemon {
     async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {
         match timeout(REPLY_PATIENCE, Http::on(&mut stream).ask_last(&format!("GET {path}"))).await {
             Ok(Ok(reply)) if reply.is_ok() => Ok(reply),
-            Ok(Ok(reply)) => Err(Failure::new(
-                Stage::Check,
-                Cause::NotReady,
-                text!("Docker answered with HTTP {}", u32::from(reply.status)),
-            )
-            .quoting("reply", &String::from_utf8_lossy(&reply.body))
-            .hint(read_the_log())
-            .at(&session.place)),
+            Ok(Ok(Reply { status, body, .. })) => {
+                let failure = Failure::new(
+                    Stage::Check,
+                    Cause::NotReady,
+                    text!("Docker answered with HTTP {}", u32::from(status)),
+                );
+                Err(failure.quoting("reply", &String::from_utf8_lossy(&body)).hint(read_the_log()).at(&session.place))
+            }
             Ok(Err(error)) => Err(match end_after(&error, session, &mut stream).await {
                 Ok(end) => self.explain(session, &end),
                 Err(not_docker) => not_docker,

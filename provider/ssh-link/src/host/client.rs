@@ -5,12 +5,11 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use tokio::{
     sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard},
     time::Instant,
 };
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::task::TaskTracker;
 
 use super::{
     ConnectFailure,
@@ -19,77 +18,54 @@ use super::{
     shell::{Shell, SudoRefusal},
 };
 use crate::{
-    base::{Cause, Failure, Reporter, Stage, Trace, digest, hint, lock, sleep_until_some, text},
+    base::{Cause, Failure, Reporter, Stage, Trace, digest, hint, lock, text},
     pool::Lease,
     route::Pins,
     session::{Request, Session},
-    spec::Sudo,
     wait::{Check, Checks, LastCheck, Progress, Wait},
 };
 
 /// Nothing has been sent at that point, so trying again is safe.
 const LOSSES_BEFORE_A_SHELL: usize = 3;
 
-/// What can end the work early.
-pub struct Interruption {
-    pub cancelled: CancellationToken,
-    /// For the wait and the work together.
-    pub time_limit: Option<Duration>,
-}
-
-impl Interruption {
-    async fn timed_out(&self, started: Instant, stage: Stage) -> Failure {
-        sleep_until_some(self.time_limit.map(|limit| started + limit)).await;
-        let seconds = self.time_limit.unwrap_or_default().as_secs();
-        Failure::new(stage, Cause::Fatal, text!("timed out after {} s", seconds))
-            .hint(hint!("raise this resource's `customTimeouts`"))
-    }
-}
-
 pub struct HostClient {
     destination: Destination,
     shared: Arc<Shared>,
     login: Mutex<Arc<Login>>,
-    sudo: Sudo,
-    interruption: Interruption,
+
     started: Instant,
     /// Holds back other resources' reboots.
-    uptime: Mutex<Option<OwnedRwLockReadGuard<()>>>,
+    reboot_lock: Mutex<Option<OwnedRwLockReadGuard<()>>>,
     shells: TaskTracker,
 }
 
 impl HostClient {
-    pub async fn connect(
-        logins: &HostLogins,
-        mut destination: Destination,
-        sudo: Sudo,
-        interruption: Interruption,
-    ) -> Result<Self, ConnectFailure> {
+    pub async fn connect(logins: &HostLogins, mut destination: Destination) -> Result<Self, ConnectFailure> {
         let (started, shared) = (Instant::now(), logins.shared(&destination));
-        if let Some(limit) = interruption.time_limit.map(|limit| limit.as_secs_f64()) {
+        if let Some(limit) = destination.time_limit.map(|limit| limit.as_secs_f64()) {
             let own = &mut destination.waiting.timeout_seconds;
             *own = Some(own.map_or(limit, |own| own.min(limit)));
         }
         let connecting = async {
             loop {
                 let login = destination.ready(&shared, destination.timeout()).await?;
-                if let Ok(uptime) = shared.uptime.clone().try_read_owned() {
-                    return Ok::<_, ConnectFailure>((login, uptime));
+                if let Ok(reboot_lock) = shared.reboot_lock.clone().try_read_owned() {
+                    return Ok::<_, ConnectFailure>((login, reboot_lock));
                 }
                 // Another resource reboots the host, after which it has to become ready again.
                 tokio::select! {
-                    _ = shared.uptime.read() => {}
-                    failure = interruption.timed_out(started, Stage::Session) => return Err(failure.into()),
+                    _ = shared.reboot_lock.read() => {}
+                    failure = destination.timed_out(started, Stage::Session) => return Err(failure.into()),
                 }
             }
         };
-        let connected = interruption.cancelled.run_until_cancelled(Box::pin(connecting)).await;
-        let (login, uptime) =
+        let connected = destination.cancelled.run_until_cancelled(Box::pin(connecting)).await;
+        let (login, reboot_lock) =
             connected.ok_or_else(|| Failure::new(Stage::Session, Cause::Fatal, "the wait for SSH was cancelled"))??;
         // Any later login must reach the same machine.
         destination.pins = login.pins.clone();
-        let (login, uptime) = (Mutex::new(login), Mutex::new(Some(uptime)));
-        Ok(Self { destination, shared, login, sudo, interruption, started, uptime, shells: TaskTracker::new() })
+        let (login, reboot_lock) = (Mutex::new(login), Mutex::new(Some(reboot_lock)));
+        Ok(Self { destination, shared, login, started, reboot_lock, shells: TaskTracker::new() })
     }
 
     /// The host keys that the login saw.
@@ -108,7 +84,12 @@ impl HostClient {
     }
 
     pub async fn has_a_refused_password(&self) -> bool {
-        self.shared.sudo_verdicts.lock().await.get(&digest(self.sudo.password())).is_some_and(Option::is_some)
+        self.shared
+            .sudo_verdicts
+            .lock()
+            .await
+            .get(&digest(self.destination.sudo.password()))
+            .is_some_and(Option::is_some)
     }
 
     pub(crate) fn session(&self) -> Arc<Session> {
@@ -120,7 +101,7 @@ impl HostClient {
     }
 
     pub(crate) fn uses_sudo(&self) -> bool {
-        self.sudo.is_on()
+        self.destination.sudo.is_on()
     }
 
     pub(crate) fn timeout(&self) -> Duration {
@@ -140,8 +121,8 @@ impl HostClient {
     ) -> Result<T, Failure> {
         let failure = tokio::select! {
             biased;
-            () = self.interruption.cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
-            failure = self.interruption.timed_out(self.started, stage) => failure,
+            () = self.destination.cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
+            failure = self.destination.timed_out(self.started, stage) => failure,
             done = Box::pin(work) => match done {
                 Ok(done) => return Ok(done),
                 Err(failure) => failure,
@@ -184,7 +165,7 @@ impl HostClient {
 
     async fn login_within(&self, limit: Duration) -> Result<Arc<Login>, Failure> {
         let mut login = lock(&self.login).clone();
-        if !login.is_usable() {
+        if !login.session.is_usable() {
             login = self.destination.log_in(&self.shared, limit).await.map_err(|failed| failed.failure)?;
             lock(&self.login).clone_from(&login);
         }
@@ -204,8 +185,8 @@ impl HostClient {
 
     /// Waits until no other resource is at work on the host, and keeps it so.
     pub(crate) async fn have_the_host_alone(&self) -> OwnedRwLockWriteGuard<()> {
-        lock(&self.uptime).take();
-        self.shared.uptime.clone().write_owned().await
+        lock(&self.reboot_lock).take();
+        self.shared.reboot_lock.clone().write_owned().await
     }
 
     pub(crate) fn log_out(&self) {
@@ -228,7 +209,7 @@ impl HostClient {
     }
 
     /// It may restart Docker. A program that sets `until.cloudInit` has said what to do about it.
-    pub(crate) async fn outlast_cloud_init(&self) -> Result<(), Failure> {
+    pub(crate) async fn wait_for_cloud_init(&self) -> Result<(), Failure> {
         if self.destination.waiting.until.as_ref().is_some_and(|until| until.cloud_init.is_some()) {
             return Ok(());
         }
@@ -237,8 +218,8 @@ impl HostClient {
     }
 
     async fn shell_on(&self, login: &Login) -> Result<Option<Shell>, Failure> {
-        if self.sudo.is_on()
-            && let Some(shell) = login.idle_shell(Some(&digest(self.sudo.password()))).await
+        if self.uses_sudo()
+            && let Some(shell) = login.idle_shell(Some(&digest(self.destination.sudo.password()))).await
         {
             return Ok(Some(shell));
         }
@@ -247,14 +228,14 @@ impl HostClient {
             None => login.new_shell().await?,
         };
         match shell {
-            Some(shell) if self.sudo.is_on() && shell.account.uid != 0 => self.elevate(shell).await.map(Some),
+            Some(shell) if self.uses_sudo() && shell.account.uid != 0 => self.elevate(shell).await.map(Some),
             shell => Ok(shell),
         }
     }
 
     /// One resource at a time tries a password that sudo has not judged yet, so a wrong one is sent only once.
     async fn elevate(&self, shell: Shell) -> Result<Shell, Failure> {
-        let (password, verdicts) = (self.sudo.password(), self.shared.sudo_verdicts.lock().await);
+        let (password, verdicts) = (self.destination.sudo.password(), self.shared.sudo_verdicts.lock().await);
         let name = digest(password);
         let mut verdicts = match verdicts.get(&name).cloned() {
             Some(Some(failure)) => return Err(failure),
@@ -283,25 +264,20 @@ struct OnEachLogin<'a> {
     session: Mutex<Arc<Session>>,
 }
 
+#[async_trait::async_trait]
 impl Check for OnEachLogin<'_> {
-    fn run<'a>(&'a self, session: &'a Arc<Session>, trace: &'a Trace) -> BoxFuture<'a, Result<(), Failure>> {
+    async fn run(&self, session: &Arc<Session>, trace: &Trace) -> Result<(), Failure> {
         let (host, before) = (self.host, std::mem::replace(&mut *lock(&self.session), session.clone()));
-        Box::pin(async move {
-            if !Arc::ptr_eq(&before, session) {
-                *lock(&host.login) = host.destination.prove(&host.shared, session.clone(), Duration::ZERO).await?;
-            }
-            self.check.run(session, trace).await
-        })
+        if !Arc::ptr_eq(&before, session) {
+            *lock(&host.login) = host.destination.check_account(&host.shared, session.clone(), Duration::ZERO).await?;
+        }
+        self.check.run(session, trace).await
     }
 }
 
 pub fn needs_sh(what: &'static str) -> Failure {
-    Failure::new(
-        Stage::Session,
-        Cause::Fatal,
-        text!("{} needs a POSIX `sh`, and this account does not start one", what),
-    )
-    .hint(hint!(
+    let summary = text!("{} needs a POSIX `sh`, and this account does not start one", what);
+    Failure::new(Stage::Session, Cause::Fatal, summary).hint(hint!(
         "log in as a user with an ordinary shell and no forced command; without one, only a plain `SshCommand` works"
     ))
 }

@@ -7,14 +7,15 @@ use std::{
 };
 
 use tokio::{sync::RwLock, time::Instant};
+use tokio_util::sync::CancellationToken;
 
 use super::{ConnectFailure, Presence, login::Login, presence::GONE_AFTER};
 use crate::{
-    base::{ByName, Failure, Reporter, digest, lock},
+    base::{ByName, Cause, Failure, Reporter, STALLED_AFTER, Stage, digest, hint, lock, sleep_until_some, text},
     connect::{Dialer, Purpose, SharedLogin},
     route::Pins,
     session::Session,
-    spec::{Connection, Waiting},
+    spec::{Connection, Sudo, Waiting},
     wait::{Checks, Progress, Wait},
 };
 
@@ -30,10 +31,10 @@ pub(super) struct Shared {
     pub dialing: Arc<SharedLogin>,
     newest: Mutex<Option<Arc<Login>>>,
     presence: Presence,
-    /// Who last found the host gone. The like of it then get one attempt each, or a stack would wait once per resource.
+    /// The kind of call that last found the host gone. Later ones of that kind make one brief attempt, and do not wait.
     found_gone_by: Mutex<Option<Patience>>,
     /// Work holds this for reading, and a reboot for writing.
-    pub uptime: Arc<RwLock<()>>,
+    pub reboot_lock: Arc<RwLock<()>>,
     /// What sudo made of each password, by its digest. `None` is acceptance.
     pub sudo_verdicts: tokio::sync::Mutex<HashMap<String, Option<Failure>>>,
 }
@@ -48,6 +49,7 @@ pub enum Patience {
 }
 
 /// A host as one resource knows it.
+#[derive(Clone)]
 pub struct Destination {
     pub dialer: Arc<Dialer>,
     pub connection: Arc<Connection>,
@@ -57,6 +59,10 @@ pub struct Destination {
     pub waiting: Waiting,
     pub patience: Patience,
     pub reporter: Arc<dyn Reporter>,
+    pub sudo: Sudo,
+    pub cancelled: CancellationToken,
+    /// For the wait and the work together.
+    pub time_limit: Option<Duration>,
 }
 
 impl HostLogins {
@@ -70,6 +76,12 @@ impl HostLogins {
 }
 
 impl Destination {
+    pub(super) async fn timed_out(&self, started: Instant, stage: Stage) -> Failure {
+        sleep_until_some(self.time_limit.map(|limit| started + limit)).await;
+        let summary = text!("timed out after {} s", self.time_limit.unwrap_or_default().as_secs());
+        Failure::new(stage, Cause::Fatal, summary).hint(hint!("raise this resource's `customTimeouts`"))
+    }
+
     pub(super) fn timeout(&self) -> Duration {
         if self.patience == Patience::Full { self.waiting.timeout() } else { self.waiting.timeout().min(BRIEF_LIMIT) }
     }
@@ -107,29 +119,30 @@ impl Destination {
 
     pub(super) async fn log_in(&self, shared: &Shared, limit: Duration) -> Result<Arc<Login>, ConnectFailure> {
         let newest = lock(&shared.newest).clone();
-        if let Some(login) =
-            newest.filter(|login| login.is_proven() && login.is_usable() && self.pins.admits(&login.pins))
-        {
+        if let Some(login) = newest.filter(|login| {
+            login.is_checked.get().is_some() && login.session.is_usable() && self.pins.admits(&login.pins)
+        }) {
             return Ok(login);
         }
         let (started, progress) = (Instant::now(), &Progress::default());
-        let timeout = if *lock(&shared.found_gone_by) == Some(self.patience) { Duration::ZERO } else { limit };
+        let was_gone = *lock(&shared.found_gone_by) == Some(self.patience);
+        let timeout = if was_gone { Duration::ZERO } else { limit };
         let wait = &Wait { shared_login: Some(&shared.dialing), ..self.wait(timeout) };
         let waited = if self.patience == Patience::Full {
             wait.session(progress).await.map_err(ConnectFailure::from)
         } else {
-            // A single attempt needs its time too.
+            let one_attempt = if was_gone { STALLED_AFTER } else { GONE_AFTER };
             let unless_down =
-                |left| wait.session_unless_down(if timeout.is_zero() { GONE_AFTER } else { left }, progress);
+                |left| wait.session_unless_down(if timeout.is_zero() { one_attempt } else { left }, progress);
             shared.presence.probe(timeout, progress, unless_down).await
         };
         shared.presence.note(progress);
         *lock(&shared.found_gone_by) = waited.as_ref().is_err_and(|failed| failed.seems_gone).then_some(self.patience);
-        Ok(self.prove(shared, waited?.0, left(limit, started)).await?)
+        Ok(self.check_account(shared, waited?.0, left(limit, started)).await?)
     }
 
     /// A shell that starts proves that the account can be used, and saves the round trips of asking.
-    pub(super) async fn prove(
+    pub(super) async fn check_account(
         &self,
         shared: &Shared,
         session: Arc<Session>,
@@ -141,7 +154,7 @@ impl Destination {
             let open = Some(login.session.clone()).filter(|session| session.is_usable());
             login = self.login_on(shared, wait.session_starting_on(open, &Progress::default()).await?.0);
         }
-        login.set_proven();
+        let _ = login.is_checked.set(());
         Ok(login)
     }
 
@@ -149,7 +162,7 @@ impl Destination {
     fn login_on(&self, shared: &Shared, session: Arc<Session>) -> Arc<Login> {
         let mut newest = lock(&shared.newest);
         newest.take_if(|login| !Arc::ptr_eq(&login.session, &session));
-        newest.get_or_insert_with(|| Login::new(session, self, shared.dialing.clone())).clone()
+        newest.get_or_insert_with(|| Login::new(session, self)).clone()
     }
 
     pub(super) fn wait(&self, timeout: Duration) -> Wait<'_> {

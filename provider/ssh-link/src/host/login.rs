@@ -1,28 +1,23 @@
 //! One login to a host, and the shells that wait on it for their next script.
 
 use std::{
-    sync::{
-        Arc, Mutex, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::{
     Destination,
-    shell::{Launch, Launched, Shell},
+    shell::{Launched, Shell, await_greeting, launch_request},
 };
 use crate::{
     base::{Cause, Failure, Reporter, Stage, Text, lock},
-    connect::{Dialer, Purpose, SharedLogin},
     pool::{Connector, Lease, Need, Pool, Refusal},
     route::Pins,
     session::{Request, Session},
-    spec::Connection,
-    wait::{Progress, Wait},
+    spec::Waiting,
+    wait::Progress,
 };
 
 /// Each one takes up a place of the server's `MaxSessions`.
@@ -37,23 +32,22 @@ pub struct Login {
     pool: Arc<Pool>,
     /// The last one has answered most recently.
     idle: Mutex<Vec<Shell>>,
-    dialing: Arc<SharedLogin>,
     starts_a_shell: OnceCell<bool>,
-    /// The account has turned out to be usable.
-    is_proven: AtomicBool,
-    is_retired: AtomicBool,
-    /// What the first shell said of them, just after the login.
+    /// Set once the account has turned out to be usable.
+    pub is_checked: OnceLock<()>,
+
+    /// The user's groups and variables, as the first shell reported them just after the login.
     first_settings: OnceLock<String>,
 }
 
 impl Login {
-    pub fn new(session: Arc<Session>, destination: &Destination, dialing: Arc<SharedLogin>) -> Arc<Self> {
-        let (pins, dialer, connection) =
-            (Pins::of(&session), destination.dialer.clone(), destination.connection.clone());
-        let logins = FurtherLogins { first: session.clone(), dialer, connection, pins: pins.clone() };
+    pub fn new(session: Arc<Session>, destination: &Destination) -> Arc<Self> {
+        let (pins, reporter, waiting) = (Pins::of(&session), Arc::new(Silent), Waiting::default());
+        let destination = Destination { pins: pins.clone(), reporter, waiting, ..destination.clone() };
+        let logins = FurtherLogins { first: session.clone(), destination };
         let pool = Pool::new(Arc::new(logins), FURTHER_LOGIN_LIMIT);
-        let (idle, starts_a_shell, is_proven, is_retired, first_settings) = Default::default();
-        Arc::new(Self { session, pins, pool, idle, dialing, starts_a_shell, is_proven, is_retired, first_settings })
+        let (idle, starts_a_shell, is_checked, first_settings) = Default::default();
+        Arc::new(Self { session, pins, pool, idle, starts_a_shell, is_checked, first_settings })
     }
 
     /// The first caller finds out, and leaves the shell for the work that follows.
@@ -67,22 +61,9 @@ impl Login {
         self.starts_a_shell.get_or_try_init(starting).await.copied()
     }
 
-    pub fn is_proven(&self) -> bool {
-        self.is_proven.load(Ordering::Relaxed)
-    }
-
-    pub fn set_proven(&self) {
-        self.is_proven.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_usable(&self) -> bool {
-        !self.is_retired.load(Ordering::Relaxed) && self.session.is_usable()
-    }
-
     /// Later work gets a new login. What is running goes on.
     pub fn retire(&self) {
-        self.dialing.retire(&self.session);
-        self.is_retired.store(true, Ordering::Relaxed);
+        self.session.retire();
         self.close_idle_shells();
     }
 
@@ -93,7 +74,7 @@ impl Login {
     pub fn keep(&self, shell: Shell) {
         if shell.has_outdated_groups {
             self.retire();
-        } else if shell.is_idle() && self.is_usable() {
+        } else if shell.is_idle() && self.session.is_usable() {
             let mut idle = lock(&self.idle);
             idle.push(shell);
             let surplus = idle.len().saturating_sub(MAX_IDLE_SHELLS);
@@ -131,9 +112,9 @@ impl Login {
     /// `Ok(None)` means that the account does not start a POSIX `sh`. A failure that is not fatal calls for a new login.
     pub async fn new_shell(&self) -> Result<Option<Shell>, Failure> {
         for _ in 0..LAUNCH_TRIES {
-            let launch = Launch::new();
-            match self.pool.open(&launch.request(&self.session.peer.user)).await {
-                Ok(lease) => match launch.finish(lease).await? {
+            let (request, mark) = launch_request(&self.session.peer.user);
+            match self.pool.open(&request).await {
+                Ok(lease) => match await_greeting(lease, mark).await? {
                     Launched::Shell(shell) => return self.unless_outdated(*shell).map(Some),
                     Launched::NoSh => break,
                     Launched::ClosedAtOnce => {}
@@ -150,44 +131,36 @@ impl Login {
         if self.first_settings.get_or_init(|| now.clone()) == now {
             return Ok(shell);
         }
-        Err(Failure::new(
-            Stage::Session,
-            Cause::NotReady,
-            "the user's groups or variables have changed since the login",
-        ))
+        let summary = "the user's groups or variables have changed since the login";
+        Err(Failure::new(Stage::Session, Cause::NotReady, summary))
     }
 }
 
 struct FurtherLogins {
     first: Arc<Session>,
-    dialer: Arc<Dialer>,
-    connection: Arc<Connection>,
-    pins: Pins,
+    destination: Destination,
 }
 
+#[async_trait::async_trait]
 impl Connector for FurtherLogins {
-    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
-        Box::pin(async move {
-            if need == Need::Another {
-                let wait = Wait::new(&self.dialer, self.connection.clone(), Purpose::Work, &Unheard);
-                let wait = Wait { pins: self.pins.clone(), timeout: patience, ..wait };
-                Ok(wait.session(&Progress::default()).await?.0)
-            } else if self.first.is_usable() {
-                Ok(self.first.clone())
-            } else {
-                // Waiting for the host to come back is left to the caller, who has a timeout and a status line.
-                let mut failure = self.first.lost(&Text::default());
-                failure.cause = Cause::Fatal;
-                Err(failure)
-            }
-        })
+    async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
+        if need == Need::Another {
+            Ok(self.destination.wait(patience).session(&Progress::default()).await?.0)
+        } else if self.first.is_usable() {
+            Ok(self.first.clone())
+        } else {
+            // Waiting for the host to come back is left to the caller, who has a timeout and a status line.
+            let mut failure = self.first.lost(&Text::default());
+            failure.cause = Cause::Fatal;
+            Err(failure)
+        }
     }
 }
 
 /// A further login belongs to no one resource, and the first has shown the warnings.
-pub struct Unheard;
+pub struct Silent;
 
-impl Reporter for Unheard {
+impl Reporter for Silent {
     fn status(&self, _: &Text) {}
     fn warn(&self, _: &Text) {}
     fn debug(&self, _: &Text) {}

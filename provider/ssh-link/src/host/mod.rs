@@ -13,10 +13,10 @@ pub(crate) mod shell;
 #[cfg(unix)]
 mod tests;
 
-pub(crate) use self::{client::needs_sh, destination::left, presence::Presence};
 pub use self::{
-    client::{HostClient, Interruption},
+    client::HostClient,
     destination::{Destination, HostLogins, Patience},
     identity::HostId,
     presence::ConnectFailure,
 };
+pub(crate) use self::{client::needs_sh, destination::left, presence::Presence};

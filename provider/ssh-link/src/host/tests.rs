@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{login::Unheard, *};
+use super::{login::Silent, *};
 use crate::{
     connect::{
         Dialer,
@@ -46,10 +46,12 @@ impl Rig {
             pins: serde_json::from_value::<Pins>(json!({"target": key})).unwrap(),
             waiting: Waiting { timeout_seconds: Some(seconds), ..Waiting::default() },
             patience,
-            reporter: Arc::new(Unheard),
+            reporter: Arc::new(Silent),
+            sudo: Sudo::default(),
+            cancelled: CancellationToken::new(),
+            time_limit: None,
         };
-        let interruption = Interruption { cancelled: CancellationToken::new(), time_limit: None };
-        Box::pin(HostClient::connect(&self.logins, destination, Sudo::default(), interruption)).await
+        Box::pin(HostClient::connect(&self.logins, destination)).await
     }
 
     /// Whether the host seemed gone, and the whole seconds that took.
@@ -104,10 +106,14 @@ async fn a_host_that_has_answered_is_never_gone() {
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_is_never_kept_for_a_later_call() {
-    for later in [Patience::Refresh, Patience::Delete] {
-        let rig = Rig::new(Sshd::Refusing);
+    for (later, sshd, seconds) in [
+        (Patience::Refresh, Sshd::Refusing, 0),
+        (Patience::Delete, Sshd::Refusing, 0),
+        (Patience::Refresh, Sshd::Silent, 1),
+    ] {
+        let rig = Rig::new(sshd);
         assert_eq!(rig.verdict(Patience::Refresh).await, (true, 10));
-        assert_eq!(rig.verdict(Patience::Refresh).await, (true, 0), "a stack waits once, not once per resource");
+        assert_eq!(rig.verdict(Patience::Refresh).await, (true, seconds), "a stack waits once, not once per resource");
         rig.network.set("vm", Sshd::Up);
         assert!(rig.connect(later, Some(0), 600.0).await.is_ok());
     }

@@ -21,10 +21,9 @@ pub struct Connection {
     limit: Mutex<Option<CommandLimit>>,
 }
 
-#[derive(Clone, Copy)]
-enum Usage {
-    IdleSince(Instant),
-    Streams(usize),
+struct Usage {
+    streams: usize,
+    last_freed: Instant,
 }
 
 /// The server refused a command while this many others ran.
@@ -36,7 +35,11 @@ struct CommandLimit {
 
 impl Connection {
     pub fn new(session: Arc<Session>) -> Arc<Self> {
-        Arc::new(Self { session, usage: Mutex::new(Usage::IdleSince(Instant::now())), limit: Mutex::default() })
+        Arc::new(Self {
+            session,
+            usage: Mutex::new(Usage { streams: 0, last_freed: Instant::now() }),
+            limit: Mutex::default(),
+        })
     }
 
     fn limit(&self) -> Option<CommandLimit> {
@@ -50,19 +53,12 @@ impl Connection {
     }
 
     pub fn idle_since(&self) -> Option<Instant> {
-        match *lock(&self.usage) {
-            Usage::IdleSince(since) => Some(since),
-            Usage::Streams(_) => None,
-        }
+        Some(lock(&self.usage)).filter(|usage| usage.streams == 0).map(|usage| usage.last_freed)
     }
 
     /// `freed` is signalled when the slot is dropped.
     pub fn take_slot(self: &Arc<Self>, freed: &Arc<Notify>) -> Slot {
-        let mut usage = lock(&self.usage);
-        *usage = match *usage {
-            Usage::IdleSince(_) => Usage::Streams(1),
-            Usage::Streams(count) => Usage::Streams(count + 1),
-        };
+        lock(&self.usage).streams += 1;
         Slot { connection: self.clone(), freed: freed.clone() }
     }
 }
@@ -98,10 +94,7 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         let mut usage = lock(&self.connection.usage);
-        *usage = match *usage {
-            Usage::Streams(count @ 2..) => Usage::Streams(count - 1),
-            _ => Usage::IdleSince(Instant::now()),
-        };
+        *usage = Usage { streams: usage.streams - 1, last_freed: Instant::now() };
         self.freed.notify_waiters();
     }
 }

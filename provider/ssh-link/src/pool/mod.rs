@@ -11,7 +11,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep},
@@ -34,9 +33,10 @@ const MIN_DIAL: Duration = Duration::from_millis(100);
 /// The least time for which a caller waits for room on connections that work.
 const MIN_WAIT_FOR_ROOM: Duration = Duration::from_secs(15);
 
+#[async_trait::async_trait]
 pub trait Connector: Send + Sync {
     /// Logs in, trying for `patience`, or once if that is zero.
-    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>>;
+    async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,22 +20,21 @@ struct Script {
     links: Vec<Weak<FakeTransport>>,
 }
 
+#[async_trait::async_trait]
 impl Connector for Host {
-    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
-        Box::pin(async move {
-            lock(&self.script).dials.push((patience, need));
-            let down_for = lock(&self.script).down_until.map_or(Duration::ZERO, |until| until - Instant::now());
-            if down_for > patience {
-                sleep(patience).await;
-                return Err(Failure::new(Stage::Connect, Cause::Refused, "connection refused"));
-            }
-            sleep(down_for + LOGIN_TAKES).await;
-            let (transport, mut script) = (Arc::<FakeTransport>::default(), lock(&self.script));
-            transport.script().max_sessions = script.max_sessions;
-            transport.script().link = script.new_links;
-            script.links.push(Arc::downgrade(&transport));
-            Ok(transport.session())
-        })
+    async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
+        lock(&self.script).dials.push((patience, need));
+        let down_for = lock(&self.script).down_until.map_or(Duration::ZERO, |until| until - Instant::now());
+        if down_for > patience {
+            sleep(patience).await;
+            return Err(Failure::new(Stage::Connect, Cause::Refused, "connection refused"));
+        }
+        sleep(down_for + LOGIN_TAKES).await;
+        let (transport, mut script) = (Arc::<FakeTransport>::default(), lock(&self.script));
+        transport.script().max_sessions = script.max_sessions;
+        transport.script().link = script.new_links;
+        script.links.push(Arc::downgrade(&transport));
+        Ok(transport.session())
     }
 }
 

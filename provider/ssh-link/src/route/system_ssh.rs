@@ -12,11 +12,9 @@ use crate::{
 };
 
 pub fn cannot_run(error: &io::Error) -> Failure {
-    if descriptors::ran_out(error) {
-        return descriptors::failure(Stage::Connect);
-    }
-    Failure::input("connection.client", text!("is \"openssh\", but `ssh` could not be run: {}", describe(error)))
-        .hint(hint!("install the OpenSSH client and put it on PATH, or remove `client` to use the built-in one"))
+    let problem = text!("is \"openssh\", but `ssh` could not be run: {}", describe(error));
+    let hint = hint!("install the OpenSSH client and put it on PATH, or remove `client` to use the built-in one");
+    descriptors::failure_or(error, Stage::Connect, Failure::input("connection.client", problem).hint(hint))
 }
 
 pub fn config_arguments(source: &Source) -> Vec<OsString> {
@@ -50,7 +48,7 @@ pub fn settings(source: &Source, query: &Query) -> Result<Settings, Failure> {
             };
             return Err(Failure::new(Stage::Input, Cause::Fatal, summary).quoting("ssh says", &said).hint(hint));
         }
-        ssh_config::from_dump(&String::from_utf8_lossy(&output.stdout), query).map_err(Failure::from)
+        ssh_config::from_dump(&String::from_utf8_lossy(&output.stdout), query)
     };
     let settings = dump(query.user)?;
     // Where nothing names a user, `ssh` says the local one, and our default differs.

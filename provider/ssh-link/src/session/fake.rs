@@ -10,7 +10,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use russh::keys::{PublicKey, ssh_key::public::Ed25519PublicKey};
 use tokio::{
     io::{AsyncRead, BufReader, DuplexStream, ReadBuf, duplex},
@@ -114,23 +113,22 @@ impl FakeTransport {
         let ((inner, writer), ending) = (tokio::io::split(near), Ending(ending));
         let reader =
             Reader { inner, ending: ending.clone(), _place: request.is_command().then(|| self.commands.clone()) };
-        Ok(Stream::new(BufReader::new(reader), writer, ending))
+        Ok(Stream::new(BufReader::new(reader), writer, ending, Arc::default()))
     }
 }
 
+#[async_trait::async_trait]
 impl Transport for FakeTransport {
-    fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>> {
-        Box::pin(async move {
-            let link = self.script().link;
-            match link {
-                Link::Up => self.start(request),
-                Link::Silent => pending().await,
-                Link::Lost | Link::LostAtNextOpen => {
-                    self.script().link = Link::Lost;
-                    Err(OpenError::Lost("the link was cut".into()))
-                }
+    async fn open(&self, request: &Request) -> Result<Stream, OpenError> {
+        let link = self.script().link;
+        match link {
+            Link::Up => self.start(request),
+            Link::Silent => pending().await,
+            Link::Lost | Link::LostAtNextOpen => {
+                self.script().link = Link::Lost;
+                Err(OpenError::Lost("the link was cut".into()))
             }
-        })
+        }
     }
 
     fn can_open(&self) -> bool {
@@ -141,8 +139,8 @@ impl Transport for FakeTransport {
         self.script().unanswered_opens
     }
 
-    fn gone_silent(&self) -> BoxFuture<'_, ()> {
-        if self.script().link == Link::Silent { Box::pin(sleep(Duration::from_secs(3))) } else { Box::pin(pending()) }
+    async fn gone_silent(&self) {
+        if self.script().link == Link::Silent { sleep(Duration::from_secs(3)).await } else { pending().await }
     }
 }
 

@@ -63,7 +63,7 @@ impl Peer {
 }
 
 pub(crate) struct Session {
-    transport: Arc<dyn Transport>,
+    pub transport: Arc<dyn Transport>,
     commands: Arc<Commands>,
     retired: AtomicBool,
     /// What is wrong with the account, once we have asked.
@@ -93,12 +93,9 @@ impl Session {
         !self.retired.load(Ordering::Relaxed) && self.transport.can_open()
     }
 
-    pub fn window_bytes(&self) -> Option<u32> {
-        self.transport.window_bytes()
-    }
-
-    pub fn unanswered_opens(&self) -> usize {
-        self.transport.unanswered_opens()
+    /// Later work has to log in again.
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
     }
 
     /// How many commands are open or opening. sshd allows `MaxSessions` of them.
@@ -131,7 +128,7 @@ impl Session {
             biased;
             opened = self.try_open(request, retries) => opened,
             () = self.transport.gone_silent() => {
-                self.retired.store(true, Ordering::Relaxed);
+                self.retire();
                 Err(OpenError::Lost("the server stopped answering".into()))
             }
         }
@@ -149,6 +146,6 @@ impl Session {
         if let Some(command) = &mut command {
             command.opened(opened.as_ref().ok());
         }
-        opened.map(|stream| stream.running(command))
+        opened.map(|stream| Stream { command, ..stream })
     }
 }

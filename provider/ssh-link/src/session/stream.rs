@@ -1,14 +1,9 @@
 //! One stream on a connection, and how it ends.
 
-use std::{
-    io,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{io, sync::Arc};
 
 use tokio::{
-    io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncBufRead, AsyncRead, AsyncWrite},
     sync::watch,
 };
 
@@ -86,7 +81,7 @@ pub struct Stream {
     pub writer: Box<dyn AsyncWrite + Send + Unpin>,
     pub ending: Ending,
     pub stderr: Arc<Tail>,
-    command: Option<RunningCommand>,
+    pub(super) command: Option<RunningCommand>,
 }
 
 impl Stream {
@@ -94,39 +89,12 @@ impl Stream {
         reader: impl AsyncBufRead + Send + Unpin + 'static,
         writer: impl AsyncWrite + Send + Unpin + 'static,
         ending: Ending,
+        stderr: Arc<Tail>,
     ) -> Self {
-        Self { reader: Box::new(reader), writer: Box::new(writer), ending, stderr: Arc::default(), command: None }
-    }
-
-    pub fn with_stderr(self, stderr: Arc<Tail>) -> Self {
-        Self { stderr, ..self }
-    }
-
-    pub(super) fn running(self, command: Option<RunningCommand>) -> Self {
-        Self { command, ..self }
+        Self { reader: Box::new(reader), writer: Box::new(writer), ending, stderr, command: None }
     }
 
     pub fn is_command(&self) -> bool {
         self.command.is_some()
-    }
-}
-
-impl AsyncRead for Stream {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.reader).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Stream {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.writer).poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.writer).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.writer).poll_shutdown(cx)
     }
 }

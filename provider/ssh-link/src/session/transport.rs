@@ -1,7 +1,5 @@
 //! What an SSH client has to offer once it has logged in.
 
-use futures_util::future::BoxFuture;
-
 use super::Stream;
 use crate::base::{Failure, Text};
 
@@ -40,8 +38,9 @@ pub enum OpenError {
     Local(Failure),
 }
 
+#[async_trait::async_trait]
 pub trait Transport: Send + Sync {
-    fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>>;
+    async fn open(&self, request: &Request) -> Result<Stream, OpenError>;
 
     fn can_open(&self) -> bool;
 
@@ -49,8 +48,8 @@ pub trait Transport: Send + Sync {
     fn unanswered_opens(&self) -> usize;
 
     /// Resolves if the server, though prompted, says nothing at all for a few seconds from now on.
-    fn gone_silent(&self) -> BoxFuture<'_, ()> {
-        Box::pin(std::future::pending())
+    async fn gone_silent(&self) {
+        std::future::pending::<()>().await;
     }
 
     /// How much the server may send on one stream ahead of its reader, if the client can tell.

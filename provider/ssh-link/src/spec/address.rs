@@ -1,9 +1,6 @@
 //! `host` as people paste it.
 
-use std::{
-    fmt,
-    net::{IpAddr, Ipv6Addr},
-};
+use std::net::{IpAddr, Ipv6Addr};
 
 use percent_encoding::percent_decode_str;
 
@@ -74,15 +71,6 @@ impl Address {
         } else {
             text!("{}:{}", value(host), value(port))
         }
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(user) = &self.user {
-            write!(f, "{user}@")?;
-        }
-        f.write_str(&self.port.map_or_else(|| self.host.clone(), |port| Self::join(&self.host, port)))
     }
 }
 
@@ -167,7 +155,9 @@ mod tests {
         #[test]
         fn what_parses_prints_and_parses_again(text in r"[a1é@:\[\]/% .-]{0,10}") {
             if let Ok(address) = Address::parse(&text) {
-                prop_assert_eq!(Address::parse(&address.to_string()), Ok(address));
+                let user = address.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+                let host = address.port.map_or(address.host.clone(), |port| Address::join(&address.host, port));
+                prop_assert_eq!(Address::parse(&(user + &host)), Ok(address));
             }
         }
     }

@@ -13,13 +13,6 @@ const MAX_STDIN_BYTES: usize = 16 << 20;
 /// Half of what Linux allows a program's arguments and environment together.
 const MAX_ENVIRONMENT_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug, Default)]
-pub struct Surroundings {
-    pub environment: Option<BTreeMap<String, String>>,
-    pub stdin: Option<String>,
-    pub directory: Option<String>,
-}
-
 /// When to reboot the host after a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -52,40 +45,31 @@ pub fn check_command(field: &str, command: Option<&str>) -> Result<(), Failure> 
     }
 }
 
-impl Surroundings {
-    pub fn validate(&self) -> Result<(), Failure> {
-        let too_large = |field, limit| {
-            Failure::input(field, text!("is too large: the limit is {}", own(files::size(limit))))
-                .hint(hint!("copy it with an `SshFile`, and let the command read that"))
-        };
-        if self.stdin.as_ref().is_some_and(|stdin| stdin.len() > MAX_STDIN_BYTES) {
-            return Err(too_large("stdin", MAX_STDIN_BYTES));
-        }
-        if self.variables().map(|(name, text)| name.len() + text.len()).sum::<usize>() > MAX_ENVIRONMENT_BYTES {
-            return Err(too_large("environment", MAX_ENVIRONMENT_BYTES));
-        }
-        for (name, text) in self.variables() {
-            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            if !is_word || name.chars().next().is_none_or(|first| first.is_ascii_digit()) {
-                // What follows an `=` was meant as the value, and may be secret.
-                let shown = value(name.split_inclusive('=').next().unwrap_or_default());
-                return Err(Failure::input(
-                    "environment",
-                    text!("has the name \"{}\", which a shell cannot set", shown),
-                )
+pub fn check_surroundings(
+    environment: &BTreeMap<String, String>,
+    stdin: &str,
+    directory: Option<&str>,
+) -> Result<(), Failure> {
+    let too_large = |field, limit| {
+        Failure::input(field, text!("is too large: the limit is {}", own(files::size(limit))))
+            .hint(hint!("copy it with an `SshFile`, and let the command read that"))
+    };
+    if stdin.len() > MAX_STDIN_BYTES {
+        return Err(too_large("stdin", MAX_STDIN_BYTES));
+    }
+    if environment.iter().map(|(name, text)| name.len() + text.len()).sum::<usize>() > MAX_ENVIRONMENT_BYTES {
+        return Err(too_large("environment", MAX_ENVIRONMENT_BYTES));
+    }
+    for (name, text) in environment {
+        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_word || name.chars().next().is_none_or(|first| first.is_ascii_digit()) {
+            // What follows an `=` was meant as the value, and may be secret.
+            let shown = value(name.split_inclusive('=').next().unwrap_or_default());
+            return Err(Failure::input("environment", text!("has the name \"{}\", which a shell cannot set", shown))
                 .hint(hint!("a variable's name has only letters, digits and `_`, and does not start with a digit")));
-            }
-            Limit::Script.check(&format!("environment.{name:.60}"), Some(format!("{name}={text}")))?;
         }
-        Limit::Name.check("directory", self.directory.as_ref())?;
-        self.directory.as_deref().map_or(Ok(()), |directory| check_home("directory", directory))
+        Limit::Script.check(&format!("environment.{name:.60}"), Some(format!("{name}={text}")))?;
     }
-
-    pub(crate) fn variables(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.environment.iter().flatten()
-    }
-
-    pub(crate) fn directory(&self) -> Option<&str> {
-        self.directory.as_deref().filter(|directory| !directory.is_empty())
-    }
+    Limit::Name.check("directory", directory)?;
+    directory.map_or(Ok(()), |directory| check_home("directory", directory))
 }

@@ -3,31 +3,13 @@
 use super::{Limit, filled};
 use crate::base::{Failure, hint};
 
-#[derive(Clone, Debug, Default)]
-pub struct Ownership {
-    pub owner: Option<String>,
-    pub group: Option<String>,
-}
-
-impl Ownership {
-    pub fn owner(&self) -> Option<&str> {
-        filled(self.owner.as_ref())
+pub fn check_owner(field: &str, name: Option<&str>) -> Result<(), Failure> {
+    Limit::Name.check(field, name)?;
+    if name.is_some_and(|name| name.starts_with('-') || name.contains(|c: char| c == ':' || c.is_control())) {
+        return Err(Failure::input(field, "is neither a name nor a number")
+            .hint(hint!("give the user in `owner` and the group in `group`, each by itself")));
     }
-
-    pub fn group(&self) -> Option<&str> {
-        filled(self.group.as_ref())
-    }
-
-    pub fn validate(&self) -> Result<(), Failure> {
-        for (field, name) in [("owner", self.owner()), ("group", self.group())] {
-            Limit::Name.check(field, name)?;
-            if name.is_some_and(|name| name.starts_with('-') || name.contains(|c: char| c == ':' || c.is_control())) {
-                return Err(Failure::input(field, "is neither a name nor a number")
-                    .hint(hint!("give the user in `owner` and the group in `group`, each by itself")));
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// `None` if no mode is given.

@@ -15,9 +15,9 @@ mod waiting;
 
 pub use address::Address;
 pub(crate) use address::check_host;
-pub use command::{Logging, Reboot, Surroundings, check_command};
+pub use command::{Logging, Reboot, check_command, check_surroundings};
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
-pub use files::{Ownership, check_host_path, parse_mode};
+pub use files::{check_host_path, check_owner, parse_mode};
 pub(crate) use forwards::forward_field;
 pub use forwards::port_variable;
 pub use image::{DockerDaemon, ImageName, ImageReference};
@@ -30,7 +30,7 @@ pub use target::{DockerTarget, Listen, Targets};
 pub use waiting::{Until, Waiting};
 
 /// The text without stray spaces, unless it is blank.
-pub(crate) fn filled(text: Option<&String>) -> Option<&str> {
+pub fn filled(text: Option<&String>) -> Option<&str> {
     text.map(|text| text.trim()).filter(|text| !text.is_empty())
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ports, Role, sharing::Membership};
 use crate::{
-    base::{Cause, Failure, Stage, digest, hex, hint, lock},
+    base::{Cause, Failure, Stage, digest, hint, lock},
     spec::Listen,
     wait::Target,
 };
@@ -177,7 +177,7 @@ impl LocalAddress {
 pub(super) fn random_hex<const BYTES: usize>() -> Result<String, Failure> {
     let random = generate::<[u8; BYTES]>(&SystemRandom::new());
     random
-        .map(|random| hex(&random.expose()))
+        .map(|random| hex::encode(random.expose()))
         .map_err(|_| Failure::new(Stage::Input, Cause::Fatal, "the system gave no random numbers"))
 }
 

@@ -42,11 +42,7 @@ impl Listener {
             Failure::new(Stage::Input, Cause::Fatal, text!("cannot listen on {}: {}", own(address.url()), why))
         };
         let failed = |error: io::Error, hint: Hint| {
-            if descriptors::ran_out(&error) {
-                descriptors::failure(Stage::Input)
-            } else {
-                cannot_listen(describe(&error)).hint(hint)
-            }
+            descriptors::failure_or(&error, Stage::Input, cannot_listen(describe(&error)).hint(hint))
         };
         if address.kind.is_socket() && address.kind != Kind::NATIVE_SOCKET {
             let made_on = if address.kind == Kind::Pipe { "Windows" } else { "Linux or macOS" };

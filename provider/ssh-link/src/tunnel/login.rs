@@ -5,8 +5,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
-
 use super::{Settings, TunnelReporter};
 use crate::{
     base::{Failure, text},
@@ -46,15 +44,16 @@ impl Login {
             Some(limit) => wait.session_unless_down(*limit, progress).await?,
             None => wait.session(progress).await?,
         };
-        if let Some(bytes) = session.window_bytes() {
+        if let Some(bytes) = session.transport.window_bytes() {
             self.reporter.debug(&text!("logged in; each stream has a window of {} MiB", bytes >> 20));
         }
         Ok((session, findings))
     }
 }
 
+#[async_trait::async_trait]
 impl Connector for Login {
-    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
-        Box::pin(async move { Ok(self.wait(Checks::default(), patience, need, &Progress::default()).await?.0) })
+    async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
+        Ok(self.wait(Checks::default(), patience, need, &Progress::default()).await?.0)
     }
 }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
 use super::{
     client::Client,
     copier::{Finish, Observer, copy},
@@ -56,20 +54,19 @@ pub struct PlainService {
     pub admits_other_users: bool,
 }
 
+#[async_trait::async_trait]
 impl Service for PlainService {
     fn admits_other_users(&self) -> bool {
         self.admits_other_users
     }
 
-    fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            match self.relay.open(&self.request, conversation).await {
-                Ok(lease) => self.relay.carry(client, lease, conversation).await,
-                Err(refusal) => {
-                    self.relay.reports.refused(&refusal);
-                    client.abort();
-                }
+    async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
+        match self.relay.open(&self.request, conversation).await {
+            Ok(lease) => self.relay.carry(client, lease, conversation).await,
+            Err(refusal) => {
+                self.relay.reports.refused(&refusal);
+                client.abort();
             }
-        })
+        }
     }
 }

@@ -133,23 +133,10 @@ impl Server {
             let Ok(Ok(secured)) = timeout(TLS_HANDSHAKE_LIMIT, Box::pin(tls.accept(client))).await else { return };
             client = Box::new(secured);
         }
-        let mut serving = Unfinished { client, finished: false };
-        self.service.serve(serving.client.as_mut(), &self.traffic.conversation()).await;
-        serving.finished = true;
-    }
-}
-
-/// A client whose tunnel closes under it gets an error, and not what looks like the end of its data.
-struct Unfinished {
-    client: Box<dyn Client>,
-    finished: bool,
-}
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        if !self.finished {
-            self.client.abort();
-        }
+        // A client whose tunnel closes under it gets an error, and not what looks like the end of its data.
+        let mut unfinished = scopeguard::guard(client, |client| client.abort());
+        self.service.serve(unfinished.as_mut(), &self.traffic.conversation()).await;
+        scopeguard::ScopeGuard::into_inner(unfinished);
     }
 }
 

@@ -1,11 +1,10 @@
 //! What a tunnel does with a client. There is one implementation for each kind of target.
 
-use futures_util::future::BoxFuture;
-
 use super::{client::Client, traffic::Conversation};
 
+#[async_trait::async_trait]
 pub trait Service: Send + Sync {
-    fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()>;
+    async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>);
 
     /// Whether other users of this machine may be its clients.
     fn admits_other_users(&self) -> bool {

@@ -9,7 +9,6 @@ use fast_socks5::{
     ReplyError, Socks5Command,
     server::{Socks5ServerProtocol, states::CommandRead},
 };
-use futures_util::future::BoxFuture;
 use tokio::time::timeout;
 
 use super::{client::Client, plain::Relay, ports::SOCKS_USER, service::Service, traffic::Conversation};
@@ -36,6 +35,30 @@ impl SocksService {
         Self { relay, credentials: digest([SOCKS_USER, password]) }
     }
 
+    async fn handshake<'a>(&self, client: &'a mut dyn Client) -> Option<(Asked<'a>, Request)> {
+        let is_ours = |user: String, password: String| digest([user, password]) == self.credentials;
+        // The crate would show the password to a `log` logger. The plugin installs none.
+        let (admitted, _) = Socks5ServerProtocol::accept_password_auth(client, is_ours).await.ok()?;
+        let (asked, command, destination) = admitted.read_command().await.ok()?;
+        let (host, port) = destination.into_string_and_port();
+        let error = match command {
+            // sshd ends the whole connection over a NUL in a name, and `ssh` reads port 0 as a socket's path.
+            Socks5Command::TCPConnect if check_host(&host).is_err() || port == 0 => ReplyError::HostUnreachable,
+            Socks5Command::TCPConnect => return Some((asked, Request::Tcp { host, port })),
+            _ => ReplyError::CommandNotSupported,
+        };
+        let _ = asked.reply_error(&error).await;
+        None
+    }
+}
+
+#[async_trait::async_trait]
+impl Service for SocksService {
+    /// They need the password.
+    fn admits_other_users(&self) -> bool {
+        true
+    }
+
     async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
         // A client without the password never makes us dial.
         let Ok(Some((asked, request))) = timeout(HANDSHAKE_LIMIT, self.handshake(client)).await else { return };
@@ -58,32 +81,5 @@ impl SocksService {
                 let _ = asked.reply_error(&error).await;
             }
         }
-    }
-
-    async fn handshake<'a>(&self, client: &'a mut dyn Client) -> Option<(Asked<'a>, Request)> {
-        let is_ours = |user: String, password: String| digest([user, password]) == self.credentials;
-        // The crate would show the password to a `log` logger. The plugin installs none.
-        let (admitted, _) = Socks5ServerProtocol::accept_password_auth(client, is_ours).await.ok()?;
-        let (asked, command, destination) = admitted.read_command().await.ok()?;
-        let (host, port) = destination.into_string_and_port();
-        let error = match command {
-            // sshd ends the whole connection over a NUL in a name, and `ssh` reads port 0 as a socket's path.
-            Socks5Command::TCPConnect if check_host(&host).is_err() || port == 0 => ReplyError::HostUnreachable,
-            Socks5Command::TCPConnect => return Some((asked, Request::Tcp { host, port })),
-            _ => ReplyError::CommandNotSupported,
-        };
-        let _ = asked.reply_error(&error).await;
-        None
-    }
-}
-
-impl Service for SocksService {
-    /// They need the password.
-    fn admits_other_users(&self) -> bool {
-        true
-    }
-
-    fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
-        Box::pin(self.serve(client, conversation))
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::join_all;
 
 use super::{
     Target, TargetKind,
@@ -20,8 +20,9 @@ use crate::{
 };
 
 /// A check that needs more than a session, such as a shell that has become root.
+#[async_trait::async_trait]
 pub(crate) trait Check: Sync {
-    fn run<'a>(&'a self, session: &'a Arc<Session>, trace: &'a Trace) -> BoxFuture<'a, Result<(), Failure>>;
+    async fn run(&self, session: &Arc<Session>, trace: &Trace) -> Result<(), Failure>;
 }
 
 /// Runs after the others. Only this crate can set one.

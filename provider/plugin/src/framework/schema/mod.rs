@@ -17,23 +17,14 @@ use super::{
     resource::{Definition, Published},
 };
 
-pub enum Kind {
-    Resource,
-    Component,
-    Function,
-}
-
-pub fn of(members: impl Iterator<Item = (Kind, Definition)>) -> Json {
-    let (mut types, mut resources, mut functions) = (Types::default(), Map::new(), Map::new());
-    for (kind, definition) in members {
-        let Definition { token, published: Some(published), .. } = definition else { continue };
-        match kind {
-            Kind::Function => functions.insert(token.into(), types.function(&published)),
-            Kind::Resource => resources.insert(token.into(), types.resource(&published)),
-            Kind::Component => resources.insert(token.into(), types.component(&published)),
-        };
-    }
-
+pub fn of(resources: Vec<Definition>, components: Vec<Definition>, functions: Vec<Definition>) -> Json {
+    let mut types = Types::default();
+    let mut publish = |members: Vec<Definition>, describe: fn(&mut Types, &Published) -> Json| -> Map<_, _> {
+        let entry = |member: Definition| Some((member.token.to_owned(), describe(&mut types, &member.published?)));
+        members.into_iter().filter_map(entry).collect()
+    };
+    let (mut resources, functions) = (publish(resources, Types::resource), publish(functions, Types::function));
+    resources.extend(publish(components, Types::component));
     let mut package = json!({
         "name": "ssh",
         "displayName": "SSH",

@@ -1,10 +1,6 @@
 //! The shape of a Rust type, read from its JSON Schema. Checking inputs and writing the Pulumi schema both use it.
 
-use std::{
-    any::TypeId,
-    collections::BTreeMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{any::TypeId, collections::BTreeMap, sync::Mutex};
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::Value as Json;
@@ -59,7 +55,7 @@ impl Shape {
     /// Worked out once for each type, since that takes far longer than checking a request against it.
     pub fn of<T: JsonSchema + 'static>() -> &'static Self {
         static SHAPES: Mutex<BTreeMap<TypeId, &'static Shape>> = Mutex::new(BTreeMap::new());
-        SHAPES.lock().unwrap_or_else(PoisonError::into_inner).entry(TypeId::of::<T>()).or_insert_with(|| {
+        ssh_link::base::lock(&SHAPES).entry(TypeId::of::<T>()).or_insert_with(|| {
             let root = SchemaSettings::draft2020_12().into_generator().into_root_schema_for::<T>().to_value();
             Box::leak(Box::new(Self::read(&root, &root, &T::schema_name())))
         })

@@ -1,16 +1,13 @@
 //! Getting to a resource's host in each kind of operation, and the ways out when that fails.
 
-use std::{sync::Arc, time::Duration};
-
 use pulumi_rpc::Urn;
 use ssh_link::{
     base::{Cause, Failure, Hint, Reporter, Stage, hint, own, shell, text, value},
-    host::{ConnectFailure, Destination, HostClient, HostId, Interruption, Patience},
-    route::Pins,
+    host::{ConnectFailure, Destination, HostClient, HostId, Patience},
 };
 use tokio::sync::OnceCell;
 
-use super::{SharedOnHosts, inputs::HostSettings};
+use super::SharedOnHosts;
 use crate::{
     framework::log::Logger,
     resources::{
@@ -23,11 +20,7 @@ use crate::{
 pub struct Host<'a> {
     pub logger: Logger,
     pub(super) context: &'a Context,
-    pub(super) settings: HostSettings,
-    pub(super) pins: Pins,
-    pub(super) patience: Patience,
-    /// From `customTimeouts`.
-    pub(super) time_limit: Option<Duration>,
+    pub(super) destination: Destination,
     pub(super) client: OnceCell<HostClient>,
 }
 
@@ -52,9 +45,10 @@ impl Host<'_> {
         self.logger.urn()
     }
 
-    /// Of the machine that the login has reached, or else of the one in state.
+    /// A refresh or a delete goes by the key in state, as the claims of unchanged resources do.
     pub fn id(&self) -> HostId {
-        self.settings.id(self.client.get().map_or(&self.pins, HostClient::pins))
+        let seen = self.client.get().filter(|_| self.destination.patience == Patience::Full);
+        HostId::new(seen.map_or(&self.destination.pins, HostClient::pins), self.destination.machine.as_ref())
     }
 
     pub async fn client(&self) -> Result<&HostClient, Stop> {
@@ -62,20 +56,9 @@ impl Host<'_> {
     }
 
     async fn connect(&self) -> Result<HostClient, Stop> {
-        let destination = Destination {
-            dialer: self.context.dialer.clone(),
-            connection: Arc::new(self.settings.wait.connection.clone()),
-            machine: self.settings.machine.clone(),
-            pins: self.pins.clone(),
-            waiting: self.settings.wait.waiting.clone(),
-            patience: self.patience,
-            reporter: Arc::new(self.logger.clone()),
-        };
-        let interruption = Interruption { cancelled: self.context.cancellation(), time_limit: self.time_limit };
-        let connecting =
-            HostClient::connect(&self.shared().logins, destination, self.settings.sudo.clone(), interruption);
+        let connecting = HostClient::connect(&self.shared().logins, self.destination.clone());
         let client = connecting.await.map_err(|failed| self.explain(failed))?;
-        if self.patience != Patience::Full
+        if self.destination.patience != Patience::Full
             && let Err(failure) = client.try_sudo().await
         {
             let is_outdated = client.has_a_refused_password().await;
@@ -85,9 +68,9 @@ impl Host<'_> {
     }
 
     fn explain(&self, failed: ConnectFailure) -> Stop {
-        let (is_down, target) = (failed.is_down(), &self.settings.wait.connection.target);
+        let (is_down, target) = (failed.is_down(), &self.destination.connection.target);
         let (ConnectFailure { failure, seems_gone }, host) = (failed, target.host.trim());
-        Stop::Failed(match self.patience {
+        Stop::Failed(match self.destination.patience {
             Patience::Full if failure.is_another_machine() && target.host_key.is_none() => {
                 failure.hint(another_machine())
             }
@@ -132,7 +115,12 @@ impl Host<'_> {
 
     /// Lets the keys that the login has seen speak for other resources on this host.
     pub(super) fn note_login(&self, client: &HostClient) -> Result<(), Failure> {
-        self.context.dialer.stack_keys.note_login(self.urn(), Urn(self.urn()).name(), &self.pins, client.pins())
+        self.context.dialer.stack_keys.note_login(
+            self.urn(),
+            Urn(self.urn()).name(),
+            &self.destination.pins,
+            client.pins(),
+        )
     }
 }
 

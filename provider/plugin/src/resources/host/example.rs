@@ -2,19 +2,17 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use ssh_link::{remote::command::Command, spec::Surroundings};
+use ssh_link::remote::command::Command;
 
-use super::{Change, Declared, Host, HostInputs, HostResource, Machine, Outcome, Plan, Stop, Stored};
+use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored};
 use crate::framework::{property::Property, resource::Definition};
 
 /// A systemd unit that starts at boot.
 #[derive(Deserialize, JsonSchema)]
-pub struct Inputs {
+pub struct SshEnabledUnit {
     /// The unit's name.
     unit: Property<String>,
 }
-
-impl HostInputs for Inputs {}
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 pub struct State {
@@ -24,16 +22,13 @@ pub struct State {
 
 pub struct Enable;
 
-pub struct SshEnabledUnit;
-
 #[tonic::async_trait]
 impl HostResource for SshEnabledUnit {
-    type Inputs = Inputs;
     type State = State;
     type Work = Enable;
     type Source = ();
 
-    const DEFINITION: Definition = Definition::private::<Declared<Inputs>>("ssh:index:SshEnabledUnit");
+    const DEFINITION: Definition = Definition::private::<Declared<Self>>("ssh:index:SshEnabledUnit");
 
     fn plan(change: &Change<Self>) -> Plan<Self> {
         let is_needed = change.machine == Machine::New || change.new.unit.differs_from(&change.old.state.enabled);
@@ -65,9 +60,8 @@ impl HostResource for SshEnabledUnit {
 
 /// The unit's name travels in a variable, so that it stays text.
 async fn run(text: &str, unit: &str, host: &Host<'_>) -> Result<String, Stop> {
-    let surroundings =
-        &Surroundings { environment: Some([("UNIT".into(), unit.into())].into()), stdin: None, directory: None };
-    let command = Command { field: "unit", text, is_secret: false, surroundings, reboot: None, logging: None };
+    let environment = [("UNIT".into(), unit.into())].into();
+    let command = Command { field: "unit", text, environment, ..Command::default() };
     Ok(Box::pin(command.run(host.client().await?)).await.map_err(|unfinished| unfinished.failure)?.stdout)
 }
 

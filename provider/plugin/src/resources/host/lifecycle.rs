@@ -1,12 +1,17 @@
 //! The engine's requests, answered for any [`HostResource`].
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, sync::Arc};
 
 use pulumi_rpc::{Map, Value, proto::DiffResponse};
-use ssh_link::{base::Failure, host::Patience, route::Pins};
+use ssh_link::{
+    base::Failure,
+    host::{Destination, HostId, Patience},
+    route::Pins,
+};
+use tokio::sync::OnceCell;
 use tonic::Status;
 
-use super::{Change, Declared, Fingerprint, Host, HostResource, Stop, Stored, Unfinished, history::History};
+use super::{Change, Declared, Host, HostResource, Stop, Stored, Unfinished, history::History, inputs::HostSettings};
 use crate::{
     framework::{
         inputs::{self, Problems},
@@ -35,7 +40,7 @@ impl<R: HostResource> Resource for Lifecycle<R> {
     }
 
     async fn check(&self, context: &Context, urn: &str, inputs: Value) -> Result<Value, Problems> {
-        let mut checked = inputs::check::<Declared<R::Inputs>>(inputs)?.value;
+        let mut checked = inputs::check::<Declared<R>>(inputs)?.value;
         let Ok(declared) = declared::<R>(&checked) else { return Ok(checked) };
         let fingerprint = R::fingerprint(&declared, &context.hosts, &context.log.logger(urn, &checked)).await;
         let fingerprint = fingerprint.map_err(|failure| Problems::of(&failure, &checked))?;
@@ -50,7 +55,7 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         let diff =
             pulumi_rpc::diff(&request.old.inputs.without(R::FINGERPRINT), &request.inputs.without(R::FINGERPRINT));
         let Ok((change, history)) = typed::<R>(&request) else { return diff };
-        R::claim(&change.old, change.old.inputs.host.id(&history.recorded), &context.hosts);
+        R::claim(&change.old, HostId::new(&history.recorded, change.old.inputs.host.machine.as_ref()), &context.hosts);
         R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update)
     }
 
@@ -62,9 +67,10 @@ impl<R: HostResource> Resource for Lifecycle<R> {
 
     /// Serves as the update too.
     async fn create(&self, context: &Context, request: resource::Change) -> Result<Value, Status> {
-        let checked = inputs::check::<Declared<R::Inputs>>(request.inputs.clone())?;
+        let checked = inputs::check::<Declared<R>>(request.inputs.clone())?;
+
         let (mut change, history) = typed::<R>(&request)?;
-        let host = Host { pins: history.demanded.clone(), ..host(context, &request, &change.new, &checked.value) };
+        let host = host(context, &request, &change.new, &checked.value, &history.demanded);
         if request.preview || checked.known.is_none() {
             let state = R::preview(&change, R::plan(&change).state, &host).await;
             return finish(&host, state.map(|state| Value::Object(property::encode(&state)))).await;
@@ -78,12 +84,12 @@ impl<R: HostResource> Resource for Lifecycle<R> {
             Ok(state) => return finish(&host, Ok(Value::Object(encode(&state, pins)))).await,
             Err(Unfinished::Untouched(Stop::Failed(failure))) => return finish(&host, Err(failure)).await,
             Err(Unfinished::Untouched(Stop::NoHost)) => return Err(Status::internal("an update never skips its host")),
-            Err(Unfinished::Marked(failure, states)) => {
+            Err(Unfinished::WithOldInputs(failure, states)) => {
                 let fits = |state: &Map| pulumi_rpc::fits_in_headers(&partly(state, "-".repeat(ROOM_FOR_A_HEADLINE)));
                 let [whole, short] = states.map(|state| encode(&state, &history.recorded));
                 (failure, if fits(&whole) { whole } else { short })
             }
-            Err(Unfinished::Halfway(failure, state)) => {
+            Err(Unfinished::WithNewInputs(failure, state)) => {
                 let mut state = encode(&state, pins);
                 state.extend(request.is_update().then(|| (ATTEMPTED.into(), attempted::<R>(&request))));
                 (failure, state)
@@ -149,12 +155,12 @@ async fn finish<T>(host: &Host<'_>, outcome: Result<T, Failure>) -> Result<T, St
 }
 
 pub(super) fn typed<R: HostResource>(request: &resource::Change) -> Result<(Change<R>, History), Status> {
-    let in_force = inputs_in_force(&request.old);
-    let inputs = declared::<R>(if has_no_inputs(&in_force) { &request.inputs } else { &in_force })?;
+    let effective = effective_inputs(&request.old);
+    let inputs = declared::<R>(if has_no_inputs(&effective) { &request.inputs } else { &effective })?;
     let state = property::decode_state(&request.old.state).ok_or_else(damaged_state)?;
-    let old = resource::Stored { inputs: in_force, state: Value::Null };
-    let since_then = resource::Change { old, inputs: request.inputs.clone(), ..resource::Change::default() };
-    let history = History::of(&since_then, recorded_pins(request)?.as_ref());
+    let old = resource::Stored { inputs: effective, state: Value::Null };
+    let from_effective = resource::Change { old, inputs: request.inputs.clone(), ..resource::Change::default() };
+    let history = History::of(&from_effective, recorded_pins(request)?.as_ref());
     let (new, ignored) = (declared::<R>(&request.inputs)?, request.ignored.clone());
     Ok((Change { new, old: Stored { inputs, state }, ignored, machine: history.expected_machine() }, history))
 }
@@ -169,28 +175,42 @@ fn stored<'a, R: HostResource>(
         return Ok(None);
     }
     let (Change { old, .. }, history) = typed::<R>(request)?;
-    let host = Host {
-        pins: history.recorded,
-        patience,
-        ..host(context, request, &old.inputs, &inputs_in_force(&request.old))
-    };
+    let mut host = host(context, request, &old.inputs, &effective_inputs(&request.old), &history.recorded);
+    host.destination.patience = patience;
     Ok(Some((old, host)))
 }
 
-fn host<'a, I>(context: &'a Context, request: &resource::Change, inputs: &Declared<I>, marked: &Value) -> Host<'a> {
-    let (logger, settings, (pins, client)) =
-        (context.log.logger(&request.urn, marked), inputs.host.clone(), Default::default());
-    Host { logger, context, settings, pins, patience: Patience::Full, time_limit: request.time_limit, client }
+fn host<'a, I>(
+    context: &'a Context,
+    request: &resource::Change,
+    inputs: &Declared<I>,
+    marked: &Value,
+    pins: &Pins,
+) -> Host<'a> {
+    let (logger, HostSettings { wait, machine, sudo }) =
+        (context.log.logger(&request.urn, marked), inputs.host.clone());
+    let destination = Destination {
+        dialer: context.dialer.clone(),
+        connection: Arc::new(wait.connection),
+        waiting: wait.waiting,
+        reporter: Arc::new(logger.clone()),
+        cancelled: context.cancelled.clone(),
+        time_limit: request.time_limit,
+        machine,
+        sudo,
+        pins: pins.clone(),
+        patience: Patience::Full,
+    };
+    Host { logger, context, destination, client: OnceCell::new() }
 }
 
 fn has_no_inputs(inputs: &Value) -> bool {
     inputs.field("connection") == Value::Null
 }
 
-fn declared<R: HostResource>(inputs: &Value) -> Result<Declared<R::Inputs>, Status> {
-    let (mut declared, given): (Declared<_>, _) =
-        (inputs::decode(inputs).ok_or_else(damaged_state)?, inputs.field(R::FINGERPRINT));
-    declared.fingerprint = given.as_str().map(|text| Fingerprint::from(text.to_owned())).unwrap_or_default();
+fn declared<R: HostResource>(inputs: &Value) -> Result<Declared<R>, Status> {
+    let mut declared: Declared<R> = inputs::decode(inputs).ok_or_else(damaged_state)?;
+    declared.fingerprint = inputs.field(R::FINGERPRINT).as_str().map(|text| text.to_owned().into()).unwrap_or_default();
     Ok(declared)
 }
 
@@ -206,7 +226,7 @@ fn encode(state: &impl serde::Serialize, pins: &Pins) -> Map {
 fn attempted<R: HostResource>(request: &resource::Change) -> Value {
     let Value::Object(mut fields) = request.inputs.clone() else { return Value::Null };
     fields.retain(|name, value| name != "connection" || *value != request.old.inputs.field(name));
-    for field in Shape::of::<R::Inputs>().fields().iter().filter(|field| field.bulky) {
+    for field in Shape::of::<R>().fields().iter().filter(|field| field.bulky) {
         let empty = if matches!(field.shape, Shape::List(_)) { Value::List(Vec::new()) } else { "".into() };
         fields.entry(field.name.clone()).and_modify(|value| *value = empty.secret_if(value.is_secret()));
     }
@@ -214,7 +234,7 @@ fn attempted<R: HostResource>(request: &resource::Change) -> Value {
 }
 
 /// The inputs that the state belongs to.
-fn inputs_in_force(stored: &resource::Stored) -> Value {
+fn effective_inputs(stored: &resource::Stored) -> Value {
     let Value::Object(mut attempted) = stored.state.field(ATTEMPTED).revealed().clone() else {
         return stored.inputs.clone();
     };
@@ -244,7 +264,7 @@ mod tests {
             assert_eq!(attempted.field("connection") != Value::Null, repeats_it);
             request.old.state = Value::object([(ATTEMPTED, attempted)]);
             let expected = json!({"path": "/new", "content": "!", "connection": connection, "machine": "vm-1"});
-            assert_eq!(inputs_in_force(&request.old), marked(expected));
+            assert_eq!(effective_inputs(&request.old), marked(expected));
         }
     }
 

@@ -12,6 +12,7 @@ mod lifecycle;
 #[cfg(test)]
 mod testing;
 
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use ssh_link::{
     base::Failure,
@@ -23,7 +24,7 @@ pub use self::lifecycle::Lifecycle;
 use self::{
     access::{Host, Stop},
     history::Machine,
-    inputs::{Declared, HostInputs},
+    inputs::Declared,
 };
 use crate::framework::{
     log::Logger,
@@ -31,13 +32,12 @@ use crate::framework::{
     resource::{Definition, Ignored},
 };
 
-/// A resource with the inputs `connection`, `machine`, `sudo` and those of a wait, beside its own.
+/// Implemented by the struct of a resource's own inputs, whose doc comment describes the resource. Each field is a [`Property`].
 ///
-/// The lifecycle checks the inputs, waits for the host, keeps its keys, and deals with one that is down, gone or new.
+/// The lifecycle adds the inputs of a login, waits for the host, keeps its keys, and deals with one that is down, gone or new.
 #[tonic::async_trait]
-pub trait HostResource: Sized + Send + Sync + 'static {
-    type Inputs: HostInputs;
-    /// The outputs, and the private fields, whose names start with `__`: the engine shows none, and holds no plan to one.
+pub trait HostResource: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// The outputs, and the private fields, whose names start with `__`: the engine neither shows those nor checks them against a plan.
     type State: Default + Serialize + DeserializeOwned + Send + Sync;
     /// What `plan` can ask `apply` to do.
     type Work: Send + Sync;
@@ -56,11 +56,16 @@ pub trait HostResource: Sized + Send + Sync + 'static {
 
     async fn remove(stored: Stored<Self>, host: &Host) -> Result<(), Stop>;
 
+    /// The rules that a type alone cannot state. An input that is unknown looks absent, or has a placeholder.
+    fn validate(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// The private input that identifies the local content which the inputs name.
     const FINGERPRINT: &str = "__fingerprint";
 
     /// Local content is read for `Check`, and not for a diff, which must show only the host's changes in a refresh.
-    async fn fingerprint(_: &Declared<Self::Inputs>, _: &SharedOnHosts, _: &Logger) -> Result<Fingerprint, Failure> {
+    async fn fingerprint(_: &Declared<Self>, _: &SharedOnHosts, _: &Logger) -> Result<Fingerprint, Failure> {
         Ok(Fingerprint::default())
     }
 
@@ -87,12 +92,12 @@ pub trait HostResource: Sized + Send + Sync + 'static {
 pub type Fingerprint = Property<String>;
 
 pub struct Stored<R: HostResource> {
-    pub inputs: Declared<R::Inputs>,
+    pub inputs: Declared<R>,
     pub state: R::State,
 }
 
 pub struct Change<R: HostResource> {
-    pub new: Declared<R::Inputs>,
+    pub new: Declared<R>,
     /// For a create, the new inputs with the default state.
     pub old: Stored<R>,
     pub ignored: Ignored,
@@ -115,10 +120,10 @@ pub type Outcome<R> = Result<<R as HostResource>::State, Unfinished<<R as HostRe
 pub enum Unfinished<State> {
     /// The old state still holds.
     Untouched(Stop),
-    /// The state goes with the old inputs. The second is stored if the first is too large for an error.
-    Marked(Failure, [State; 2]),
-    /// The state goes with the new inputs, and so perhaps with another host.
-    Halfway(Failure, State),
+    /// The second state is stored if the first is too large for an error.
+    WithOldInputs(Failure, [State; 2]),
+    /// The new inputs may name another host.
+    WithNewInputs(Failure, State),
 }
 
 impl<State, E: Into<Stop>> From<E> for Unfinished<State> {

@@ -13,14 +13,13 @@ use serde::{Deserialize, Serialize};
 use ssh_link::base::lock;
 use tonic::Status;
 
-use crate::resources::{Context, Function};
 use crate::{
     framework::{
         monitor::Monitor,
         release::{self, VERSION},
         resource::Definition,
     },
-    resources::machine::Continuity,
+    resources::{Context, Function, machine::Continuity},
 };
 
 /// The function's argument, which is the URN of a `TunnelTarget`.

@@ -6,7 +6,7 @@ use pulumi_rpc::{
     Value,
     proto::{
         ConstructRequest, ConstructResponse, RegisterResourceRequest, ResourceInvokeRequest, construct_response,
-        register_resource_request::{CustomTimeouts, PropertyDependencies, ResourceHooksBinding},
+        register_resource_request::PropertyDependencies,
     },
 };
 use ssh_link::base::{Secrets, hint};
@@ -23,7 +23,6 @@ use super::{
     stored,
     vm::{self, Vm},
 };
-use crate::resources::{Component, Context, Function, Resource};
 use crate::{
     framework::{
         inputs,
@@ -32,7 +31,7 @@ use crate::{
         resource::Definition,
         schema::{Shape, example},
     },
-    resources::machine::machine,
+    resources::{Component, Context, Function, Resource, machine::machine},
 };
 
 /// An older engine leaves a provider's old process running after an update, with its connections to the old VM.
@@ -68,7 +67,7 @@ impl Component for SshTunnel {
         let input_urns = request.input_dependencies.values().flat_map(|input| &input.urns);
         let upstream: Vec<String> =
             input_urns.chain(&request.dependencies).cloned().collect::<BTreeSet<_>>().into_iter().collect();
-        let hooks = hooks(&request);
+
         // `deletedWith`, `replaceOnChanges`, `replaceWith` and `replacementTrigger` are never passed on: they would
         // replace the children and move the address.
         let component = monitor
@@ -83,8 +82,8 @@ impl Component for SshTunnel {
                 retain_on_delete: request.retain_on_delete,
                 // Hooks are given the inputs, and an update hook fires only when they change. Otherwise the first
                 // child shows each change already.
-                object: hooks.as_ref().and_then(|_| inputs.clone().into_wire()),
-                hooks,
+                object: inputs.clone().into_wire().filter(|_| !request.resource_hooks.is_empty()),
+                hooks: request.resource_hooks.clone(),
                 ..RegisterResourceRequest::default()
             })
             .await?;
@@ -106,20 +105,6 @@ impl Component for SshTunnel {
         monitor.register_outputs(&component.urn, state.clone()).await?;
         Ok(ConstructResponse { urn: component.urn, state: state.into_wire(), state_dependencies })
     }
-}
-
-fn hooks(request: &ConstructRequest) -> Option<ResourceHooksBinding> {
-    let given = request.resource_hooks.clone()?;
-    let hooks = ResourceHooksBinding {
-        before_create: given.before_create,
-        after_create: given.after_create,
-        before_update: given.before_update,
-        after_update: given.after_update,
-        before_delete: given.before_delete,
-        after_delete: given.after_delete,
-        on_error: given.on_error,
-    };
-    (hooks != ResourceHooksBinding::default()).then_some(hooks)
 }
 
 struct Children<'a> {
@@ -187,11 +172,7 @@ impl Children<'_> {
         let target = RegisterResourceRequest {
             dependencies: self.upstream.clone(),
             ignore_changes: request.ignore_changes.clone(),
-            custom_timeouts: request.custom_timeouts.clone().map(|given| CustomTimeouts {
-                create: given.create,
-                update: given.update,
-                delete: given.delete,
-            }),
+            custom_timeouts: request.custom_timeouts.clone(),
             ..self.child(TunnelTarget.definition().token, inputs, &by_input.collect())
         };
         self.monitor.register(target).await

@@ -5,8 +5,10 @@ use ssh_link::base::{Reporter, lock, own, text};
 use tonic::Status;
 
 use super::provider;
-use crate::framework::resource::{Change, Definition};
-use crate::resources::{Context, Function, Resource};
+use crate::{
+    framework::resource::{Change, Definition},
+    resources::{Context, Function, Resource},
+};
 
 /// It does nothing but belong to the private provider, which makes the engine load that.
 pub struct TunnelEndpoint;

@@ -13,8 +13,7 @@ use tokio::sync::OnceCell;
 use tonic::Status;
 
 use super::{PROVIDER_TYPE, leader::Leader, reporter::left_behind};
-use crate::framework::monitor::Monitor;
-use crate::resources::Context;
+use crate::{framework::monitor::Monitor, resources::Context};
 
 /// One transform serves all tunnels, since the engine calls each transform for every resource.
 #[derive(Default)]

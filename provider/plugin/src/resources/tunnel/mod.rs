@@ -104,15 +104,15 @@ pub struct Outputs {
 }
 
 impl Validate for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
+    fn validate(&self, is_known: bool) -> Result<(), Failure> {
         self.wait.validate()?;
         Limit::Name.check("machine", self.machine.as_ref())?;
         self.targets.check_limits()?;
-        Target::new(&self.targets).map(drop)
-    }
-
-    fn validate_when_known(&self) -> Result<(), Failure> {
-        LocalAddress::check_inputs(&Target::new(&self.targets)?, self.local_port)?;
-        Ports::check_inputs(&self.targets, self.local_port)
+        let target = Target::new(&self.targets)?;
+        if is_known {
+            LocalAddress::check_inputs(&target, self.local_port)?;
+            Ports::check_inputs(&self.targets, self.local_port)?;
+        }
+        Ok(())
     }
 }

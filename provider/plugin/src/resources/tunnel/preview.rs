@@ -19,10 +19,9 @@ use super::{
     addresses::{self, LOCAL_PORTS, SOCKS_URL, main_target, names},
     provider, stored,
 };
-use crate::resources::Context;
 use crate::{
     framework::{log::Logger, resource::Change},
-    resources::{machine, pins, unreachable::is_listed_as_gone},
+    resources::{Context, machine, pins, unreachable::is_listed_as_gone},
 };
 
 /// Returns the state to show, or `None` if nothing can listen on the address.

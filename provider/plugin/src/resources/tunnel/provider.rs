@@ -15,8 +15,10 @@ use super::{
     reporter::TunnelLogger,
     stored::{self, CONFIG_KEY},
 };
-use crate::resources::Context;
-use crate::{framework::log::Logger, resources::unreachable::is_listed_as_gone};
+use crate::{
+    framework::log::Logger,
+    resources::{Context, unreachable::is_listed_as_gone},
+};
 
 pub async fn configure(context: &Context, urn: Option<&str>, arguments: &Value) -> Result<(), Status> {
     listen(context, urn, &arguments.field(CONFIG_KEY)).await

@@ -52,7 +52,7 @@ pub fn record(
         ("target", Value::Object(target)),
         ("hostKeys", json!(ready.pins).into()),
         ("dockerApiVersion", ready.findings.docker_api_version.as_deref().unwrap_or_default().into()),
-        ("triggersDigest", digest.secret_if(inputs.field("triggers").has_secrets())),
+        ("triggersDigest", digest.secret_if(inputs.field("triggers").any(&Value::is_secret))),
     ];
     let daemon = ready.findings.daemon.as_ref().map(|daemon| ("daemon", Value::String(daemon.digest())));
     // With the id here, a new VM is a new configuration too, even at the same address and with the same key.

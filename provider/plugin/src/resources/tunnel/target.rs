@@ -19,7 +19,6 @@ use super::{
     leftovers, preview,
     stored::{self, Recorded, TargetState},
 };
-use crate::resources::{Context, Resource};
 use crate::{
     framework::{
         inputs::{self, Validate},
@@ -27,6 +26,7 @@ use crate::{
         resource::{Change, Definition},
     },
     resources::{
+        Context, Resource,
         machine::{Continuity, has_new_address},
         pins,
         waiting::needs_no_wait,
@@ -51,12 +51,8 @@ struct TargetInputs {
 }
 
 impl Validate for TargetInputs {
-    fn validate(&self) -> Result<(), Failure> {
-        self.tunnel.validate()
-    }
-
-    fn validate_when_known(&self) -> Result<(), Failure> {
-        self.tunnel.validate_when_known()
+    fn validate(&self, is_known: bool) -> Result<(), Failure> {
+        self.tunnel.validate(is_known)
     }
 }
 

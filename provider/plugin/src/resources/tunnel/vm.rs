@@ -11,8 +11,7 @@ use pulumi_rpc::{
 };
 use tonic::Status;
 
-use crate::framework::monitor::Monitor;
-use crate::resources::Context;
+use crate::{framework::monitor::Monitor, resources::Context};
 
 /// With an older engine, a VM that is replaced delete-first sends the deletes of its resources to the new VM.
 const CLI_VERSIONS: &str = ">=3.277.0";

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::FutureExt;
 use russh::{
     ChannelOpenFailure, ChannelReadHalf, ChannelWriteHalf, Disconnect, Sig,
     client::{Handle, Msg},
@@ -82,22 +82,21 @@ impl Connection {
             }
         }
         let writer = Writer(Box::pin(sender.make_writer()), state.clone());
-        Ok(Some(Stream::new(Reader::new(messages, channel), writer, state.ending()).with_stderr(state.stderr.clone())))
+        Ok(Some(Stream::new(Reader::new(messages, channel), writer, state.ending(), state.stderr.clone())))
     }
 }
 
+#[async_trait::async_trait]
 impl Transport for Connection {
-    fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>> {
-        Box::pin(async move {
-            // Dropbear now and then closes a new channel, before its command starts, while another one ends.
-            let tries = if matches!(request, Request::CommandOnce(_)) { 1 } else { EXEC_TRIES };
-            for _ in 0..tries {
-                if let Some(stream) = self.open_once(request).await? {
-                    return Ok(stream);
-                }
+    async fn open(&self, request: &Request) -> Result<Stream, OpenError> {
+        // Dropbear now and then closes a new channel, before its command starts, while another one ends.
+        let tries = if matches!(request, Request::CommandOnce(_)) { 1 } else { EXEC_TRIES };
+        for _ in 0..tries {
+            if let Some(stream) = self.open_once(request).await? {
+                return Ok(stream);
             }
-            Err(OpenError::Forbidden("the channel was closed at once".into()))
-        })
+        }
+        Err(OpenError::Forbidden("the channel was closed at once".into()))
     }
 
     fn can_open(&self) -> bool {
@@ -108,21 +107,19 @@ impl Transport for Connection {
         self.opening.len()
     }
 
-    fn gone_silent(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {
-            let vitals = &self.link.state.vitals;
-            loop {
-                let since = Instant::now();
-                sleep(PROMPT_AFTER).await;
-                if !vitals.has_heard_since(since) {
-                    self.link.send_keepalive();
-                    sleep(PROMPT_PATIENCE).await;
-                }
-                if !vitals.has_heard_since(since) {
-                    return;
-                }
+    async fn gone_silent(&self) {
+        let vitals = &self.link.state.vitals;
+        loop {
+            let since = Instant::now();
+            sleep(PROMPT_AFTER).await;
+            if !vitals.has_heard_since(since) {
+                self.link.send_keepalive();
+                sleep(PROMPT_PATIENCE).await;
             }
-        })
+            if !vitals.has_heard_since(since) {
+                return;
+            }
+        }
     }
 
     fn window_bytes(&self) -> Option<u32> {

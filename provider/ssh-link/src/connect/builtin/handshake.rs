@@ -32,17 +32,6 @@ const NEAR_VERSION_LINE: Duration = Duration::from_millis(40);
 const STREAM_READ_BYTES: usize = 256 * 1024;
 const WAIT_READ_BYTES: usize = 1024;
 
-/// Cuts a connection whose handshake failed or was abandoned; russh's task would otherwise live on.
-struct Unfinished(Option<Arc<LinkState>>);
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        if let Some(link) = &self.0 {
-            link.close("the handshake was abandoned");
-        }
-    }
-}
-
 pub async fn establish(stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure> {
     let (hop, attempt) = (handshake.hop, handshake.attempt);
     attempt.trace.enter(&hop.place, Stage::Banner);
@@ -67,7 +56,8 @@ async fn secure(
     trace.enter(&hop.place, Stage::KeyExchange);
     trace.heard(text!("server version: {}", quote(&server_version)));
     let (handler, link) = Handler::new();
-    let mut unfinished = Unfinished(Some(link.clone()));
+    // russh's task would otherwise outlive a handshake that has failed or been dropped.
+    let unfinished = scopeguard::guard(link.clone(), |link| drop(link.close("the handshake was abandoned")));
     let wire = Wire::new(stream, version, link.vitals.clone());
     let failed = |error| failed_exchange(&error, hop, &link).quoting("server version", &server_version);
     let mut handle = client::connect_stream(config(handshake, window_bytes), wire, handler).await.map_err(failed)?;
@@ -79,7 +69,7 @@ async fn secure(
 
     trace.enter(&hop.place, Stage::Login);
     login::log_in(&mut handle, &link, handshake).await?;
-    unfinished.0 = None;
+    scopeguard::ScopeGuard::into_inner(unfinished);
     let transport = Arc::new(Connection::start(handle, link, window_bytes));
     Ok(Session::new(transport, hop.place.clone(), hop.peer(printable(&server_version), presented)))
 }

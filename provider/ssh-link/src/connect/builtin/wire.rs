@@ -18,25 +18,20 @@ use tokio::{
 
 use crate::{base::lock, connect::banner::OUR_VERSION, session::Duplex};
 
+#[derive(Default)]
 pub struct Vitals {
-    last_heard: Mutex<Instant>,
+    last_heard: Mutex<Option<Instant>>,
     cut: AtomicBool,
     waker: AtomicWaker,
 }
 
-impl Default for Vitals {
-    fn default() -> Self {
-        Self { last_heard: Mutex::new(Instant::now()), cut: AtomicBool::new(false), waker: AtomicWaker::new() }
-    }
-}
-
 impl Vitals {
     fn heard(&self) {
-        *lock(&self.last_heard) = Instant::now();
+        *lock(&self.last_heard) = Some(Instant::now());
     }
 
     pub fn has_heard_since(&self, moment: Instant) -> bool {
-        *lock(&self.last_heard) >= moment
+        *lock(&self.last_heard) >= Some(moment)
     }
 
     /// Fails the read or write that russh is waiting on, which ends its task and closes the stream.

@@ -1,7 +1,7 @@
 //! Reaching a host through a proxy command's stdin and stdout.
 
 use std::{
-    fmt, io,
+    io,
     pin::{Pin, pin},
     process::Stdio,
     sync::Arc,
@@ -10,7 +10,7 @@ use std::{
 };
 
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncRead, Join, ReadBuf, join},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     time::{Instant, sleep_until, timeout},
 };
@@ -37,10 +37,10 @@ pub struct Running {
     pub group: Group,
 }
 
-pub fn spawn(line: &Secret, hop: &Hop, trace: &Trace) -> Result<Pipes, Failure> {
+pub fn spawn(line: &Secret, hop: &Hop, trace: &Trace) -> Result<Join<Output, ChildStdin>, Failure> {
     let (pipes, running) = start(line, [Stdio::piped(), Stdio::piped()], hop, trace)?;
     let (stdin, stdout) = pipes.ok_or_else(|| cannot_start(&io::ErrorKind::BrokenPipe.into()))?;
-    Ok(Pipes { stdin, stdout, ending: Some(running.ending), _group: running.group })
+    Ok(join(Output { stdout, ending: Some(running.ending), _group: running.group }, stdin))
 }
 
 /// Returns the command's stdin and stdout too, if they are piped.
@@ -63,15 +63,9 @@ pub fn start(
 }
 
 pub fn cannot_start(error: &io::Error) -> Failure {
-    if descriptors::ran_out(error) {
-        return descriptors::failure(Stage::Connect);
-    }
-    Failure::new(
-        Stage::Connect,
-        Cause::Fatal,
-        text!("this machine could not start the proxy command: {}", describe(error)),
-    )
-    .hint(hint!("check that this machine has a shell, and can start more processes"))
+    let summary = text!("this machine could not start the proxy command: {}", describe(error));
+    let hint = hint!("check that this machine has a shell, and can start more processes");
+    descriptors::failure_or(error, Stage::Connect, Failure::new(Stage::Connect, Cause::Fatal, summary).hint(hint))
 }
 
 #[cfg(unix)]
@@ -121,26 +115,18 @@ async fn explain_ending(mut child: Child, stderr: ChildStderr, tail: Arc<Tail>, 
 }
 
 /// The command's own account of why it ended, carried in an I/O error.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the proxy command ended")]
 pub struct CommandEnded(pub Failure);
 
-impl fmt::Display for CommandEnded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the proxy command ended")
-    }
-}
-
-impl std::error::Error for CommandEnded {}
-
-/// The end of its output is an error that holds a [`CommandEnded`].
-pub struct Pipes {
-    stdin: ChildStdin,
+/// The command's stdout, whose end is an error that holds a [`CommandEnded`].
+pub struct Output {
     stdout: ChildStdout,
     ending: Option<AbortOnDropHandle<Failure>>,
     _group: Group,
 }
 
-impl AsyncRead for Pipes {
+impl AsyncRead for Output {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let room = buf.remaining();
         ready!(Pin::new(&mut self.stdout).poll_read(cx, buf))?;
@@ -150,19 +136,5 @@ impl AsyncRead for Pipes {
         let failure = ready!(Pin::new(ending).poll(cx));
         self.ending = None;
         Poll::Ready(failure.map_or(Ok(()), |failure| Err(io::Error::other(CommandEnded(failure)))))
-    }
-}
-
-impl AsyncWrite for Pipes {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stdin).poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stdin).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stdin).poll_shutdown(cx)
     }
 }

@@ -39,16 +39,16 @@ pub async fn connect(hop: &Hop, via: Option<&Session>, attempt: &Attempt) -> Res
     };
     // A proxy command that is slow may be waking a VM, or waiting for someone to sign in.
     let is_command = matches!(hop.carrier, Carrier::Command { .. });
-    let has_room = || via.map_or(!is_command, |via| via.unanswered_opens() < HEDGE_BELOW_UNANSWERED);
+    let has_room = || via.map_or(!is_command, |via| via.transport.unanswered_opens() < HEDGE_BELOW_UNANSWERED);
     hedged(attempt.poll, trace, has_room, connect).await
 }
 
-async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<Stream, Failure> {
+async fn through(jump_host: &Session, hop: &Hop, trace: &Trace) -> Result<impl Duplex + use<>, Failure> {
     trace.enter(&hop.place, Stage::Connect);
     trace.through(&jump_host.place);
     let request = Request::Tcp { host: hop.host.clone(), port: hop.port };
     let error = match jump_host.open_or_retire(&request, 0).await {
-        Ok(stream) => return Ok(stream),
+        Ok(Stream { reader, writer, .. }) => return Ok(tokio::io::join(reader, writer)),
         Err(error) => error,
     };
     Err(match &error {

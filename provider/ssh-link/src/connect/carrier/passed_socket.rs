@@ -12,8 +12,11 @@ use nix::{
     sys::socket::{ControlMessageOwned, MsgFlags, recvmsg},
 };
 use tokio::{
-    io::{AsyncRead, AsyncWrite, Interest, ReadBuf},
-    net::UnixStream,
+    io::{AsyncRead, Interest, Join, ReadBuf, join},
+    net::{
+        UnixStream,
+        unix::{OwnedReadHalf, OwnedWriteHalf},
+    },
 };
 
 use super::command::{self, Running};
@@ -24,13 +27,13 @@ use crate::{
 };
 
 /// The socket may be a TCP one. Reading and writing are the same for both kinds.
-pub struct PassedSocket {
-    socket: UnixStream,
+pub struct Reader {
+    socket: OwnedReadHalf,
     /// The command may have left a process behind that serves the socket.
     _command: Running,
 }
 
-pub async fn receive(line: &Secret, hop: &Hop, trace: &Trace) -> Result<PassedSocket, Failure> {
+pub async fn receive(line: &Secret, hop: &Hop, trace: &Trace) -> Result<Join<Reader, OwnedWriteHalf>, Failure> {
     let local = |error: io::Error| command::cannot_start(&error);
     let (ours, theirs) = std::os::unix::net::UnixStream::pair().map_err(local)?;
     let stdio = [theirs.try_clone().map_err(local)?, theirs].map(|socket| OwnedFd::from(socket).into());
@@ -44,7 +47,8 @@ pub async fn receive(line: &Secret, hop: &Hop, trace: &Trace) -> Result<PassedSo
             .evidence("`ProxyUseFdpass` is on, and it passed no socket")
             .extend_hint(". ", hint!("If it does, turn `ProxyUseFdpass` off")));
     };
-    Ok(PassedSocket { socket: register(passed).map_err(local)?, _command: command })
+    let (socket, writer) = register(passed).map_err(local)?.into_split();
+    Ok(join(Reader { socket, _command: command }, writer))
 }
 
 fn register(socket: OwnedFd) -> io::Result<UnixStream> {
@@ -69,22 +73,8 @@ fn read_descriptor(from: &UnixStream) -> io::Result<Option<OwnedFd>> {
     Ok(passed.pop())
 }
 
-impl AsyncRead for PassedSocket {
+impl AsyncRead for Reader {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.socket).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for PassedSocket {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write(cx, buf)
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_shutdown(cx)
     }
 }

@@ -25,8 +25,9 @@ use crate::{
 const MAX_LINE_BYTES: u64 = 16 * 1024;
 const MAX_KEPT_LINES: usize = 32;
 
+#[derive(Default)]
 pub struct Log {
-    stderr: BufReader<ChildStderr>,
+    stderr: Option<BufReader<ChildStderr>>,
     line: Vec<u8>,
     /// What `ssh` would print without `-v`: the server's banner, and its own errors.
     pub said: Vec<String>,
@@ -42,30 +43,14 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(stderr: ChildStderr) -> Self {
-        let stderr = BufReader::new(stderr);
-        Self {
-            stderr,
-            line: Vec::new(),
-            said: Vec::new(),
-            offered: String::new(),
-            keys: Vec::new(),
-            config_files: Vec::new(),
-            absent_keys: Vec::new(),
-            proposals: Vec::new(),
-            lacks_signature_algorithm: false,
-            banner_after_key: None,
-        }
+    pub fn new(stderr: Option<ChildStderr>) -> Self {
+        Self { stderr: stderr.map(BufReader::new), ..Self::default() }
     }
 
     /// The next line without its `debugN: `, or `None` once `ssh` has ended. Safe to cancel.
     pub async fn next(&mut self) -> Option<String> {
-        (&mut self.stderr)
-            .take(MAX_LINE_BYTES)
-            .read_until(b'\n', &mut self.line)
-            .await
-            .ok()
-            .filter(|count| *count > 0)?;
+        let mut limited = self.stderr.as_mut()?.take(MAX_LINE_BYTES);
+        limited.read_until(b'\n', &mut self.line).await.ok().filter(|count| *count > 0)?;
         let line = String::from_utf8_lossy(&std::mem::take(&mut self.line)).trim_end().to_owned();
         let keep = |lines: &mut Vec<String>, line: &str| {
             lines.push(line.to_owned());

@@ -75,7 +75,7 @@ pub async fn establish(
     let from_ssh = workspace.pipe("from-ssh").and_then(pipe::Receiver::from_file).map_err(local)?;
     let mut judged = workspace.pipe("judged").map_err(local)?;
     let mut watchdog = spawn(&workspace, config, alias, handshake).await?;
-    let mut log = Log::new(watchdog.stderr.take().ok_or_else(|| local(io::ErrorKind::BrokenPipe.into()))?);
+    let mut log = Log::new(watchdog.stderr.take());
 
     trace.enter(&hop.place, Stage::Banner);
     let (mut from_ssh, mut its_version) = (BufReader::with_capacity(BUFFER_BYTES, from_ssh), String::new());

@@ -13,7 +13,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use openssh::{ForwardType, Socket, Stdio};
 use tokio::{
     io::{AsyncRead, AsyncWrite, BufReader, ReadBuf},
@@ -125,7 +124,7 @@ impl Master {
             ended.send_replace(Some(End { status, signal, stderr: tail.text(), lost }));
         });
         let command = Command { reading: Some(reading), _follow: AbortOnDropHandle::new(follow) };
-        Ok(Stream::new(self.reader(stdout, Some(command)), Stdin(Some(stdin)), Ending(ending)).with_stderr(heard))
+        Ok(Stream::new(self.reader(stdout, Some(command)), Stdin(Some(stdin)), Ending(ending), heard))
     }
 
     async fn forward(&self, target: Socket<'static>) -> Result<Stream, OpenError> {
@@ -134,7 +133,7 @@ impl Master {
         let (stream, answer) = connecting.await.map_err(|_| self.0.give_up())??;
         self.0.while_linked(answer).await??;
         let (reader, writer) = stream.into_split();
-        Ok(Stream::new(self.reader(reader, None), writer, self.0.ending()))
+        Ok(Stream::new(self.reader(reader, None), writer, self.0.ending(), Arc::default()))
     }
 
     fn reader<R: AsyncRead + Unpin>(&self, inner: R, command: Option<Command>) -> BufReader<Reader<R>> {
@@ -208,17 +207,16 @@ fn lack_of_descriptors(error: &(dyn Error + 'static)) -> Option<OpenError> {
     ran_out.then(|| OpenError::Local(descriptors::failure(Stage::Session)))
 }
 
+#[async_trait::async_trait]
 impl Transport for Master {
-    fn open<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Stream, OpenError>> {
-        Box::pin(async move {
-            match request {
-                Request::Command(command) | Request::CommandOnce(command) | Request::Relay(command) => {
-                    self.exec(command).await
-                }
-                Request::Tcp { host, port } => self.forward(Socket::new(host.clone(), *port)).await,
-                Request::Socket(path) => self.forward(PathBuf::from(path).into()).await,
+    async fn open(&self, request: &Request) -> Result<Stream, OpenError> {
+        match request {
+            Request::Command(command) | Request::CommandOnce(command) | Request::Relay(command) => {
+                self.exec(command).await
             }
-        })
+            Request::Tcp { host, port } => self.forward(Socket::new(host.clone(), *port)).await,
+            Request::Socket(path) => self.forward(PathBuf::from(path).into()).await,
+        }
     }
 
     fn unanswered_opens(&self) -> usize {

@@ -1,6 +1,5 @@
 //! Why a key or a certificate cannot be used.
 
-use std::fmt;
 use std::time::Duration;
 
 use pkcs8::der::DateTime;
@@ -9,36 +8,54 @@ use super::MAX_KEY_BYTES;
 use crate::base::{Hint, Text, hint, own};
 
 /// Displays as a predicate that follows a field or file name. No variant holds any of the input's text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
+    #[error("is empty")]
     Empty,
+    #[error("is over {} KiB, too large for a key", MAX_KEY_BYTES / 1024)]
     TooLarge,
+    #[error("is a public key")]
     IsPublicKey,
+    #[error("is a certificate, not a private key")]
     IsCertificate,
+    #[error("is a private key, not a certificate")]
     IsPrivateKey,
+    #[error("looks like a file's path, not its contents")]
     IsPath,
+    #[error("is cut off: its last line (END, or PuTTY's Private-MAC) is missing")]
     Truncated,
+    #[error("is cut off: its BEGIN line is missing")]
     BeginMissing,
+    #[error("is damaged: part of it is missing or changed")]
     Corrupt,
+    #[error("is not an SSH private key")]
     NotAKey,
+    #[error("is encrypted, and no passphrase was given")]
     PassphraseMissing,
+    #[error("is encrypted, and the passphrase is wrong")]
     PassphraseWrong,
+    #[error("is a DSA key, which is obsolete and not supported")]
     Dsa,
+    #[error("belongs to a FIDO security key, which the built-in client cannot talk to")]
     SecurityKey,
+    #[error("is a key of a type or curve that is not supported")]
     UnsupportedAlgorithm,
+    #[error("is in a key format that is not supported")]
     UnsupportedFormat,
+    #[error("is encrypted with a cipher that is not supported")]
     UnsupportedCipher,
+    #[error("asks for an unreasonable amount of time or memory to check its passphrase")]
     TooManyRounds,
+    #[error("is not an OpenSSH certificate")]
     NotACertificate,
+    #[error("is a host certificate, not a user certificate")]
     IsHostCertificate,
     /// `at` is in seconds since the Unix epoch.
-    Expired {
-        at: u64,
-    },
+    #[error("expired at {}", utc(*.at))]
+    Expired { at: u64 },
     /// `until` is in seconds since the Unix epoch.
-    NotYetValid {
-        until: u64,
-    },
+    #[error("is not valid until {}", utc(*.until))]
+    NotYetValid { until: u64 },
 }
 
 impl KeyError {
@@ -91,35 +108,6 @@ impl KeyError {
     }
 }
 
-impl fmt::Display for KeyError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Empty => "is empty",
-            Self::TooLarge => return write!(f, "is over {} KiB, too large for a key", MAX_KEY_BYTES / 1024),
-            Self::IsPublicKey => "is a public key",
-            Self::IsCertificate => "is a certificate, not a private key",
-            Self::IsPrivateKey => "is a private key, not a certificate",
-            Self::IsPath => "looks like a file's path, not its contents",
-            Self::Truncated => "is cut off: its last line (END, or PuTTY's Private-MAC) is missing",
-            Self::BeginMissing => "is cut off: its BEGIN line is missing",
-            Self::Corrupt => "is damaged: part of it is missing or changed",
-            Self::NotAKey => "is not an SSH private key",
-            Self::PassphraseMissing => "is encrypted, and no passphrase was given",
-            Self::PassphraseWrong => "is encrypted, and the passphrase is wrong",
-            Self::Dsa => "is a DSA key, which is obsolete and not supported",
-            Self::SecurityKey => "belongs to a FIDO security key, which the built-in client cannot talk to",
-            Self::UnsupportedAlgorithm => "is a key of a type or curve that is not supported",
-            Self::UnsupportedFormat => "is in a key format that is not supported",
-            Self::UnsupportedCipher => "is encrypted with a cipher that is not supported",
-            Self::TooManyRounds => "asks for an unreasonable amount of time or memory to check its passphrase",
-            Self::NotACertificate => "is not an OpenSSH certificate",
-            Self::IsHostCertificate => "is a host certificate, not a user certificate",
-            Self::Expired { at } => return write!(f, "expired at {}", utc(*at)),
-            Self::NotYetValid { until } => return write!(f, "is not valid until {}", utc(*until)),
-        })
-    }
-}
-
 impl From<KeyError> for Text {
     fn from(error: KeyError) -> Self {
         own(error)
@@ -127,9 +115,6 @@ impl From<KeyError> for Text {
 }
 
 fn utc(unix_seconds: u64) -> String {
-    let Ok(time) = DateTime::from_unix_duration(Duration::from_secs(unix_seconds)) else {
-        return "after the year 9999".to_owned();
-    };
-    let date = format!("{}-{:02}-{:02}", time.year(), time.month(), time.day());
-    format!("{date} {:02}:{:02}:{:02} UTC", time.hour(), time.minutes(), time.seconds())
+    let time = DateTime::from_unix_duration(Duration::from_secs(unix_seconds));
+    time.map_or("after the year 9999".into(), |time| time.to_string().replace('T', " ").replace('Z', " UTC"))
 }

@@ -28,8 +28,7 @@ impl PemCipher {
             _ => return Err(KeyError::UnsupportedCipher),
         };
         let (hex, body) = rest.trim_start().split_at_checked(2 * iv_bytes).ok_or(KeyError::Corrupt)?;
-        let iv = u128::from_str_radix(hex, 16).map_err(|_| KeyError::Corrupt)?.to_be_bytes();
-        Ok((Self { key_bytes, iv: iv[iv.len() - iv_bytes..].to_vec(), decrypt }, body))
+        Ok((Self { key_bytes, iv: hex::decode(hex).map_err(|_| KeyError::Corrupt)?, decrypt }, body))
     }
 
     pub fn is_whole_blocks(&self, data: &[u8]) -> bool {

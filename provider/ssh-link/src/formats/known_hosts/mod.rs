@@ -113,15 +113,7 @@ impl HostKeys {
 
     /// The key types on record for this host, to be asked for first. RSA is `Rsa { hash: None }`.
     pub fn algorithms(&self, host: &str, port: u16) -> Vec<Algorithm> {
-        let mut algorithms = Vec::new();
-        for algorithm in
-            self.record(host, port).with_role(Role::HostKey).filter_map(|entry| entry.key.algorithm.clone())
-        {
-            if !algorithms.contains(&algorithm) {
-                algorithms.push(algorithm);
-            }
-        }
-        algorithms
+        self.record(host, port).with_role(Role::HostKey).filter_map(|entry| entry.key.algorithm.clone()).collect()
     }
 
     pub fn has_authority(&self, host: &str, port: u16) -> bool {

@@ -1,7 +1,10 @@
 //! `Match` lines.
 
-use super::{Error, line::Line};
-use crate::{base::hint, formats::known_hosts::matches_pattern_list};
+use super::line::Line;
+use crate::{
+    base::{Failure, hint},
+    formats::known_hosts::matches_pattern_list,
+};
 
 /// These need a command to be run, the network interfaces, or a real `ssh`.
 const UNDECIDABLE: [&str; 5] = ["exec", "localnetwork", "version", "command", "sessiontype"];
@@ -23,7 +26,7 @@ pub struct Verdict {
     pub wants_final_pass: bool,
 }
 
-pub fn evaluate(line: &Line, facts: &Facts) -> Result<Verdict, Error> {
+pub fn evaluate(line: &Line, facts: &Facts) -> Result<Verdict, Failure> {
     let mistake = |problem| {
         line.origin.error(
             "Match",

@@ -1,19 +1,19 @@
 //! The output of `ssh -G`: one option a line, with no quoting.
 
 use super::{
-    Error, Query, Settings,
+    Query, Settings,
     line::{Line, Origin},
     options::{self, Options, Value},
     settings,
     tokens::Tokens,
 };
-use crate::base::hint;
+use crate::base::{Failure, hint};
 
 /// Every version prints at least these when no `IdentityFile` is set.
 const ALWAYS_DEFAULT: [&str; 5] = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk"];
 
 /// The settings from the output of `ssh -G`, for when `ssh` itself evaluates the files.
-pub fn from_dump(dump: &str, query: &Query) -> Result<Settings, Error> {
+pub fn from_dump(dump: &str, query: &Query) -> Result<Settings, Failure> {
     let mut options = Options::default();
     for text in dump.lines() {
         let (keyword, rest) = text.split_once(' ').unwrap_or((text, ""));
@@ -28,9 +28,8 @@ pub fn from_dump(dump: &str, query: &Query) -> Result<Settings, Error> {
         };
         options.add(Value { option, words, origin: line.origin })?;
     }
-    let host = options.get("HostName").ok_or_else(|| Error {
-        summary: "`ssh -G` printed no host name".into(),
-        hint: hint!("check that the `ssh` on PATH is OpenSSH"),
+    let host = options.get("HostName").ok_or_else(|| {
+        super::mistake("`ssh -G` printed no host name", hint!("check that the `ssh` on PATH is OpenSSH"))
     })?;
     let mut settings = settings::build(&options, &Tokens::new(query, &options, host.text().into())?)?;
     if are_defaults(options.all("IdentityFile")) {

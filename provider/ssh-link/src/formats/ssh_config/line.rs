@@ -2,8 +2,7 @@
 
 use std::{path::Path, rc::Rc};
 
-use super::Error;
-use crate::base::{Hint, Text, files, hint, own, text};
+use crate::base::{Failure, Hint, Text, files, hint, own, text};
 
 #[derive(Clone)]
 pub struct Origin {
@@ -16,8 +15,8 @@ pub struct Origin {
 
 impl Origin {
     /// `problem` completes a sentence that starts with the option's name.
-    pub fn error(&self, option: &str, problem: impl Into<Text>, hint: Hint) -> Error {
-        Error { summary: text!("{} ({}) {}", own(option), self, problem.into()), hint }
+    pub fn error(&self, option: &str, problem: impl Into<Text>, hint: Hint) -> Failure {
+        super::mistake(text!("{} ({}) {}", own(option), self, problem.into()), hint)
     }
 }
 
@@ -55,7 +54,7 @@ impl<'a> Line<'a> {
     }
 
     /// At least one word.
-    pub fn words(&self, option: &str) -> Result<Vec<String>, Error> {
+    pub fn words(&self, option: &str) -> Result<Vec<String>, Failure> {
         match split(self.rest, !cfg!(windows)) {
             None => Err(self.origin.error(option, "has a quote that is never closed", hint!("add the closing quote"))),
             Some(words) if words.iter().all(String::is_empty) => Err(self.no_value(option)),
@@ -63,7 +62,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub fn no_value(&self, option: &str) -> Error {
+    pub fn no_value(&self, option: &str) -> Failure {
         self.origin.error(option, "has no value", hint!("give it a value on the same line, or remove the line"))
     }
 }

@@ -56,18 +56,9 @@ pub enum Source {
     None,
 }
 
-#[derive(Clone, Debug)]
-pub struct Error {
-    /// Names the file, line and option. It quotes no value but the message of `RefuseConnection`, since a value may
-    /// hold a secret.
-    pub summary: Text,
-    pub hint: Hint,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::new(Stage::Input, Cause::Fatal, error.summary).hint(error.hint)
-    }
+/// `summary` quotes no value but the message of `RefuseConnection`, since a value may hold a secret.
+fn mistake(summary: impl Into<Text>, hint: Hint) -> Failure {
+    Failure::new(Stage::Input, Cause::Fatal, summary).hint(hint)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,7 +138,7 @@ pub struct Settings {
     pub files_read: Vec<PathBuf>,
 }
 
-pub fn resolve(source: &Source, query: &Query) -> Result<Settings, Error> {
+pub fn resolve(source: &Source, query: &Query) -> Result<Settings, Failure> {
     let own_folder = files::home().join(".ssh");
     let roots = match source {
         Source::Default => default_roots(own_folder, local::system_folder()),

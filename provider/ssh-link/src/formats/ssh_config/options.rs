@@ -3,10 +3,10 @@
 use std::{collections::HashMap, time::Duration};
 
 use super::{
-    Error, MAX_IDENTITIES,
+    MAX_IDENTITIES,
     line::{Line, Origin},
 };
-use crate::base::{Hint, Stage, Text, hint, own, quote, text};
+use crate::base::{Failure, Hint, Stage, Text, hint, own, quote, text};
 
 pub const ALGORITHMS: [&str; 5] = ["KexAlgorithms", "Ciphers", "MACs", "HostKeyAlgorithms", "PubkeyAcceptedAlgorithms"];
 
@@ -76,7 +76,7 @@ pub struct Value {
 }
 
 impl Value {
-    pub fn parse(option: &'static str, line: &Line) -> Result<Self, Error> {
+    pub fn parse(option: &'static str, line: &Line) -> Result<Self, Failure> {
         let words = match option {
             "ProxyCommand" | "KnownHostsCommand" if line.rest.is_empty() => return Err(line.no_value(option)),
             "ProxyCommand" | "KnownHostsCommand" => vec![line.rest.into()],
@@ -104,28 +104,28 @@ impl Value {
         self.is("no") || self.is("false") || self.is("none")
     }
 
-    pub fn error(&self, problem: impl Into<Text>, hint: Hint) -> Error {
+    pub fn error(&self, problem: impl Into<Text>, hint: Hint) -> Failure {
         self.origin.error(self.option, problem, hint)
     }
 
     /// Reads `yes`, `no`, or one of the option's other words.
-    pub fn flag(&self, others: &[(&str, bool)]) -> Result<bool, Error> {
+    pub fn flag(&self, others: &[(&str, bool)]) -> Result<bool, Failure> {
         self.choice(&[&[("yes", true), ("no", false), ("true", true), ("false", false)], others].concat())
     }
 
-    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Error> {
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Failure> {
         choices.iter().find(|(word, _)| self.is(word)).map(|&(_, choice)| choice).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
             self.error("has an unknown value", hint!("use one of these values: {}", own(words.join(", "))))
         })
     }
 
-    pub fn port(&self) -> Result<u16, Error> {
+    pub fn port(&self) -> Result<u16, Failure> {
         let port = if self.text() == "ssh" { Some(22) } else { self.text().parse().ok() };
         port.filter(|&port| port != 0).ok_or_else(|| self.error("is not a port", hint!("use a number from 1 to 65535")))
     }
 
-    pub fn duration(&self) -> Result<Duration, Error> {
+    pub fn duration(&self) -> Result<Duration, Failure> {
         let seconds = self.text().split_inclusive(char::is_alphabetic).try_fold(0_u32, |total, part| {
             let number = part.trim_end_matches(char::is_alphabetic);
             let unit = match part[number.len()..].to_ascii_lowercase().as_str() {
@@ -157,7 +157,7 @@ impl Options {
         }
     }
 
-    pub fn add(&mut self, value: Value) -> Result<(), Error> {
+    pub fn add(&mut self, value: Value) -> Result<(), Failure> {
         if value.option == "RefuseConnection" {
             return Err(value.error(text!("forbids this host: {}", quote(value.text())), refusal_hint()));
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Error, MAX_FILE_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_TOTAL_BYTES, Query, Settings, Unhonoured,
+    MAX_FILE_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_TOTAL_BYTES, Query, Settings, Unhonoured,
     criteria::{self, Facts},
     include,
     line::{Line, Origin},
@@ -17,7 +17,7 @@ use super::{
     tokens::{self, Tokens},
 };
 use crate::{
-    base::{Text, describe, files, hint, text},
+    base::{Failure, Text, describe, files, hint, text},
     formats::known_hosts::matches_pattern_list,
 };
 
@@ -52,7 +52,7 @@ struct Reader<'a> {
     byte_count: usize,
 }
 
-pub fn read(roots: &[Root], query: &Query) -> Result<Settings, Error> {
+pub fn read(roots: &[Root], query: &Query) -> Result<Settings, Failure> {
     let mut reader = Reader {
         query,
         local_user: local_user(),
@@ -91,24 +91,25 @@ fn normalise(host: String) -> String {
 }
 
 impl Reader<'_> {
-    fn pass(&mut self, roots: &[Root]) -> Result<(), Error> {
+    fn pass(&mut self, roots: &[Root]) -> Result<(), Failure> {
         (self.file_count, self.byte_count) = (0, 0);
         for root in roots {
             match files::read(&root.path, MAX_FILE_BYTES) {
                 Ok(text) => self.file(&root.path, &text, Scope { root, depth: 0, reachable: true })?,
                 Err(_) if !root.own => {}
                 Err(error) => {
-                    return Err(Error {
-                        summary: text!("cannot read {}: {}", files::show(&root.path), describe(&error)),
-                        hint: hint!("set `sshConfigPath` to an ssh_config file, or to \"none\" to read no file"),
-                    });
+                    let hint = hint!("set `sshConfigPath` to an ssh_config file, or to \"none\" to read no file");
+                    return Err(super::mistake(
+                        text!("cannot read {}: {}", files::show(&root.path), describe(&error)),
+                        hint,
+                    ));
                 }
             }
         }
         Ok(())
     }
 
-    fn file(&mut self, path: &Path, text: &str, scope: Scope) -> Result<(), Error> {
+    fn file(&mut self, path: &Path, text: &str, scope: Scope) -> Result<(), Failure> {
         self.file_count += 1;
         self.byte_count += text.len();
         if scope.root.own && !self.files_read.iter().any(|read| read.as_os_str() == path) {
@@ -133,11 +134,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn host_name(&self) -> Result<String, Error> {
+    fn host_name(&self) -> Result<String, Failure> {
         self.final_host.clone().map_or_else(|| tokens::host_name(self.query, &self.options), Ok)
     }
 
-    fn matches(&mut self, line: &Line, scope: Scope) -> Result<bool, Error> {
+    fn matches(&mut self, line: &Line, scope: Scope) -> Result<bool, Failure> {
         let facts = Facts {
             host: &self.host_name()?,
             original_host: self.query.host,
@@ -157,7 +158,7 @@ impl Reader<'_> {
         Ok(false)
     }
 
-    fn include(&mut self, line: &Line, scope: Scope) -> Result<(), Error> {
+    fn include(&mut self, line: &Line, scope: Scope) -> Result<(), Failure> {
         let refuse = |problem: Text, hint| Err(line.origin.error("Include", problem, hint));
         let no_loops = || hint!("check that no file includes itself, directly or through a wildcard");
         for word in line.words("Include")? {

@@ -3,23 +3,23 @@
 use std::{env, path::PathBuf};
 
 use super::{
-    AddressFamily, Agent, Bind, Error, Proxy, Settings, Unhonoured, local,
+    AddressFamily, Agent, Bind, Proxy, Settings, Unhonoured, local,
     options::{ALGORITHMS, Options, UNHONOURED, Value},
     tokens::{Tokens, explain},
 };
-use crate::base::{files, hint, text};
+use crate::base::{Failure, files, hint, text};
 
 const FAMILIES: [(&str, AddressFamily); 3] =
     [("any", AddressFamily::Any), ("inet", AddressFamily::Ipv4), ("inet6", AddressFamily::Ipv6)];
 
-pub fn build(options: &Options, tokens: &Tokens) -> Result<Settings, Error> {
+pub fn build(options: &Options, tokens: &Tokens) -> Result<Settings, Failure> {
     let flag = |option, others| options.get(option).map(|value| value.flag(others)).transpose();
     let preferred = options.get("PreferredAuthentications");
-    let forbids = |option, others, method| -> Result<bool, Error> {
+    let forbids = |option, others, method| -> Result<bool, Failure> {
         let left_out = preferred.is_some_and(|list| !list.text().split(',').any(|name| name.trim() == method));
         Ok(flag(option, others)? == Some(false) || left_out)
     };
-    let paths = |option| -> Result<Vec<_>, Error> {
+    let paths = |option| -> Result<Vec<_>, Failure> {
         let files = options.all(option).iter().filter(|value| !value.is("none"));
         files.map(|value| tokens.path(value, value.text())).collect()
     };
@@ -57,7 +57,7 @@ pub fn build(options: &Options, tokens: &Tokens) -> Result<Settings, Error> {
     })
 }
 
-fn agent(options: &Options, tokens: &Tokens) -> Result<Option<Agent>, Error> {
+fn agent(options: &Options, tokens: &Tokens) -> Result<Option<Agent>, Failure> {
     let Some(value) = options.get("IdentityAgent") else { return Ok(None) };
     Ok(match value.text() {
         "SSH_AUTH_SOCK" | "$SSH_AUTH_SOCK" => None,
@@ -71,7 +71,7 @@ fn agent(options: &Options, tokens: &Tokens) -> Result<Option<Agent>, Error> {
     })
 }
 
-fn proxy(options: &Options, tokens: &Tokens) -> Result<Option<Proxy>, Error> {
+fn proxy(options: &Options, tokens: &Tokens) -> Result<Option<Proxy>, Failure> {
     let set = |option| options.get(option).filter(|value| !value.is("none"));
     let Some(jumps) = set("ProxyJump") else {
         return Ok(set("ProxyCommand").map(|command| Proxy::Command(command.text().into())));
@@ -91,7 +91,7 @@ fn proxy(options: &Options, tokens: &Tokens) -> Result<Option<Proxy>, Error> {
     Ok(Some(Proxy::Jump(hops.collect::<Result<_, _>>()?)))
 }
 
-fn known_hosts_files(options: &Options, tokens: &Tokens) -> Result<Vec<PathBuf>, Error> {
+fn known_hosts_files(options: &Options, tokens: &Tokens) -> Result<Vec<PathBuf>, Failure> {
     let mut paths = match options.get("UserKnownHostsFile") {
         Some(value) => expanded(value, tokens)?,
         None => ["known_hosts", "known_hosts2"].map(|name| files::home().join(".ssh").join(name)).to_vec(),
@@ -104,7 +104,7 @@ fn known_hosts_files(options: &Options, tokens: &Tokens) -> Result<Vec<PathBuf>,
     Ok(paths)
 }
 
-fn expanded(value: &Value, tokens: &Tokens) -> Result<Vec<PathBuf>, Error> {
+fn expanded(value: &Value, tokens: &Tokens) -> Result<Vec<PathBuf>, Failure> {
     listed(value).map(|word| tokens.path(value, word)).collect()
 }
 

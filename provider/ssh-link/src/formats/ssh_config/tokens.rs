@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
 use super::{
-    Error, Query, local,
+    Query, local,
     options::{Options, Value},
 };
 use crate::{
-    base::{files, hex, hint, own, text},
+    base::{Failure, files, hint, own, text},
     formats::tokens::{MAX_EXPANDED_BYTES, Problem, Variables, expand},
 };
 
@@ -24,7 +24,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(query: &Query, options: &Options, host: String) -> Result<Self, Error> {
+    pub fn new(query: &Query, options: &Options, host: String) -> Result<Self, Failure> {
         let port = match query.port {
             Some(port) => port,
             None => options.get("Port").map_or(Ok(22), Value::port)?,
@@ -55,7 +55,7 @@ impl Tokens {
             'L' => local::host_name().split('.').next()?.into(),
             'C' => {
                 let parts: String = "lhprj".chars().filter_map(|part| self.get(part)).collect();
-                hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, parts.as_bytes()).as_ref())
+                hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, parts.as_bytes()))
             }
             _ => return None,
         })
@@ -66,7 +66,7 @@ impl Tokens {
     }
 
     /// Expands one of the value's words as a path.
-    pub fn path(&self, value: &Value, word: &str) -> Result<PathBuf, Error> {
+    pub fn path(&self, value: &Value, word: &str) -> Result<PathBuf, Failure> {
         let expanded = self.expand(word).map_err(|problem| explain(problem, value))?;
         Ok(if word.starts_with('~') { files::expand_home(&expanded) } else { expanded.into() })
     }
@@ -77,7 +77,7 @@ pub fn user<'a>(query: &Query<'a>, options: &'a Options) -> &'a str {
 }
 
 /// `HostName`, whose only token is `%h`, or else the host as it was asked for.
-pub fn host_name(query: &Query, options: &Options) -> Result<String, Error> {
+pub fn host_name(query: &Query, options: &Options) -> Result<String, Failure> {
     let Some(value) = options.get("HostName") else { return Ok(query.host.into()) };
     let lookup = |token, _: &str| (token == 'h').then(|| query.host.into()).ok_or(Problem::UnknownToken(Some(token)));
     expand(value.text(), Variables::Keep, lookup).map_err(|problem| explain(problem, value))
@@ -93,7 +93,7 @@ fn last_jump_host(jumps: &str) -> &str {
     .unwrap_or_default()
 }
 
-pub fn explain(problem: Problem, value: &Value) -> Error {
+pub fn explain(problem: Problem, value: &Value) -> Failure {
     let cannot_use = |token: Option<char>| {
         let token: String = token.into_iter().flat_map(char::escape_debug).collect();
         value.error(text!("cannot use the token %{}", own(token)), hint!("write %% for a percent sign"))

@@ -34,33 +34,21 @@ const START_LIMIT: Duration = Duration::from_secs(60);
 /// A shell that has answered this recently is used without asking whether it is still there.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 
-/// The shell's end came before that of its reply.
-pub struct Cut(pub Failure);
-
 /// What a script printed, and its status.
 #[derive(Default)]
 pub struct Answer {
     pub status: u32,
     pub stdout: Vec<u8>,
-    stderr: Tail,
+    pub stderr: Tail,
 }
 
 impl Answer {
-    pub fn stderr(&self) -> String {
-        self.stderr.text()
-    }
-
     fn take(&mut self, channel: Channel, bytes: &[u8]) {
         match channel {
             Channel::Stdout => self.stdout.extend_from_slice(bytes),
             Channel::Stderr => self.stderr.push(bytes),
         }
     }
-}
-
-/// What a shell is started with.
-pub struct Launch {
-    mark: String,
 }
 
 pub enum Launched {
@@ -71,31 +59,26 @@ pub enum Launched {
     ClosedAtOnce,
 }
 
-impl Launch {
-    pub fn new() -> Self {
-        Self { mark: format!("{:032x}", fastrand::u128(..)) }
-    }
+/// The request that starts a shell, and that shell's mark. It can be sent again without harm.
+pub fn launch_request(user: &str) -> (Request, String) {
+    let mark = format!("{:032x}", fastrand::u128(..));
+    (Request::Relay(shell::in_sh(&starting(&Account::greeting(user), &mark))), mark)
+}
 
-    /// It can be sent again without harm, since it only starts a shell.
-    pub fn request(&self, user: &str) -> Request {
-        Request::Relay(shell::in_sh(&starting(&Account::greeting(user), &self.mark)))
-    }
-
-    pub async fn finish(self, lease: Lease) -> Result<Launched, Failure> {
-        let (session, mut answer) = (lease.session().clone(), Answer::default());
-        let mut pipes = Pipes::new(lease, self.mark);
-        let greeted =
-            timeout(START_LIMIT, pipes.exchange("", None, &mut |channel, bytes| answer.take(channel, bytes))).await;
-        match greeted {
-            Ok(Ok(_)) => Ok(Account::read(&answer.stdout)
-                .map_or(Launched::NoSh, |account| Launched::Shell(Box::new(Shell::new(pipes, account))))),
-            Ok(Err(End { lost: Some(reason), .. })) => Err(session.lost(&reason)),
-            Ok(Err(end)) => Ok(if end.is_unexplained() { Launched::ClosedAtOnce } else { Launched::NoSh }),
-            Err(_) => Err(Failure::new(Stage::Session, Cause::Fatal, "`sh` did not start within 60 s")
-                .quoting("host says", &format!("{}\n{}", String::from_utf8_lossy(&answer.stdout), answer.stderr()))
-                .hint(hint!("check for a forced command, or a login script, that waits for input"))
-                .at(&session.place)),
-        }
+pub async fn await_greeting(lease: Lease, mark: String) -> Result<Launched, Failure> {
+    let (session, mut answer) = (lease.session().clone(), Answer::default());
+    let mut pipes = Pipes::new(lease, mark);
+    let greeted =
+        timeout(START_LIMIT, pipes.exchange("", None, &mut |channel, bytes| answer.take(channel, bytes))).await;
+    match greeted {
+        Ok(Ok(_)) => Ok(Account::read(&answer.stdout)
+            .map_or(Launched::NoSh, |account| Launched::Shell(Box::new(Shell::new(pipes, account))))),
+        Ok(Err(End { lost: Some(reason), .. })) => Err(session.lost(&reason)),
+        Ok(Err(end)) => Ok(if end.is_unexplained() { Launched::ClosedAtOnce } else { Launched::NoSh }),
+        Err(_) => Err(Failure::new(Stage::Session, Cause::Fatal, "`sh` did not start within 60 s")
+            .quoting("host says", &format!("{}\n{}", String::from_utf8_lossy(&answer.stdout), answer.stderr.text()))
+            .hint(hint!("check for a forced command, or a login script, that waits for input"))
+            .at(&session.place)),
     }
 }
 
@@ -129,7 +112,7 @@ enum State {
 impl Shell {
     fn new(pipes: Pipes, account: Account) -> Self {
         Self {
-            session: pipes.session().clone(),
+            session: pipes.lease.session().clone(),
             pipes: Some(pipes),
             account,
             elevated_with: None,
@@ -150,18 +133,18 @@ impl Shell {
     }
 
     /// Runs `script` in a subshell, and returns its status. Its descriptor 3 gets a line if the shell is dropped meanwhile.
-    pub async fn run(&mut self, script: &str, sink: Sink<'_>) -> Result<u32, Cut> {
+    pub async fn run(&mut self, script: &str, sink: Sink<'_>) -> Result<u32, Failure> {
         Ok(self.run_if(":", script, sink).await?.unwrap_or(u32::MAX))
     }
 
     /// The same, but it runs nothing and returns `None` if a new `ssh` might get other groups or variables than this shell has.
-    pub async fn run_if_current(&mut self, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Cut> {
+    pub async fn run_if_current(&mut self, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
         self.run_if(&self.account.is_current(), script, sink).await
     }
 
-    async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Cut> {
+    async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
         let groups = format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user));
-        let end = pipes::ending_a_reply(self.pipes()?.mark(), &format!("$status:$groups:{groups}"));
+        let end = pipes::ending_a_reply(&self.pipes()?.mark, &format!("$status:$groups:{groups}"));
         let running =
             format!("if {condition}; then (\n{script}\n) 3<&0 </dev/null; status=$?; else status={SKIPPED}; fi");
         let request = format!("\n{{ groups=${{groups-{groups}}}; {running}; {end}; {AWAIT_NEXT}; }}\n");
@@ -174,15 +157,15 @@ impl Shell {
         Ok((status != SKIPPED).then(|| status.parse().unwrap_or(u32::MAX)))
     }
 
-    pub async fn ask(&mut self, script: &str) -> Result<Answer, Cut> {
+    pub async fn ask(&mut self, script: &str) -> Result<Answer, Failure> {
         let mut answer = Answer::default();
         let status = self.run(script, &mut |channel, bytes| answer.take(channel, bytes)).await?;
         Ok(Answer { status, ..answer })
     }
 
     /// Runs a last script, with `input` as its standard input. Another script must have run before it.
-    pub async fn feed(mut self, script: &str, input: Input) -> Result<Answer, Cut> {
-        let end = pipes::ending_a_reply(self.pipes()?.mark(), "$status");
+    pub async fn feed(mut self, script: &str, input: Input) -> Result<Answer, Failure> {
+        let end = pipes::ending_a_reply(&self.pipes()?.mark, "$status");
         let line = script::on_one_line(&format!("(\n{script}\n); status=$?; {end}")) + "\n";
         self.state = State::Spent;
         let mut answer = Answer::default();
@@ -191,23 +174,23 @@ impl Shell {
     }
 
     /// Gives the shell's place, and its streams, to `command`.
-    pub async fn become_relay(mut self, command: &str) -> Result<Lease, Cut> {
+    pub async fn become_relay(mut self, command: &str) -> Result<Lease, Failure> {
         self.ask(":").await?;
-        let cut = || Cut(self.session.lost(&"our `sh` there has ended".into()));
+        let cut = || self.session.lost(&"our `sh` there has ended".into());
         let pipes = self.pipes.take().ok_or_else(cut)?;
         pipes.hand_over(&script::on_one_line(&format!("exec {command}"))).await.map_err(|_| cut())
     }
 
-    async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, Cut> {
+    async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, Failure> {
         let replied = self.pipes()?.exchange(request, input, sink).await;
         replied.map_err(|end| {
             self.state = State::Spent;
-            Cut(self.session.lost(&end.lost.clone().unwrap_or_else(|| text!("our `sh` there {}", end.describe()))))
+            self.session.lost(&end.lost.clone().unwrap_or_else(|| text!("our `sh` there {}", end.describe())))
         })
     }
 
-    fn pipes(&mut self) -> Result<&mut Pipes, Cut> {
-        self.pipes.as_mut().ok_or_else(|| Cut(self.session.lost(&"we closed the stream".into())))
+    fn pipes(&mut self) -> Result<&mut Pipes, Failure> {
+        self.pipes.as_mut().ok_or_else(|| self.session.lost(&"we closed the stream".into()))
     }
 }
 

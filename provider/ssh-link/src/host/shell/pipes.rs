@@ -1,6 +1,6 @@
 //! The three standard streams of a shell on the host.
 
-use std::{future::pending, io, sync::Arc, time::Duration};
+use std::{future::pending, io, time::Duration};
 
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt},
@@ -11,7 +11,7 @@ use tokio::{
 use super::reply::ReplyReader;
 use crate::{
     pool::Lease,
-    session::{End, Ending, Session, Stream},
+    session::{End, Ending, Stream},
 };
 
 /// More empty lines than a shell reads ahead, so that one of them reaches the script that is running.
@@ -35,9 +35,9 @@ pub fn ending_a_reply(mark: &str, last_line: &str) -> String {
 }
 
 pub struct Pipes {
-    lease: Lease,
+    pub lease: Lease,
     stderr: mpsc::UnboundedReceiver<Vec<u8>>,
-    mark: String,
+    pub mark: String,
 }
 
 impl Pipes {
@@ -45,16 +45,8 @@ impl Pipes {
         Self { stderr: lease.stream.stderr.listen(), lease, mark }
     }
 
-    pub fn session(&self) -> &Arc<Session> {
-        self.lease.session()
-    }
-
-    pub fn mark(&self) -> &str {
-        &self.mark
-    }
-
     pub fn is_open(&self) -> bool {
-        self.session().is_usable() && self.lease.stream.ending.peek().is_none()
+        self.lease.session().is_usable() && self.lease.stream.ending.peek().is_none()
     }
 
     /// Sends `request` and then all of `input`, and gives the reply to `sink` as it comes. Returns the reply's last line.

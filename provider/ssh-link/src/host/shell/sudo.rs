@@ -25,10 +25,10 @@ impl Shell {
     pub async fn elevate(mut self, password: Option<&str>) -> Result<Self, SudoRefusal> {
         let (session, farewell) = (self.session.clone(), self.account.farewell());
         self.state = State::Spent;
-        let pipes = self.pipes().map_err(|cut| SudoRefusal { failure: cut.0, has_seen_the_password: false })?;
-        let prompt = format!("[prompt {}]", pipes.mark());
+        let pipes = self.pipes().map_err(|failure| SudoRefusal { failure, has_seen_the_password: false })?;
+        let prompt = format!("[prompt {}]", pipes.mark);
         let asking = if password.is_some() { format!("-S -p {}", word(&prompt)) } else { "-n".into() };
-        let greeting = starting(&Account::greeting_of_root(), pipes.mark());
+        let greeting = starting(&Account::greeting_of_root(), &pipes.mark);
         let request = format!("\n{farewell}; exec sudo {asking} -H -- sh -c {}\n", word(&greeting));
 
         let (prompts, mut answer) = (watch::Sender::new(0), Answer::default());
@@ -36,7 +36,7 @@ impl Shell {
         let mut unsent = password.map(|password| format!("{password}\n").into_bytes());
         let mut sink = |channel: Channel, bytes: &[u8]| {
             answer.take(channel, bytes);
-            let count = answer.stderr().matches(&prompt).count();
+            let count = answer.stderr.text().matches(&prompt).count();
             if let Some(line) = unsent.take_if(|_| count > 0) {
                 let _ = typing.try_send(line);
             }
@@ -47,14 +47,14 @@ impl Shell {
             _ = prompted.wait_for(|count| *count > 1) => None,
         };
 
-        let said = answer.stderr().replace(&prompt, "\n");
+        let said = answer.stderr.text().replace(&prompt, "\n");
         let failure = |summary| Failure::new(Stage::Session, Cause::Fatal, summary).quoting("host says", &said);
         let failure = match ended {
             Some(Ok(Ok(_))) => {
                 self.account.elevate(&answer.stdout);
                 self.elevated_with = Some(digest(password));
                 let noted = self.run_if(&self.account.noting_sums(), ":", &mut |_, _| {}).await;
-                return noted.map(|_| self).map_err(|cut| SudoRefusal { failure: cut.0, has_seen_the_password: false });
+                return noted.map(|_| self).map_err(|failure| SudoRefusal { failure, has_seen_the_password: false });
             }
             None => failure("sudo did not accept `sudoPassword`")
                 .evidence("it was sent once")

@@ -6,29 +6,35 @@ mod plain;
 mod reboot;
 mod script;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use self::output::Output;
 use crate::{
     base::{Cause, Failure, Stage, hint, text, value},
     host::{
         HostClient,
-        shell::{Cut, Shell, script::word},
+        shell::{Shell, script::word},
     },
     session::End,
-    spec::{Logging, Reboot, Surroundings},
+    spec::{Logging, Reboot},
 };
 
 /// How many shells a command may find outdated, one after the other. Then it runs in the next one as that is.
 const MAX_OUTDATED_SHELLS: usize = 3;
 
+#[derive(Default)]
 pub struct Command<'a> {
     /// The input that it came from.
     pub field: &'static str,
     pub text: &'a str,
     /// A secret command is kept out of the arguments of the login shell.
     pub is_secret: bool,
-    pub surroundings: &'a Surroundings,
+    pub environment: BTreeMap<String, String>,
+    pub stdin: &'a str,
+    pub directory: Option<&'a str>,
     pub reboot: Option<Reboot>,
     pub logging: Option<Logging>,
 }
@@ -122,7 +128,7 @@ impl Command<'_> {
                 match run(&mut shell, &script, must_be_current, output).await {
                     Ok(Some(status)) => break (shell, status),
                     Ok(None) => was_sent.store(false, Ordering::Relaxed),
-                    Err(Cut(failure)) => return Ok(CommandEnd::Cut(failure)),
+                    Err(failure) => return Ok(CommandEnd::Cut(failure)),
                 }
             }
             host.discard_shells();
@@ -130,7 +136,7 @@ impl Command<'_> {
         };
         let end = End { status: Some(status), ..End::default() };
         if !end.succeeded() {
-            let folder = shell.account.absolute(self.surroundings.directory().unwrap_or("~"));
+            let folder = shell.account.absolute(self.directory.unwrap_or("~"));
             let script = line_ends::find_script(&mut shell, &folder, self.text, status, output).await;
             return Ok(match script {
                 Some(script) => CommandEnd::BadScript(end, script),
@@ -150,10 +156,10 @@ impl Command<'_> {
             return Err(Failure::input("reboot", "is set, and only root may reboot the host")
                 .hint(hint!("set `sudo: true` on this command")));
         }
-        let Some(directory) = self.surroundings.directory() else { return Ok(true) };
+        let Some(directory) = self.directory else { return Ok(true) };
         let entering = format!("cd {}", word(&shell.account.absolute(directory)));
         let entered = run(shell, &entering, must_be_current, &Output::new(None)).await;
-        let status = entered.map_err(|Cut(failure)| failure.evidence("the command had not been sent"))?;
+        let status = entered.map_err(|failure| failure.evidence("the command had not been sent"))?;
         if status.is_some_and(|status| status != 0) {
             let problem = text!("names {}, which is missing on the host or closed to this user", value(directory));
             return Err(Failure::input("directory", problem)
@@ -164,7 +170,7 @@ impl Command<'_> {
 }
 
 /// `None` if the shell is outdated, and has run nothing.
-async fn run(shell: &mut Shell, script: &str, must_be_current: bool, output: &Output) -> Result<Option<u32>, Cut> {
+async fn run(shell: &mut Shell, script: &str, must_be_current: bool, output: &Output) -> Result<Option<u32>, Failure> {
     let sink = &mut |channel, bytes: &[u8]| output.push(channel, bytes);
     if must_be_current { shell.run_if_current(script, sink).await } else { shell.run(script, sink).await.map(Some) }
 }

@@ -14,8 +14,8 @@ use crate::{
 pub fn check(command: &Command, host: &HostClient) -> Result<(), Failure> {
     let needs = [
         ("`sudo`", host.uses_sudo()),
-        ("`environment`", command.surroundings.variables().next().is_some()),
-        ("`directory`", command.surroundings.directory().is_some()),
+        ("`environment`", !command.environment.is_empty()),
+        ("`directory`", command.directory.is_some()),
         ("`reboot`", command.reboot.is_some()),
         ("keeping a secret command out of the process list", command.is_secret),
     ];
@@ -32,7 +32,7 @@ pub async fn run(command: &Command<'_>, host: &HostClient, output: &Output) -> R
     let mut stderr = stream.stderr.listen();
     let Stream { reader, writer, ending, .. } = &mut stream;
     let write = async {
-        let _ = writer.write_all(command.surroundings.stdin.as_deref().unwrap_or_default().as_bytes()).await;
+        let _ = writer.write_all(command.stdin.as_bytes()).await;
         let _ = writer.shutdown().await;
         pending().await
     };

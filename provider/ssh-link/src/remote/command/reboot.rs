@@ -7,11 +7,8 @@ use tokio::time::{Instant, sleep};
 use super::{Command, Output, run, script};
 use crate::{
     base::{Cause, Failure, Stage, hint, text},
-    host::{
-        HostClient, left, needs_sh,
-        shell::{Cut, Shell},
-    },
-    spec::{Reboot, Surroundings, Waiting},
+    host::{HostClient, left, needs_sh, shell::Shell},
+    spec::{Reboot, Waiting},
 };
 
 /// The BSDs have no boot id, but the time of the boot does as well.
@@ -29,12 +26,12 @@ const SIGNALLED: u32 = 128;
 
 pub async fn reboot(host: &HostClient, when: Reboot) -> Result<(), Failure> {
     let mut shell = shell_within(host, host.timeout()).await?;
-    let is_wanted = when == Reboot::Always || shell.ask(IS_REQUIRED).await.map_err(|cut| cut.0)?.status == 0;
+    let is_wanted = when == Reboot::Always || shell.ask(IS_REQUIRED).await?.status == 0;
     if !is_wanted {
         host.give_back(shell);
         return Ok(());
     }
-    let before = boot_id(&mut shell).await.map_err(|cut| cut.0)?;
+    let before = boot_id(&mut shell).await?;
     if before.is_empty() {
         return Err(Failure::input("reboot", "is set, but the host has no boot id by which to tell that it is back"));
     }
@@ -83,15 +80,14 @@ async fn shell_within(host: &HostClient, limit: Duration) -> Result<Shell, Failu
     host.shell_within(limit).await?.ok_or_else(|| needs_sh("`reboot`"))
 }
 
-async fn boot_id(shell: &mut Shell) -> Result<String, Cut> {
+async fn boot_id(shell: &mut Shell) -> Result<String, Failure> {
     Ok(String::from_utf8_lossy(&shell.ask(BOOT_ID).await?.stdout).trim().to_owned())
 }
 
 async fn ask_for_it(shell: &mut Shell, boot_id: &str) -> Result<(), Failure> {
     // On the BSDs, whose boot time is no UUID, `reboot` does not stop the services first.
     let text = if boot_id.contains('-') { "reboot" } else { "shutdown -r now" };
-    let surroundings = &Surroundings::default();
-    let command = Command { field: "reboot", text, is_secret: false, surroundings, reboot: None, logging: None };
+    let command = Command { field: "reboot", text, ..Command::default() };
     let (script, output) = (script::running(&command, shell), Output::new(None));
     match run(shell, &script, false, &output).await {
         Ok(Some(status @ 1..=SIGNALLED)) => {

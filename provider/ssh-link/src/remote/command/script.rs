@@ -43,7 +43,7 @@ impl Dialect {
 
 /// Everything travels through pipes and the environment, so that no value is an argument of a program.
 pub fn running(command: &Command, shell: &Shell) -> String {
-    let input = printing(command.surroundings.stdin.as_deref().unwrap_or_default());
+    let input = printing(command.stdin);
     let start = starting(command, shell);
     let supervisor = format!("{{\n{PUT}\ninput() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n", trimmed(SUPERVISE));
     format!("{PUT}\n{} | {}sh -s", printing(&supervisor), if shell.account.has_setsid { "setsid " } else { "" })
@@ -56,13 +56,13 @@ fn starting(command: &Command, shell: &Shell) -> String {
     let folder = if shell.elevated_with.is_some() { &account.folder } else { &account.home };
     // bash reads ~/.bashrc for a command only when it takes itself for the first shell of the login.
     let mut script = format!("cd -P {} 2>/dev/null || cd /\nunset OLDPWD SHLVL\n", word(folder));
-    if let Some(directory) = command.surroundings.directory() {
+    if let Some(directory) = command.directory {
         let _ = writeln!(script, "export PULUMI_SSH_DIRECTORY={}", word(&account.absolute(directory)));
         script.push_str("cd \"$PULUMI_SSH_DIRECTORY\" || exit\n");
         text.insert_str(0, dialect.returning_to_the_directory());
     }
     let mut shell = word(&account.login_shell);
-    for (name, value) in command.surroundings.variables() {
+    for (name, value) in &command.environment {
         if READ_ONLY.contains(&name.as_str()) && value.parse::<u32>().is_ok() {
             shell = format!("/usr/bin/env {name}={value} {shell}");
         } else {

@@ -38,7 +38,6 @@ use self::{
 use crate::{
     base::{Cause, Failure, Stage, hint},
     host::{HostClient, HostId, needs_sh, shell::Shell},
-    spec::Ownership,
 };
 
 pub struct Wanted<'a> {
@@ -47,7 +46,8 @@ pub struct Wanted<'a> {
     /// `path` is relative, and another user logs in than before, who may have no access to the old files.
     pub is_for_another_user: bool,
     pub modes: Modes,
-    pub ownership: &'a Ownership,
+    pub owner: Option<&'a str>,
+    pub group: Option<&'a str>,
     /// These stay as the host has them. If the content is among them, `tree` has to be that of the record.
     pub ignored: Aspects,
 }

@@ -52,7 +52,7 @@ printf '%s\000' "$unknown" "$folder" "$real" "$at"
         word(path),
         probe.map(probing).unwrap_or_default(),
     );
-    let answer = shell.ask(&script).await.map_err(|cut| cut.0)?;
+    let answer = shell.ask(&script).await?;
     let reply = String::from_utf8_lossy(&answer.stdout);
     let mut fields = reply.split('\0');
     let [unknown, folder, real, at, probed] = std::array::from_fn(|_| fields.next().unwrap_or_default());

@@ -18,19 +18,19 @@ impl Files<'_> {
     pub(super) async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<(), Failure> {
         let mut shell = self.shell().await?;
         let (uid, groups) = (shell.account.uid, shell.account.groups.clone());
-        let keeps_content = wanted.ignored.has_any(Aspects::CONTENT);
+        let keeps_content = wanted.ignored.intersects(Aspects::CONTENT);
         let path = if keeps_content { record.root.clone() } else { shell.account.absolute(wanted.path) };
         let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
         let _turn = self.neighbours.turn(&self.host_id, places.collect()).await;
         // A group that is no longer asked for must lose the files, so they go to the writer's own.
         let own_group = record.look.group.as_ref().map(|_| shell.account.gid.to_string());
-        let (owner, group) = (wanted.ownership.owner(), wanted.ownership.group().or(own_group.as_deref()));
+        let (owner, group) = (wanted.owner, wanted.group.or(own_group.as_deref()));
         let look = Look {
             owner: owner.map_or_else(|| uid.to_string(), str::to_owned),
             group: group.map(str::to_owned),
             given: Aspects::MODE.when(wanted.modes.given.is_some())
                 | Aspects::OWNER.when(owner.is_some())
-                | Aspects::GROUP.when(wanted.ownership.group().is_some()),
+                | Aspects::GROUP.when(wanted.group.is_some()),
         };
         let place = place::find(&mut shell, &path, &look.owner, group, Some(&probe_name(&record.token))).await?;
         refuse_if_unfit(&place, &wanted.tree)?;
@@ -122,7 +122,7 @@ fn meanwhile(planner: &Planner, done: &FileRecord, plan: &Plan) -> FileRecord {
     }
     let replaced = plan.writes.iter().chain(plan.removals.keys()).map(|path| (path, Aspects::CONTENT));
     for (path, drift) in replaced.chain(plan.adjustments.keys().map(|path| (path, Aspects::RIGHTS))) {
-        record.entries.entry(path.clone()).and_modify(|entry| entry.drift = entry.drift | drift);
+        record.entries.entry(path.clone()).and_modify(|entry| entry.drift |= drift);
     }
     record
 }

@@ -131,7 +131,7 @@ impl FileRecord {
                 kind: *KINDS.get(usize::from(flags & KIND_BITS))?,
                 hash: Hash::default(),
                 is_ours: flags & OURS != 0,
-                drift: Aspects::ALL.when(flags & STALE != 0),
+                drift: Aspects::all().when(flags & STALE != 0),
                 mode: 0,
                 kept: (flags & KEPT != 0).then(Rights::default),
             };
@@ -182,7 +182,7 @@ mod tests {
     use super::*;
 
     fn entries() -> impl Strategy<Value = Entry> {
-        let rights = (0..=Aspects::ALL.0, 0..=0o7777u32, any::<Option<[u32; 3]>>());
+        let rights = (0..=Aspects::all().0, 0..=0o7777u32, any::<Option<[u32; 3]>>());
         (sample::select(KINDS.to_vec()), any::<(Hash, bool)>(), rights).prop_map(
             |(kind, (hash, is_ours), (drift, mode, kept))| Entry {
                 kind,

@@ -76,7 +76,7 @@ impl Policy<'_> {
         let closed = |mode: u32| if is_private { mode & !OTHERS } else { mode };
         let given_mode = self.modes.given_for(kind);
         let mut mode = match (current, given_mode, kept) {
-            (Some(current), ..) if self.ignored.has_any(Aspects::MODE) => closed(current.mode),
+            (Some(current), ..) if self.ignored.intersects(Aspects::MODE) => closed(current.mode),
             (_, Some(given), _) => given,
             (.., Some(Rights { mode, .. })) if kind == Kind::Executable && mode & 0o100 == 0 => {
                 closed(modes::executable(mode))
@@ -90,8 +90,8 @@ impl Policy<'_> {
         };
 
         let from_host = |aspect| {
-            let ignored = current.filter(|_| self.ignored.has_any(aspect));
-            ignored.or(kept.filter(|_| !self.look.given.has_any(aspect))).map(|rights| rights.ids)
+            let ignored = current.filter(|_| self.ignored.intersects(aspect));
+            ignored.or(kept.filter(|_| !self.look.given.intersects(aspect))).map(|rights| rights.ids)
         };
         let (uid, mut gid) =
             (from_host(Aspects::OWNER).map(|ids| ids.uid), from_host(Aspects::GROUP).map(|ids| ids.gid));
@@ -124,7 +124,7 @@ impl Policy<'_> {
         if is_anothers && !has_its_rights {
             return Err(NotTheOwner);
         }
-        let inherits = kept.is_some() || (current.is_some() && self.ignored.has_any(Aspects::RIGHTS));
+        let inherits = kept.is_some() || (current.is_some() && self.ignored.intersects(Aspects::RIGHTS));
         // With an ACL, the group's bits are the most that those in it get. Without it, the whole group would get them.
         // A program may be running, and then only a rename can replace it.
         let may_need_its_acl = (mode & GROUP) >> 3 & !mode != 0 && mode & 0o111 == 0;
@@ -155,9 +155,9 @@ impl Policy<'_> {
                 .or(target.map(|target| Rights { mode: target.mode & 0o660, ids: within_reach(target.ids) }));
         };
         let Some(now) = current else { return Some(Rights { ids: within_reach(before.ids), ..before }) };
-        let is_restored = |aspect, is_allowed: bool| is_allowed && (entry.drift | self.overridden).has_any(aspect);
+        let is_restored = |aspect, is_allowed: bool| is_allowed && (entry.drift | self.overridden).intersects(aspect);
         let may_change_it = self.is_root() || now.ids.uid == self.uid;
-        let may_change_its_group = self.is_root() || (may_change_it && self.overridden.has_any(Aspects::GROUP));
+        let may_change_its_group = self.is_root() || (may_change_it && self.overridden.intersects(Aspects::GROUP));
         let uid = if is_restored(Aspects::OWNER, self.is_root()) { before.ids.uid } else { now.ids.uid };
         let gid = if is_restored(Aspects::GROUP, may_change_its_group) { before.ids.gid } else { now.ids.gid };
         // Going back does not open what someone has closed.
@@ -175,15 +175,15 @@ impl Policy<'_> {
     /// Someone may have put a secret into such a file of ours. Only a repair that leaves our own content in it opens it.
     fn was_closed_on_the_host(&self, facts: &Facts, mode: u32) -> bool {
         facts.recorded.is_some_and(|entry| {
-            let is_repaired = entry.drift.has_any(Aspects::CONTENT | Aspects::MODE)
-                && !(entry.drift & self.ignored).has_any(Aspects::CONTENT);
+            let is_repaired = entry.drift.intersects(Aspects::CONTENT | Aspects::MODE)
+                && !(entry.drift & self.ignored).intersects(Aspects::CONTENT);
             entry.kind.is_file() && entry.mode & 0o044 & !mode != 0 && !is_repaired && self.modes.given.is_none()
         })
     }
 
     /// For a folder or a symlink.
     pub fn correction(&self, found: Found) -> Option<String> {
-        let is_wrong = |aspect, differs: bool| differs && !self.ignored.has_any(aspect);
+        let is_wrong = |aspect, differs: bool| differs && !self.ignored.intersects(aspect);
         chown_argument(
             is_wrong(Aspects::OWNER, found.has_other_owner).then_some(&self.look.owner),
             self.look.group.as_deref().filter(|_| is_wrong(Aspects::GROUP, found.has_other_group)),
@@ -210,7 +210,7 @@ pub fn drift(entry: &Entry, look: &Look, found: Found) -> Aspects {
         Kind::Folder => found.mode.is_some_and(|mode| mode & modes::READING & !entry.mode != 0),
         Kind::Link | Kind::Parent => false,
     };
-    let ids = |aspect| entry.kept.map(|kept| kept.ids).zip(found.ids).filter(|_| !look.given.has_any(aspect));
+    let ids = |aspect| entry.kept.map(|kept| kept.ids).zip(found.ids).filter(|_| !look.given.intersects(aspect));
     let has_other_owner = ids(Aspects::OWNER).map_or(found.has_other_owner, |(kept, now)| kept.uid != now.uid);
     let has_other_group = ids(Aspects::GROUP).map_or(found.has_other_group, |(kept, now)| kept.gid != now.gid);
     Aspects::MODE.when(has_other_mode) | Aspects::OWNER.when(has_other_owner) | Aspects::GROUP.when(has_other_group)
@@ -236,10 +236,10 @@ mod tests {
         fn what_was_private_never_becomes_readable(
             source in 0..=0o777u32,
             existing in option::of((0..=0o777u32, ids(), sample::select(vec![Present::File, Present::Link]))),
-            earlier in option::of((0..=0o777u32, ids(), 0..=Aspects::ALL.0)),
+            earlier in option::of((0..=0o777u32, ids(), 0..=Aspects::all().0)),
             passed_down in sample::select(vec![0o755, 0o2777, 0o750]),
             (is_secret, may_be_planted, lacks_acl_tools, was_made_by_us) in any::<(bool, bool, bool, bool)>(),
-            (ignored, overridden) in (0..=Aspects::ALL.0, 0..=Aspects::ALL.0),
+            (ignored, overridden) in (0..=Aspects::all().0, 0..=Aspects::all().0),
             uid in sample::select(vec![0, WRITER]),
         ) {
             let kind = if source & 0o100 == 0 { Kind::File } else { Kind::Executable };
@@ -262,8 +262,8 @@ mod tests {
             let on_host = found.mode.or(recorded.map(|entry| entry.mode)).unwrap_or(0o777);
             // A file of ours follows its source while it is known to hold nothing else.
             let holds_only_its_source = ours.is_some_and(|entry| {
-                let is_repaired = entry.drift.has_any(Aspects::CONTENT | Aspects::MODE)
-                    && !(entry.drift & ignored).has_any(Aspects::CONTENT);
+                let is_repaired = entry.drift.intersects(Aspects::CONTENT | Aspects::MODE)
+                    && !(entry.drift & ignored).intersects(Aspects::CONTENT);
                 existing.is_none() || is_repaired || entry.mode & 0o044 & !on_host == 0
             });
             if holds_only_its_source {

@@ -112,7 +112,7 @@ impl Survey {
 
 impl Questions<'_> {
     pub async fn ask(&self, shell: &mut Shell) -> Result<Survey, Failure> {
-        let answer = shell.ask(&self.script()).await.map_err(|cut| cut.0)?;
+        let answer = shell.ask(&self.script()).await?;
         if answer.status == NO_SUM_TOOL {
             return Err(Failure::new(Stage::Files, Cause::Fatal, "the host has no program that computes SHA-256")
                 .hint(hint!("install `sha256sum` there, or `sha256`, `shasum` or `openssl`")));
@@ -120,7 +120,7 @@ impl Questions<'_> {
         let (letters, mut survey) = self.read(&answer.stdout);
         let unlisted = || {
             Failure::new(Stage::Files, Cause::Fatal, "the host could not list its files")
-                .quoting("host says", &answer.stderr())
+                .quoting("host says", &answer.stderr.text())
         };
         if answer.status != 0 || letters.len() != self.paths.len() {
             return Err(unlisted());

@@ -15,7 +15,7 @@ use crate::{
     base::{Cause, Failure, Stage, hint, text},
     host::{
         HostClient,
-        shell::{Answer, Cut, Shell},
+        shell::{Answer, Shell},
     },
 };
 
@@ -65,8 +65,8 @@ pub async fn send(
     }
 }
 
-fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), TransferFailure> {
-    let answer = answer.map_err(|Cut(failure)| TransferFailure { failure, changed_nothing: false })?;
+fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), TransferFailure> {
+    let answer = answer.map_err(|failure| TransferFailure { failure, changed_nothing: false })?;
     let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE);
     let failure = match answer.status {
         0 => return Ok(()),
@@ -93,7 +93,7 @@ fn judge(answer: Result<Answer, Cut>, change: &Change) -> Result<(), TransferFai
         }
     };
     // After the first complaint, the same one follows for every other file.
-    let stderr = answer.stderr();
+    let stderr = answer.stderr.text();
     let lines: Vec<_> = stderr.lines().collect();
     let said = lines[lines.len().saturating_sub(3)..].join("\n");
     Err(TransferFailure { failure: failure.quoting("host says", &said), changed_nothing })

@@ -15,7 +15,7 @@ use super::{
     paths,
     record::FileRecord,
 };
-use crate::base::{Failure, Text, describe, digest, files, hex, hint, text, value};
+use crate::base::{Failure, Text, describe, digest, files, hint, text, value};
 
 /// State holds a record of each, and the engine writes all of state after every step.
 const MAX_ENTRIES: usize = 200_000;
@@ -102,7 +102,7 @@ impl Tree {
     pub fn of_text(text: &str) -> Self {
         let sum = ring::digest::digest(&SHA256, text.as_bytes());
         let item = Item { hash: shorten(sum.as_ref()), size: text.len() as u64, ..Item::of(Kind::File, modes::USUAL) };
-        Self { origin: Origin::Text(text.into()), items: [(String::new(), item)].into(), digest: hex(sum.as_ref()) }
+        Self { origin: Origin::Text(text.into()), items: [(String::new(), item)].into(), digest: hex::encode(sum) }
     }
 
     /// Reads the whole file, and so blocks.
@@ -115,7 +115,7 @@ impl Tree {
         }
         let (sum, size) = sum_of_file(&path, &mut buffer())?;
         let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(&metadata) };
-        Ok(Self { origin: Origin::Disk(path), items: [(String::new(), item)].into(), digest: hex(sum.as_ref()) })
+        Ok(Self { origin: Origin::Disk(path), items: [(String::new(), item)].into(), digest: hex::encode(sum) })
     }
 
     /// Reads every file, and so blocks. No symlink below `path` is followed.

@@ -1,13 +1,17 @@
 //! The Docker daemon on the host: waiting for it, and sending it requests.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use futures_util::{Stream, future::BoxFuture};
+use futures_util::Stream;
 use tokio::time::timeout;
 
 use super::inspected::Platform;
 use crate::{
-    base::{Cause, Failure, Stage, Trace, hint, text},
+    base::{Cause, Failure, Stage, Trace, hint, lock, text},
     docker::{
         Daemon, REPLY_PATIENCE, end_after,
         http::{Http, Reply},
@@ -15,45 +19,51 @@ use crate::{
     host::{HostClient, needs_sh},
     pool::Lease,
     session::Session,
+    spec::DockerDaemon,
     wait::Check,
 };
 
 pub struct HostDaemon<'a> {
     host: &'a HostClient,
-    way: &'a Daemon,
+    way: Daemon,
     /// Between requests, and only while it is in good order.
     kept: Option<Lease>,
     pub platform: Platform,
 }
 
-struct DaemonAnswers<'a>(&'a HostClient, &'a Daemon);
+/// Keeps the daemon that has answered.
+struct DaemonAnswers<'a> {
+    host: &'a HostClient,
+    way: Daemon,
+    answered: Mutex<Option<HostDaemon<'a>>>,
+}
 
+#[async_trait::async_trait]
 impl Check for DaemonAnswers<'_> {
-    fn run<'a>(&'a self, session: &'a Arc<Session>, trace: &'a Trace) -> BoxFuture<'a, Result<(), Failure>> {
-        let Self(host, way) = *self;
+    async fn run(&self, session: &Arc<Session>, trace: &Trace) -> Result<(), Failure> {
         trace.enter_check(&session.place, 2, "the ping to Docker");
-        Box::pin(async move {
-            // Only a shell can become root, and a ping finds out more, such as another daemon that does answer.
-            if host.uses_sudo() {
-                HostDaemon::open(host, way).await.map(drop)
-            } else {
-                way.ping(session).await.map(drop)
+        match HostDaemon::open(self.host, &self.way).await {
+            // A ping finds out more, such as another daemon that does answer. It cannot become root.
+            Err(failure) if failure.stage == Stage::Check && !self.host.uses_sudo() => {
+                Err(self.way.ping(session).await.err().filter(|other| other.stage == Stage::Check).unwrap_or(failure))
             }
-        })
+            opened => opened.map(|daemon| *lock(&self.answered) = Some(daemon)),
+        }
     }
 }
 
 impl<'a> HostDaemon<'a> {
-    pub async fn wait_for(host: &'a HostClient, way: &'a Daemon, limit: Duration) -> Result<Self, Failure> {
-        match Self::open(host, way).await {
-            Err(failure) if failure.cause != Cause::Fatal => host.wait_until(&DaemonAnswers(host, way), limit).await?,
+    pub async fn wait_for(host: &'a HostClient, docker: &DockerDaemon, limit: Duration) -> Result<Self, Failure> {
+        let check = DaemonAnswers { host, way: Daemon::new(&docker.as_target()?)?, answered: Mutex::default() };
+        match Self::open(host, &check.way).await {
+            Err(failure) if failure.cause != Cause::Fatal => host.wait_until(&check, limit).await?,
             opened => return opened,
         }
-        Self::open(host, way).await
+        lock(&check.answered).take().ok_or_else(|| Daemon::too_slow(&host.session()))
     }
 
-    async fn open(host: &'a HostClient, way: &'a Daemon) -> Result<Self, Failure> {
-        let mut daemon = Self { host, way, kept: None, platform: Platform::default() };
+    async fn open(host: &'a HostClient, way: &Daemon) -> Result<Self, Failure> {
+        let mut daemon = Self { host, way: way.clone(), kept: None, platform: Platform::default() };
         let asked = timeout(REPLY_PATIENCE, daemon.ask("GET /version".into())).await;
         let reply = asked.map_err(|_| Daemon::too_slow(&host.session()))??;
         Ok(Self { platform: reply.json().ok_or_else(|| refused("say what it is", &reply))?, ..daemon })
@@ -73,7 +83,7 @@ impl<'a> HostDaemon<'a> {
                     return Ok(replies);
                 }
                 Err(_) if was_idle => {}
-                Err(error) => return Err(explain(self.way, &error, lease).await),
+                Err(error) => return Err(explain(&self.way, &error, lease).await),
             }
         }
     }
@@ -89,7 +99,7 @@ impl<'a> HostDaemon<'a> {
                 self.kept = is_sent.then_some(lease);
                 Ok(reply)
             }
-            Err(error) => Err(explain(self.way, &error, lease).await),
+            Err(error) => Err(explain(&self.way, &error, lease).await),
         }
     }
 
@@ -99,7 +109,7 @@ impl<'a> HostDaemon<'a> {
         }
         if self.host.uses_sudo() {
             let shell = self.host.shell().await?.ok_or_else(|| needs_sh("`sudo`"))?;
-            return shell.become_relay(&self.way.dial_stdio_command()).await.map_err(|cut| cut.0);
+            return shell.become_relay(&self.way.dial_stdio_command()).await;
         }
         let host = self.host;
         Ok(self.way.open(|request| async move { host.open(&request).await }).await?.0)

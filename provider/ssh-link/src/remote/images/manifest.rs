@@ -7,7 +7,6 @@ use ring::digest::{SHA256, digest};
 use serde_json::{Value as Json, json};
 
 use super::saved::{Layer, Saved};
-use crate::base::hex;
 
 /// Docker's own types, under which Podman keeps a `HEALTHCHECK`.
 const MANIFEST_TYPE: &str = "application/vnd.docker.distribution.manifest.v2+json";
@@ -50,7 +49,7 @@ fn manifest(saved: &Saved) -> Vec<u8> {
 }
 
 fn sha256(content: &[u8]) -> String {
-    format!("sha256:{}", hex(digest(&SHA256, content).as_ref()))
+    format!("sha256:{}", hex::encode(digest(&SHA256, content)))
 }
 
 fn descriptor(kind: &str, content: &[u8]) -> Json {

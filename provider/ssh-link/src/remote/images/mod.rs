@@ -84,22 +84,17 @@ pub struct Images<'a> {
 }
 
 pub fn check_daemon(docker: &DockerDaemon) -> Result<(), Failure> {
-    way_to(docker).map(drop)
-}
-
-fn way_to(docker: &DockerDaemon) -> Result<Daemon, Failure> {
-    Daemon::new(&docker.as_target()?)
+    Daemon::new(&docker.as_target()?).map(drop)
 }
 
 impl Images<'_> {
     /// `earlier` is what this resource has put on the host before. Those that are still in use stay in it.
     pub async fn put(&self, wanted: Wanted<'_>, earlier: &mut Vec<Held>) -> Result<Held, Failure> {
-        let way = way_to(&self.docker)?;
         let work = async {
             if wanted.is_on_a_new_machine {
-                self.host.outlast_cloud_init().await?;
+                self.host.wait_for_cloud_init().await?;
             }
-            let mut daemon = HostDaemon::wait_for(self.host, &way, self.host.time_left()).await?;
+            let mut daemon = HostDaemon::wait_for(self.host, &self.docker, self.host.time_left()).await?;
             let id = self.bring(&mut daemon, wanted.source, wanted.known_id).await?;
             let held = Held { id, name: wanted.name.map(ImageName::canonical) };
             let turn = self.shared.naming.get(self.host_id.host_key.clone());
@@ -126,9 +121,9 @@ impl Images<'_> {
     }
 
     pub async fn look(&self, held: &Held) -> Result<Found, Failure> {
-        let way = way_to(&self.docker)?;
         let work = async {
-            let mut daemon = HostDaemon::wait_for(self.host, &way, self.host.time_left().min(BRIEF_WAIT)).await?;
+            let mut daemon =
+                HostDaemon::wait_for(self.host, &self.docker, self.host.time_left().min(BRIEF_WAIT)).await?;
             Ok(match inspect(&mut daemon, held.name.as_ref().unwrap_or(&held.id)).await? {
                 Some(image) if image.id == held.id && image.is_whole() => Found::InPlace,
                 Some(_) => Found::Displaced,
@@ -140,9 +135,9 @@ impl Images<'_> {
     }
 
     pub async fn remove(&self, all: &[Held]) -> Result<(), Failure> {
-        let way = way_to(&self.docker)?;
         let work = async {
-            let mut daemon = HostDaemon::wait_for(self.host, &way, self.host.time_left().min(BRIEF_WAIT)).await?;
+            let mut daemon =
+                HostDaemon::wait_for(self.host, &self.docker, self.host.time_left().min(BRIEF_WAIT)).await?;
             let turn = self.shared.naming.get(self.host_id.host_key.clone());
             let _naming = turn.lock().await;
             self.shared.claims.release(self.instance);

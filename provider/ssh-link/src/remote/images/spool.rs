@@ -122,12 +122,9 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send
 
 fn no_room(error: &io::Error) -> Failure {
     let folder = quote(&env::temp_dir().display().to_string());
-    Failure::new(
-        Stage::Input,
-        Cause::Fatal,
-        text!("a temporary copy of the image could not be kept in {}: {}", folder, describe(error)),
-    )
-    .hint(hint!("make room there for the whole image, or set TMPDIR (TMP on Windows) to a folder that has it"))
+    let summary = text!("a temporary copy of the image could not be kept in {}: {}", folder, describe(error));
+    Failure::new(Stage::Input, Cause::Fatal, summary)
+        .hint(hint!("make room there for the whole image, or set TMPDIR (TMP on Windows) to a folder that has it"))
 }
 
 pub(super) fn unreadable(error: &io::Error) -> Failure {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::{BoxFuture, FutureExt};
+use futures_util::FutureExt;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -32,7 +32,7 @@ pub struct DockerConnector {
 
 impl DockerConnector {
     pub fn new(login: Arc<Login>, daemon: Daemon) -> Self {
-        let way = Arc::new(Mutex::new(daemon.dial_stdio()));
+        let way = Arc::new(Mutex::new(Request::Relay(daemon.dial_stdio_command())));
         Self { login, daemon, presence: Presence::default(), gone: OnceLock::new(), way, inspecting: Mutex::default() }
     }
 
@@ -58,11 +58,12 @@ impl DockerConnector {
                 Ok(connected) => return Ok(connected),
                 Err(failed) => failed,
             };
-            if failed.seems_gone {
+            let is_gone = failed.seems_gone && !self.presence.has_answered();
+            if is_gone {
                 self.login.reporter.presumed_gone(self.gone.get_or_init(|| failed.failure.clone()));
             }
             left = patience.saturating_sub(started.elapsed());
-            if failed.seems_gone || failed.failure.cause == Cause::Fatal || left.is_zero() {
+            if is_gone || failed.failure.cause == Cause::Fatal || left.is_zero() {
                 return Err(failed.failure);
             }
         }
@@ -92,15 +93,14 @@ impl DockerConnector {
     }
 }
 
+#[async_trait::async_trait]
 impl Connector for DockerConnector {
-    fn connect(&self, patience: Duration, need: Need) -> BoxFuture<'_, Result<Arc<Session>, Failure>> {
-        Box::pin(async move {
-            let (session, findings) = self.log_in(patience, need).await?;
-            if let Some(way) = findings.docker_request.filter(|_| need == Need::First) {
-                *lock(&self.way) = way;
-                self.inspect_daemon(session.clone());
-            }
-            Ok(session)
-        })
+    async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
+        let (session, findings) = self.log_in(patience, need).await?;
+        if let Some(way) = findings.docker_request.filter(|_| need == Need::First) {
+            *lock(&self.way) = way;
+            self.inspect_daemon(session.clone());
+        }
+        Ok(session)
     }
 }

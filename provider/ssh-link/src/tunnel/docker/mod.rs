@@ -15,7 +15,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::BoxFuture;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     time::{Instant, timeout},
@@ -77,38 +76,6 @@ impl DockerService {
         }
     }
 
-    async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
-        let mut is_holding = false;
-        // Each turn of the loop is a request that has no stream yet.
-        while let Some(mut opening) = read_head(client).await {
-            let ignores_deletes = self.ignores_deletes_by_name.load(Ordering::Relaxed);
-            if ignores_deletes
-                && let Parsed::Complete(head, _) = RequestHead::parse(&opening)
-                && let Some(reply) = replies::as_if_deleted_by_name(&head)
-            {
-                return send(client, &reply).await;
-            }
-            // The next request may be such a delete, or belong on another machine that only an operation knows of.
-            if ignores_deletes || self.role == Role::Fallback {
-                opening = request::without_keep_alive(opening);
-            }
-            let exchange = Exchange::new(conversation, &opening);
-            let outcome = self.deliver(client, &opening, &exchange).await;
-            // The Docker provider drops a network from state on any error, but keeps it when it times out by itself.
-            // So such a read gets neither an answer nor a close. If its reply was in fact whole, a next request comes.
-            is_holding = exchange.latest().head().is_some_and(RequestHead::reads_a_network);
-            match outcome {
-                Delivery::Served => return,
-                _ if is_holding => {}
-                Delivery::Reply(reply) => return send(client, &reply).await,
-                Delivery::Abort => return client.abort(),
-            }
-        }
-        if is_holding {
-            let _ = timeout(HOLD_LIMIT, client.hang_up()).await;
-        }
-    }
-
     async fn deliver(&self, client: &mut dyn Client, opening: &[u8], exchange: &Exchange<'_>) -> Delivery {
         let mut deliveries = 0;
         loop {
@@ -167,9 +134,38 @@ impl DockerService {
     }
 }
 
+#[async_trait::async_trait]
 impl Service for DockerService {
-    fn serve<'a>(&'a self, client: &'a mut dyn Client, conversation: &'a Conversation<'_>) -> BoxFuture<'a, ()> {
-        Box::pin(self.serve(client, conversation))
+    async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
+        let mut is_holding = false;
+        // Each turn of the loop is a request that has no stream yet.
+        while let Some(mut opening) = read_head(client).await {
+            let ignores_deletes = self.ignores_deletes_by_name.load(Ordering::Relaxed);
+            if ignores_deletes
+                && let Parsed::Complete(head, _) = RequestHead::parse(&opening)
+                && let Some(reply) = replies::as_if_deleted_by_name(&head)
+            {
+                return send(client, &reply).await;
+            }
+            // The next request may be such a delete, or belong on another machine that only an operation knows of.
+            if ignores_deletes || self.role == Role::Fallback {
+                opening = request::without_keep_alive(opening);
+            }
+            let exchange = Exchange::new(conversation, &opening);
+            let outcome = self.deliver(client, &opening, &exchange).await;
+            // The Docker provider drops a network from state on any error, but keeps it when it times out by itself.
+            // So such a read gets neither an answer nor a close. If its reply was in fact whole, a next request comes.
+            is_holding = exchange.latest().head().is_some_and(RequestHead::reads_a_network);
+            match outcome {
+                Delivery::Served => return,
+                _ if is_holding => {}
+                Delivery::Reply(reply) => return send(client, &reply).await,
+                Delivery::Abort => return client.abort(),
+            }
+        }
+        if is_holding {
+            let _ = timeout(HOLD_LIMIT, client.hang_up()).await;
+        }
     }
 
     fn ignore_deletes_by_name(&self) {

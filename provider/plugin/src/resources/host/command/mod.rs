@@ -13,11 +13,11 @@ use ssh_link::{
     base::{Failure, Stage, hint, own, shell, text},
     host::HostClient,
     remote::command::{self, Command, Printed},
-    spec::{Logging, Reboot, Surroundings, check_command},
+    spec::{Logging, Reboot, check_command, check_surroundings},
 };
 
 pub use self::successors::Successors;
-use super::{Change, Declared, Host, HostInputs, HostResource, Machine, Outcome, Plan, Stop, Stored, Unfinished};
+use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored, Unfinished};
 use crate::framework::{property::Property, resource::Definition, schema::example};
 
 /// A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
@@ -27,7 +27,7 @@ use crate::framework::{property::Property, resource::Definition, schema::example
 /// `import` option, whatever its value, the command is recorded as having run already, in every stack that does not
 /// have it yet.
 #[derive(Deserialize, JsonSchema)]
-pub struct Inputs {
+pub struct SshCommand {
     /// The command for the user's login shell, under 128 KiB.
     #[schemars(extend("command" = true))]
     create: Property<String>,
@@ -89,36 +89,17 @@ pub enum Work {
     Adopt,
 }
 
-impl HostInputs for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
-        check_command("create", Some(&self.create))?;
-        for script in [Script::Create, Script::Update, Script::Delete] {
-            check_command(script.name(), self.text(script))?;
-            self.refuse_previous_output(script)?;
-        }
-        self.surroundings().validate()
-    }
-}
-
 impl Script {
     fn name(self) -> &'static str {
         ["create", "update", "delete"][self as usize]
     }
 }
 
-impl Inputs {
+impl SshCommand {
     /// A blank `update` or `delete`, as a condition in a program leaves, is none.
     fn text(&self, script: Script) -> Option<&str> {
         [Some(self.create.as_str()), self.update.as_deref(), self.delete.as_deref()][script as usize]
             .filter(|text| !text.trim().is_empty())
-    }
-
-    fn surroundings(&self) -> Surroundings {
-        Surroundings {
-            environment: (*self.environment).clone(),
-            stdin: (*self.stdin).clone(),
-            directory: (*self.directory).clone(),
-        }
     }
 
     /// pulumi-command gives a command its last output in these variables. We do not, and with an empty one
@@ -144,7 +125,9 @@ impl Inputs {
             field: script.name(),
             text: self.text(script).unwrap_or_default(),
             is_secret: [self.create.is_secret, self.update.is_secret, self.delete.is_secret][script as usize],
-            surroundings: &self.surroundings(),
+            environment: (*self.environment).clone().unwrap_or_default(),
+            stdin: self.stdin.as_deref().unwrap_or_default(),
+            directory: self.directory.filled().map(String::as_str),
             reboot: self.reboot.filter(|_| script != Script::Delete),
             logging: *self.logging,
         };
@@ -154,22 +137,30 @@ impl Inputs {
 
 impl From<Printed> for State {
     fn from(printed: Printed) -> Self {
-        let [stdout, stderr] = [printed.stdout, printed.stderr].map(|text| Property::from(text).secret_if(true));
+        let [stdout, stderr] = [printed.stdout, printed.stderr].map(|text| Property::from(text).with_secrecy(true));
         Self { stdout, stderr, ..Self::default() }
     }
 }
 
-pub struct SshCommand;
-
 #[tonic::async_trait]
 impl HostResource for SshCommand {
-    type Inputs = Inputs;
     type State = State;
     type Work = Work;
     type Source = ();
 
     const DEFINITION: Definition =
-        Definition::public::<Declared<Inputs>, State>("ssh:index:SshCommand", example!("ssh_command"));
+        Definition::public::<Declared<Self>, State>("ssh:index:SshCommand", example!("ssh_command"));
+
+    fn validate(&self) -> Result<(), Failure> {
+        check_command("create", Some(&self.create))?;
+        for script in [Script::Create, Script::Update, Script::Delete] {
+            check_command(script.name(), self.text(script))?;
+            self.refuse_previous_output(script)?;
+        }
+        let (environment, stdin) =
+            ((*self.environment).clone().unwrap_or_default(), self.stdin.as_deref().unwrap_or_default());
+        check_surroundings(&environment, stdin, self.directory.as_deref())
+    }
 
     fn plan(Change { new, old: Stored { inputs: old, state }, machine, .. }: &Change<Self>) -> Plan<Self> {
         let is_edited = new.create.differs_from(&old.create)
@@ -177,7 +168,7 @@ impl HostResource for SshCommand {
             || new.environment.filled_differs_from(&old.environment)
             || new.stdin.filled_differs_from(&old.stdin)
             || new.directory.filled_differs_from(&old.directory)
-            || new.sudo.filled_differs_from(&old.sudo)
+            || new.sudo.differs_from(&old.sudo)
             || new.triggers.filled_differs_from(&old.triggers);
         let work = match machine {
             _ if *state.is_imported => Some(Work::Adopt),
@@ -199,9 +190,10 @@ impl HostResource for SshCommand {
             Work::Run(script) => match change.new.run(script, host.client().await?).await {
                 Ok(printed) => printed.into(),
                 Err(run) if run.may_have_run && change.machine == Machine::Same => {
-                    let failed = State { has_failed: true.into(), instance: old.instance.clone(), ..State::default() };
+                    let failed =
+                        State { has_failed: true.into(), instance: old.instance.clone(), ..Printed::default().into() };
                     let with_output = State { has_failed: true.into(), ..old.clone() };
-                    return Err(Unfinished::Marked(run.failure, [with_output, failed]));
+                    return Err(Unfinished::WithOldInputs(run.failure, [with_output, failed]));
                 }
                 Err(run) => return Err(run.failure.into()),
             },

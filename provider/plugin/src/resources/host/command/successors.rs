@@ -10,7 +10,7 @@ use ssh_link::{
     host::HostId,
 };
 
-use super::Inputs;
+use super::SshCommand;
 use crate::resources::host::{Declared, Host, new_instance};
 
 #[derive(Default)]
@@ -25,14 +25,14 @@ struct Created {
 
 impl Successors {
     /// Returns the new resource's instance.
-    pub fn add(&self, host: &Host, inputs: &Declared<Inputs>) -> String {
+    pub fn add(&self, host: &Host, inputs: &Declared<SshCommand>) -> String {
         let (urn, instance) = (host.urn().to_owned(), new_instance());
         lock(&self.0).push(Created { urn, instance: instance.clone(), host: host.id(), identity: identity(inputs) });
         instance
     }
 
     /// The URN of the command that has taken the place of this one.
-    pub fn of(&self, host: &Host, inputs: &Declared<Inputs>, instance: &str) -> Option<String> {
+    pub fn of(&self, host: &Host, inputs: &Declared<SshCommand>, instance: &str) -> Option<String> {
         let (identity, mut created) = (identity(inputs), lock(&self.0));
         if let Some(own) = created.iter().position(|new| new.instance == instance) {
             created.remove(own);
@@ -45,8 +45,7 @@ impl Successors {
 }
 
 /// Two commands that agree in this, on one host, are one command under two names.
-fn identity(inputs: &Declared<Inputs>) -> String {
+fn identity(inputs: &Declared<SshCommand>) -> String {
     let texts = [&inputs.delete, &inputs.stdin, &inputs.directory].map(|text| text.filled());
-    digest([json!([*inputs.create, texts, inputs.environment.filled(), inputs.sudo.filled(), inputs.login_user])
-        .to_string()])
+    digest([json!([*inputs.create, texts, inputs.environment.filled(), *inputs.sudo, inputs.login_user]).to_string()])
 }

@@ -95,7 +95,7 @@ fn the_output_of_pulumi_command_is_refused_unless_something_may_set_it() {
     ] {
         let inputs =
             json!({"create": "true", "delete": "rm -r /srv/$PULUMI_COMMAND_STDOUT", "environment": environment});
-        let checked = inputs::check::<Declared<super::Inputs>>(create_request(&inputs).inputs);
+        let checked = inputs::check::<Declared<SshCommand>>(create_request(&inputs).inputs);
         assert_eq!(checked.is_err(), is_refused, "{inputs}");
     }
 }

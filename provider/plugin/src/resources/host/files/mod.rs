@@ -8,30 +8,28 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::{marker::PhantomData, sync::Arc};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use ssh_link::{
     base::{Failure, text},
     host::HostId,
     remote::files::{Aspects, Differences, Files, Modes, Tree, Unread, Wanted},
-    spec::{Limit, Ownership, check_host_path, parse_mode},
+    spec::{Limit, check_host_path, check_owner, filled, parse_mode},
 };
 
-pub use self::source::Trees;
 use self::{source::Source, state::State};
+pub use self::{source::Trees, ssh_directory::SshDirectory, ssh_file::SshFile};
 use super::{
-    Change, Declared, Fingerprint, Host, HostInputs, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored,
-    Unfinished,
+    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Unfinished,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition};
 
-pub type SshFile = FileResource<ssh_file::Inputs>;
-pub type SshDirectory = FileResource<ssh_directory::Inputs>;
-
-pub trait FileInputs: HostInputs {
+pub trait FileInputs: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const DEFINITION: Definition;
+
+    fn check(&self) -> Result<(), Failure>;
 
     /// `None` while it is unknown. The other inputs need not be known.
     fn source(&self) -> Option<Source>;
@@ -61,7 +59,7 @@ pub struct Placement<'a> {
 
 impl Placement<'_> {
     fn validate(&self, source: Option<&str>) -> Result<(), Failure> {
-        self.ownership().validate()?;
+        check_owner("owner", self.owner()).and_then(|()| check_owner("group", self.group()))?;
         // It would mean the whole project, and is more likely a variable that was not set.
         if source.is_some_and(|source| source.trim().is_empty()) {
             return Err(Failure::input("source", "is empty"));
@@ -70,8 +68,12 @@ impl Placement<'_> {
         parse_mode(self.mode.as_ref()).map(drop)
     }
 
-    fn ownership(&self) -> Ownership {
-        Ownership { owner: (*self.owners.owner).clone(), group: (*self.owners.group).clone() }
+    fn owner(&self) -> Option<&str> {
+        filled(self.owners.owner.as_ref())
+    }
+
+    fn group(&self) -> Option<&str> {
+        filled(self.owners.group.as_ref())
     }
 
     fn given_mode(&self) -> Option<u32> {
@@ -94,16 +96,17 @@ pub struct Put {
     may_have_moved: bool,
 }
 
-pub struct FileResource<I>(PhantomData<I>);
-
 #[tonic::async_trait]
-impl<I: FileInputs> HostResource for FileResource<I> {
-    type Inputs = I;
+impl<I: FileInputs> HostResource for I {
     type State = State;
     type Work = Put;
     type Source = Option<Arc<Tree>>;
 
-    const DEFINITION: Definition = I::DEFINITION;
+    const DEFINITION: Definition = <I as FileInputs>::DEFINITION;
+
+    fn validate(&self) -> Result<(), Failure> {
+        self.check()
+    }
 
     fn plan(change @ Change { new, old, machine, .. }: &Change<Self>) -> Plan<Self> {
         let (now, before, ignored) = (new.placement(), old.inputs.placement(), ignored_aspects(change));
@@ -117,16 +120,16 @@ impl<I: FileInputs> HostResource for FileResource<I> {
             && !new.sudo.differs_from(&old.inputs.sudo);
         Plan {
             work: (!is_placed).then(|| Put { ignored: ignored.when(*machine == Machine::Same), may_have_moved }),
-            state: if is_placed || (stays && ignored.has_any(Aspects::CONTENT)) {
+            state: if is_placed || (stays && ignored.intersects(Aspects::CONTENT)) {
                 old.state.with_same_content(&now)
             } else {
                 State::of_content(&**new, None)
             },
             outdated_input: match outdated {
                 Aspects::NONE => None,
-                _ if !ignored.has_any(Aspects::CONTENT) => Some(now.content_input),
-                _ if outdated.has_any(Aspects::MODE) => Some("mode"),
-                _ if outdated.has_any(Aspects::OWNER) => Some("owner"),
+                _ if !ignored.intersects(Aspects::CONTENT) => Some(now.content_input),
+                _ if outdated.intersects(Aspects::MODE) => Some("mode"),
+                _ if outdated.intersects(Aspects::OWNER) => Some("owner"),
                 _ => Some("group"),
             },
         }
@@ -145,7 +148,7 @@ impl<I: FileInputs> HostResource for FileResource<I> {
             ignored = Aspects::NONE;
         }
         let tree = match tree {
-            _ if ignored.has_any(Aspects::CONTENT) => None,
+            _ if ignored.intersects(Aspects::CONTENT) => None,
             None => read_source(&**new, host).await.map_err(Failure::from)?,
             read => read,
         };
@@ -154,7 +157,8 @@ impl<I: FileInputs> HostResource for FileResource<I> {
             path: now.path,
             is_for_another_user: has_another_home(change),
             modes: new.modes(),
-            ownership: &now.ownership(),
+            owner: now.owner(),
+            group: now.group(),
             ignored,
         };
         let before = record.clone();
@@ -162,7 +166,9 @@ impl<I: FileInputs> HostResource for FileResource<I> {
             (Ok(()), Some(tree)) => Ok(State::of_content(&**new, Some(&tree)).with_record(record, &now)),
             (Ok(()), None) => Ok(old.state.with_same_content(&now).with_record(record, &now)),
             (Err(failure), _) if record == before => Err(failure.into()),
-            (Err(failure), tree) => Err(Unfinished::Halfway(failure, old.state.halfway(record, &now, tree.is_none()))),
+            (Err(failure), tree) => {
+                Err(Unfinished::WithNewInputs(failure, old.state.halfway(record, &now, tree.is_none())))
+            }
         }
     }
 
@@ -193,7 +199,7 @@ impl<I: FileInputs> HostResource for FileResource<I> {
     }
 
     async fn prepare(change: &Change<Self>, put: &Put, host: &Host) -> Result<Self::Source, Failure> {
-        let keeps_content = put.ignored.has_any(Aspects::CONTENT) && !put.may_have_moved;
+        let keeps_content = put.ignored.intersects(Aspects::CONTENT) && !put.may_have_moved;
         Ok(if keeps_content { None } else { read_source(&*change.new, host).await? })
     }
 
@@ -203,7 +209,7 @@ impl<I: FileInputs> HostResource for FileResource<I> {
         host: &Host,
     ) -> Result<State, Failure> {
         let Some(put) = Self::plan(change).work else { return Ok(state) };
-        if put.ignored.has_any(Aspects::CONTENT) && !put.may_have_moved {
+        if put.ignored.intersects(Aspects::CONTENT) && !put.may_have_moved {
             return Ok(state);
         }
         let tree = match read_source(&**new, host).await {
@@ -218,7 +224,7 @@ impl<I: FileInputs> HostResource for FileResource<I> {
             preview::name_the_files(&host.logger, &Differences::between(&record, tree, new.modes()));
         }
         // Only the login can tell whether the machine or the place is new, and so whether ignored content is copied.
-        let tree = tree.filter(|_| !ignored_aspects(change).has_any(Aspects::CONTENT));
+        let tree = tree.filter(|_| !ignored_aspects(change).intersects(Aspects::CONTENT));
         Ok(State { copied: Property::default(), ..State::of_content(&**new, tree.as_deref()) })
     }
 
@@ -238,7 +244,7 @@ async fn read_source(inputs: &impl FileInputs, host: &Host<'_>) -> Result<Option
 }
 
 /// A copy that was cut short is finished, whatever is ignored.
-fn ignored_aspects<I: FileInputs>(change: &Change<FileResource<I>>) -> Aspects {
+fn ignored_aspects<I: FileInputs>(change: &Change<I>) -> Aspects {
     let covers = |input| change.ignored.covers(input);
     Aspects::CONTENT.when(change.old.state.copied.is_known && (covers("content") || covers("source")))
         | Aspects::MODE.when(covers("mode"))
@@ -247,6 +253,6 @@ fn ignored_aspects<I: FileInputs>(change: &Change<FileResource<I>>) -> Aspects {
 }
 
 /// A relative `path` leads somewhere else for another user.
-fn has_another_home<I: FileInputs>(Change { new, old, .. }: &Change<FileResource<I>>) -> bool {
+fn has_another_home<I: FileInputs>(Change { new, old, .. }: &Change<I>) -> bool {
     !new.placement().path.starts_with('/') && new.login_user != old.inputs.login_user
 }

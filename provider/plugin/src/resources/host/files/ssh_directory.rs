@@ -11,7 +11,7 @@ use ssh_link::{
 use super::{FileInputs, Owners, Placement, source::Source};
 use crate::{
     framework::{property::Property, resource::Definition, schema::example},
-    resources::host::{Declared, HostInputs},
+    resources::host::Declared,
 };
 
 /// A local folder, copied to a host with its executable bits, symlinks and empty folders.
@@ -20,7 +20,7 @@ use crate::{
 /// resource made it, and what others put in the folder stays. `refresh` sees changes on the host, and the next `up`
 /// repairs them.
 #[derive(Deserialize, JsonSchema)]
-pub struct Inputs {
+pub struct SshDirectory {
     #[serde(flatten)]
     owners: Owners,
     /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home.
@@ -49,18 +49,16 @@ pub struct Outputs {
     digest: String,
 }
 
-impl HostInputs for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
+impl FileInputs for SshDirectory {
+    const DEFINITION: Definition =
+        Definition::public::<Declared<Self>, Outputs>("ssh:index:SshDirectory", example!("ssh_directory"));
+
+    fn check(&self) -> Result<(), Failure> {
         self.placement().validate(Some(&self.source))?;
         let patterns = self.exclude.as_deref().unwrap_or_default();
         Limit::Script.check("exclude", Some(patterns.concat()))?;
         Exclusions::new(patterns).map(drop)
     }
-}
-
-impl FileInputs for Inputs {
-    const DEFINITION: Definition =
-        Definition::public::<Declared<Self>, Outputs>("ssh:index:SshDirectory", example!("ssh_directory"));
 
     fn source(&self) -> Option<Source> {
         Some(Source::Folder {

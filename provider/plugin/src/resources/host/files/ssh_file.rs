@@ -10,7 +10,7 @@ use ssh_link::{
 use super::{FileInputs, Owners, Placement, source::Source};
 use crate::{
     framework::{property::Property, resource::Definition, schema::example},
-    resources::host::{Declared, HostInputs},
+    resources::host::Declared,
 };
 
 /// A file on a host. It appears whole or not at all, and is never readable beyond its mode on the way.
@@ -18,7 +18,7 @@ use crate::{
 /// `refresh` sees a changed content, mode or owner, and the next `up` repairs it. A file that was there before is
 /// overwritten, keeps its rights, and stays when this resource is removed.
 #[derive(Deserialize, JsonSchema)]
-pub struct Inputs {
+pub struct SshFile {
     #[serde(flatten)]
     owners: Owners,
     /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a
@@ -44,8 +44,11 @@ pub struct Outputs {
     digest: String,
 }
 
-impl HostInputs for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
+impl FileInputs for SshFile {
+    const DEFINITION: Definition =
+        Definition::public::<Declared<Self>, Outputs>("ssh:index:SshFile", example!("ssh_file"));
+
+    fn check(&self) -> Result<(), Failure> {
         self.placement().validate(self.source.as_deref())?;
         if self.path.ends_with('/') || matches!(self.path.rsplit('/').next(), Some("." | "~")) {
             return Err(
@@ -60,11 +63,6 @@ impl HostInputs for Inputs {
         }
         Ok(())
     }
-}
-
-impl FileInputs for Inputs {
-    const DEFINITION: Definition =
-        Definition::public::<Declared<Self>, Outputs>("ssh:index:SshFile", example!("ssh_file"));
 
     fn source(&self) -> Option<Source> {
         (*self.content).clone().map(Source::Text).or_else(|| (*self.source).clone().map(Source::File))

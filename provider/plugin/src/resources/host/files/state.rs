@@ -68,10 +68,10 @@ impl State {
     /// With no record yet. `tree` is `None` where it is not known.
     pub(super) fn of_content(inputs: &impl FileInputs, tree: Option<&Tree>) -> Self {
         let Placement { path, has_secret_content, .. } = inputs.placement();
-        let known = |text: String| Property::from(text).secret_if(has_secret_content);
+        let known = |text: String| Property::from(text).with_secrecy(has_secret_content);
         Self {
             path: path.clone(),
-            digest: tree.map_or(Property::<String>::default().secret_if(has_secret_content), |tree| {
+            digest: tree.map_or(Property::<String>::default().with_secrecy(has_secret_content), |tree| {
                 known(tree.digest().to_owned())
             }),
             copied: tree.map(|tree| known(tree.fingerprint(inputs.modes()))).unwrap_or_default(),
@@ -80,11 +80,11 @@ impl State {
     }
 
     pub(super) fn with_same_content(&self, now: &Placement) -> Self {
-        Self { path: now.path.clone(), files: self.files.clone().secret_if(is_revealing(now)), ..self.clone() }
+        Self { path: now.path.clone(), files: self.files.clone().with_secrecy(record_is_secret(now)), ..self.clone() }
     }
 
     pub(super) fn with_record(self, record: FileRecord, now: &Placement) -> Self {
-        Self { files: Property::from(EncodedRecord::from(record)).secret_if(is_revealing(now)), ..self }
+        Self { files: Property::from(EncodedRecord::from(record)).with_secrecy(record_is_secret(now)), ..self }
     }
 
     pub(super) fn halfway(&self, record: FileRecord, now: &Placement, keeps_content: bool) -> Self {
@@ -98,13 +98,13 @@ impl State {
 
     pub(super) fn refreshed(mut self, record: FileRecord) -> Self {
         if record != *self.record() {
-            self.files = Property::from(EncodedRecord::from(record)).secret_if(self.files.is_secret);
+            self.files = Property::from(EncodedRecord::from(record)).with_secrecy(self.files.is_secret);
         }
         self
     }
 }
 
 /// The record has the path and the owners, and hashes from which a short secret could be guessed.
-fn is_revealing(now: &Placement) -> bool {
+fn record_is_secret(now: &Placement) -> bool {
     now.has_secret_content || now.path.is_secret || now.owners.owner.is_secret || now.owners.group.is_secret
 }

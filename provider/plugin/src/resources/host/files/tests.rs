@@ -69,11 +69,11 @@ fn drift_is_repaired_unless_its_input_is_ignored() {
         (Aspects::MODE, vec![], Some("content")),
         (Aspects::CONTENT, vec!["content"], None),
         (Aspects::CONTENT, vec!["source"], None),
-        (Aspects::ALL, vec!["content"], Some("mode")),
-        (Aspects::ALL, vec!["content", "mode"], Some("owner")),
-        (Aspects::ALL, vec!["content", "mode", "owner"], Some("group")),
+        (Aspects::all(), vec!["content"], Some("mode")),
+        (Aspects::all(), vec!["content", "mode"], Some("owner")),
+        (Aspects::all(), vec!["content", "mode", "owner"], Some("group")),
         (Aspects::RIGHTS, vec!["mode", "owner", "group"], None),
-        (Aspects::ALL, vec!["*"], None),
+        (Aspects::all(), vec!["*"], None),
     ] {
         let plan = plan(&state(drift), &json!({}), &ignored);
         assert_eq!((plan.work.is_some(), plan.outdated_input), (shown.is_some(), shown), "{drift:?} {ignored:?}");

@@ -15,7 +15,7 @@ use ssh_link::{
 };
 
 use super::{
-    Change, Declared, Fingerprint, Host, HostInputs, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored,
+    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored,
     new_instance,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition, schema::example};
@@ -26,7 +26,7 @@ use crate::framework::{log::Logger, property::Property, resource::Definition, sc
 /// A new local image under the same name is a change. On a machine that lacks the image, the host keeps what it has.
 /// Removing this resource takes its name off the image, and never forces.
 #[derive(Deserialize, JsonSchema)]
-pub struct Inputs {
+pub struct SshDockerImage {
     /// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the
     /// update.
     image: Property<String>,
@@ -88,14 +88,7 @@ pub enum Work {
     Ensure,
 }
 
-impl HostInputs for Inputs {
-    fn validate(&self) -> Result<(), Failure> {
-        self.docker.iter().try_for_each(check_daemon)?;
-        self.name_on_host().map(drop)
-    }
-}
-
-impl Inputs {
+impl SshDockerImage {
     /// `None` also while it is unknown.
     fn name_on_host(&self) -> Result<Option<ImageName>, Failure> {
         let own =
@@ -122,17 +115,18 @@ impl State {
     }
 
     /// The state that follows this one. Without `record`, the image's id is unknown.
-    fn next(&self, inputs: &Inputs, record: Option<ImageRecord>) -> Self {
+    fn next(&self, inputs: &SshDockerImage, record: Option<ImageRecord>) -> Self {
         let (id, is_secret) =
             (record.as_ref().map(|record| record.held.id.clone()), inputs.image.is_secret || inputs.name.is_secret);
         let name =
             inputs.name_on_host().ok().flatten().map(|name| name.text).or(id.clone()).filter(|_| inputs.name.is_known);
         // Earlier names in the record may have been secret.
-        let hides_earlier = self.record.is_secret && record.as_ref().is_some_and(|record| !record.earlier.is_empty());
+        let has_secret_names =
+            self.record.is_secret && record.as_ref().is_some_and(|record| !record.earlier.is_empty());
         Self {
-            name: name.map(|name| Property::from(name).secret_if(is_secret)).unwrap_or_default(),
+            name: name.map(|name| Property::from(name).with_secrecy(is_secret)).unwrap_or_default(),
             image_id: id.map(Property::from).unwrap_or_default(),
-            record: Property::from(record.map(JsonText)).secret_if(is_secret || hides_earlier),
+            record: Property::from(record.map(JsonText)).with_secrecy(is_secret || has_secret_names),
         }
     }
 }
@@ -143,11 +137,8 @@ impl ImageRecord {
     }
 }
 
-pub struct SshDockerImage;
-
 #[tonic::async_trait]
 impl HostResource for SshDockerImage {
-    type Inputs = Inputs;
     type State = State;
     type Work = Work;
     /// The local daemon puts the image together while the host is waited for.
@@ -156,7 +147,12 @@ impl HostResource for SshDockerImage {
     const FINGERPRINT: &str = "__localId";
 
     const DEFINITION: Definition =
-        Definition::public::<Declared<Inputs>, State>("ssh:index:SshDockerImage", example!("ssh_docker_image"));
+        Definition::public::<Declared<Self>, State>("ssh:index:SshDockerImage", example!("ssh_docker_image"));
+
+    fn validate(&self) -> Result<(), Failure> {
+        self.docker.iter().try_for_each(check_daemon)?;
+        self.name_on_host().map(drop)
+    }
 
     fn plan(Change { new, old: Stored { inputs: old, state }, ignored, machine }: &Change<Self>) -> Plan<Self> {
         let Some(record) = state.record() else {
@@ -169,8 +165,8 @@ impl HostResource for SshDockerImage {
         let is_displaced = follows_image && record.is_displaced;
         // Each user can have a rootless daemon, or a context that leads to another.
         let may_be_another_daemon = new.docker.filled_differs_from(&old.docker)
-            || new.sudo.filled_differs_from(&old.sudo)
-            || (new.sudo.filled().is_none() && new.login_user != old.login_user);
+            || new.sudo.differs_from(&old.sudo)
+            || (!*new.sudo && new.login_user != old.login_user);
         let keeps_its_id = !(is_another || is_displaced || may_be_another_daemon || *machine == Machine::New);
         let has_its_name = record.held.name == new.name_on_host().ok().flatten().as_ref().map(ImageName::canonical);
         Plan {
@@ -209,7 +205,7 @@ impl HostResource for SshDockerImage {
     async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
         let Some(record) = state.record() else { return Ok(None) };
         let found = inputs.images(host, &record.instance).await?.look(&record.held).await;
-        let found = found.map_err(|failure| with_a_way_out(failure, host))?;
+        let found = found.map_err(|failure| with_delete_hint(failure, host))?;
         let record = ImageRecord { is_displaced: matches!(found, Found::Displaced), ..record.clone() };
         Ok((!matches!(found, Found::Gone)).then(|| state.next(&inputs, Some(record))))
     }
@@ -217,14 +213,10 @@ impl HostResource for SshDockerImage {
     async fn remove(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<(), Stop> {
         let Some(record) = state.record() else { return Ok(()) };
         let removed = inputs.images(host, &record.instance).await?.remove(&record.everything()).await;
-        Ok(removed.map_err(|failure| with_a_way_out(failure, host))?)
+        Ok(removed.map_err(|failure| with_delete_hint(failure, host))?)
     }
 
-    async fn fingerprint(
-        inputs: &Declared<Inputs>,
-        _: &SharedOnHosts,
-        logger: &Logger,
-    ) -> Result<Fingerprint, Failure> {
+    async fn fingerprint(inputs: &Declared<Self>, _: &SharedOnHosts, logger: &Logger) -> Result<Fingerprint, Failure> {
         if inputs.image.is_known {
             match inputs.local_image().await {
                 Ok(image) => return Ok(image.content_id().into()),
@@ -252,7 +244,7 @@ impl HostResource for SshDockerImage {
     }
 }
 
-fn with_a_way_out(failure: Failure, host: &Host) -> Failure {
+fn with_delete_hint(failure: Failure, host: &Host) -> Failure {
     if failure.stage != Stage::Check {
         return failure;
     }

@@ -33,16 +33,10 @@ fn name_the_interface() -> Hint {
 }
 
 pub fn cannot_bind(error: &io::Error) -> Failure {
-    if descriptors::ran_out(error) {
-        return descriptors::failure(Stage::Connect);
-    }
+    let summary = text!("this machine cannot connect from where ssh_config says: {}", describe(error));
+    let hint = hint!("correct `BindAddress` or `BindInterface` there, or bring that interface up");
     // Not for good, since the interface may be a VPN's that is about to come up.
-    Failure::new(
-        Stage::Connect,
-        Cause::Local,
-        text!("this machine cannot connect from where ssh_config says: {}", describe(error)),
-    )
-    .hint(hint!("correct `BindAddress` or `BindInterface` there, or bring that interface up"))
+    descriptors::failure_or(error, Stage::Connect, Failure::new(Stage::Connect, Cause::Local, summary).hint(hint))
 }
 
 pub fn unreachable(host: &str, misses: &[Miss]) -> Failure {

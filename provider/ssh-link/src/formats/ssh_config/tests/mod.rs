@@ -8,7 +8,7 @@ use std::{fs, path::PathBuf};
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
-use super::{Error, Query, Settings, reader};
+use super::{Failure, Query, Settings, reader};
 
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(22), failure_persistence: None, ..Config::default() }
@@ -42,7 +42,7 @@ impl Folder {
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
     }
 
-    fn resolve(&self, host: &str) -> Result<Settings, Error> {
+    fn resolve(&self, host: &str) -> Result<Settings, Failure> {
         reader::read(&super::default_roots(self.0.path().into(), self.path("etc")), &query(host))
     }
 
@@ -52,7 +52,7 @@ impl Folder {
 
     fn refusal(&self) -> String {
         let error = self.resolve("web").unwrap_err();
-        assert!(!error.hint.0.plain().is_empty());
+        assert!(!error.hint.as_ref().unwrap().0.plain().is_empty());
         self.anonymise(&error.summary.plain())
     }
 }

@@ -66,14 +66,14 @@ pub fn questions<'a>(
 ) -> BTreeMap<&'a str, Question> {
     let mut questions: BTreeMap<_, _> = old.entries.keys().map(|path| (path.as_str(), Question::default())).collect();
     for (path, entry) in wanted {
-        let recorded = old.entries.get(path).filter(|_| !policy.ignored.has_any(Aspects::RIGHTS));
+        let recorded = old.entries.get(path).filter(|_| !policy.ignored.intersects(Aspects::RIGHTS));
         let rights = match recorded.filter(|old| old.is_ours && old.kept.is_none() && old.kind == entry.kind) {
             _ if entry.kind == Kind::Link => Detail::Owner,
             Some(ours) if entry.kind.is_file() => Detail::Mode(ours.mode),
             _ => Detail::All,
         };
         let is_known = entry.kind.is_folder() || trusted(old, path, entry.kind).is_some();
-        let content = (!is_known && !policy.ignored.has_any(Aspects::CONTENT)).then_some(entry.kind);
+        let content = (!is_known && !policy.ignored.intersects(Aspects::CONTENT)).then_some(entry.kind);
         questions.insert(path, Question { rights, content, probes: false });
         if let Some((folder, _)) = paths::split(path).filter(|_| depends_on_its_folder(path, entry, old, root, policy))
         {
@@ -98,7 +98,7 @@ fn depends_on_its_folder(path: &str, wanted: &Entry, old: &FileRecord, root: &st
 fn trusted(old: &FileRecord, path: &str, kind: Kind) -> Option<Hash> {
     let is_alike = |entry: &&Entry| entry.kind == kind || (entry.kind.is_file() && kind.is_file());
     let entry = old.entries.get(path).filter(is_alike)?;
-    (!entry.drift.has_any(Aspects::CONTENT)).then_some(entry.hash)
+    (!entry.drift.intersects(Aspects::CONTENT)).then_some(entry.hash)
 }
 
 pub struct Planner<'a> {
@@ -114,7 +114,7 @@ impl Planner<'_> {
 
     /// Also notes in `wanted` which entries are ours, and which rights each one gets.
     pub fn plan(&self, wanted: &mut Entries, tree: &Tree, policy: &Policy) -> Result<Plan, Failure> {
-        let (mut plan, keeps_content) = (Plan::default(), policy.ignored.has_any(Aspects::CONTENT));
+        let (mut plan, keeps_content) = (Plan::default(), policy.ignored.intersects(Aspects::CONTENT));
         // A folder that is not ours stays as open as it is. If its source is private, what we put in it has to be.
         let mut left_open: HashMap<&str, u32> = HashMap::new();
         for (path, entry) in wanted.iter_mut() {
@@ -174,7 +174,7 @@ impl Planner<'_> {
                 Kind::Folder if entry.is_ours => {
                     let mode = folder_mode(found, recorded, entry.mode).filter(|_| is_inside);
                     let closes = |mode: &u32| found.mode.is_some_and(|now| now & !mode & lacking != 0);
-                    let mode = mode.filter(|mode| !policy.ignored.has_any(Aspects::MODE) || closes(mode));
+                    let mode = mode.filter(|mode| !policy.ignored.intersects(Aspects::MODE) || closes(mode));
                     plan.adjust(path, Adjustment { mode, owner: policy.correction(found) });
                 }
                 _ => drop(left_open.insert(path, modes::classes_with(lacking, 0o1))),
@@ -208,7 +208,7 @@ impl Planner<'_> {
     fn is_as_we_left_it(&self, path: &str, present: Present) -> bool {
         let agrees = |entry: &Entry| {
             (present == Present::Folder) == entry.kind.is_folder()
-                || (self.old.was_cut_short && entry.drift.has_any(Aspects::CONTENT))
+                || (self.old.was_cut_short && entry.drift.intersects(Aspects::CONTENT))
         };
         present != Present::Nothing && self.old.entries.get(path).is_some_and(agrees)
     }
