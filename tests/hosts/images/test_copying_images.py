@@ -268,7 +268,7 @@ def test_a_new_login_user_with_a_daemon_of_their_own_gets_the_image(lab, shippin
     host.install("own-docker", f'{own}; exec docker "$@"')
     image = shipping.create(docker={"command": "own-docker"})
     assert images_on(theirs) == []
-    shipping.update(image, connection=host.connection(user="app"))
+    shipping.update(image, connection=host.connection(user="app"), timeoutSeconds=20)
     assert output_of(theirs, "app:dev") == "one"
 
 

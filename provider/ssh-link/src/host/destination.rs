@@ -149,7 +149,7 @@ impl Destination {
         limit: Duration,
     ) -> Result<Arc<Login>, Failure> {
         let mut login = self.login_on(shared, session);
-        if !login.starts_a_shell().await? {
+        if !login.starts_a_shell().await.inspect_err(|_| login.retire())? {
             let wait = Wait { purpose: Purpose::Wait, shared_login: Some(&shared.dialing), ..self.wait(limit) };
             let open = Some(login.session.clone()).filter(|session| session.is_usable());
             login = self.login_on(shared, wait.session_starting_on(open, &Progress::default()).await?.0);

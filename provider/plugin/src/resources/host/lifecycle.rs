@@ -73,7 +73,8 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         let host = host(context, &request, &change.new, &checked.value, &history.demanded);
         if request.preview || checked.known.is_none() {
             let state = R::preview(&change, R::plan(&change).state, &host).await;
-            return finish(&host, state.map(|state| Value::Object(property::encode(&state)))).await;
+            let public = |state| property::encode(&state).into_iter().filter(|(name, _)| !name.starts_with("__"));
+            return finish(&host, state.map(|state| Value::Object(public(state).collect()))).await;
         }
         let outcome = Box::pin(apply(&mut change, &history, &host)).await;
         let pins = host.client.get().map_or(&history.recorded, |client| client.pins());
@@ -110,9 +111,8 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         };
         let observed = match Box::pin(R::observe(stored, &host)).await {
             Ok(state) => Ok(state.map(|state| {
-                let kept = [HOST_KEYS, ATTEMPTED].map(|name| (name.to_owned(), request.old.state.field(name)));
-                let kept = kept.into_iter().filter(|(_, value)| *value != Value::Null);
-                Value::Object(property::encode(&state).into_iter().chain(kept).collect())
+                let Value::Object(stored) = request.old.state.clone() else { return Value::Null };
+                Value::Object(stored.into_iter().chain(property::encode(&state)).collect())
             })),
             Err(Stop::NoHost) => Ok(Some(request.old.state.clone())),
             Err(Stop::Failed(failure)) => Err(failure),

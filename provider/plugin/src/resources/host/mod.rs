@@ -37,7 +37,7 @@ use crate::framework::{
 /// The lifecycle adds the inputs of a login, waits for the host, keeps its keys, and deals with one that is down, gone or new.
 #[tonic::async_trait]
 pub trait HostResource: DeserializeOwned + JsonSchema + Send + Sync + 'static {
-    /// The outputs, and the private fields, whose names start with `__`: the engine neither shows those nor checks them against a plan.
+    /// The outputs, and the private fields, whose names start with `__`: no preview shows those.
     type State: Default + Serialize + DeserializeOwned + Send + Sync;
     /// What `plan` can ask `apply` to do.
     type Work: Send + Sync;

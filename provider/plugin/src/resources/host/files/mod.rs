@@ -225,7 +225,7 @@ impl<I: FileInputs> HostResource for I {
         }
         // Only the login can tell whether the machine or the place is new, and so whether ignored content is copied.
         let tree = tree.filter(|_| !ignored_aspects(change).intersects(Aspects::CONTENT));
-        Ok(State { copied: Property::default(), ..State::of_content(&**new, tree.as_deref()) })
+        Ok(State::of_content(&**new, tree.as_deref()))
     }
 
     fn claim(stored: &Stored<Self>, host: HostId, shared: &SharedOnHosts) {
