@@ -38,9 +38,11 @@ test-rust: $(DONE)/toolchain-rust $(DONE)/debian-demo $(DONE)/debian-test
 
 # Many tests wait, so the compilers and linters run beside them.
 test:
-	@tools/phases.sh 'tools sdk' build -- pytest 'check-generated lint test-rust'
+	@tools/phases.sh 'tools sdk' 'build test-rust' -- pytest 'check-generated lint'
 
+# Collecting once first saves each worker the compilation of every test.
 pytest: tools sdk build
+	PYTHONDONTWRITEBYTECODE= $(VENV)/pytest --collect-only --quiet --quiet >/dev/null
 	$(VENV)/pytest -m 'not (peers or release or scenario or wine)' $(PYTEST_ARGS)
 
 # The tunnel and the image copy against Docker 29, Podman, buildx, compose and Kubernetes.

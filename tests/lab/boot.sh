@@ -5,6 +5,8 @@
 set -eu
 [ $$ = 1 ]
 folder=$1
+# BusyBox starts several times as fast as the usual tools.
+PATH=$folder/bin
 
 mount -t tmpfs -o mode=755 tmpfs /run
 mkdir /run/sshd /run/lab

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from . import applets
 from .accounts import Accounts
 from .dockerd import Dockerd
 from .keys import Key
@@ -41,11 +42,7 @@ class Machine:
         self.accounts = Accounts(folder)
         self.accounts.authorize(key)
         # The whole PATH of a login, so that this computer's docker and cloud-init stay unseen.
-        (folder / "bin").mkdir()
-        # If we wrote it ourselves, a child that another thread forks could hold it open, and busy.
-        busybox = folder / "bin/busybox"
-        subprocess.run([tool("cp"), tool("busybox"), busybox], check=True)
-        subprocess.run([busybox, "--install", "-s", folder / "bin"], check=True)
+        applets.link_into(folder / "bin")
         self.sandbox = Sandbox(folder, own_network=own_network)
         self.sshd = Sshd(self.sandbox, new_address(), port, sshd_config, host_key_kinds)
         self.docker = Dockerd(self.sandbox, cgroup=f"/{folder.parent.name}")

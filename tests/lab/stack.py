@@ -213,7 +213,9 @@ def _shortcuts(program: Path) -> dict[str, str]:
     }
     if "typescript: false" in (program / "Pulumi.yaml").read_text():
         preload = Path(__file__).with_name("plain-javascript.js")
-        variables["NODE_OPTIONS"] = f'--require "{preload}" --max-semi-space-size=64'
+        variables["NODE_OPTIONS"] = (
+            f'--require "{preload}" --max-semi-space-size=64 --v8-pool-size=0'
+        )
     return variables
 
 

@@ -1,10 +1,10 @@
 """What `SshDockerImage` sends, and what it leaves on the host. test_image_stores.py has more."""
 
 import json
-import socket
 
 import pytest
-from lab import UNKNOWN, PluginError, Secret, in_background
+from lab import UNKNOWN, PluginError, Secret, in_background, wait_until
+from lab.dockerd import EARLY_SOCKET
 from lab.images import (
     KIND,
     LIBRARY,
@@ -18,7 +18,6 @@ from lab.images import (
     start_container,
     tar_of,
 )
-from lab.listener import Listener, splice
 from lab.relay import Relay
 from lab.site import PASSWORD
 from lab.tools import SEARCH_PATH
@@ -259,20 +258,17 @@ def test_an_ignored_image_stays_as_the_host_has_it(shipping, docker):
 
 
 def test_a_new_login_user_with_a_daemon_of_their_own_gets_the_image(lab, shipping):
-    host, theirs = shipping.host, docker_machine(lab, sshd=False).docker
+    host, theirs = shipping.host, lab.machine(sshd=False).docker
     host.accounts.add("app", keys=[lab.key])
     # As for a rootless daemon, the same `docker` command leads each user to another socket.
-    relay = Listener(host.address, 0, lambda client: splice(client, unix_socket(theirs.path)))
-    lab.callback(relay.close)
-    own = f'[ "$(id -un)" = root ] || export DOCKER_HOST=tcp://{relay.address}:{relay.port}'
+    their_socket = lab.folder("rootless") / "docker.sock"
+    theirs.settings = {"hosts": [f"unix://{EARLY_SOCKET}", f"unix://{their_socket}"]}
+    theirs.start()
+    wait_until(their_socket.exists, "the second socket")
+    their_socket.chmod(0o666)
+    own = f'[ "$(id -un)" = root ] || export DOCKER_HOST=unix://{their_socket}'
     host.install("own-docker", f'{own}; exec docker "$@"')
     image = shipping.create(docker={"command": "own-docker"})
     assert images_on(theirs) == []
     shipping.update(image, connection=host.connection(user="app"), timeoutSeconds=20)
     assert output_of(theirs, "app:dev") == "one"
-
-
-def unix_socket(path):
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect(path)
-    return connection
