@@ -42,7 +42,7 @@ test:
 
 # Collecting once first saves each worker the compilation of every test.
 pytest: tools sdk build
-	PYTHONDONTWRITEBYTECODE= $(VENV)/pytest --collect-only --quiet --quiet >/dev/null
+	PYTHONDONTWRITEBYTECODE= $(VENV)/pytest --collect-only --snapshot-warn-unused >/dev/null
 	$(VENV)/pytest -m 'not (peers or release or scenario or wine)' $(PYTEST_ARGS)
 
 # The tunnel and the image copy against Docker 29, Podman, buildx, compose and Kubernetes.
