@@ -34,11 +34,11 @@ check: lint-rust lint-layers test-rust
 
 # With clippy. The tests of key formats run ssh-keygen, puttygen and ssh.
 test-rust: $(DONE)/toolchain-rust $(DONE)/debian-demo $(DONE)/debian-test
-	RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/tools/clippy-as-rustc.sh $(CARGO) test --release --locked --lib --bins $(UNOPTIMISED)
+	RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/tools/clippy-as-rustc.sh $(CARGO) test --release --locked --lib $(UNOPTIMISED)
 
 # Many tests wait, so the compilers and linters run beside them.
 test:
-	@tools/phases.sh 'tools sdk' 'build test-rust' -- pytest 'check-generated lint'
+	@tools/phases.sh 'tools sdk' build -- pytest test-rust 'check-generated lint'
 
 # Collecting once first saves each worker the compilation of every test.
 pytest: tools sdk build
@@ -70,7 +70,7 @@ $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go
 
 lint: lint-rust lint-layers lint-python lint-node lint-go lint-shell lint-workflows lint-dependencies
 
-# clippy runs in `test-rust`, and for Windows and macOS in `check-cross`.
+# clippy runs in `test-rust`, and on the whole plugin for Windows and macOS in `check-cross`.
 lint-rust: $(DONE)/toolchain-rust
 	$(CARGO) fmt --all --check
 

@@ -110,6 +110,7 @@ def restore(lab, fixture):
 
 
 @pytest.mark.cli
+@pytest.mark.scenario
 def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
     stack, server, _ = restore(lab, FIXTURES / "0.1.0")
     program = stack.project / "index.js"
@@ -136,6 +137,7 @@ def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
 
 
 @pytest.mark.cli
+@pytest.mark.scenario
 def test_tunnels_of_the_first_release_gain_a_forward_in_place(lab):
     stack, server, bastion = restore(lab, FIXTURES / "0.1.0")
     program, ids = stack.project / "index.js", stack.ids("ssh:")

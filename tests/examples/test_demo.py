@@ -12,6 +12,7 @@ pytestmark = pytest.mark.cli
 DEMO = Path(__file__).parents[1] / "demo.py"
 
 
+@pytest.mark.scenario
 def test_the_demo_shows_each_wait_and_ends_clean():
     run = subprocess.run(
         [sys.executable, DEMO],

@@ -5,6 +5,7 @@ from lab import quickstart
 
 
 @pytest.mark.cli
+@pytest.mark.scenario
 def test_the_readme_takes_a_new_vm_to_a_served_page(lab, cloud):
     stack = lab.stack(quickstart.PROGRAM, cloud)
     quickstart.prepare(lab, cloud, stack)

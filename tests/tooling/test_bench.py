@@ -13,6 +13,7 @@ def bench(*arguments):
     )
 
 
+@pytest.mark.scenario
 def test_the_cheapest_rows_give_figures():
     run = bench("--only", "direct,echo-50ms,later-copies,start", "--rounds", "1")
     assert run.returncode == 0, run.stdout + run.stderr

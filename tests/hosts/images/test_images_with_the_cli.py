@@ -8,6 +8,7 @@ PLANS = {"PULUMI_EXPERIMENTAL": "true"}
 
 
 @pytest.mark.cli
+@pytest.mark.scenario
 def test_the_life_of_an_image_on_laptops_and_fresh_runners(lab, cloud, local):
     stack = lab.stack("tests/programs/remote", cloud)
     vm = {"publicKey": lab.key.public, "image": 1}

@@ -44,6 +44,7 @@ def daemon_id(client):
 
 
 @pytest.mark.cli
+@pytest.mark.scenario
 def test_from_a_plan_to_the_socket_and_back_to_destroy(lab):
     machine = lab.machine(docker=True)
     stack = lab.stack("tests/programs/tls")
