@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 
 def bench(*arguments):
     command = [sys.executable, "-m", "bench", *arguments]
