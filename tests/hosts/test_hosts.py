@@ -115,6 +115,7 @@ def test_a_jump_hosts_new_key(lab, site):
     site.change(old, triggers=[1], connection=site.connection(proxy=named))
 
 
+@pytest.mark.long
 def test_a_host_that_is_gone(site):
     file, command = site.file("file"), site.command("true", delete="touch deleted")
     silent = site.command("true")

@@ -50,6 +50,7 @@ def test_from_a_booting_host_to_destroy(stack, cloud):
     assert_empty(server)
 
 
+@pytest.mark.scenario
 def test_containers_come_and_go_and_then_the_tunnel_goes(stack, cloud):
     stack.run("up", "--skip-preview")
     docker = cloud.vm().docker
@@ -79,6 +80,7 @@ def test_containers_come_and_go_and_then_the_tunnel_goes(stack, cloud):
     assert_empty(cloud.vm())
 
 
+@pytest.mark.scenario
 def test_a_new_key_or_address_touches_no_container(lab, stack, cloud):
     stack.run("up", "--skip-preview")
     server = cloud.vm()
@@ -103,6 +105,7 @@ def test_a_new_key_or_address_touches_no_container(lab, stack, cloud):
 
 
 @pytest.mark.parametrize("order", [["create", "delete"], ["delete", "create"]], ids="-".join)
+@pytest.mark.scenario
 def test_containers_follow_a_replaced_vm(stack, cloud, order):
     stack.settings["followServer"] = True
     stack.settings["vm"] |= {"image": 1, "deleteFirst": order[0] == "delete"}
@@ -125,6 +128,7 @@ def test_containers_follow_a_replaced_vm(stack, cloud, order):
     assert stack.resources() == []
 
 
+@pytest.mark.scenario
 def test_two_tunnels_and_partial_destroys(stack, cloud):
     stack.settings |= {
         "servers": {"east": ["web", "worker"], "west": ["database"]},

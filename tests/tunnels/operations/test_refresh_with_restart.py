@@ -13,6 +13,7 @@ done | docker "$@"
 
 
 @pytest.mark.cli
+@pytest.mark.long
 def test_sshd_restarted_during_refresh_drops_nothing_from_state(lab, stack):
     machine = lab.machine(docker=True)
     armed = machine.folder / "armed"
