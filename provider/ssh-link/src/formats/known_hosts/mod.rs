@@ -113,7 +113,15 @@ impl HostKeys {
 
     /// The key types on record for this host, to be asked for first. RSA is `Rsa { hash: None }`.
     pub fn algorithms(&self, host: &str, port: u16) -> Vec<Algorithm> {
-        self.record(host, port).with_role(Role::HostKey).filter_map(|entry| entry.key.algorithm.clone()).collect()
+        let mut algorithms = Vec::new();
+        for algorithm in
+            self.record(host, port).with_role(Role::HostKey).filter_map(|entry| entry.key.algorithm.clone())
+        {
+            if !algorithms.contains(&algorithm) {
+                algorithms.push(algorithm);
+            }
+        }
+        algorithms
     }
 
     pub fn has_authority(&self, host: &str, port: u16) -> bool {

@@ -99,10 +99,7 @@ fn lists_each_key_type_on_record_once() {
     let shop = Workshop::new();
     let (rsa, ed25519) = (bare(&shop.key("a", "-t rsa -b 2048")), bare(&shop.key("b", "-t ed25519")));
     let keys = HostKeys::from_known_hosts(&format!("web {rsa}\n* {ed25519}\nweb {rsa}\n@cert-authority db {rsa}"));
-    assert_eq!(
-        keys.algorithms("web", 22),
-        [Algorithm::Rsa { hash: None }, Algorithm::Ed25519, Algorithm::Rsa { hash: None }]
-    );
+    assert_eq!(keys.algorithms("web", 22), [Algorithm::Rsa { hash: None }, Algorithm::Ed25519]);
     assert_eq!(keys.algorithms("db", 22), [Algorithm::Ed25519]);
     assert!(keys.has_authority("db", 22) && !keys.has_authority("web", 22));
 }
