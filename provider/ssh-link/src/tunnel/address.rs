@@ -19,7 +19,7 @@ use crate::{
 
 pub const SOCKET_NAME: &str = "docker.sock";
 /// Below every system's ephemeral range, where an outgoing connection could take the port between two runs.
-const FREE_PORTS: Range<u16> = 20_000..30_000;
+pub(super) const FREE_PORTS: Range<u16> = 20_000..30_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct LocalAddress {
@@ -124,8 +124,11 @@ impl LocalAddress {
     /// A name gets the same port each time, while that is free. So a preview can tell it, and a forward that is put
     /// back is where the providers in state expect it.
     pub(super) fn free_port_for(&self, name: &str, taken: &BTreeSet<u16>) -> Result<u16, Failure> {
-        let seed = u64::from_str_radix(&digest([&self.id.0, name])[..16], 16).unwrap_or_default();
-        free_port(fastrand::Rng::with_seed(seed), taken, |port| self.beside(port).is_held_by_a_sibling())
+        free_port(self.candidate_ports(name), taken, |port| self.beside(port).is_held_by_a_sibling())
+    }
+
+    pub(super) fn candidate_ports(&self, name: &str) -> fastrand::Rng {
+        fastrand::Rng::with_seed(u64::from_str_radix(&digest([&self.id.0, name])[..16], 16).unwrap_or_default())
     }
 
     fn is_held_by_a_sibling(&self) -> bool {

@@ -113,11 +113,31 @@ mod tests {
     use proptest::{collection, prelude::*, test_runner::RngSeed};
     use serde_json::json;
 
-    use super::*;
+    use super::{super::address::FREE_PORTS, *};
 
     fn choose(forwards: &serde_json::Value, earlier: &Ports) -> Result<Ports, Failure> {
+        choose_beside(&LocalAddress::private_socket().unwrap(), forwards, earlier)
+    }
+
+    /// Asking whether a sibling holds a busy port takes a runtime, and any port may be busy.
+    #[tokio::main(flavor = "current_thread")]
+    async fn choose_beside(
+        main: &LocalAddress,
+        forwards: &serde_json::Value,
+        earlier: &Ports,
+    ) -> Result<Ports, Failure> {
         let targets = serde_json::from_value(json!({"forwards": forwards, "socks": {}})).unwrap();
-        Ports::choose(&targets, &LocalAddress::private_socket().unwrap(), earlier, None)
+        Ports::choose(&targets, main, earlier, None)
+    }
+
+    #[test]
+    fn a_port_that_another_program_holds_is_passed_over() {
+        let main = LocalAddress::private_socket().unwrap();
+        let first_choice = main.candidate_ports("web").u16(FREE_PORTS);
+        // If this fails, the port is busy all the same.
+        let _stranger = std::net::TcpListener::bind(("127.0.0.1", first_choice));
+        let ports = choose_beside(&main, &json!({"web": {"port": 1}}), &Ports::default()).unwrap();
+        assert_ne!(ports.forwards["web"].port(), first_choice);
     }
 
     proptest! {
