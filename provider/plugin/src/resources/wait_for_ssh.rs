@@ -48,12 +48,16 @@ pub struct Outputs {
     /// How long the wait took.
     elapsed_seconds: f64,
     /// The host's public key, in the form that `hostKey` takes. Set when ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
     host_key: Option<String>,
     /// The `SHA256:` fingerprint of the host's key. Set when ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
     host_key_fingerprint: Option<String>,
     /// The server's SSH version line. Set when ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
     server_version: Option<String>,
     /// The first 64 KiB that `until.command` printed. Set when ready. It is not marked secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
     stdout: Option<String>,
 }
 
@@ -113,8 +117,6 @@ impl Function for WaitForSsh {
             server_version: peer.map(|peer| peer.server_version.clone()),
             stdout: ready.map(|ready| ready.findings.stdout.unwrap_or_default()),
         };
-        let mut outputs = serde_json::json!(outputs);
-        outputs.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        Ok(InvokeResponse { r#return: Value::from(outputs).into_wire(), failures: Vec::new() })
+        Ok(InvokeResponse { r#return: Value::from(serde_json::json!(outputs)).into_wire(), failures: Vec::new() })
     }
 }

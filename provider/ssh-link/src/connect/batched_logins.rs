@@ -49,8 +49,7 @@ impl BatchedLogins {
     {
         let manner = format!("{:?} {:?}", attempt.poll, attempt.purpose);
         let name = digest([attempt.connection.digest(), attempt.pins.digest(), manner]);
-        let group = lock(&self.0).get(&name).and_then(Weak::upgrade).unwrap_or_default();
-        lock(&self.0).insert(name, Arc::downgrade(&group));
+        let group = self.schedule_of(name);
         let mut schedule = lock(&group);
         if let Some((trace, next)) = &schedule.next
             && let Some(outcome) = next.upgrade()
@@ -71,5 +70,30 @@ impl BatchedLogins {
         let outcome = dialing.boxed().shared();
         schedule.next = outcome.downgrade().map(|next| (trace.clone(), next));
         PendingLogin { trace, outcome }
+    }
+
+    fn schedule_of(&self, name: String) -> Arc<Mutex<Schedule>> {
+        let mut schedules = lock(&self.0);
+        // Only when the map would grow, since thousands of waits each come here for every attempt.
+        if schedules.len() == schedules.capacity() {
+            schedules.retain(|_, schedule| schedule.strong_count() > 0);
+        }
+        let schedule = schedules.get(&name).and_then(Weak::upgrade).unwrap_or_default();
+        schedules.insert(name, Arc::downgrade(&schedule));
+        schedule
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finished_schedules_are_forgotten_and_a_live_one_is_kept() {
+        let logins = BatchedLogins::default();
+        let live = logins.schedule_of("live".into());
+        (0..1000).for_each(|number| drop(logins.schedule_of(number.to_string())));
+        assert!(lock(&logins.0).len() < 10);
+        assert!(Arc::ptr_eq(&live, &logins.schedule_of("live".into())));
     }
 }

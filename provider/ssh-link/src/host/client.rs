@@ -32,7 +32,6 @@ pub struct HostClient {
     destination: Destination,
     shared: Arc<Shared>,
     login: Mutex<Arc<Login>>,
-
     started: Instant,
     /// Holds back other resources' reboots.
     reboot_lock: Mutex<Option<OwnedRwLockReadGuard<()>>>,

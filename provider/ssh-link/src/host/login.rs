@@ -35,7 +35,6 @@ pub struct Login {
     starts_a_shell: OnceCell<bool>,
     /// Set once the account has turned out to be usable.
     pub is_checked: OnceLock<()>,
-
     /// The user's groups and variables, as the first shell reported them just after the login.
     first_settings: OnceLock<String>,
 }

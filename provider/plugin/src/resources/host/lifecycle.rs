@@ -68,7 +68,6 @@ impl<R: HostResource> Resource for Lifecycle<R> {
     /// Serves as the update too.
     async fn create(&self, context: &Context, request: resource::Change) -> Result<Value, Status> {
         let checked = inputs::check::<Declared<R>>(request.inputs.clone())?;
-
         let (mut change, history) = typed::<R>(&request)?;
         let host = host(context, &request, &change.new, &checked.value, &history.demanded);
         if request.preview || checked.known.is_none() {

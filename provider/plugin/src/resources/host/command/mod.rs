@@ -157,9 +157,8 @@ impl HostResource for SshCommand {
             check_command(script.name(), self.text(script))?;
             self.refuse_previous_output(script)?;
         }
-        let (environment, stdin) =
-            ((*self.environment).clone().unwrap_or_default(), self.stdin.as_deref().unwrap_or_default());
-        check_surroundings(&environment, stdin, self.directory.as_deref())
+        let stdin = self.stdin.as_deref().unwrap_or_default();
+        check_surroundings(self.environment.as_ref().unwrap_or(&BTreeMap::new()), stdin, self.directory.as_deref())
     }
 
     fn plan(Change { new, old: Stored { inputs: old, state }, machine, .. }: &Change<Self>) -> Plan<Self> {
