@@ -109,10 +109,14 @@ class Lab(contextlib.ExitStack):
             raise LabError(f"processes or cgroups of {self.root} are left")
 
 
+# In turn, so that a port which is chosen and not yet bound is not chosen again.
+_PORTS = itertools.cycle(random.SystemRandom().sample(range(2000, 10000), 8000))
+
+
 def unused_port() -> int:
     """A port below the ephemeral range on which no server of this computer takes all addresses."""
     while True:
-        port = random.SystemRandom().randrange(2000, 10000)
+        port = next(_PORTS)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
