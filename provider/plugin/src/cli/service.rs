@@ -109,10 +109,7 @@ impl ResourceProvider for Service {
             time_limit: time_limit(request.timeout),
             ..change(resource, request.urn, request.properties, None)
         };
-        let mut state = resource.create(&self.context, change).await?;
-        if request.preview {
-            resource.definition().mark_unknown_secrets(&mut state);
-        }
+        let state = resource.definition().outputs(resource.create(&self.context, change).await?, request.preview);
         Ok(Response::new(proto::CreateResponse { id, properties: state.into_wire() }))
     }
 
@@ -127,10 +124,7 @@ impl ResourceProvider for Service {
             ..change(resource, request.urn, request.news, Some((request.old_inputs, request.olds)))
         };
         self.note_host_keys(resource, &change)?;
-        let mut state = resource.update(&self.context, change).await?;
-        if request.preview {
-            resource.definition().mark_unknown_secrets(&mut state);
-        }
+        let state = resource.definition().outputs(resource.update(&self.context, change).await?, request.preview);
         Ok(Response::new(proto::UpdateResponse { properties: state.into_wire() }))
     }
 

@@ -52,13 +52,16 @@ impl Definition {
         line_ends::normalise(inputs, (self.inputs)()).with_assets_as_hashes()
     }
 
-    /// Adds the secret outputs that a preview's `state` lacks, as unknown. With CLI 3.280, a saved plan fails if an
-    /// unknown value that was not marked turns out to be secret.
-    pub fn mark_unknown_secrets(&self, state: &mut Value) {
-        let (Some(published), Value::Object(state)) = (&self.published, state) else { return };
+    /// `state` as the engine gets it: in a preview, the secret outputs that it lacks are added as unknown. With CLI 3.280,
+    /// a saved plan fails if an unknown value that was not marked turns out to be secret.
+    pub fn outputs(&self, mut state: Value, preview: bool) -> Value {
+        let (true, Some(published), Value::Object(fields)) = (preview, &self.published, &mut state) else {
+            return state;
+        };
         for field in (published.outputs)().fields().iter().filter(|field| field.secret) {
-            state.entry(field.name.clone()).or_insert_with(|| Value::Unknown.into_secret());
+            fields.entry(field.name.clone()).or_insert_with(|| Value::Unknown.into_secret());
         }
+        state
     }
 }
 
