@@ -1,6 +1,7 @@
 """Operations that overlap, are cancelled or are killed, under the real CLI."""
 
 import socket
+import time
 
 import pytest
 from lab import wait_until
@@ -45,8 +46,10 @@ def test_ctrl_c_ends_a_wait_and_the_next_up_goes_on(stack, cloud):
         return {each.get("urn") for each in up.messages() if "refused" in str(each)}
 
     wait_until(lambda: len(waiting()) == 2, "SshReady and the tunnel to wait", timeout=180)
+    pressed = time.monotonic()
     up.interrupt()
-    up.process.wait(timeout=15)
+    up.process.wait(timeout=60)
+    assert time.monotonic() - pressed < 2
     assert "the wait for SSH was cancelled" in up.finish(fails=True).output
     assert '"pending_operations"' not in stack.state_text()
 
