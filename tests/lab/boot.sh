@@ -11,13 +11,14 @@ PATH=$folder/bin
 mount -t tmpfs -o mode=755 tmpfs /run
 mkdir /run/sshd /run/lab
 
-# dockerd writes to /etc and containerd to /opt.
-for name in etc opt; do
+# dockerd writes to /etc, containerd to /opt, and the plugin keeps its journal in /var.
+for name in etc opt var/lib var/tmp; do
     [ -d "/$name" ] || continue
-    layer=/run/lab/$name
+    layer=/run/lab/${name#*/}
     mkdir "$layer" "$layer.work"
     mount -t overlay -o "lowerdir=/$name,upperdir=$layer,workdir=$layer.work" overlay "/$name"
 done
+chmod 1777 /var/tmp
 mkdir -p /etc/docker /etc/pam.d
 mount -t tmpfs tmpfs /etc/docker
 for name in passwd shadow group pam.d; do

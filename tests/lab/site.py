@@ -19,8 +19,8 @@ KINDS = {
     "tcsh": ("gnu", "sshd", "/usr/bin/tcsh"),
     "busybox-dropbear": ("busybox", "dropbear", "/bin/sh"),
 }
-GNU_TOOLS = """cat chmod chown cksum cp find id ls mkdir mv readlink rm rmdir setsid sha256sum sleep
-    stat tar xargs"""
+GNU_TOOLS = """cat chmod chown cksum cp dd find head id ls mkdir mv readlink rm rmdir setsid
+    sha256sum sleep stat tail tar tee wc xargs"""
 PASSWORD = "correct horse 'battery' $taple"
 
 

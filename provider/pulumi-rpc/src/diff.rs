@@ -23,6 +23,13 @@ pub fn with_update(diff: DiffResponse, input: &str) -> DiffResponse {
     response(changes)
 }
 
+/// Asks for a new resource, because `input` has changed.
+pub fn with_replacement(diff: DiffResponse, input: &str) -> DiffResponse {
+    let mut changes = diff.detailed_diff;
+    changes.insert(input.to_owned(), PropertyDiff { kind: Kind::UpdateReplace.into(), input_diff: true });
+    DiffResponse { replaces: vec![input.to_owned()], ..response(changes) }
+}
+
 fn response(changes: Changes) -> DiffResponse {
     let top_level: BTreeSet<&str> = changes.keys().filter_map(|path| path.split(['.', '[']).next()).collect();
     DiffResponse {
@@ -30,6 +37,7 @@ fn response(changes: Changes) -> DiffResponse {
         diffs: top_level.into_iter().map(str::to_owned).collect(),
         detailed_diff: changes,
         has_detailed_diff: true,
+        replaces: Vec::new(),
     }
 }
 

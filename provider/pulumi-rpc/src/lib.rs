@@ -8,7 +8,7 @@ mod transform;
 mod urn;
 mod value;
 
-pub use diff::{diff, with_update};
+pub use diff::{diff, with_replacement, with_update};
 pub use engine::{Engine, channel};
 pub use hook::{HookedUpdate, answer_hook};
 pub use partial::{fits_in_headers, partial_failure};

@@ -15,6 +15,11 @@ impl<'a> Urn<'a> {
         self.part(3).unwrap_or(self.0)
     }
 
+    /// Its stack, with the project.
+    pub fn stack(self) -> String {
+        [0, 1].map(|index| self.part(index).unwrap_or_default()).join("::")
+    }
+
     /// The resource's own type, without those of its parents.
     pub fn kind(self) -> &'a str {
         self.part(2).and_then(|types| types.rsplit('$').next()).unwrap_or_default()
@@ -22,10 +27,10 @@ impl<'a> Urn<'a> {
 
     /// The URN that the engine gives to another resource of this one's stack. `parent` may be empty.
     pub fn beside(self, parent: &str, kind: &str, name: &str) -> String {
-        let [stack, project] = [0, 1].map(|index| self.part(index).unwrap_or_default());
+        let stack = self.stack();
         match Urn(parent).part(2).filter(|types| *types != STACK_TYPE) {
-            Some(parents) => format!("{stack}::{project}::{parents}${kind}::{name}"),
-            None => format!("{stack}::{project}::{kind}::{name}"),
+            Some(parents) => format!("{stack}::{parents}${kind}::{name}"),
+            None => format!("{stack}::{kind}::{name}"),
         }
     }
 

@@ -7,7 +7,11 @@ use std::{
 
 use futures_util::future::join_all;
 use pulumi_rpc::Engine;
-use ssh_link::{base::lock, connect::Dialer, tunnel::Tunnel};
+use ssh_link::{
+    base::{cleanup, lock},
+    connect::Dialer,
+    tunnel::Tunnel,
+};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
@@ -61,11 +65,15 @@ impl Context {
     pub async fn cancel(&self) {
         self.cancelled.cancel();
         lock(&self.tunnels).iter().for_each(Tunnel::cancel);
+        self.hosts.logins.finish_receipts().await;
         self.log.flush().await;
     }
 
+    /// Commands that are still running go on, and the next operation picks them up.
     pub async fn shut_down(&self) {
+        cleanup::begin();
         self.cancelled.cancel();
+        self.hosts.logins.finish_receipts().await;
         let tunnels = std::mem::take(&mut *lock(&self.tunnels));
         join_all(tunnels.into_iter().map(Tunnel::close)).await;
         self.hosts.logins.log_out();

@@ -1,10 +1,26 @@
 //! Goodbyes that must reach the server before the process ends: signals to remote commands, and disconnects.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    sync::{
+        LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use tokio_util::task::TaskTracker;
 
 static GOODBYES: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+
+/// Says that work which is dropped from now on is dropped for the process's sake. Nobody has asked to end it on the host.
+pub fn begin() {
+    IS_EXITING.store(true, Ordering::Relaxed);
+}
+
+pub(crate) fn is_exiting() -> bool {
+    IS_EXITING.load(Ordering::Relaxed)
+}
 
 /// Runs `goodbye` in the background. Safe to call from `Drop`, even once the runtime is gone.
 pub(crate) fn spawn(goodbye: impl Future<Output = ()> + Send + 'static) {

@@ -19,7 +19,7 @@ mod trace;
 mod wording;
 
 pub use self::{
-    digest::digest,
+    digest::{digest, random_name},
     failure::{Cause, Failure, Place, Stage},
     hint::{Hint, hint},
     local_user::LocalUser,

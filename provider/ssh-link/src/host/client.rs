@@ -9,16 +9,17 @@ use tokio::{
     sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard},
     time::Instant,
 };
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     ConnectFailure,
     destination::{Destination, HostLogins, Shared, left},
-    login::Login,
+    journal::{Receipts, Unconfirmed},
+    login::{Login, Silent},
     shell::{Shell, SudoRefusal},
 };
 use crate::{
-    base::{Cause, Failure, Reporter, Stage, Trace, digest, hint, lock, text},
+    base::{Cause, Failure, Reporter, Stage, Text, Trace, digest, hint, lock, text},
     pool::Lease,
     route::Pins,
     session::{Request, Session},
@@ -36,6 +37,11 @@ pub struct HostClient {
     /// Holds back other resources' reboots.
     reboot_lock: Mutex<Option<OwnedRwLockReadGuard<()>>>,
     shells: TaskTracker,
+    receipts: Arc<Receipts>,
+    /// The script that tells the journal of a result which has not been delivered yet.
+    receipt: Mutex<Option<String>>,
+    /// The resource's own, which work in the background uses only for a warning.
+    warnings: Arc<dyn Reporter>,
 }
 
 impl HostClient {
@@ -64,7 +70,54 @@ impl HostClient {
         // Any later login must reach the same machine.
         destination.pins = login.pins.clone();
         let (login, reboot_lock) = (Mutex::new(login), Mutex::new(Some(reboot_lock)));
-        Ok(Self { destination, shared, login, started, reboot_lock, shells: TaskTracker::new() })
+        let (shells, receipt) = Default::default();
+        let (receipts, warnings) = (logins.receipts.clone(), destination.reporter.clone());
+        Ok(Self { destination, shared, login, started, reboot_lock, shells, receipts, receipt, warnings })
+    }
+
+    /// For work that outlasts the resource's request. Nothing interrupts it, and it holds back no reboot.
+    pub(super) fn in_background(&self) -> Self {
+        let (cancelled, reporter) = (CancellationToken::new(), Arc::new(Silent));
+        let (reboot_lock, shells, receipt) = Default::default();
+        Self {
+            destination: Destination { cancelled, reporter, time_limit: None, ..self.destination.clone() },
+            shared: self.shared.clone(),
+            login: Mutex::new(lock(&self.login).clone()),
+            started: Instant::now(),
+            receipts: self.receipts(),
+            warnings: self.warnings.clone(),
+            reboot_lock,
+            shells,
+            receipt,
+        }
+    }
+
+    pub(super) fn warn_in_background(&self, text: &Text) {
+        self.warnings.warn(text);
+    }
+
+    /// [`Self::send_receipt`] sends it.
+    pub(crate) fn owe_receipt(&self, script: String) {
+        *lock(&self.receipt) = Some(script);
+    }
+
+    pub(super) fn take_receipt(&self) -> Option<String> {
+        lock(&self.receipt).take()
+    }
+
+    pub(super) fn receipts(&self) -> Arc<Receipts> {
+        self.receipts.clone()
+    }
+
+    pub(crate) fn unconfirmed(&self) -> &Unconfirmed {
+        &self.shared.unconfirmed
+    }
+
+    /// One that works as our user, without a word to the host.
+    pub(super) fn idle_shell(&self, is_fit: fn(&Shell) -> bool) -> Option<Shell> {
+        let is_our_user =
+            |shell: &Shell| if self.uses_sudo() { shell.account.uid == 0 } else { shell.elevated_with.is_none() };
+        lock(&self.login).take_idle(|shell| is_our_user(shell) && is_fit(shell))
     }
 
     /// The host keys that the login saw.

@@ -9,7 +9,12 @@ use std::{
 use tokio::{sync::RwLock, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{ConnectFailure, Presence, login::Login, presence::GONE_AFTER};
+use super::{
+    ConnectFailure, Presence,
+    journal::{Receipts, Unconfirmed},
+    login::Login,
+    presence::GONE_AFTER,
+};
 use crate::{
     base::{ByName, Cause, Failure, Reporter, STALLED_AFTER, Stage, digest, hint, lock, sleep_until_some, text},
     connect::{Dialer, Purpose, SharedLogin},
@@ -23,7 +28,10 @@ const BRIEF_LIMIT: Duration = Duration::from_secs(60);
 
 /// Make one for the whole process.
 #[derive(Default)]
-pub struct HostLogins(ByName<String, Shared>);
+pub struct HostLogins {
+    by_destination: ByName<String, Shared>,
+    pub(super) receipts: Arc<Receipts>,
+}
 
 /// What all the work with one connection and machine has in common.
 #[derive(Default)]
@@ -37,6 +45,7 @@ pub(super) struct Shared {
     pub reboot_lock: Arc<RwLock<()>>,
     /// What sudo made of each password, by its digest. `None` is acceptance.
     pub sudo_verdicts: tokio::sync::Mutex<HashMap<String, Option<Failure>>>,
+    pub unconfirmed: Unconfirmed,
 }
 
 /// For a refresh or a delete the host should be up already. It is given 10 s to answer, and `until` is not asked.
@@ -67,11 +76,17 @@ pub struct Destination {
 
 impl HostLogins {
     pub(super) fn shared(&self, destination: &Destination) -> Arc<Shared> {
-        self.0.get(digest([destination.connection.digest(), destination.machine.clone().unwrap_or_default()]))
+        self.by_destination
+            .get(digest([destination.connection.digest(), destination.machine.clone().unwrap_or_default()]))
+    }
+
+    /// Waits, briefly, until the hosts know which results have been delivered.
+    pub async fn finish_receipts(&self) {
+        self.receipts.finish().await;
     }
 
     pub fn log_out(&self) {
-        self.0.clear();
+        self.by_destination.clear();
     }
 }
 

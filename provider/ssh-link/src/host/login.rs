@@ -82,18 +82,17 @@ impl Login {
     }
 
     pub async fn idle_shell(&self, elevated_with: Option<&str>) -> Option<Shell> {
-        let take = || {
-            let mut idle = lock(&self.idle);
-            idle.iter()
-                .rposition(|shell| shell.elevated_with.as_deref() == elevated_with)
-                .map(|index| idle.remove(index))
-        };
         loop {
-            let mut shell = take()?;
+            let mut shell = self.take_idle(|shell| shell.elevated_with.as_deref() == elevated_with)?;
             if shell.is_alive().await {
                 return Some(shell);
             }
         }
+    }
+
+    pub fn take_idle(&self, is_fit: impl Fn(&Shell) -> bool) -> Option<Shell> {
+        let mut idle = lock(&self.idle);
+        idle.iter().rposition(is_fit).map(|index| idle.remove(index))
     }
 
     pub async fn open(&self, request: &Request) -> Result<Lease, Failure> {

@@ -6,6 +6,7 @@
 mod client;
 mod destination;
 mod identity;
+pub mod journal;
 mod login;
 mod presence;
 pub(crate) mod shell;

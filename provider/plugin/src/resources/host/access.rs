@@ -3,11 +3,11 @@
 use pulumi_rpc::Urn;
 use ssh_link::{
     base::{Cause, Failure, Hint, Reporter, Stage, hint, own, shell, text, value},
-    host::{ConnectFailure, Destination, HostClient, HostId, Patience},
+    host::{ConnectFailure, Destination, HostClient, HostId, Patience, journal::Claimant},
 };
 use tokio::sync::OnceCell;
 
-use super::SharedOnHosts;
+use super::{SharedOnHosts, holder};
 use crate::{
     framework::log::Logger,
     resources::{
@@ -21,6 +21,7 @@ pub struct Host<'a> {
     pub logger: Logger,
     pub(super) context: &'a Context,
     pub(super) destination: Destination,
+    pub(super) working_user: String,
     pub(super) client: OnceCell<HostClient>,
 }
 
@@ -46,13 +47,23 @@ impl Host<'_> {
     }
 
     /// A refresh or a delete goes by the key in state, as the claims of unchanged resources do.
-    pub fn id(&self) -> HostId {
+    pub fn claimant(&self, instance: &str) -> Claimant<'_> {
         let seen = self.client.get().filter(|_| self.destination.patience == Patience::Full);
-        HostId::new(seen.map_or(&self.destination.pins, HostClient::pins), self.destination.machine.as_ref())
+        Claimant {
+            known: &self.shared().claims,
+            host: HostId::new(seen.map_or(&self.destination.pins, HostClient::pins), self.destination.machine.as_ref()),
+            user: self.working_user.clone(),
+            holder: holder(self.urn(), instance),
+        }
     }
 
     pub async fn client(&self) -> Result<&HostClient, Stop> {
         self.client.get_or_try_init(|| Box::pin(self.connect())).await
+    }
+
+    pub(super) async fn reaches_the_recorded_host(&self) -> bool {
+        let connected = Box::pin(HostClient::connect(&self.shared().logins, self.destination.clone())).await;
+        connected.is_ok_and(|client| client.pins().target() == self.destination.pins.target())
     }
 
     async fn connect(&self) -> Result<HostClient, Stop> {

@@ -52,6 +52,12 @@ fn described_as<I: JsonSchema>(schema: &mut Schema) {
     schema.insert("description".into(), schema_for!(I).remove("description").unwrap_or_default());
 }
 
+impl<I> Declared<I> {
+    pub(super) fn working_user(&self) -> String {
+        if *self.sudo { "root".into() } else { self.login_user.clone() }
+    }
+}
+
 impl<I> Deref for Declared<I> {
     type Target = I;
 

@@ -5,7 +5,7 @@ use std::{marker::PhantomData, sync::Arc};
 use pulumi_rpc::{Map, Value, proto::DiffResponse};
 use ssh_link::{
     base::Failure,
-    host::{Destination, HostId, Patience},
+    host::{Destination, HostId, Patience, journal::Claimant},
     route::Pins,
 };
 use tokio::sync::OnceCell;
@@ -55,8 +55,14 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         let diff =
             pulumi_rpc::diff(&request.old.inputs.without(R::FINGERPRINT), &request.inputs.without(R::FINGERPRINT));
         let Ok((change, history)) = typed::<R>(&request) else { return diff };
-        R::claim(&change.old, HostId::new(&history.recorded, change.old.inputs.host.machine.as_ref()), &context.hosts);
-        R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update)
+        context.hosts.credentials.note(&request.urn, &request.inputs, &change.new.login_user);
+        if let Some(claim) = R::claim(&change.old, &request.urn) {
+            let (old, holder) = (&change.old.inputs, claim.holder.clone());
+            let host = HostId::new(&history.recorded, old.host.machine.as_ref());
+            Claimant { known: &context.hosts.claims, host, user: old.working_user(), holder }.keep(claim);
+        }
+        let diff = R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update);
+        R::replacing_input(&change).into_iter().fold(diff, pulumi_rpc::with_replacement)
     }
 
     fn host_keys(&self, request: &resource::Change) -> Option<Pins> {
@@ -96,7 +102,7 @@ impl<R: HostResource> Resource for Lifecycle<R> {
             }
         };
         let status = host.logger.failure_as(&failure, |message| partly(&state, message));
-        context.log.flush().await;
+        let_out(&host).await;
         Err(status)
     }
 
@@ -120,7 +126,16 @@ impl<R: HostResource> Resource for Lifecycle<R> {
     }
 
     async fn delete(&self, context: &Context, request: resource::Change) -> Result<(), Status> {
-        let Some((stored, host)) = stored::<R>(context, &request, Patience::Delete)? else { return Ok(()) };
+        let Some((stored, mut host)) = stored::<R>(context, &request, Patience::Delete)? else { return Ok(()) };
+        let (inputs, user) = (effective_inputs(&request.old), &stored.inputs.login_user);
+        if let Some(renewed) = context.hosts.credentials.renew(&request.urn, &inputs, user) {
+            let mut through_new =
+                self::host(context, &request, &declared::<R>(&renewed)?, &renewed, &host.destination.pins);
+            through_new.destination.patience = Patience::Delete;
+            if through_new.reaches_the_recorded_host().await {
+                host = through_new;
+            }
+        }
         match Box::pin(R::remove(stored, &host)).await {
             Ok(()) | Err(Stop::NoHost) => finish(&host, Ok(())).await,
             Err(Stop::Failed(failure)) => finish(&host, Err(failure)).await,
@@ -149,8 +164,16 @@ async fn apply<R: HostResource>(change: &mut Change<R>, history: &History, host:
 /// Lets the messages out before the engine hears that the resource is done.
 async fn finish<T>(host: &Host<'_>, outcome: Result<T, Failure>) -> Result<T, Status> {
     let outcome = outcome.map_err(|failure| host.logger.failure(&failure));
-    host.context.log.flush().await;
+    let_out(host).await;
     outcome
+}
+
+/// Nothing may be waited for between this and the reply.
+async fn let_out(host: &Host<'_>) {
+    host.context.log.flush().await;
+    if let Some(client) = host.client.get() {
+        client.send_receipt().await;
+    }
 }
 
 pub(super) fn typed<R: HostResource>(request: &resource::Change) -> Result<(Change<R>, History), Status> {
@@ -200,7 +223,7 @@ fn host<'a, I>(
         pins: pins.clone(),
         patience: Patience::Full,
     };
-    Host { logger, context, destination, client: OnceCell::new() }
+    Host { logger, context, destination, working_user: inputs.working_user(), client: OnceCell::new() }
 }
 
 fn has_no_inputs(inputs: &Value) -> bool {

@@ -2,6 +2,7 @@
 
 mod access;
 pub mod command;
+mod credentials;
 #[cfg(test)]
 mod example;
 pub mod files;
@@ -12,17 +13,22 @@ mod lifecycle;
 #[cfg(test)]
 mod testing;
 
+use pulumi_rpc::Urn;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use ssh_link::{
     base::Failure,
-    host::{HostId, HostLogins},
+    host::{
+        HostLogins,
+        journal::{Claim, Holder, KnownClaims},
+    },
     remote::{files::Neighbours, images::SharedImages},
 };
 
 pub use self::lifecycle::Lifecycle;
 use self::{
     access::{Host, Stop},
+    credentials::Credentials,
     history::Machine,
     inputs::Declared,
 };
@@ -79,8 +85,15 @@ pub trait HostResource: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         Ok(state)
     }
 
-    /// Says that `stored` stays. Pulumi compares every resource before it deletes any, and an unchanged one gets no other call.
-    fn claim(_stored: &Stored<Self>, _: HostId, _: &SharedOnHosts) {}
+    /// What `stored` holds on its host. Pulumi compares every resource that stays before it deletes any.
+    fn claim(_stored: &Stored<Self>, _urn: &str) -> Option<Claim> {
+        None
+    }
+
+    /// The input whose change needs a new resource, so that the old one goes only when the whole update has passed.
+    fn replacing_input(_: &Change<Self>) -> Option<&'static str> {
+        None
+    }
 
     /// The state with which an imported resource starts. By default it cannot be imported.
     fn import() -> Option<Self::State> {
@@ -136,13 +149,14 @@ impl<State, E: Into<Stop>> From<E> for Unfinished<State> {
 #[derive(Default)]
 pub struct SharedOnHosts {
     pub logins: HostLogins,
-    successors: command::Successors,
+    claims: KnownClaims,
+    credentials: Credentials,
     neighbours: Neighbours,
     trees: files::Trees,
     images: SharedImages,
 }
 
-/// A random name in state, which tells a resource from its replacement.
-fn new_instance() -> String {
-    format!("{:016x}", fastrand::u64(..))
+/// `instance` is a random name in state, which tells a resource from its replacement.
+fn holder(urn: &str, instance: &str) -> Holder {
+    Holder::new(&Urn(urn).stack(), urn, instance)
 }

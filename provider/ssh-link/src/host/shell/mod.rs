@@ -1,8 +1,8 @@
 //! A `sh` on the host that runs the scripts that we send to its standard input, one at a time.
 //!
 //! A script is sent as one compound command, so one that is cut short does not run at all. A shell reads its input
-//! ahead, and would swallow data that followed a script. So each script ends by reading one line, a byte at a time. An
-//! empty line lets the shell go on to the next script. Any other is a last script, to which the rest of the input belongs.
+//! ahead, and would swallow data that followed a script. So each script ends by reading lines, a byte at a time. An
+//! empty line lets the shell go on to the next script. Any other is a script itself, which finds what follows it unread.
 
 mod account;
 mod pipes;
@@ -12,23 +12,34 @@ mod sudo;
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{Instant, timeout},
+};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub use self::{
     account::Account,
-    pipes::{Channel, Input, Sink},
+    pipes::{Channel, Sink},
+    reply::ReplyReader,
     sudo::SudoRefusal,
 };
-use self::{pipes::Pipes, script::word};
+use self::{
+    pipes::{Input, NO_INPUT, Pipes},
+    script::word,
+};
+use super::journal;
 use crate::{
     base::{Cause, Failure, Stage, cleanup, hint, process::Tail, shell, text},
     pool::Lease,
     session::{End, Request, Session},
 };
 
-const AWAIT_NEXT: &str = r#"IFS= read -r line || exit; [ -z "$line" ] || { eval "$line"; exit; }"#;
+const AWAIT_NEXT: &str = r#"while IFS= read -r line || exit; [ -n "$line" ]; do eval "$line"; done"#;
 const SKIPPED: &str = "skipped";
+const UNFED: &str = "unfed";
+/// A longer script is not sent as a line, which a shell reads slowly and bash parses in quadratic time.
+const MAX_LINE_BYTES: usize = 64 * 1024;
 /// A login script that waits for input would otherwise hold us for ever.
 const START_LIMIT: Duration = Duration::from_secs(60);
 /// A shell that has answered this recently is used without asking whether it is still there.
@@ -69,7 +80,7 @@ pub async fn await_greeting(lease: Lease, mark: String) -> Result<Launched, Fail
     let (session, mut answer) = (lease.session().clone(), Answer::default());
     let mut pipes = Pipes::new(lease, mark);
     let greeted =
-        timeout(START_LIMIT, pipes.exchange("", None, &mut |channel, bytes| answer.take(channel, bytes))).await;
+        timeout(START_LIMIT, pipes.exchange("", NO_INPUT, &mut |channel, bytes| answer.take(channel, bytes))).await;
     match greeted {
         Ok(Ok(_)) => Ok(Account::read(&answer.stdout)
             .map_or(Launched::NoSh, |account| Launched::Shell(Box::new(Shell::new(pipes, account))))),
@@ -99,6 +110,9 @@ pub struct Shell {
     pub has_outdated_groups: bool,
     /// Is held until the shell has been closed, so that its user can wait for that.
     pub closing: Option<TaskTrackerToken>,
+    pub(super) journal: journal::Access,
+    /// The next reply shows that these have run.
+    posted: Vec<oneshot::Sender<()>>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +133,8 @@ impl Shell {
             state: State::IdleSince(Instant::now()),
             has_outdated_groups: false,
             closing: None,
+            journal: journal::Access::default(),
+            posted: Vec::new(),
         }
     }
 
@@ -142,47 +158,115 @@ impl Shell {
         self.run_if(&self.account.is_current(), script, sink).await
     }
 
+    /// Runs a last script as [`Self::run`] or [`Self::run_if_current`] would, once all of `data` is in the host's memory. It
+    /// has that on its descriptor 7. Another script must have run before it.
+    pub async fn run_with_data(
+        &mut self,
+        script: &str,
+        data: &[u8],
+        must_be_current: bool,
+        sink: Sink<'_>,
+    ) -> Result<Option<u32>, Failure> {
+        let condition = if must_be_current { self.account.is_current() } else { ":".into() };
+        let (running, unfed) =
+            (self.running_if(&condition, script)?, pipes::ending_a_reply(&self.pipes()?.mark, UNFED));
+        // `tail` holds its input until that ends, and drops the first byte only if every other has come.
+        let (data, setsid) = ([b"01\n", data].concat(), if self.account.has_setsid { "setsid" } else { "" });
+        let receiving = format!("head -c {} | {setsid} tail -c {} 2>/dev/null", data.len(), data.len() - 1);
+        let checking = format!(r#"read -r line; exec 7<&0 <&3; if [ "$line" = 1 ]; then {running}; else {unfed}; fi"#);
+        let line = self.last_line(&format!("exec 3<&0; {receiving} | {{ {checking}; }}")).await?;
+        self.state = State::Running;
+        let reply = self.exchange(&line, Input::Bytes(&data), sink).await?;
+        self.state = State::Spent;
+        if reply == UNFED {
+            return Err(Failure::input("stdin", "could not be held in the host's memory, so nothing was run")
+                .hint(hint!("check that the host has `head -c` and `tail -c`, or copy the text with an `SshFile`")));
+        }
+        Ok(self.status_in(&reply))
+    }
+
+    /// `condition` runs in the shell itself, so what it defines stays.
     async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
+        let request = format!("\n{{ {}; {AWAIT_NEXT}; }}\n", self.running_if(condition, script)?);
+        self.state = State::Running;
+        let reply = self.exchange(&request, NO_INPUT, sink).await?;
+        self.state = State::IdleSince(Instant::now());
+        Ok(self.status_in(&reply))
+    }
+
+    fn running_if(&mut self, condition: &str, script: &str) -> Result<String, Failure> {
         let groups = format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user));
         let end = pipes::ending_a_reply(&self.pipes()?.mark, &format!("$status:$groups:{groups}"));
         let running =
             format!("if {condition}; then (\n{script}\n) 3<&0 </dev/null; status=$?; else status={SKIPPED}; fi");
-        let request = format!("\n{{ groups=${{groups-{groups}}}; {running}; {end}; {AWAIT_NEXT}; }}\n");
-        self.state = State::Running;
-        let line = self.exchange(&request, None, sink).await?;
-        self.state = State::IdleSince(Instant::now());
-        let mut fields = line.split(':');
+        Ok(format!("groups=${{groups-{groups}}}; {running}; {end}"))
+    }
+
+    fn status_in(&mut self, reply: &str) -> Option<u32> {
+        let mut fields = reply.split(':');
         let status = fields.next().unwrap_or_default();
         self.has_outdated_groups = fields.next() != fields.next();
-        Ok((status != SKIPPED).then(|| status.parse().unwrap_or(u32::MAX)))
+        (status != SKIPPED).then(|| status.parse().unwrap_or(u32::MAX))
     }
 
     pub async fn ask(&mut self, script: &str) -> Result<Answer, Failure> {
+        self.ask_if(":", script).await
+    }
+
+    pub(super) async fn ask_if(&mut self, condition: &str, script: &str) -> Result<Answer, Failure> {
         let mut answer = Answer::default();
-        let status = self.run(script, &mut |channel, bytes| answer.take(channel, bytes)).await?;
-        Ok(Answer { status, ..answer })
+        let status = self.run_if(condition, script, &mut |channel, bytes| answer.take(channel, bytes)).await?;
+        Ok(Answer { status: status.unwrap_or(u32::MAX), ..answer })
+    }
+
+    /// Has `script` run before the next one, and waits for nothing. `confirm` is used at the next reply.
+    pub(super) async fn post(&mut self, script: &str, confirm: oneshot::Sender<()>) {
+        let line = script::on_one_line(&format!("{script} </dev/null >/dev/null 2>&1"));
+        if let Ok(pipes) = self.pipes()
+            && pipes.post(&line).await.is_ok()
+        {
+            self.posted.push(confirm);
+        }
+    }
+
+    pub(super) fn has_posted(&self) -> bool {
+        !self.posted.is_empty()
     }
 
     /// Runs a last script, with `input` as its standard input. Another script must have run before it.
-    pub async fn feed(mut self, script: &str, input: Input) -> Result<Answer, Failure> {
+    pub async fn feed(mut self, script: &str, input: mpsc::Receiver<Vec<u8>>) -> Result<Answer, Failure> {
         let end = pipes::ending_a_reply(&self.pipes()?.mark, "$status");
-        let line = script::on_one_line(&format!("(\n{script}\n); status=$?; {end}")) + "\n";
+        let line = self.last_line(&format!("(\n{script}\n); status=$?; {end}")).await?;
         self.state = State::Spent;
         let mut answer = Answer::default();
-        let status = self.exchange(&line, Some(input), &mut |channel, bytes| answer.take(channel, bytes)).await?;
+        let status =
+            self.exchange(&line, Input::Last(input), &mut |channel, bytes| answer.take(channel, bytes)).await?;
         Ok(Answer { status: status.parse().unwrap_or(u32::MAX), ..answer })
+    }
+
+    /// The shell ends after it, so that no data which it has left unread is taken for a script.
+    async fn last_line(&mut self, script: &str) -> Result<String, Failure> {
+        if script.len() < MAX_LINE_BYTES {
+            return Ok(script::on_one_line(script) + "; exit\n");
+        }
+        self.ask_if(&format!("last_script() {{\n{script}\n}}"), ":").await?;
+        Ok("last_script; exit\n".into())
     }
 
     /// Gives the shell's place, and its streams, to `command`.
     pub async fn become_relay(mut self, command: &str) -> Result<Lease, Failure> {
         self.ask(":").await?;
+        let leaving = self.leaving_the_journal();
         let cut = || self.session.lost(&"our `sh` there has ended".into());
         let pipes = self.pipes.take().ok_or_else(cut)?;
-        pipes.hand_over(&script::on_one_line(&format!("exec {command}"))).await.map_err(|_| cut())
+        pipes.hand_over(&script::on_one_line(&format!("{leaving}exec {command}"))).await.map_err(|_| cut())
     }
 
-    async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, Failure> {
+    async fn exchange(&mut self, request: &str, input: Input<'_>, sink: Sink<'_>) -> Result<String, Failure> {
         let replied = self.pipes()?.exchange(request, input, sink).await;
+        for posted in self.posted.drain(..).filter(|_| replied.is_ok()) {
+            let _ = posted.send(());
+        }
         replied.map_err(|end| {
             self.state = State::Spent;
             self.session.lost(&end.lost.clone().unwrap_or_else(|| text!("our `sh` there {}", end.describe())))
@@ -196,7 +280,8 @@ impl Shell {
 
 impl Drop for Shell {
     fn drop(&mut self) {
-        let (is_running, closing) = (matches!(self.state, State::Running), self.closing.take());
+        let (is_running, closing) =
+            (matches!(self.state, State::Running) && !cleanup::is_exiting(), self.closing.take());
         if let Some(pipes) = self.pipes.take() {
             cleanup::spawn(async move {
                 pipes.close(is_running).await;

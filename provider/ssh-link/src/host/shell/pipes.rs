@@ -26,8 +26,15 @@ pub enum Channel {
 }
 
 pub type Sink<'a> = &'a mut (dyn FnMut(Channel, &[u8]) + Send);
-/// The shell's input ends with this.
-pub type Input = mpsc::Receiver<Vec<u8>>;
+
+/// What follows a request.
+pub enum Input<'a> {
+    Bytes(&'a [u8]),
+    /// The shell's input ends with this.
+    Last(mpsc::Receiver<Vec<u8>>),
+}
+
+pub const NO_INPUT: Input = Input::Bytes(&[]);
 
 /// The commands that end a reply. `last_line` is expanded by the shell.
 pub fn ending_a_reply(mark: &str, last_line: &str) -> String {
@@ -38,11 +45,13 @@ pub struct Pipes {
     pub lease: Lease,
     stderr: mpsc::UnboundedReceiver<Vec<u8>>,
     pub mark: String,
+    /// An interruption would be taken for the rest of what is being sent.
+    is_sending: bool,
 }
 
 impl Pipes {
     pub fn new(lease: Lease, mark: String) -> Self {
-        Self { stderr: lease.stream.stderr.listen(), lease, mark }
+        Self { stderr: lease.stream.stderr.listen(), lease, mark, is_sending: false }
     }
 
     pub fn is_open(&self) -> bool {
@@ -50,11 +59,13 @@ impl Pipes {
     }
 
     /// Sends `request` and then all of `input`, and gives the reply to `sink` as it comes. Returns the reply's last line.
-    pub async fn exchange(&mut self, request: &str, input: Option<Input>, sink: Sink<'_>) -> Result<String, End> {
+    pub async fn exchange(&mut self, request: &str, input: Input<'_>, sink: Sink<'_>) -> Result<String, End> {
         let Stream { reader, writer, ending, .. } = &mut self.lease.stream;
+        self.is_sending = true;
         let writing = async {
             // A write fails when the shell has ended, and its output or its end says why.
             let _ = write(writer, request, input).await;
+            self.is_sending = false;
             pending().await
         };
         tokio::select! {
@@ -63,10 +74,15 @@ impl Pipes {
         }
     }
 
+    /// Sends a line that gets no reply.
+    pub async fn post(&mut self, line: &str) -> io::Result<()> {
+        self.lease.stream.writer.write_all(format!("{line}\n").as_bytes()).await
+    }
+
     /// Sends a last line. What the shell has said so far is no part of how the stream ends.
     pub async fn hand_over(mut self, line: &str) -> io::Result<Lease> {
         self.lease.stream.stderr.clear();
-        self.lease.stream.writer.write_all(format!("{line}\n").as_bytes()).await?;
+        self.post(line).await?;
         Ok(self.lease)
     }
 
@@ -75,7 +91,7 @@ impl Pipes {
         let Stream { reader, writer, ending, .. } = &mut self.lease.stream;
         drop(self.stderr);
         let ask = async {
-            if interrupts {
+            if interrupts && !self.is_sending {
                 writer.write_all(&INTERRUPTION).await?;
             }
             writer.shutdown().await
@@ -88,9 +104,12 @@ impl Pipes {
     }
 }
 
-async fn write(writer: &mut (impl AsyncWrite + Unpin), request: &str, input: Option<Input>) -> io::Result<()> {
+async fn write(writer: &mut (impl AsyncWrite + Unpin), request: &str, input: Input<'_>) -> io::Result<()> {
     writer.write_all(request.as_bytes()).await?;
-    let Some(mut input) = input else { return Ok(()) };
+    let mut input = match input {
+        Input::Bytes(bytes) => return writer.write_all(bytes).await,
+        Input::Last(input) => input,
+    };
     while let Some(bytes) = input.recv().await {
         writer.write_all(&bytes).await?;
     }

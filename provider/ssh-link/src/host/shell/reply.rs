@@ -31,6 +31,20 @@ impl ReplyReader {
         std::mem::replace(&mut self.held, rest)
     }
 
+    /// Takes the line after the mark, once it is whole, and looks for a further mark in what follows. Also returns the
+    /// output that this finds.
+    pub fn take_line(&mut self) -> Option<(String, Vec<u8>)> {
+        let line = self.last_line()?;
+        let rest = self.held.split_off(memchr::memchr(b'\n', &self.held)? + 1);
+        (self.held, self.has_found_mark) = (Vec::new(), false);
+        Some((line, self.push(&rest)))
+    }
+
+    /// What was held back because a mark might have started with it.
+    pub fn into_held(self) -> Vec<u8> {
+        if self.has_found_mark { Vec::new() } else { self.held }
+    }
+
     /// The line after the mark, once it is whole.
     pub fn last_line(&self) -> Option<String> {
         let rest = self.held.get(self.mark.len()..).filter(|_| self.has_found_mark)?;

@@ -12,9 +12,13 @@ pub fn word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// Commands that print `text`, which may have NULs. They need [`PUT`].
-pub fn printing(text: &str) -> String {
-    text.split('\0').map(|part| format!("put {}", word(part))).collect::<Vec<_>>().join(r"; printf '\000'; ")
+/// The lines as one script. bash goes one level deeper into its stack for each command of a list, so no list is long.
+pub fn in_groups(mut lines: Vec<String>) -> String {
+    const GROUP: usize = 100;
+    while lines.len() > GROUP {
+        lines = lines.chunks(GROUP).map(|group| format!("{{\n{}\n}}", group.join("\n"))).collect();
+    }
+    lines.join("\n")
 }
 
 /// `command` with `words` after it, as many times as it takes to keep each command line short enough for any system.
@@ -52,8 +56,8 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(11), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_real_shell_prints_the_text_back(text in r"([ -~\n\r\x00\x01]|\PC|\$\(id\)|`id`){0,16}") {
-            let line = on_one_line(&format!("{PUT}\n{}", printing(&text)));
+        fn a_real_shell_prints_the_text_back(text in r"([ -~\n\r\x01]|\PC|\$\(id\)|`id`){0,16}") {
+            let line = on_one_line(&format!("{PUT}\nput {}", word(&text)));
             prop_assert!(!line.contains('\n'));
             let output = std::process::Command::new("sh").args(["-c", &line]).output().unwrap();
             prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), text);

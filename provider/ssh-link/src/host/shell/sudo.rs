@@ -7,7 +7,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Account, Answer, Channel, Shell, State, script::word, starting};
+use super::{Account, Answer, Channel, Input, Shell, State, script::word, starting};
 use crate::base::{Cause, Failure, Stage, digest, hint};
 
 /// sudo can spend many seconds on looking up the host's own name.
@@ -25,11 +25,12 @@ impl Shell {
     pub async fn elevate(mut self, password: Option<&str>) -> Result<Self, SudoRefusal> {
         let (session, farewell) = (self.session.clone(), self.account.farewell());
         self.state = State::Spent;
+        let leaving = self.leaving_the_journal();
         let pipes = self.pipes().map_err(|failure| SudoRefusal { failure, has_seen_the_password: false })?;
         let prompt = format!("[prompt {}]", pipes.mark);
         let asking = if password.is_some() { format!("-S -p {}", word(&prompt)) } else { "-n".into() };
         let greeting = starting(&Account::greeting_of_root(), &pipes.mark);
-        let request = format!("\n{farewell}; exec sudo {asking} -H -- sh -c {}\n", word(&greeting));
+        let request = format!("\n{leaving}{farewell}; exec sudo {asking} -H -- sh -c {}\n", word(&greeting));
 
         let (prompts, mut answer) = (watch::Sender::new(0), Answer::default());
         let (mut prompted, (typing, typed)) = (prompts.subscribe(), mpsc::channel(1));
@@ -43,7 +44,7 @@ impl Shell {
             prompts.send_replace(count);
         };
         let ended = tokio::select! {
-            greeted = timeout(SUDO_LIMIT, pipes.exchange(&request, Some(typed), &mut sink)) => Some(greeted),
+            greeted = timeout(SUDO_LIMIT, pipes.exchange(&request, Input::Last(typed), &mut sink)) => Some(greeted),
             _ = prompted.wait_for(|count| *count > 1) => None,
         };
 

@@ -1,29 +1,28 @@
-//! Running a user's command at most once.
+//! Running a user's command once.
 
+mod claims;
 mod line_ends;
+mod marks;
 mod output;
 mod plain;
 mod reboot;
+mod run;
+mod run_record;
 mod script;
 
-use std::{
-    collections::BTreeMap,
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::collections::BTreeMap;
 
-use self::output::Output;
+pub use self::claims::{CommandClaim, Successor};
+use self::{
+    output::Output,
+    run::{Progress, Run},
+};
 use crate::{
-    base::{Cause, Failure, Stage, hint, text, value},
-    host::{
-        HostClient,
-        shell::{Shell, script::word},
-    },
+    base::{Cause, Failure, Hint, Stage, digest, hint, quote, text},
+    host::{HostClient, journal::Claimant},
     session::End,
     spec::{Logging, Reboot},
 };
-
-/// How many shells a command may find outdated, one after the other. Then it runs in the next one as that is.
-const MAX_OUTDATED_SHELLS: usize = 3;
 
 #[derive(Default)]
 pub struct Command<'a> {
@@ -37,12 +36,39 @@ pub struct Command<'a> {
     pub directory: Option<&'a str>,
     pub reboot: Option<Reboot>,
     pub logging: Option<Logging>,
+    /// Without this, the command is not in the journal, and cannot be picked up after a cut.
+    pub identity: Option<Identity<'a>>,
+}
+
+/// What tells a run from any other.
+pub struct Identity<'a> {
+    pub claimant: &'a Claimant<'a>,
+    pub claim: &'a CommandClaim,
+    pub role: Role,
+    /// All that makes the command run again when it changes. The journal gets only its digest.
+    pub version: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Its success makes the claim.
+    Work,
+    /// It is skipped while it would undo another command's work.
+    Delete,
+}
+
+impl Identity<'_> {
+    fn key(&self) -> String {
+        digest([&self.claimant.holder.resource, &self.version])[..32].to_owned()
+    }
 }
 
 #[derive(Default)]
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
+    /// If there is one, the `delete` was not run.
+    pub successor: Option<Successor>,
 }
 
 pub struct Unfinished {
@@ -55,46 +81,110 @@ enum CommandEnd {
     Ended(End),
     /// It failed, and this script that it names has Windows line ends.
     BadScript(End, String),
+    Skipped(Successor),
+    /// The link was lost, and there is no journal.
     Cut(Failure),
+    /// The link was lost, and did not come back.
+    Unreachable(Failure),
+    CutShort,
+    DamagedRecord,
+    /// It succeeded while the link was down, and the host could not store what it printed.
+    OutputLost,
 }
 
 impl Command<'_> {
+    /// After a success, call [`HostClient::send_receipt`].
     pub async fn run(&self, host: &HostClient) -> Result<Printed, Unfinished> {
-        let was_sent = AtomicBool::new(false);
-        let ran = self.run_noting(host, &was_sent).await;
-        ran.map_err(|failure| Unfinished { failure, may_have_run: was_sent.into_inner() })
-    }
-
-    async fn run_noting(&self, host: &HostClient, was_sent: &AtomicBool) -> Result<Printed, Failure> {
         let output = Output::new(self.logging);
+        let mut run = Run::new(self, host, &output);
         let running = async {
             tokio::select! {
-                outcome = self.send(host, &output, was_sent) => outcome,
+                end = run.see_through() => end,
                 never = output.keep_showing(host.reporter()) => match never {},
             }
         };
-        let outcome = host.run_unless_interrupted(Stage::Command, running).await;
+        let end = host.run_unless_interrupted(Stage::Command, running).await;
         output.show(host.reporter());
-        let failure = match outcome {
-            Ok(CommandEnd::Ended(end)) if end.succeeded() => return self.finish(host, &output).await,
-            Ok(CommandEnd::Ended(end)) => return Err(self.failed(&end, host, &output)),
-            Ok(CommandEnd::BadScript(end, script)) => {
-                return Err(line_ends::blame(self.failed(&end, host, &output), &script));
+        let has_a_result = !matches!(end, Err(_) | Ok(CommandEnd::Cut(_) | CommandEnd::Unreachable(_)));
+        let outcome = match end {
+            Ok(end) => self.conclude(end, &run, host, &output).await,
+            Err(failure) => {
+                let failure = output.explain_wait(self.interrupted(failure, &run));
+                run.stop().await;
+                Err(output.quoted_in(failure, false))
             }
-            Ok(CommandEnd::Cut(mut failure)) => {
-                failure.stage = Stage::Command;
-                failure.summary = text!("{} while `{}` was running, so it may have run", &failure.summary, self.field);
-                failure.evidence("it was sent once, and may still be running").hint(hint!(
+        };
+        // A failure is reported once, so the next `up` runs the command again.
+        if outcome.is_err()
+            && has_a_result
+            && let Some(forgetting) = run.forgetting("")
+        {
+            host.owe_receipt(forgetting);
+        }
+        outcome.map_err(|failure| Unfinished { failure, may_have_run: run.may_have_run() })
+    }
+
+    async fn conclude(
+        &self,
+        end: CommandEnd,
+        run: &Run<'_>,
+        host: &HostClient,
+        output: &Output,
+    ) -> Result<Printed, Failure> {
+        let ours = |summary| Failure::new(Stage::Command, Cause::Fatal, summary).at(&host.session().place);
+        let lost = |mut failure: Failure| {
+            failure.stage = Stage::Command;
+            failure.summary = text!("{} while `{}` was running, so it may have run", &failure.summary, self.field);
+            failure
+        };
+        let failure = match end {
+            CommandEnd::Ended(end) if end.succeeded() => return self.finish(run, host, output).await,
+            CommandEnd::Ended(end) => return Err(self.failed(&end, host, output)),
+            CommandEnd::BadScript(end, script) => {
+                return Err(line_ends::blame(self.failed(&end, host, output), &script));
+            }
+            CommandEnd::Skipped(successor) => return Ok(Printed { successor: Some(successor), ..Printed::default() }),
+            CommandEnd::Cut(failure) => lost(failure)
+                .evidence("it was sent once, and may still be running. The host could keep no journal of it")
+                .hint(hint!(
                     "check on the host what it did, since the next run of Pulumi sends it again; \
                      if the command reboots the host, leave that to `reboot`"
+                )),
+            CommandEnd::Unreachable(failure) => {
+                let summary = text!("the connection was lost during `{}`, and did not come back", self.field);
+                let mut lost = ours(summary).evidence(failure.headline());
+                lost.evidence.extend(failure.grounds().cloned());
+                lost.hint(hint!(
+                    "once the host answers, run the same Pulumi command again. It picks this run up, and starts no second one"
                 ))
             }
-            Err(failure) if was_sent.load(Ordering::Relaxed) => {
-                failure.evidence(text!("`{}` was sent once and then stopped, so it may have run in part", self.field))
+            CommandEnd::CutShort => ours(text!("`{}` was cut short, so it may have run in part", self.field))
+                .evidence("it ended without a status, as when the host reboots or something kills the whole session")
+                .hint(run_again()),
+            CommandEnd::DamagedRecord => {
+                ours(text!("the journal on the host has a damaged record of `{}`, so it may have run", self.field))
+                    .hint(run_again())
             }
-            Err(failure) => return Err(failure),
+            CommandEnd::OutputLost => {
+                let summary = text!("`{}` succeeded, but its output was lost with the connection", self.field);
+                ours(summary).evidence("the host could not store it, as when its disk is full").hint(run_again())
+            }
         };
         Err(output.quoted_in(failure, false))
+    }
+
+    fn interrupted(&self, failure: Failure, run: &Run) -> Failure {
+        match &run.progress {
+            Progress::NotSent => failure,
+            Progress::Queued(process) => failure.evidence(text!(
+                "`{}` was not sent, since an earlier run of this resource goes on under the process {}",
+                self.field,
+                quote(process)
+            )),
+            Progress::Sent | Progress::Started => {
+                failure.evidence(text!("`{}` was sent once and then stopped, so it may have run in part", self.field))
+            }
+        }
     }
 
     fn failed(&self, end: &End, host: &HostClient, output: &Output) -> Failure {
@@ -103,74 +193,28 @@ impl Command<'_> {
         output.quoted_in(failure, true).at(&host.session().place)
     }
 
-    async fn finish(&self, host: &HostClient, output: &Output) -> Result<Printed, Failure> {
+    async fn finish(&self, run: &Run<'_>, host: &HostClient, output: &Output) -> Result<Printed, Failure> {
         if let Some(when) = self.reboot {
-            let note = text!("`{}` itself succeeded, and the next `up` runs it again", self.field);
+            let note = text!("`{}` itself succeeded, and the next `up` may run it again", self.field);
             let rebooted = host.run_unless_interrupted(Stage::Command, reboot::reboot(host, when)).await;
             rebooted.map_err(|failure| failure.evidence(note))?;
         }
-        let [stdout, stderr] = output.finish(host.reporter());
-        Ok(Printed { stdout, stderr })
-    }
-
-    async fn send(&self, host: &HostClient, output: &Output, was_sent: &AtomicBool) -> Result<CommandEnd, Failure> {
-        let mut outdated = 0;
-        let (mut shell, status) = loop {
-            let Some(mut shell) = host.shell().await? else {
-                plain::check(self, host)?;
-                was_sent.store(true, Ordering::Relaxed);
-                return plain::run(self, host, output).await;
-            };
-            let must_be_current = outdated < MAX_OUTDATED_SHELLS;
-            if self.check_on_the_host(&mut shell, must_be_current).await? {
-                was_sent.store(true, Ordering::Relaxed);
-                let script = script::running(self, &shell);
-                match run(&mut shell, &script, must_be_current, output).await {
-                    Ok(Some(status)) => break (shell, status),
-                    Ok(None) => was_sent.store(false, Ordering::Relaxed),
-                    Err(failure) => return Ok(CommandEnd::Cut(failure)),
-                }
-            }
-            host.discard_shells();
-            outdated += 1;
+        let claiming = match &self.identity {
+            Some(Identity { role: Role::Work, claim, claimant, .. }) => claim.make(claimant),
+            Some(Identity { role: Role::Delete, claimant, .. }) => claimant.holder.releasing(),
+            None => String::new(),
         };
-        let end = End { status: Some(status), ..End::default() };
-        if !end.succeeded() {
-            let folder = shell.account.absolute(self.directory.unwrap_or("~"));
-            let script = line_ends::find_script(&mut shell, &folder, self.text, status, output).await;
-            return Ok(match script {
-                Some(script) => CommandEnd::BadScript(end, script),
-                None => CommandEnd::Ended(end),
-            });
+        if let Some(receipt) = run.forgetting(&claiming).or(run.had_no_room.then_some(claiming)) {
+            host.owe_receipt(receipt);
         }
-        // Without `setsid` the command ran in the shell's process group. Stopping a later one would end its daemons too.
-        if shell.account.has_setsid || shell.has_outdated_groups {
-            host.give_back(shell);
-        }
-        Ok(CommandEnd::Ended(end))
-    }
-
-    /// Returns false if the shell is outdated.
-    async fn check_on_the_host(&self, shell: &mut Shell, must_be_current: bool) -> Result<bool, Failure> {
-        if self.reboot.is_some() && shell.account.uid != 0 {
-            return Err(Failure::input("reboot", "is set, and only root may reboot the host")
-                .hint(hint!("set `sudo: true` on this command")));
-        }
-        let Some(directory) = self.directory else { return Ok(true) };
-        let entering = format!("cd {}", word(&shell.account.absolute(directory)));
-        let entered = run(shell, &entering, must_be_current, &Output::new(None)).await;
-        let status = entered.map_err(|failure| failure.evidence("the command had not been sent"))?;
-        if status.is_some_and(|status| status != 0) {
-            let problem = text!("names {}, which is missing on the host or closed to this user", value(directory));
-            return Err(Failure::input("directory", problem)
-                .hint(hint!("make the folder first, with a resource that this one depends on")));
-        }
-        Ok(status.is_some())
+        let [stdout, stderr] = output.finish(host.reporter());
+        Ok(Printed { stdout, stderr, successor: None })
     }
 }
 
-/// `None` if the shell is outdated, and has run nothing.
-async fn run(shell: &mut Shell, script: &str, must_be_current: bool, output: &Output) -> Result<Option<u32>, Failure> {
-    let sink = &mut |channel, bytes: &[u8]| output.push(channel, bytes);
-    if must_be_current { shell.run_if_current(script, sink).await } else { shell.run(script, sink).await.map(Some) }
+fn run_again() -> Hint {
+    hint!(
+        "if the command is safe to repeat, run Pulumi again, which starts it afresh; if it reboots the host, leave that to \
+         `reboot`"
+    )
 }

@@ -2,10 +2,14 @@
 
 use std::{convert::Infallible, sync::Mutex, time::Duration};
 
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 
+use super::marks::{Marks, Piece};
 use crate::{
-    base::{Failure, Reporter, files, hint, lock, own, quote, text},
+    base::{Failure, Reporter, files, hint, lock, own, quote, sleep_until_some, text},
     host::shell::Channel,
     spec::Logging,
 };
@@ -16,11 +20,17 @@ const MAX_KEPT_BYTES: usize = 1 << 20;
 const SHOW_EVERY: Duration = Duration::from_millis(100);
 const MAX_LINES_AT_ONCE: usize = 20;
 const LINES_IN_A_FAILURE: usize = 15;
+/// Longer than the last output of a command takes to arrive.
+const HELD_AFTER: Duration = Duration::from_secs(2);
+const HELD: &str = "the command has ended, but a background process still holds its output. Redirect all of that \
+    process, as in `(cd app && exec ./server) >log 2>&1 &`";
 const NAMES: [&str; 2] = ["stdout", "stderr"];
 
 pub struct Output {
     streams: Mutex<[Capture; 2]>,
     news: Notify,
+    /// When the command's own shell ended.
+    exited: Mutex<Option<Instant>>,
     logging: Option<Logging>,
 }
 
@@ -32,11 +42,13 @@ struct Capture {
     total: u64,
     /// The last total that a status line has given.
     counted: u64,
+    /// The offset up to which it has been read from the journal.
+    fetched: u64,
 }
 
 impl Output {
     pub fn new(logging: Option<Logging>) -> Self {
-        Self { streams: Mutex::default(), news: Notify::new(), logging }
+        Self { streams: Mutex::default(), news: Notify::new(), exited: Mutex::default(), logging }
     }
 
     /// Whether the lines of stdout, and of stderr, may be shown.
@@ -60,10 +72,70 @@ impl Output {
         self.news.notify_one();
     }
 
+    /// Returns the lines that our own script has put into stderr.
+    pub fn push_marked(&self, marks: &mut Marks, channel: Channel, bytes: &[u8]) -> Vec<String> {
+        let pieces = if let Channel::Stderr = channel { marks.push(bytes) } else { vec![Piece::Output(bytes.into())] };
+        let mut lines = Vec::new();
+        for piece in pieces {
+            match piece {
+                Piece::Output(bytes) => self.push(channel, &bytes),
+                Piece::Line(line) => lines.push(line),
+            }
+        }
+        lines
+    }
+
+    pub fn fetched(&self) -> [u64; 2] {
+        lock(&self.streams).each_ref().map(|capture| capture.fetched)
+    }
+
+    /// Takes the place of what came over a link that was then lost. The journal may no longer have all that came before.
+    pub fn push_fetched(&self, channel: Channel, offset: u64, bytes: &[u8]) {
+        {
+            let capture = &mut lock(&self.streams)[channel as usize];
+            if capture.fetched == 0 || capture.fetched != offset {
+                *capture = Capture { total: offset, ..Capture::default() };
+            }
+            capture.fetched = offset + bytes.len() as u64;
+        }
+        self.push(channel, bytes);
+    }
+
+    pub fn clear(&self) {
+        *lock(&self.streams) = Default::default();
+        *lock(&self.exited) = None;
+    }
+
+    pub fn note_exit(&self) {
+        if lock(&self.exited).is_none() {
+            *lock(&self.exited) = Some(Instant::now());
+            self.news.notify_one();
+        }
+    }
+
+    fn held_at(&self) -> Option<Instant> {
+        lock(&self.exited).map(|exited| exited + HELD_AFTER)
+    }
+
+    fn is_held(&self) -> bool {
+        self.held_at().is_some_and(|moment| moment <= Instant::now())
+    }
+
+    /// Says why a command that was stopped had not finished, if that is known.
+    pub fn explain_wait(&self, failure: Failure) -> Failure {
+        if self.is_held() { failure.evidence(HELD) } else { failure }
+    }
+
     pub async fn keep_showing(&self, reporter: &dyn Reporter) -> Infallible {
         loop {
-            self.news.notified().await;
-            self.show(reporter);
+            let held_at = self.held_at().filter(|moment| *moment > Instant::now());
+            tokio::select! {
+                () = self.news.notified() => self.show(reporter),
+                () = sleep_until_some(held_at) => {}
+            }
+            if self.is_held() {
+                reporter.status(&HELD.into());
+            }
             sleep(SHOW_EVERY).await;
         }
     }

@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{Command, Output, run, script};
+use super::{
+    Command, Output,
+    marks::Marks,
+    script::{self, Attempt},
+};
 use crate::{
-    base::{Cause, Failure, Stage, hint, text},
+    base::{Cause, Failure, Stage, hint, random_name, text},
     host::{HostClient, left, needs_sh, shell::Shell},
     spec::{Reboot, Waiting},
 };
@@ -88,9 +92,11 @@ async fn ask_for_it(shell: &mut Shell, boot_id: &str) -> Result<(), Failure> {
     // On the BSDs, whose boot time is no UUID, `reboot` does not stop the services first.
     let text = if boot_id.contains('-') { "reboot" } else { "shutdown -r now" };
     let command = Command { field: "reboot", text, ..Command::default() };
-    let (script, output) = (script::running(&command, shell), Output::new(None));
-    match run(shell, &script, false, &output).await {
-        Ok(Some(status @ 1..=SIGNALLED)) => {
+    let (name, output) = (random_name(), Output::new(None));
+    let (script, _) = script::running(&command, shell, &Attempt { name: &name, identity: None, voiding: "" });
+    let mut marks = Marks::new(&name);
+    match shell.run(&script, &mut |channel, bytes| drop(output.push_marked(&mut marks, channel, bytes))).await {
+        Ok(status @ 1..=SIGNALLED) => {
             let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` exited with status {}", text, status))
                 .hint(hint!("make that command work for root on the host"));
             Err(output.quoted_in(failure, true))

@@ -2,13 +2,18 @@
 
 use std::fmt::Write;
 
-use super::Command;
-use crate::host::shell::{
-    Shell,
-    script::{PUT, printing, trimmed, word},
+use super::{Command, Identity, Role};
+use crate::host::{
+    journal::PROCESSES,
+    shell::{
+        Shell,
+        script::{PUT, trimmed, word},
+    },
 };
 
 const SUPERVISE: &str = include_str!("supervise.sh");
+/// A `stdin` up to this size is part of the script, which keeps the shell for the next command.
+const MAX_QUOTED_BYTES: usize = 4096;
 /// bash will not set these, even when it is `sh`, but it takes them from its environment.
 const READ_ONLY: [&str; 3] = ["UID", "EUID", "PPID"];
 
@@ -41,12 +46,89 @@ impl Dialect {
     }
 }
 
-/// Everything travels through pipes and the environment, so that no value is an argument of a program.
-pub fn running(command: &Command, shell: &Shell) -> String {
-    let input = printing(command.stdin);
-    let start = starting(command, shell);
-    let supervisor = format!("{{\n{PUT}\ninput() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n", trimmed(SUPERVISE));
-    format!("{PUT}\n{} | {}sh -s", printing(&supervisor), if shell.account.has_setsid { "setsid " } else { "" })
+/// One try at starting a command.
+pub struct Attempt<'a> {
+    /// It also marks the lines that the script prints among the command's stderr.
+    pub name: &'a str,
+    pub identity: Option<&'a Identity<'a>>,
+    /// Runs once it is certain that the command will.
+    pub voiding: &'a str,
+}
+
+/// Why the script has not started the command.
+#[derive(Clone, Copy, Debug)]
+pub enum Refusal {
+    /// The journal has a run of this resource, or has had one since this shell last looked.
+    HasARun,
+    BeingUndone,
+    NoRoom,
+    NoDirectory,
+}
+
+impl Refusal {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::HasARun, Self::BeingUndone, Self::NoRoom, Self::NoDirectory]
+            .into_iter()
+            .find(|each| format!("{each:?}") == name)
+    }
+}
+
+/// Everything travels through pipes and the environment, so that no value is an argument of a program. Also returns the
+/// data that the script expects on descriptor 7, if any.
+pub fn running<'a>(command: &Command<'a>, shell: &Shell, attempt: &Attempt) -> (String, Option<&'a [u8]>) {
+    let data = Some(command.stdin.as_bytes()).filter(|bytes| bytes.len() > MAX_QUOTED_BYTES || bytes.contains(&0));
+    let input = if data.is_some() { "cat <&7".into() } else { format!("put {}", word(command.stdin)) };
+    let (start, functions, name) = (starting(command, shell), trimmed(PROCESSES), attempt.name);
+    let supervisor = format!(
+        "{{\n{PUT}\n{functions}j_mark={name} j_output=$1\ninput() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
+        trimmed(SUPERVISE)
+    );
+    let supervising =
+        format!("put {} | {}sh -s", word(&supervisor), if shell.account.has_setsid { "setsid " } else { "" });
+    let refusing = format!(r"refuse() {{ printf '\001%s%s\n' {name} $1 >&2; exit; }}");
+    let entering = command.directory.map_or(":".into(), |directory| {
+        format!("(cd {}) 2>/dev/null || refuse {:?}", word(&shell.account.absolute(directory)), Refusal::NoDirectory)
+    });
+    let script = match attempt.identity {
+        Some(identity) => in_the_journal(identity, attempt, &entering, &supervising),
+        None => format!("{entering}\n{supervising}"),
+    };
+    (format!("{PUT}\n{refusing}\n{script}"), data)
+}
+
+fn in_the_journal(identity: &Identity, attempt: &Attempt, entering: &str, supervising: &str) -> String {
+    let (holder, Attempt { name, voiding, .. }) = (&identity.claimant.holder, attempt);
+    let (resource, undoing) = (&holder.resource, identity.claim.undoing().unwrap_or_default());
+    let [has_a_run, being_undone, no_room] = [Refusal::HasARun, Refusal::BeingUndone, Refusal::NoRoom];
+    // A command and another's `delete` each enter their run before they look for the other, so one of them gives way.
+    let (fields, giving_way) = match identity.role {
+        Role::Delete => {
+            (format!("undoes={undoing}"), format!("! j_has_news undo/{undoing}/ || withdraw {has_a_run:?}"))
+        }
+        Role::Work if undoing.is_empty() => (String::new(), String::new()),
+        Role::Work => (
+            format!("stack={} {}", holder.stack, identity.claim.summary()),
+            format!("j_announce undo/{undoing}/; ! j_is_being_undone {undoing} || withdraw {being_undone:?}"),
+        ),
+    };
+    format!(
+        r#"j_run=$j_dir/run.{resource}
+withdraw() {{ rm -f "$j_run"; refuse $1; }}
+if j_has_news run/{resource}/ || [ -e "$j_run" ]; then refuse {has_a_run:?}; fi
+{entering}
+j_announce run/{resource}/
+umask 077; set -C
+true 2>/dev/null >"$j_run" || {{ [ -e "$j_run" ] && refuse {has_a_run:?}; refuse {no_room:?}; }}
+set +C; umask "$j_umask"
+printf '%s\n' attempt={name} key={key} {fields} "starter=$j_self" 2>/dev/null >>"$j_run" || withdraw {no_room:?}
+{giving_way}
+{voiding}
+{supervising} "$j_dir/output.{resource}.{name}" 8>>"$j_run"
+j_status=$?
+{{ while read -r j_line; do [ "$j_line" != stopped ] || ! j_is_attempt {resource} {name} || j_forget_run {resource}; done <"$j_run"; }} 2>/dev/null
+exit $j_status"#,
+        key = identity.key()
+    )
 }
 
 fn starting(command: &Command, shell: &Shell) -> String {
@@ -77,7 +159,7 @@ fn starting(command: &Command, shell: &Shell) -> String {
 }
 
 fn handing_over(text: &str, is_secret: bool, shell: &str, dialect: Dialect) -> String {
-    let shell = format!("trap - TERM; exec {shell}");
+    let shell = format!("trap - TERM HUP PIPE; exec {shell}");
     if !is_secret {
         format!("{shell} -c {}", word(text))
     } else if dialect == Dialect::Posix {

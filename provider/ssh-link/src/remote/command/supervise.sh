@@ -1,47 +1,84 @@
-# shellcheck shell=sh
-# Runs one command, in a session of its own. The functions `input` and `start` are defined before this.
+# shellcheck shell=sh disable=SC2154
+# Runs one command, in a session of its own, so that it outlives the login. These are defined before this: the functions
+# `input` and `start`, those of process.sh, $j_mark, and, if there is a journal, $j_output and the run's file on descriptor 8.
 
-# Only the command itself heeds a TERM, be it ours or its own `kill 0`. `start` lets it through again.
-trap '' TERM
+# Only the command itself heeds a TERM, be it ours or its own `kill 0`. `start` lets these through again.
+trap '' TERM HUP PIPE
 
-# Programs such as `timeout` leave our process group. On Linux, we find them by their session.
-find_strays() {
-    strays=
-    for stat in /proc/[0-9]*/stat; do
-        read -r line <"$stat" || continue
-        # shellcheck disable=SC2086 # The state, the parent, the group, the session and more.
-        set -- ${line##*) }
-        if [ "$4" = $$ ] && [ "$3" != $$ ]; then strays="$strays ${line%% *}"; fi
-    done
-}
+record() { [ -z "$j_output" ] || echo "$1" >&8; } 2>/dev/null
+tell() { printf '\001%s%s\n' "$j_mark" "$1" >&9; } 2>/dev/null
+
+j_identify $$
+record "supervisor=$j_process"
 
 # A line on descriptor 3 asks us to end the command. The end of that input means only that the link is gone, and a
 # command that is half done is better left to finish.
-# shellcheck disable=SC2086 # $strays is a list.
+# shellcheck disable=SC2086 # $j_strays is a list.
 (
     read -r _ <&3 && is_asked=yes
     kill -USR1 $$
     [ -n "$is_asked" ] || exit
-    find_strays
+    record stopped
+    j_find_strays $$
     # The command's shell comes first, or the end of a stray would let it go on to its next statement.
-    kill -TERM 0 $strays
+    kill -TERM 0 $j_strays
     sleep 5
-    find_strays
-    kill -KILL $strays 0
-) >/dev/null 2>&1 &
+    j_find_strays $$
+    kill -KILL $j_strays 0
+) >/dev/null 2>&1 7<&- &
 watcher=$!
 trap 'watcher=' USR1
 exec 3<&- 4>&1
 
+# Passes a stream on, and keeps at least its last MiB in files that are named by their offsets. `dd` stops after some
+# reads, which lets us start a new file and remove an old one, and unlike `head` it holds nothing back.
+keep() {
+    [ -n "$j_output" ] || exec cat
+    trap '' XFSZ
+    umask 077
+    export LC_ALL=C
+    offset=0 previous='' file=$j_output.$1.0
+    true >"$file" || record incomplete
+    exec 7>&1
+    while :; do
+        # A later run has taken this one's place.
+        [ -e "$file" ] || exec cat
+        reads=$({ dd bs=65536 count=64 2>&3 | tee -a "$file" >&7 || record incomplete; } 3>&1)
+        reads=${reads%% records in*} reads=${reads##*[!0-9+]}
+        case $reads in [0-9]*+*[0-9]) ;; *) record incomplete && exec cat ;; esac
+        [ $((${reads%+*} + ${reads#*+})) = 64 ] || return 0
+        size=$(wc -c <"$file")
+        [ $((size + 0)) -ge 1048576 ] || continue
+        offset=$((offset + size))
+        true >"$j_output.$1.$offset" || record incomplete
+        [ -z "$previous" ] || rm -f "$previous"
+        previous=$file file=$j_output.$1.$offset
+    done
+} 2>/dev/null
+
+# Sends a stream over the link. When that is gone, or a later login has killed this `cat`, the rest goes nowhere.
+relay() {
+    exec 7<&0
+    cat <&7 &
+    j_identify $! && record "relay=$j_process"
+    wait $! || cat >/dev/null
+} 2>/dev/null
+
+run() {
+    tell started
+    input 2>/dev/null | start 2>&1 >&5 4>&- 5>&- 6>&- 7<&- 8>&- 9>&-
+    status=$?
+    echo $status >&6
+    record "status=$status"
+    tell exited
+}
+
 # The command gets pipes of its own. Their end shows that nothing of it can still print, which is when `ssh` returns.
-relay() { cat || cat >/dev/null; }
 status=$(
     exec 6>&1
-    { {
-        input | start 2>&1 >&5 4>&- 5>&- 6>&-
-        echo $? >&6
-    } | relay >&2; } 5>&1 | relay >&4
+    { { run | keep stderr; } 9>&1 | relay >&2; } 5>&1 | keep stdout | relay >&4
 )
+record finished
 
 [ -n "$watcher" ] || exit 143
 {

@@ -12,7 +12,7 @@ use super::{
     survey::Present,
     tree::Kind,
 };
-use crate::host::shell::script::{PUT, in_batches, printing, trimmed, word};
+use crate::host::shell::script::{in_batches, in_groups, trimmed, word};
 
 /// The script's status when it changed nothing, except for making the folders at or above `path`.
 pub const DRAFT_FAILED: u32 = 10;
@@ -20,6 +20,8 @@ pub const DRAFT_FAILED: u32 = 10;
 pub const CHOWN_FAILED: u32 = 11;
 /// The same, where this user may not write to a file that has to be written in place. The script prints its path.
 pub const NOT_WRITABLE: u32 = 12;
+/// The same, where another change has come between the survey and this one.
+pub const OVERTAKEN: u32 = 13;
 const IN_PLACE: &str = include_str!("in_place.sh");
 const INHERIT: &str = include_str!("inherit.sh");
 /// Fails if a symlink has taken the place of a folder since we looked.
@@ -37,8 +39,19 @@ pub struct Change<'a> {
     pub prefix: String,
     /// Folders in which earlier drafts may be left.
     pub to_sweep: Vec<&'a str>,
-    /// What we made and other resources want too, by the name of each one's note.
+    pub journal: JournalChange,
+}
+
+#[derive(Default)]
+pub struct JournalChange {
+    /// Of the places that the change depends on, as words.
+    pub topics: String,
+    /// Runs before the first change, and stops that if it fails.
+    pub claiming: String,
+    /// What we made and other resources want too, by each one's instance.
     pub bequests: BTreeMap<String, Vec<String>>,
+    /// Runs after the last change.
+    pub finishing: String,
 }
 
 /// A path that is sent, and the folder that holds its draft.
@@ -81,15 +94,30 @@ impl Change<'_> {
         commit.extend(in_folders(adjusted, chown));
         commit.extend(in_folders(adjusted, chmod));
         let leftovers = drafts.iter().cloned().chain(self.end_mark().as_deref().map(word));
+        let JournalChange { topics, claiming, .. } = &self.journal;
+        let alone = |step| format!("j_alone {OVERTAKEN} {step} {topics}");
+        // Other resources may want these folders too, so they are made in place, and the claim says that we made them.
+        let making = self.plan.folders.last().map(|deepest| format!("umask 022; mkdir -p {}", word(deepest)));
+        let claiming = format!("{{ {claiming}; }} || exit {DRAFT_FAILED}");
+        let (first, second) = if making.is_some() { (claiming.as_str(), ":") } else { (":", claiming.as_str()) };
         [
+            format!(
+                r#"is_overtaken() {{ [ -n "$j_dir" ] && j_has_news {topics}; }}; ! is_overtaken || exit {OVERTAKEN}"#
+            ),
             ENTER.to_owned(),
             if self.plan.in_place.is_empty() { String::new() } else { trimmed(IN_PLACE) },
             self.sweeping(),
+            format!("make_folders() {{ {first}; {} || exit {DRAFT_FAILED}; }}", making.as_deref().unwrap_or(":")),
+            format!("draft() ( {} )", self.drafting(base, &drafts, &arrivals)),
+            format!("commit() {{ {second}\n{}{}\n}}", all_of(&commit, 1), self.noting()),
+            // A folder that a draft needs may just have been removed.
             format!(
-                "( {} ) && ( {} ) && {{ {}; }}",
-                self.drafting(base, &drafts, &arrivals),
-                all_of(&commit, 1),
-                self.noting()
+                "draft_or_blame() {{ draft || {{ set -- $?; ! is_overtaken || return {OVERTAKEN}; return $1; }}; }}"
+            ),
+            format!(
+                "{} && draft_or_blame && {}",
+                making.map_or(":".into(), |_| alone("make_folders")),
+                alone("commit")
             ),
             "status=$?".into(),
             in_batches("rm -rf", leftovers).join("\n"),
@@ -107,8 +135,7 @@ impl Change<'_> {
     }
 
     fn drafting(&self, base: &str, drafts: &[String], arrivals: &BTreeMap<&str, Vec<String>>) -> String {
-        let mut unpack = vec!["umask 022".to_owned()];
-        unpack.extend(self.plan.folders.last().map(|deepest| format!("mkdir -p {}", word(deepest))));
+        let mut unpack = Vec::new();
         if let Some(end_mark) = self.end_mark() {
             // `mkdir -m` can clear the setgid bit, by which files take the group of their folder.
             unpack.push("umask 077".into());
@@ -187,14 +214,15 @@ impl Change<'_> {
         lines
     }
 
-    /// Our own note has been read, and what it lists is in the record now. A note that cannot be written costs only that
-    /// its files stay.
+    /// A note that cannot be written costs only that its files stay.
     fn noting(&self) -> String {
-        let bequeath = |(note, made): (&String, &Vec<String>)| {
-            format!(r#"(umask 077; {{ {}; }} >>"$HOME/{note}") 2>/dev/null; "#, printing(&(made.join("\0") + "\0")))
+        let bequeath = |(heir, made): (&String, &Vec<String>)| {
+            let printing = in_groups(in_batches(r"printf '%s\000'", made.iter().map(|path| word(path))));
+            format!("[ -z \"$j_dir\" ] || (umask 077; {{\n{printing}\n}} >>\"$j_dir/made.{heir}\") 2>/dev/null")
         };
-        let bequests: String = self.bequests.iter().map(bequeath).collect();
-        format!(r#"{PUT}; {bequests}[ ! -e "$HOME/{0}" ] || rm -f "$HOME/{0}"; :"#, self.prefix)
+        in_groups(
+            self.journal.bequests.iter().map(bequeath).chain([self.journal.finishing.clone(), ":".into()]).collect(),
+        )
     }
 }
 
@@ -206,11 +234,7 @@ impl Drafted<'_> {
 
 /// Runs the commands until one fails, and then leaves with `status`.
 fn all_of(commands: &[String], status: u32) -> String {
-    commands
-        .iter()
-        .flat_map(|command| [command.clone(), format!(" || exit {status}\n")])
-        .chain([":\n".into()])
-        .collect()
+    in_groups(commands.iter().map(|command| format!("{command} || exit {status}")).collect()) + "\n:\n"
 }
 
 /// Runs `command` on each path for which it is one, from inside that path's folder.

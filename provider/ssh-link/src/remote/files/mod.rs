@@ -3,6 +3,7 @@
 mod archive;
 mod aspects;
 mod change;
+mod claims;
 mod differences;
 mod exclude;
 mod modes;
@@ -12,6 +13,7 @@ mod place;
 mod plan;
 mod put;
 mod record;
+mod remove;
 mod rights;
 mod survey;
 mod transfer;
@@ -29,16 +31,19 @@ pub use self::{
     tree::{Tree, Unread},
 };
 use self::{
-    change::Change,
-    plan::{Entries, Plan, Planner},
+    change::{Change, JournalChange},
+    plan::Plan,
     record::Entry,
     survey::{Detail, Present, Question, Questions, Survey},
     tree::Kind,
 };
 use crate::{
     base::{Cause, Failure, Stage, hint},
-    host::{HostClient, HostId, needs_sh, shell::Shell},
+    host::{HostClient, journal::Claimant, needs_sh, shell::Shell},
 };
+
+/// Each plan that is overtaken means that another change has been made, so this is reached only in a crowd.
+const MAX_PLANS: usize = 50;
 
 pub struct Wanted<'a> {
     pub tree: Arc<Tree>,
@@ -56,13 +61,21 @@ pub struct Wanted<'a> {
 pub struct Files<'a> {
     pub host: &'a HostClient,
     pub neighbours: &'a Neighbours,
-    pub host_id: HostId,
+    pub claimant: Claimant<'a>,
 }
 
 impl Files<'_> {
     /// Makes the host have `wanted`. However this ends, `record` covers all that we may have made there.
     pub async fn put(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<(), Failure> {
-        self.run(self.put_whole(wanted, record)).await
+        self.run(async {
+            for _ in 0..MAX_PLANS {
+                if self.try_to_put(wanted, record).await? {
+                    return Ok(());
+                }
+            }
+            Err(transfer::overtaken())
+        })
+        .await
     }
 
     /// Marks the entries that the host no longer has as they were written, and returns their paths.
@@ -83,7 +96,15 @@ impl Files<'_> {
 
     /// Removes what we made, unless another resource wants it too.
     pub async fn remove(&self, record: &FileRecord) -> Result<(), Failure> {
-        self.run(self.remove_whole(record)).await
+        self.run(async {
+            for _ in 0..MAX_PLANS {
+                if self.try_to_remove(record.clone()).await? {
+                    return Ok(());
+                }
+            }
+            Err(transfer::overtaken())
+        })
+        .await
     }
 
     async fn run<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
@@ -111,7 +132,7 @@ impl Files<'_> {
             Question { rights, content: Some(entry.kind).filter(|kind| !kind.is_folder()), probes: false }
         };
         let paths = record.entries.iter().map(|(path, entry)| (path.as_str(), question(entry))).collect();
-        let survey = questions_on(record, paths).ask(&mut shell).await?;
+        let survey = questions_on(record, paths, "").ask(&mut shell).await?;
         // With no symlink on the way to `path`, the survey shows as well whether it still leads to the same place.
         let has_moved = leads_elsewhere(&mut shell, path, record).await?;
         self.host.give_back(shell);
@@ -126,42 +147,9 @@ impl Files<'_> {
         Ok(drifted.map(|(path, _)| path.clone()).collect())
     }
 
-    async fn remove_whole(&self, record: &FileRecord) -> Result<(), Failure> {
-        let mut shell = self.shell().await?;
-        let made = record.entries.iter().find(|(_, entry)| entry.is_ours).map(|(path, _)| path);
-        let _turn =
-            self.neighbours.turn(&self.host_id, made.into_iter().chain([&record.root]).cloned().collect()).await;
-        let paths = record.entries.keys().map(|path| (path.as_str(), Question::default())).collect();
-        let survey = questions_on(record, paths).ask(&mut shell).await?;
-        let planner = Planner { old: record, survey: &survey, root: &record.root };
-        let (mut plan, nothing) = (Plan::default(), FileRecord::default());
-        let bequests = self.plan_removals(&planner, &nothing.entries, &mut plan);
-        let change = Change { bequests, ..change_of(record, &survey, &plan, &nothing) };
-        transfer::send(self.host, shell, &change, "/", None).await.map_err(|failed| failed.failure)?;
-        self.neighbours.release(record);
-        Ok(())
-    }
-
-    /// Adds to `plan` what we made and no longer want. What another resource wants is returned, by that one's note.
-    fn plan_removals(&self, planner: &Planner, wanted: &Entries, plan: &mut Plan) -> BTreeMap<String, Vec<String>> {
-        let is_abandoned =
-            |path, present| present == Present::Folder && self.neighbours.is_abandoned(&self.host_id, path);
-        let unwanted =
-            planner.unwanted(wanted).filter(|(path, present)| planner.is_ours(path) || is_abandoned(path, *present));
-        let mut unwanted: BTreeMap<_, _> = unwanted.map(|(path, present)| (path.clone(), present)).collect();
-        let (mut bequests, mut heirs) = (BTreeMap::new(), self.neighbours.heirs(&self.host_id, planner.old));
-        while let Some(heir) = (!unwanted.is_empty()).then(|| heirs.next()).flatten() {
-            let left: Vec<_> =
-                unwanted.keys().filter(|path| heir.record.entries.contains_key(*path)).cloned().collect();
-            unwanted.retain(|path, _| !heir.record.entries.contains_key(path));
-            let unknown_to_it: Vec<_> = left.into_iter().filter(|path| !heir.record.entries[path].is_ours).collect();
-            bequests.extend((!unknown_to_it.is_empty()).then_some((heir.note, unknown_to_it)));
-        }
-        for (folder, _) in unwanted.iter().filter(|(_, present)| **present == Present::Folder) {
-            self.neighbours.abandon(&self.host_id, folder);
-        }
-        plan.removals.append(&mut unwanted);
-        bequests
+    /// The files in which other resources leave their paths to this one. The second is where version 0.2.0 left them.
+    fn notes(&self, record: &FileRecord) -> String {
+        format!(r#""$j_dir/made.{}" "$HOME/{}""#, self.claimant.holder.instance, record.prefix())
     }
 
     async fn shell(&self) -> Result<Shell, Failure> {
@@ -171,14 +159,21 @@ impl Files<'_> {
 
 async fn leads_elsewhere(shell: &mut Shell, path: &str, record: &FileRecord) -> Result<bool, Failure> {
     let path = shell.account.absolute(path);
-    Ok(path != record.root && place::find(shell, &path, "0", None, None).await?.root != record.root)
+    let search = place::Search { path: &path, owner: "0", group: None };
+    Ok(path != record.root && search.read(&shell.ask(&search.script(None)).await?.stdout)?.root != record.root)
 }
 
-fn questions_on<'a>(record: &'a FileRecord, paths: BTreeMap<&'a str, Question>) -> Questions<'a> {
-    Questions { paths, base: &record.root, look: &record.look, token: &record.token, may_write: false }
+fn questions_on<'a>(record: &'a FileRecord, paths: BTreeMap<&'a str, Question>, notes: &'a str) -> Questions<'a> {
+    Questions { paths, base: &record.root, look: &record.look, token: &record.token, notes, may_write: false }
 }
 
-fn change_of<'a>(old: &'a FileRecord, survey: &Survey, plan: &'a Plan, new: &'a FileRecord) -> Change<'a> {
+fn change_of<'a>(
+    old: &'a FileRecord,
+    survey: &Survey,
+    plan: &'a Plan,
+    new: &'a FileRecord,
+    journal: JournalChange,
+) -> Change<'a> {
     let folders = old.entries.keys().filter(|path| old.was_cut_short && survey.at(path).present == Present::Folder);
     Change {
         plan,
@@ -187,6 +182,6 @@ fn change_of<'a>(old: &'a FileRecord, survey: &Survey, plan: &'a Plan, new: &'a 
         draft: format!("{}-{:08x}", old.prefix(), fastrand::u32(..)),
         prefix: old.prefix(),
         to_sweep: folders.map(String::as_str).collect(),
-        bequests: BTreeMap::new(),
+        journal,
     }
 }

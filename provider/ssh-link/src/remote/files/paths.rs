@@ -21,6 +21,11 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     if path == folder { Some("") } else { path.strip_prefix(folder.trim_end_matches('/'))?.strip_prefix('/') }
 }
 
+/// Whether one is at or below the other.
+pub fn overlap(one: &str, other: &str) -> bool {
+    below(one, other).is_some() || below(other, one).is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,10 +6,7 @@ use super::{
 };
 use crate::{
     base::{Failure, hint, text, value},
-    host::shell::{
-        Shell,
-        script::{trimmed, word},
-    },
+    host::shell::script::{trimmed, word},
 };
 
 pub struct Place {
@@ -25,48 +22,63 @@ pub struct Place {
     pub unknown: Option<(&'static str, String)>,
 }
 
-/// `path` is absolute. `probe` is the name of a folder that may be made for a moment.
-pub async fn find(
-    shell: &mut Shell,
-    path: &str,
-    owner: &str,
-    group: Option<&str>,
-    probe: Option<&str>,
-) -> Result<Place, Failure> {
-    let above: Vec<_> = paths::above(path).chain((path == "/").then_some("/")).collect();
-    let names = [("owner", "user", Some(owner)), ("group", "group", group)];
-    let checks = names.into_iter().filter_map(|(field, test, name)| {
-        Some(format!("find / -prune -{test} {} >/dev/null 2>&1 || unknown={field}\n", word(name?)))
-    });
-    let probing = |name| {
-        format!(r#"{}[ -n "$at" ] || [ "$real" = "${{real#/}}" ] || probe "${{real%/}}/{name}""#, trimmed(DESCRIBE))
-    };
-    let script = format!(
-        r#"unknown=; {}for folder in {}; do if [ -e "$folder" ] || [ -L "$folder" ]; then break; fi; done
+pub struct Search<'a> {
+    /// It is absolute.
+    pub path: &'a str,
+    pub owner: &'a str,
+    pub group: Option<&'a str>,
+}
+
+impl Search<'_> {
+    fn names(&self) -> [(&'static str, &'static str, Option<&str>); 2] {
+        [("owner", "user", Some(self.owner)), ("group", "group", self.group)]
+    }
+
+    /// `probe` is the name of a folder that may be made for a moment.
+    pub fn script(&self, probe: Option<&str>) -> String {
+        let path = self.path;
+        let above: Vec<_> = paths::above(path).chain((path == "/").then_some("/")).collect();
+        let checks = self.names().into_iter().filter_map(|(field, test, name)| {
+            Some(format!("find / -prune -{test} {} >/dev/null 2>&1 || unknown={field}\n", word(name?)))
+        });
+        let probing = |name| {
+            format!(r#"{}[ -n "$at" ] || [ "$real" = "${{real#/}}" ] || probe "${{real%/}}/{name}""#, trimmed(DESCRIBE))
+        };
+        format!(
+            r#"unknown=; {}for folder in {}; do if [ -e "$folder" ] || [ -L "$folder" ]; then break; fi; done
 if [ ! -d "$folder" ]; then real=file; elif cd -P "$folder" 2>/dev/null; then real=$PWD; else real=closed; fi
 path={}; if [ -L "$path" ] && cd -P "$path" 2>/dev/null; then at=$PWD; elif [ -e "$path" ] || [ -L "$path" ]; then at=something; else at=; fi
 printf '%s\000' "$unknown" "$folder" "$real" "$at"
 {}"#,
-        checks.collect::<String>(),
-        above.iter().map(|folder| word(folder)).collect::<Vec<_>>().join(" "),
-        word(path),
-        probe.map(probing).unwrap_or_default(),
-    );
-    let answer = shell.ask(&script).await?;
-    let reply = String::from_utf8_lossy(&answer.stdout);
-    let mut fields = reply.split('\0');
-    let [unknown, folder, real, at, probed] = std::array::from_fn(|_| fields.next().unwrap_or_default());
-    if real == "file" {
-        return Err(Failure::input("path", text!("lies below {}, which is not a folder on the host", value(folder)))
-            .hint(hint!("choose another `path`, or move what is in the way")));
+            checks.collect::<String>(),
+            above.iter().map(|folder| word(folder)).collect::<Vec<_>>().join(" "),
+            word(path),
+            probe.map(probing).unwrap_or_default(),
+        )
     }
-    let rest = paths::below(folder, path).filter(|_| real.starts_with('/')).ok_or_else(|| is_closed(folder))?;
-    let unknown = names.into_iter().find(|(field, ..)| *field == unknown);
-    Ok(Place {
-        root: paths::join(real, rest),
-        missing_below: at.is_empty().then(|| real.to_owned()),
-        passed_down: described(probed.trim_start_matches('r')).find(|(name, ..)| *name != "/").map(|(_, mode, _)| mode),
-        leads_to: at.starts_with('/').then(|| at.to_owned()),
-        unknown: unknown.map(|(field, _, name)| (field, name.unwrap_or_default().to_owned())),
-    })
+
+    pub fn read(&self, printed: &[u8]) -> Result<Place, Failure> {
+        let reply = String::from_utf8_lossy(printed);
+        let mut fields = reply.split('\0');
+        let [unknown, folder, real, at, probed] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+        if real == "file" {
+            return Err(Failure::input(
+                "path",
+                text!("lies below {}, which is not a folder on the host", value(folder)),
+            )
+            .hint(hint!("choose another `path`, or move what is in the way")));
+        }
+        let rest =
+            paths::below(folder, self.path).filter(|_| real.starts_with('/')).ok_or_else(|| is_closed(folder))?;
+        let unknown = self.names().into_iter().find(|(field, ..)| *field == unknown);
+        Ok(Place {
+            root: paths::join(real, rest),
+            missing_below: at.is_empty().then(|| real.to_owned()),
+            passed_down: described(probed.trim_start_matches('r'))
+                .find(|(name, ..)| *name != "/")
+                .map(|(_, mode, _)| mode),
+            leads_to: at.starts_with('/').then(|| at.to_owned()),
+            unknown: unknown.map(|(field, _, name)| (field, name.unwrap_or_default().to_owned())),
+        })
+    }
 }

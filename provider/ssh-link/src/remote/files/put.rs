@@ -4,24 +4,27 @@ use super::{
     Files, Wanted,
     aspects::Aspects,
     change::Change,
-    change_of, paths, place,
-    plan::{self, Entries, Plan, Planner},
+    change_of,
+    claims::{Claims, KIND},
+    paths, place,
+    plan::{self, Plan, Planner},
     record::{Entry, FileRecord, Look},
     rights::{Policy, chown_argument},
-    survey::{Present, Questions, Survey, probe_name},
+    survey::{Questions, Survey, probe_name},
     transfer,
-    tree::{Kind, Tree},
+    tree::Tree,
 };
 use crate::base::{Failure, hint, text, value};
 
 impl Files<'_> {
-    pub(super) async fn put_whole(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<(), Failure> {
+    /// Returns false if another change has come between.
+    pub(super) async fn try_to_put(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<bool, Failure> {
         let mut shell = self.shell().await?;
         let (uid, groups) = (shell.account.uid, shell.account.groups.clone());
         let keeps_content = wanted.ignored.intersects(Aspects::CONTENT);
         let path = if keeps_content { record.root.clone() } else { shell.account.absolute(wanted.path) };
         let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
-        let _turn = self.neighbours.turn(&self.host_id, places.collect()).await;
+        let _turn = self.neighbours.turn(&self.claimant.host, places.collect()).await;
         // A group that is no longer asked for must lose the files, so they go to the writer's own.
         let own_group = record.look.group.as_ref().map(|_| shell.account.gid.to_string());
         let (owner, group) = (wanted.owner, wanted.group.or(own_group.as_deref()));
@@ -32,7 +35,9 @@ impl Files<'_> {
                 | Aspects::OWNER.when(owner.is_some())
                 | Aspects::GROUP.when(wanted.group.is_some()),
         };
-        let place = place::find(&mut shell, &path, &look.owner, group, Some(&probe_name(&record.token))).await?;
+        let search = place::Search { path: &path, owner: &look.owner, group };
+        let (in_journal, answer) = shell.read_claims(KIND, &search.script(Some(&probe_name(&record.token)))).await?;
+        let place = search.read(&answer.stdout)?;
         refuse_if_unfit(&place, &wanted.tree)?;
         let root = if keeps_content { path } else { place.root };
         if wanted.is_for_another_user && root != record.root && !record.root.is_empty() {
@@ -40,6 +45,14 @@ impl Files<'_> {
                 text!("`path` now leads into another user's home. What we put at {} stays there.", value(&record.root));
             self.host.reporter().warn(&news);
             *record = record.emptied();
+        }
+        let roots: Vec<_> = [root.as_str(), &record.root].into_iter().filter(|root| !root.is_empty()).collect();
+        let Some(claims) = Claims::read(&self.claimant, &in_journal, record, &roots, &mut shell).await? else {
+            return Ok(false);
+        };
+        // A new machine may be a clone of the old one, journal and all, and nothing is to be deleted there.
+        if let Some(claimed) = claims.unrecorded.as_ref().filter(|_| !keeps_content && !record.root.is_empty()) {
+            record.catch_up_with(claimed);
         }
         let base = paths::split(&root).filter(|_| !wanted.tree.is_folder()).map_or(root.as_str(), |(folder, _)| folder);
 
@@ -52,51 +65,38 @@ impl Files<'_> {
             Survey::of_nothing_below(deepest)
         } else {
             let paths = plan::questions(&entries, record, &root, &policy);
-            Questions { paths, base, look: &look, token: &record.token, may_write: true }.ask(&mut shell).await?
+            let notes = &self.notes(record);
+            Questions { paths, base, look: &look, token: &record.token, notes, may_write: true }.ask(&mut shell).await?
         };
         survey.passed_down.extend(place.missing_below.zip(place.passed_down));
-        if uid == 0 {
-            let made_in_passing = self.made_in_passing(&entries, &survey, record);
-            survey.inherited.extend(made_in_passing);
-        }
+        let new_to_us = entries.keys().filter(|path| !record.entries.contains_key(*path));
+        survey.inherited.extend(claims.made_among(new_to_us, uid == 0));
         let planner = Planner { old: record, survey: &survey, root: &root };
         let mut plan = planner.plan(&mut entries, &wanted.tree, &policy)?;
-        let bequests = self.plan_removals(&planner, &entries, &mut plan);
+        let mut journal = self.plan_removals(&planner, &entries, &claims, &mut plan)?;
         plan.rewrite_namesakes_of_removals(&entries);
 
         let done = FileRecord { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
-        self.neighbours.claim(self.host_id.clone(), &done, &done.encode());
+        let claim = done.claim(&self.claimant.holder, &done.encode());
+        journal.claiming = done.claiming(&claim, &in_journal);
+        // On a full disk, the old claim will do if it has every path.
+        if done.entries.keys().all(|path| record.entries.contains_key(path)) {
+            journal.claiming += " || :";
+        }
         let new_owner = chown_argument(owner, group);
         let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
-        let change = Change { new_owner, bequests, ..change_of(&before, &survey, &plan, &done) };
+        let change = Change { new_owner, ..change_of(&before, &survey, &plan, &done, journal) };
         *record = meanwhile;
-        match transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await {
-            Ok(()) => *record = done,
-            Err(failed) => {
-                if failed.changed_nothing {
-                    *record = with_folders(before.clone(), record, &plan);
-                }
-                return Err(failed.failure);
-            }
+        let sent = transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await;
+        let Err(failed) = sent else {
+            self.claimant.note(claim);
+            *record = done;
+            return Ok(true);
+        };
+        if failed.changed_nothing {
+            *record = with_folders(before.clone(), record, &plan);
         }
-        Ok(())
-    }
-
-    /// Folders that another resource made only on the way to its own path. Whose they are must not depend on who came first.
-    fn made_in_passing(&self, wanted: &Entries, survey: &Survey, record: &FileRecord) -> Vec<String> {
-        let is_new_to_us = |(path, entry): &(&String, &Entry)| {
-            entry.kind == Kind::Folder
-                && survey.at(path).present == Present::Folder
-                && !record.entries.contains_key(*path)
-        };
-        let found: Vec<_> = wanted.iter().filter(is_new_to_us).map(|(path, _)| path).collect();
-        let others = (!found.is_empty()).then(|| self.neighbours.heirs(&self.host_id, record)).into_iter().flatten();
-        let made_by = |other: FileRecord| {
-            let is_its_parent =
-                move |path: &&String| other.entries.get(*path).is_some_and(|e| e.is_ours && e.kind == Kind::Parent);
-            found.iter().copied().filter(is_its_parent).cloned()
-        };
-        others.flat_map(|other| made_by(other.record)).collect()
+        if failed.is_overtaken { Ok(false) } else { Err(failed.failure) }
     }
 }
 

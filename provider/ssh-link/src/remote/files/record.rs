@@ -12,6 +12,7 @@ use super::{
     modes::{Modes, USUAL},
     tree::{Hash, Kind},
 };
+use crate::base::random_name;
 
 const FORMAT: &str = "v2:";
 const FIRST_FORMAT: &str = "v1:";
@@ -77,13 +78,22 @@ pub struct Ids {
 
 impl FileRecord {
     pub fn empty() -> Self {
-        Self { token: format!("{:016x}", fastrand::u64(..)), ..Self::default() }
+        Self { token: random_name(), ..Self::default() }
     }
 
     /// The record of the same resource on a new machine.
     #[must_use]
     pub fn emptied(&self) -> Self {
         Self { token: self.token.clone(), ..Self::default() }
+    }
+
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    /// Where the files are on the host.
+    pub fn root(&self) -> &str {
+        &self.root
     }
 
     pub fn drift(&self) -> Aspects {

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::{Cause, Failure, Stage, hint, text, value},
     host::shell::{
-        Shell,
+        Answer, Shell,
         script::{in_batches, trimmed, word},
     },
 };
@@ -81,7 +81,7 @@ pub struct Survey {
     pub(super) found: BTreeMap<String, Found>,
     /// The mode that a new folder gets, by the folder that it is made in.
     pub passed_down: BTreeMap<String, u32>,
-    /// What other resources made, and left to this one when they were deleted.
+    /// What other resources made, and share with this one or have left to it.
     pub inherited: HashSet<String>,
     /// The host has no program that gives a new file the ACL of an old one.
     pub lacks_acl_tools: bool,
@@ -93,8 +93,10 @@ pub struct Questions<'a> {
     /// Paths below this folder are sent without it, which halves the request.
     pub base: &'a str,
     pub look: &'a Look,
-    /// The resource's. It names the note in which other resources leave their files to this one.
+    /// The resource's.
     pub token: &'a str,
+    /// The files in which other resources have left their paths to this one, as words.
+    pub notes: &'a str,
     pub may_write: bool,
 }
 
@@ -112,7 +114,10 @@ impl Survey {
 
 impl Questions<'_> {
     pub async fn ask(&self, shell: &mut Shell) -> Result<Survey, Failure> {
-        let answer = shell.ask(&self.script()).await?;
+        self.judge(&shell.ask(&self.script()).await?)
+    }
+
+    pub fn judge(&self, answer: &Answer) -> Result<Survey, Failure> {
         if answer.status == NO_SUM_TOOL {
             return Err(Failure::new(Stage::Files, Cause::Fatal, "the host has no program that computes SHA-256")
                 .hint(hint!("install `sha256sum` there, or `sha256`, `shasum` or `openssl`")));
@@ -158,7 +163,7 @@ impl Questions<'_> {
         Ok(survey)
     }
 
-    fn script(&self) -> String {
+    pub fn script(&self) -> String {
         let words = |wanted: &dyn Fn(&str, Question) -> bool| {
             let chosen = self.paths.iter().filter(|(path, question)| wanted(path, **question));
             chosen.map(|(path, _)| word(&self.spell(path))).collect::<Vec<_>>()
@@ -192,7 +197,7 @@ impl Questions<'_> {
         lines.extend(in_batches("sums", words(&|path, question| is_summed(question) && is_plain(path))));
         lines.extend(in_batches("single_sums", words(&|path, question| is_summed(question) && !is_plain(path))));
         lines.extend(in_batches("targets", words(&|_, question| question.content == Some(Kind::Link))));
-        lines.push(format!(r#"printf 'n\000'; [ ! -f "$HOME/{0}" ] || cat "$HOME/{0}""#, record::prefix(self.token)));
+        lines.push(format!(r#"printf 'n\000'; for note in {}; do [ ! -f "$note" ] || cat "$note"; done"#, self.notes));
         lines.join("\n")
     }
 

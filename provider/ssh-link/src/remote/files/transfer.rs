@@ -6,7 +6,7 @@ use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
     archive::{self, Member},
-    change::{CHOWN_FAILED, Change, DRAFT_FAILED, NOT_WRITABLE},
+    change::{CHOWN_FAILED, Change, DRAFT_FAILED, NOT_WRITABLE, OVERTAKEN},
     paths,
     plan::anothers_file,
     tree::Tree,
@@ -26,6 +26,8 @@ pub struct TransferFailure {
     pub failure: Failure,
     /// Except for making the folders at or above `path`.
     pub changed_nothing: bool,
+    /// Another change has come between, so this one has to be planned again.
+    pub is_overtaken: bool,
 }
 
 /// `source` is the tree that the files come from, and its place on the host. They all lie below the folder `base`.
@@ -66,10 +68,11 @@ pub async fn send(
 }
 
 fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), TransferFailure> {
-    let answer = answer.map_err(|failure| TransferFailure { failure, changed_nothing: false })?;
-    let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE);
+    let answer = answer.map_err(|failure| TransferFailure { failure, changed_nothing: false, is_overtaken: false })?;
+    let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE | OVERTAKEN);
     let failure = match answer.status {
         0 => return Ok(()),
+        OVERTAKEN => overtaken(),
         NOT_WRITABLE => anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref()),
         CHOWN_FAILED => {
             let field =
@@ -96,5 +99,14 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
     let stderr = answer.stderr.text();
     let lines: Vec<_> = stderr.lines().collect();
     let said = lines[lines.len().saturating_sub(3)..].join("\n");
-    Err(TransferFailure { failure: failure.quoting("host says", &said), changed_nothing })
+    Err(TransferFailure {
+        failure: failure.quoting("host says", &said),
+        changed_nothing,
+        is_overtaken: answer.status == OVERTAKEN,
+    })
+}
+
+pub fn overtaken() -> Failure {
+    Failure::new(Stage::Files, Cause::Fatal, "other operations kept changing these files, so none was changed")
+        .hint(hint!("run Pulumi again when they have finished"))
 }

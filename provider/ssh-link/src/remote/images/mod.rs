@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 
 use self::{
     archive::Archive,
-    claims::Claims,
+    claims::LockedClaims,
     daemon::{HostDaemon, refused},
     inspected::Inspected,
     spool::Spools,
@@ -27,7 +27,7 @@ pub use self::{claims::Held, local::LocalImage, spool::Spool};
 use crate::{
     base::{ByName, Failure, Stage, text, value},
     docker::Daemon,
-    host::{HostClient, HostId},
+    host::{HostClient, journal::Claimant},
     spec::{DockerDaemon, ImageName},
 };
 
@@ -37,7 +37,6 @@ const BRIEF_WAIT: Duration = Duration::from_secs(10);
 /// What all the image resources of one process share.
 #[derive(Default)]
 pub struct SharedImages {
-    claims: Claims,
     spools: Spools,
     /// By host key, so that no name is removed while another resource gives it.
     naming: ByName<String, Mutex<()>>,
@@ -46,11 +45,6 @@ pub struct SharedImages {
 }
 
 impl SharedImages {
-    /// Says that the resource `instance` stays, so that no other removes what it holds.
-    pub fn claim(&self, instance: &str, host_id: HostId, held: Held) {
-        self.claims.set(instance, host_id, held);
-    }
-
     /// Has the local daemon put the image together while the host is waited for. Keep the result until the copy is done.
     pub fn prepare(&self, image: &LocalImage) -> Result<Option<Arc<Spool>>, Failure> {
         // Otherwise only the host can say which of its platforms is wanted.
@@ -78,9 +72,7 @@ pub struct Images<'a> {
     pub host: &'a HostClient,
     pub shared: &'a SharedImages,
     pub docker: DockerDaemon,
-    pub host_id: HostId,
-    /// A random name in state, which tells a resource from its replacement.
-    pub instance: &'a str,
+    pub claimant: Claimant<'a>,
 }
 
 pub fn check_daemon(docker: &DockerDaemon) -> Result<(), Failure> {
@@ -95,26 +87,34 @@ impl Images<'_> {
                 self.host.wait_for_cloud_init().await?;
             }
             let mut daemon = HostDaemon::wait_for(self.host, &self.docker, self.host.time_left()).await?;
-            let id = self.bring(&mut daemon, wanted.source, wanted.known_id).await?;
+            let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
+            // Until the image is claimed, another resource may remove it.
+            let (id, mut claims, _naming) = loop {
+                let id = self.bring(&mut daemon, wanted.source.clone(), wanted.known_id).await?;
+                let naming = turn.lock().await;
+                let claims = LockedClaims::open(self.host, &self.claimant).await?;
+                if inspect(&mut daemon, &id).await?.is_some() {
+                    break (id, claims, naming);
+                }
+            };
             let held = Held { id, name: wanted.name.map(ImageName::canonical) };
-            let turn = self.shared.naming.get(self.host_id.host_key.clone());
-            let _naming = turn.lock().await;
             if let Some(ImageName { repository, tag, .. }) = wanted.name {
                 let tagged = daemon.ask(format!("POST /images/{}/tag?repo={repository}&tag={tag}", held.id)).await?;
                 if !tagged.is_ok() {
                     return Err(refused("name the image", &tagged));
                 }
             }
-            self.shared.claim(self.instance, self.host_id.clone(), held.clone());
             let mut still_there = Vec::new();
             for mut old in earlier.drain(..) {
                 old.name.take_if(|name| held.name.as_ref() == Some(name));
-                let is_done = old.id == held.id && old.name.is_none();
-                if !is_done && !matches!(self.take_away(&mut daemon, &old).await, Ok(true)) {
+                // An image goes with its last name.
+                let is_done = old.id == held.id && (old.name.is_none() || held.name.is_none());
+                if !is_done && !matches!(take_away(&mut daemon, &old, &mut claims).await, Ok(true)) {
                     still_there.push(old);
                 }
             }
             *earlier = still_there;
+            claims.close(Some(&held)).await?;
             Ok(held)
         };
         self.host.run_unless_interrupted(Stage::Image, work).await
@@ -138,18 +138,24 @@ impl Images<'_> {
         let work = async {
             let mut daemon =
                 HostDaemon::wait_for(self.host, &self.docker, self.host.time_left().min(BRIEF_WAIT)).await?;
-            let turn = self.shared.naming.get(self.host_id.host_key.clone());
+            let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
             let _naming = turn.lock().await;
-            self.shared.claims.release(self.instance);
+            let mut claims = LockedClaims::open(self.host, &self.claimant).await?;
             for held in all {
-                if !self.take_away(&mut daemon, held).await? {
+                if claims.may_be_incomplete() {
+                    self.host.reporter().warn(&text!(
+                        "the image {} stays, since the host has no writable place for the journal that says whether \
+                         another resource needs it",
+                        value(&held.id)
+                    ));
+                } else if !take_away(&mut daemon, held, &mut claims).await? {
                     // An earlier name may have been secret, and Docker's own words have it too.
                     self.host
                         .reporter()
                         .warn(&text!("the image {} is in use, so it stays on the host", value(&held.id)));
                 }
             }
-            Ok(())
+            claims.close(None).await
         };
         self.host.run_unless_interrupted(Stage::Image, work).await
     }
@@ -168,30 +174,31 @@ impl Images<'_> {
         let source = source?.for_platform(&daemon.platform).await?;
         self.host.reporter().status(&text!("reading {} from the local Docker daemon", value(&source.reference.text)));
         let archive = Archive { spool: self.shared.spools.begin(&source)?, image: &source.inspected };
-        let turn = self.shared.loading.get((self.host_id.host_key.clone(), source.inspected.layers().first().cloned()));
+        let turn =
+            self.shared.loading.get((self.claimant.host.host_key.clone(), source.inspected.layers().first().cloned()));
         let _loading = turn.lock().await;
         load::load(daemon, &archive, self.host.reporter()).await
     }
+}
 
-    /// Removes our name, or else the image if it has none. Returns false if it is in use.
-    async fn take_away(&self, daemon: &mut HostDaemon<'_>, held: &Held) -> Result<bool, Failure> {
-        let mut held = held.clone();
-        if let Some(name) = &held.name
-            && inspect(daemon, name).await?.is_none_or(|image| image.id != held.id)
-        {
-            held.name = None;
-        }
-        if self.shared.claims.protect(&self.host_id, &held)
-            || (held.name.is_none() && inspect(daemon, &held.id).await?.is_none_or(|image| image.has_a_name()))
-        {
-            return Ok(true);
-        }
-        let reply = daemon.ask(format!("DELETE /images/{}?noprune=1", held.name.as_ref().unwrap_or(&held.id))).await?;
-        match reply.status {
-            409 => Ok(false),
-            200..300 | 404 => Ok(true),
-            _ => Err(refused("remove the image", &reply)),
-        }
+/// Removes our name, or else the image if it has none. Returns false if it is in use.
+async fn take_away(daemon: &mut HostDaemon<'_>, held: &Held, claims: &mut LockedClaims<'_>) -> Result<bool, Failure> {
+    let mut held = held.clone();
+    if let Some(name) = &held.name
+        && inspect(daemon, name).await?.is_none_or(|image| image.id != held.id)
+    {
+        held.name = None;
+    }
+    if claims.protect(&held)?
+        || (held.name.is_none() && inspect(daemon, &held.id).await?.is_none_or(|image| image.has_a_name()))
+    {
+        return Ok(true);
+    }
+    let reply = daemon.ask(format!("DELETE /images/{}?noprune=1", held.name.as_ref().unwrap_or(&held.id))).await?;
+    match reply.status {
+        409 => Ok(false),
+        200..300 | 404 => Ok(true),
+        _ => Err(refused("remove the image", &reply)),
     }
 }
 

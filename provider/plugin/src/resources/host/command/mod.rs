@@ -1,6 +1,5 @@
 //! `SshCommand`.
 
-mod successors;
 #[cfg(test)]
 mod tests;
 
@@ -9,18 +8,19 @@ use std::collections::BTreeMap;
 use pulumi_rpc::Urn;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use ssh_link::{
-    base::{Failure, Stage, hint, own, shell, text},
-    host::HostClient,
-    remote::command::{self, Command, Printed},
+    base::{Failure, Stage, digest, hint, own, quote, random_name, shell, text},
+    host::journal::Claim,
+    remote::command::{self, Command, CommandClaim, Identity, Printed, Role, Successor},
     spec::{Logging, Reboot, check_command, check_surroundings},
 };
 
-pub use self::successors::Successors;
-use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored, Unfinished};
+use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored, Unfinished, holder};
 use crate::framework::{property::Property, resource::Definition, schema::example};
 
-/// A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
+/// A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops
+/// or Pulumi is killed: the same `up` or the next one picks it up.
 ///
 /// It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`,
 /// `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the
@@ -34,8 +34,8 @@ pub struct SshCommand {
     /// The command to run after a change, in place of `create`.
     #[schemars(extend("command" = true))]
     update: Property<Option<String>>,
-    /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the
-    /// `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+    /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it
+    /// would undo the work of a command that has taken this one's place.
     #[schemars(extend("command" = true))]
     delete: Property<Option<String>>,
     /// Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
@@ -73,6 +73,10 @@ pub struct State {
     #[serde(rename = "__failed")]
     #[schemars(skip)]
     has_failed: Property<bool>,
+    /// The journal on the host has a claim of this command, even if `delete` has been removed since.
+    #[serde(rename = "__claimed")]
+    #[schemars(skip)]
+    is_claimed: Property<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,8 +123,32 @@ impl SshCommand {
             )))
         })
     }
+}
 
-    async fn run(&self, script: Script, client: &HostClient) -> Result<Printed, command::Unfinished> {
+impl Declared<SshCommand> {
+    fn surroundings(&self) -> serde_json::Value {
+        json!([self.stdin.filled(), self.directory.filled(), self.environment.filled()])
+    }
+
+    fn claim(&self, urn: &str) -> CommandClaim {
+        let with_surroundings =
+            |delete| digest([json!([delete, self.surroundings(), self.working_user()]).to_string()]);
+        let delete = self.text(Script::Delete).map(with_surroundings);
+        CommandClaim { delete, create: (*self.create).clone(), name: Urn(urn).name().to_owned() }
+    }
+
+    async fn run(
+        &self,
+        script: Script,
+        instance: &str,
+        host: &Host<'_>,
+    ) -> Result<Result<Printed, command::Unfinished>, Stop> {
+        let (client, claimant, claim) = (host.client().await?, &host.claimant(instance), &self.claim(host.urn()));
+        let (role, again_for) = match script {
+            Script::Delete => (Role::Delete, json!(instance)),
+            _ => (Role::Work, json!([self.triggers.filled(), self.host.machine])),
+        };
+        let version = json!([script.name(), self.text(script), self.surroundings(), again_for]).to_string();
         let command = Command {
             field: script.name(),
             text: self.text(script).unwrap_or_default(),
@@ -130,8 +158,9 @@ impl SshCommand {
             directory: self.directory.filled().map(String::as_str),
             reboot: self.reboot.filter(|_| script != Script::Delete),
             logging: *self.logging,
+            identity: Some(Identity { claimant, claim, role, version }),
         };
-        Box::pin(command.run(client)).await
+        Ok(Box::pin(command.run(client)).await)
     }
 }
 
@@ -183,23 +212,27 @@ impl HostResource for SshCommand {
     }
 
     async fn apply(change: &Change<Self>, work: Work, (): (), host: &Host) -> Outcome<Self> {
-        let old = &change.old.state;
-        let mut state = match work {
-            Work::Adopt => State { is_imported: Property::default(), ..old.clone() },
-            Work::Run(script) => match change.new.run(script, host.client().await?).await {
+        let (new, old) = (&change.new, &change.old.state);
+        let instance = old.instance.known().cloned().unwrap_or_else(random_name);
+        let state = match work {
+            Work::Adopt => {
+                let client = host.client().await?;
+                Box::pin(new.claim(host.urn()).record(&host.claimant(&instance), client)).await?;
+                State { is_imported: Property::default(), ..old.clone() }
+            }
+            Work::Run(script) => match new.run(script, &instance, host).await? {
                 Ok(printed) => printed.into(),
                 Err(run) if run.may_have_run && change.machine == Machine::Same => {
-                    let failed =
-                        State { has_failed: true.into(), instance: old.instance.clone(), ..Printed::default().into() };
                     let with_output = State { has_failed: true.into(), ..old.clone() };
+                    let State { stdout, stderr, .. } = Printed::default().into();
+                    let failed = State { stdout, stderr, ..with_output.clone() };
                     return Err(Unfinished::WithOldInputs(run.failure, [with_output, failed]));
                 }
                 Err(run) => return Err(run.failure.into()),
             },
         };
-        let instance = old.instance.known().cloned();
-        state.instance = instance.unwrap_or_else(|| host.shared().successors.add(host, &change.new)).into();
-        Ok(state)
+        let is_claimed = if new.text(Script::Delete).is_some() { true.into() } else { Property::default() };
+        Ok(State { instance: instance.into(), is_claimed, ..state })
     }
 
     async fn observe(stored: Stored<Self>, _: &Host) -> Result<Option<State>, Stop> {
@@ -207,19 +240,18 @@ impl HostResource for SshCommand {
     }
 
     async fn remove(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<(), Stop> {
-        if inputs.text(Script::Delete).is_none() {
+        let (has_a_delete, claimant) = (inputs.text(Script::Delete).is_some(), host.claimant(&state.instance));
+        if !has_a_delete || claimant.is_replaced() {
+            if has_a_delete {
+                say_skipped(&Successor { name: Urn(host.urn()).name().to_owned(), is_in_another_stack: false }, host);
+            }
+            release(&state, host).await;
             return Ok(());
         }
-        if let Some(successor) = host.shared().successors.of(host, &inputs, &state.instance) {
-            let name = own(Urn(&successor).name());
-            host.logger.info(&text!("`delete` is not run, since it would undo what the new {} has just done", name));
-            return Ok(());
-        }
-        let client = host.client().await?;
         // An earlier release has stored it without this check.
         let ran = match inputs.refuse_previous_output(Script::Delete) {
-            Ok(()) => inputs.run(Script::Delete, client).await.map(drop).map_err(|run| run.failure),
-            Err(failure) => Err(failure),
+            Ok(()) => inputs.run(Script::Delete, &state.instance, host).await?.map_err(|run| run.failure),
+            Err(failure) => host.client().await.map(|_| Err(failure))?,
         };
         match ran {
             Err(failure) if matches!(failure.stage, Stage::Input | Stage::Command) => {
@@ -230,11 +262,39 @@ impl HostResource for SshCommand {
                 );
                 Err(failure.extend_hint(".\n  ", way_out).into())
             }
-            ran => Ok(ran?),
+            ran => {
+                if let Some(successor) = ran?.successor {
+                    say_skipped(&successor, host);
+                    release(&state, host).await;
+                }
+                Ok(())
+            }
         }
+    }
+
+    fn claim(Stored { inputs, state }: &Stored<Self>, urn: &str) -> Option<Claim> {
+        Some(inputs.claim(urn).of(&holder(urn, &state.instance)))
     }
 
     fn import() -> Option<State> {
         Some(State { is_imported: true.into(), ..Printed::default().into() })
+    }
+}
+
+fn say_skipped(successor: &Successor, host: &Host) {
+    let place = if successor.is_in_another_stack { " in another stack" } else { "" };
+    host.logger.info(&text!(
+        "`delete` is not run, since it would undo the work of {}{}",
+        quote(&successor.name),
+        place
+    ));
+}
+
+/// Nothing has to run on the host, so one that does not answer holds up no delete.
+async fn release(state: &State, host: &Host<'_>) {
+    if (*state.is_claimed || *state.has_failed)
+        && let Ok(client) = host.client().await
+    {
+        let _ = Box::pin(CommandClaim::release(&host.claimant(&state.instance), client, *state.has_failed)).await;
     }
 }

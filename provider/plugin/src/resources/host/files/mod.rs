@@ -14,8 +14,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use ssh_link::{
     base::{Failure, text},
-    host::HostId,
-    remote::files::{Aspects, Differences, Files, Modes, Tree, Unread, Wanted},
+    host::journal::Claim,
+    remote::files::{Aspects, Differences, FileRecord, Files, Modes, Tree, Unread, Wanted},
     spec::{Limit, check_host_path, check_owner, filled, parse_mode},
 };
 
@@ -23,6 +23,7 @@ use self::{source::Source, state::State};
 pub use self::{source::Trees, ssh_directory::SshDirectory, ssh_file::SshFile};
 use super::{
     Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Unfinished,
+    holder,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition};
 
@@ -141,8 +142,8 @@ impl<I: FileInputs> HostResource for I {
         tree: Self::Source,
         host: &Host,
     ) -> Outcome<Self> {
-        let (now, files) = (new.placement(), files(host).await?);
         let (mut record, mut ignored) = (old.state.record_on(change.machine), put.ignored);
+        let (now, files) = (new.placement(), files(host, &record).await?);
         // A new place has to get the files, whatever is ignored.
         if put.may_have_moved && ignored != Aspects::NONE && Box::pin(files.is_a_new_place(now.path, &record)).await? {
             ignored = Aspects::NONE;
@@ -174,7 +175,7 @@ impl<I: FileInputs> HostResource for I {
 
     async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
         let mut record = state.record_on(Machine::Same);
-        let drifted = Box::pin(files(host).await?.compare(inputs.placement().path, &mut record)).await?;
+        let drifted = Box::pin(files(host, &record).await?.compare(inputs.placement().path, &mut record)).await?;
         if !drifted.is_empty() {
             host.logger.info(&text!("changed on the host: {}", preview::listed(&drifted)));
         }
@@ -182,7 +183,8 @@ impl<I: FileInputs> HostResource for I {
     }
 
     async fn remove(stored: Stored<Self>, host: &Host) -> Result<(), Stop> {
-        Ok(Box::pin(files(host).await?.remove(stored.state.record())).await?)
+        let record = stored.state.record();
+        Ok(Box::pin(files(host, record).await?.remove(record)).await?)
     }
 
     async fn fingerprint(
@@ -228,13 +230,32 @@ impl<I: FileInputs> HostResource for I {
         Ok(State::of_content(&**new, tree.as_deref()))
     }
 
-    fn claim(stored: &Stored<Self>, host: HostId, shared: &SharedOnHosts) {
-        shared.neighbours.claim(host, stored.state.record(), &stored.state.files.encoded);
+    fn claim(Stored { state, .. }: &Stored<Self>, urn: &str) -> Option<Claim> {
+        Some(state.record().claim(&holder(urn, state.record().token()), &state.files.encoded))
+    }
+
+    /// A new machine has no old files. Ignored content must not be copied again if the path is only written in another way.
+    fn replacing_input(change @ Change { new, old, machine, .. }: &Change<Self>) -> Option<&'static str> {
+        let (now, before) = (new.placement().path, old.inputs.placement().path);
+        let is_same = |other: &str| now.is_known && names_in(now) == names_in(other);
+        let stays = is_same(before) || is_same(old.state.record().root());
+        let keeps_content = ignored_aspects(change).intersects(Aspects::CONTENT);
+        (!stays && *machine == Machine::Same && !keeps_content).then_some("path")
     }
 }
 
-async fn files<'a>(host: &'a Host<'_>) -> Result<Files<'a>, Stop> {
-    Ok(Files { host: host.client().await?, neighbours: &host.shared().neighbours, host_id: host.id() })
+/// They start with `~` unless the path is absolute.
+fn names_in(path: &str) -> Vec<&str> {
+    let names = path.strip_prefix('~').unwrap_or(path).split('/').filter(|name| !matches!(*name, "" | "."));
+    (!path.starts_with('/')).then_some("~").into_iter().chain(names).collect()
+}
+
+async fn files<'a>(host: &'a Host<'_>, record: &FileRecord) -> Result<Files<'a>, Stop> {
+    Ok(Files {
+        host: host.client().await?,
+        neighbours: &host.shared().neighbours,
+        claimant: host.claimant(record.token()),
+    })
 }
 
 /// `None` only in a preview, while the source is unknown.

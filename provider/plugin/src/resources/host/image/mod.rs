@@ -8,15 +8,14 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{
-    base::{Failure, Reporter, Stage, hint, own, shell, text},
-    host::HostId,
+    base::{Failure, Reporter, Stage, hint, own, random_name, shell, text},
+    host::journal::Claim,
     remote::images::{Found, Held, Images, LocalImage, Spool, Wanted, check_daemon},
     spec::{DockerDaemon, ImageName, ImageReference},
 };
 
 use super::{
-    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored,
-    new_instance,
+    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, holder,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition, schema::example};
 
@@ -103,9 +102,9 @@ impl SshDockerImage {
         Box::pin(LocalImage::find(&ImageReference::parse(&self.image)?)).await
     }
 
-    async fn images<'a>(&self, host: &'a Host<'_>, instance: &'a str) -> Result<Images<'a>, Stop> {
+    async fn images<'a>(&self, host: &'a Host<'_>, instance: &str) -> Result<Images<'a>, Stop> {
         let (docker, shared) = ((*self.docker).clone().unwrap_or_default(), &host.shared().images);
-        Ok(Images { host: host.client().await?, shared, docker, host_id: host.id(), instance })
+        Ok(Images { host: host.client().await?, shared, docker, claimant: host.claimant(instance) })
     }
 }
 
@@ -187,7 +186,7 @@ impl HostResource for SshDockerImage {
             None => new.local_image().await,
         };
         let local_id = local.as_ref().ok().map(LocalImage::content_id);
-        let instance = old.state.record().map_or_else(new_instance, |record| record.instance.clone());
+        let instance = old.state.record().map_or_else(random_name, |record| record.instance.clone());
         let on_host = old.state.record().filter(|_| *machine == Machine::Same);
         // Under `ignoreChanges` the local image may be a newer one, which is sent only if the host has lost its own.
         let same = on_host.filter(|old| work == Work::Ensure || local_id.as_ref() == Some(&old.local_id));
@@ -237,10 +236,8 @@ impl HostResource for SshDockerImage {
         Ok(Some((image.clone(), host.shared().images.prepare(&image)?)))
     }
 
-    fn claim(stored: &Stored<Self>, host: HostId, shared: &SharedOnHosts) {
-        if let Some(record) = stored.state.record() {
-            shared.images.claim(&record.instance, host, record.held.clone());
-        }
+    fn claim(stored: &Stored<Self>, urn: &str) -> Option<Claim> {
+        stored.state.record().map(|record| record.held.claim(&holder(urn, &record.instance)))
     }
 }
 

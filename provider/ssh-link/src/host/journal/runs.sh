@@ -1,0 +1,70 @@
+# shellcheck shell=sh disable=SC2154 # Other files set some variables.
+# The runs of commands. A resource has at most one: run.RESOURCE says how it stands, and output.RESOURCE.* has what it printed.
+
+# Prints the lines of the run in the file $1 as one, and whether its process is alive.
+j_describe_run() {
+    j_text='' j_runner=
+    # A process that ends after this has written all its lines.
+    j_read_run "$1" && j_is_alive "$j_runner" && j_text=alive
+    { while read -r j_line; do j_text="$j_text $j_line"; done <"$1"; } 2>/dev/null || return 0
+    put "resource=${1##*.} $j_text$j_newline"
+}
+
+# Sets $j_attempt, $j_undoes, $j_runner and $j_relays.
+j_read_run() {
+    j_attempt='' j_undoes='' j_runner='' j_relays=''
+    while read -r j_line; do
+        case $j_line in
+        attempt=*) j_attempt=${j_line#*=} ;;
+        undoes=*) j_undoes=${j_line#*=} ;;
+        starter=* | supervisor=*) j_runner=${j_line#*=} ;;
+        relay=*) j_relays="$j_relays ${j_line#*=}" ;;
+        esac
+    done <"$1"
+} 2>/dev/null
+
+j_is_attempt() { j_read_run "$j_dir/run.$1" && [ "$j_attempt" = "$2" ]; }
+
+j_forget_run() { rm -f "$j_dir/output.$1".* "$j_dir/run.$1"; }
+
+j_is_being_undone() {
+    for j_file in "$j_dir"/run.*; do
+        j_read_run "$j_file" && [ "$j_undoes" = "$1" ] && j_is_alive "$j_runner" && return
+    done
+    return 1
+}
+
+# Prints the run of the resource $1, and each piece of its output from the offsets $3 and $4 on, after the mark $2.
+j_follow() {
+    j_announce "run/$1/"
+    j_describe_run "$j_dir/run.$1"
+    # They write to a link that is gone. If that has only fallen silent, they would hold the command up.
+    for j_relay in $j_relays; do j_is_alive "$j_relay" && kill -KILL "${j_relay%%-*}"; done 2>/dev/null
+    for j_file in "$j_dir/output.$1.$j_attempt".*; do
+        case $j_file in *.stdout.*) j_from=$3 ;; *.stderr.*) j_from=$4 ;; *) continue ;; esac
+        j_start=${j_file##*.} j_file=${j_file%.*}
+        case $j_start in '' | *[!0-9]*) continue ;; esac
+        [ "$j_from" -gt "$j_start" ] || j_from=$j_start
+        printf '\001%s%s %s\n' "$2" "${j_file##*.}" "$j_from"
+        tail -c +$((j_from - j_start + 1)) "$j_file.$j_start" 2>/dev/null
+    done
+}
+
+# Ends the attempt $2 of the resource $1 as its supervisor would, had it been asked through its own link.
+j_stop_run() {
+    j_is_attempt "$1" "$2" && j_is_alive "$j_runner" || return
+    echo stopped >>"$j_dir/run.$1"
+    j_victims=-$j_group
+    j_find_strays "${j_runner%%-*}"
+    # shellcheck disable=SC2086 # $j_strays is a list.
+    kill -TERM "$j_victims" $j_strays
+    j_ticks=50
+    while [ "$j_ticks" -gt 0 ] && j_is_alive "$j_runner"; do
+        sleep 0.1 || { sleep 1 && j_ticks=$((j_ticks - 9)); }
+        j_ticks=$((j_ticks - 1))
+    done
+    j_find_strays "${j_runner%%-*}"
+    # shellcheck disable=SC2086
+    kill -KILL $j_strays "$j_victims"
+    j_forget_run "$1"
+} 2>/dev/null
