@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 from lab import PluginError, in_background, wait_until
 from lab.hints import Hint
+from lab.journal import settle
 from lab.relay import Relay
 from lab.site import Site, read_tree, write_tree
 
-MAY_HAVE_RUN = Hint("check on the host what it did")
 CANNOT_STORE = Hint("if permission is denied, set `sudo: true`")
 
 
@@ -27,10 +27,6 @@ def failure(call, *args, **options):
     raise AssertionError("it succeeded")
 
 
-def settle(site):
-    wait_until(lambda: "sh -s" not in site.processes(), "our shells to end")
-
-
 def cut_points(relay, work, count):
     """Places after the login, both ways, at which to cut a connection that does the same work."""
     carried = relay.cut_next_after(math.inf)
@@ -43,47 +39,11 @@ def cut_points(relay, work, count):
     ]
 
 
-def test_with_the_link_cut_at_any_point_a_command_runs_at_most_once(either_site):
-    site, log = either_site, either_site.disk / "log"
-    relay, connection = behind_a_relay(site)
-
-    def run():
-        log.write_text("")
-        site.next_operation()
-        command = f"echo ran >>{log}; echo out"
-        return site.command(command, connection=connection, stdin="x" * 2000, pollSeconds=0.05)
-
-    outcomes = set()
-    for limit, downstream in cut_points(relay, run, 10):
-        relay.cut_next_after(limit, downstream=downstream)
-        error = in_background(run).exception()
-        site.plugin.close()
-        settle(site)
-        runs = log.read_text().count("ran")
-        assert runs <= 1 if error else runs == 1
-        assert not error or "so it may have run" in MAY_HAVE_RUN.is_in(str(error))
-        outcomes.add((bool(error), runs))
-    assert outcomes == {(False, 1), (True, 0), (True, 1)}
-
-
-def test_a_command_outlives_its_link_and_is_not_sent_again(either_site):
-    site, log, gate = either_site, either_site.disk / "log", either_site.disk / "gate"
-    relay, connection = behind_a_relay(site)
-    command = f"echo begun; until [ -e {gate} ]; do sleep 0.1; done; seq 99999; echo done >>{log}"
-    running = in_background(lambda: site.command(command, connection=connection))
-    site.plugin.engine.wait_for("6 bytes of stdout", "INFO")
-    relay.cut()
-    assert "stdout: begun" in MAY_HAVE_RUN.is_in(str(running.exception()))
-    gate.touch()
-    settle(site)
-    assert log.read_text() == "done\n"
-
-
 def test_a_link_that_died_between_two_commands_costs_neither(either_site):
     relay, connection = behind_a_relay(either_site)
     either_site.command("true", connection=connection)
     relay.cut()
-    settle(either_site)
+    settle(either_site.machine)
     assert either_site.stdout("echo second", connection=connection) == "second\n"
 
 
@@ -114,7 +74,7 @@ def test_with_the_link_cut_at_any_point_each_file_is_old_or_new(either_site, sou
             errors.append(str(error))
             state[0] = error.stored or state[0]
             site.plugin.close()
-            settle(site)
+            settle(site.machine)
             assert read_tree(path).items() <= {*old.items(), *read_tree(source).items()}
             assert site.next_operation().diff(state[0], state[0].inputs).diffs
             update()
@@ -157,7 +117,7 @@ def test_a_full_disk(either_site, source):
     assert "No space left" in str(error) or "Wrote only" in str(error)
     assert read_tree(disk / "app") == tree and error.stored is None
 
-    first = failure(site.folder, site.disk / "other/app", source)
+    first = failure(site.folder, site.disk / "other/app", source, "other")
     assert read_tree(disk / "other") == {"app": None}
     run("mount", "-o", "remount,size=32m", site.disk)
     done = [site.change(folder), site.change(first.stored)]
@@ -224,7 +184,7 @@ def test_an_interrupted_copy(site, source, how):
     if how == "timeout":
         Hint("raise this resource's `customTimeouts`").is_in(str(error))
     site.next_operation()
-    settle(site)
+    settle(site.machine)
     assert read_tree(path) == {"a": "old"}
 
     (tools / "real-tar").rename(tools / "tar")
@@ -268,15 +228,6 @@ def test_a_timeout_lets_the_command_tidy_up(either_site):
     site.plugin.update(old, old.inputs | {"environment": {"WAIT": "3"}}, timeout=60)
 
 
-def test_the_engines_death_ends_the_command(either_site):
-    site = either_site
-    running = in_background(lambda: site.command("sleep 1234; true"))
-    wait_until(lambda: "\nsleep 1234" in site.processes(), "the command to start")
-    site.plugin.close()
-    assert running.exception()
-    wait_until(lambda: "sleep 1234" not in site.processes(), "the command to end", timeout=20)
-
-
 def test_ctrl_c_reaches_what_has_left_the_process_group_and_starts_nothing_more(site):
     command = f"/usr/bin/timeout 100 sleep 1234; echo >{site.disk}/after"
     running = in_background(lambda: site.command(command))
@@ -301,7 +252,7 @@ def test_a_change_of_kind_that_was_cut_short(lab, site, trees, then):
     relay.cut()
     stored = copying.exception().stored
     begun.unlink()
-    settle(site)
+    settle(site.machine)
     (tools / "real-tar").rename(tools / "tar")
     if then == "up":
         stored = site.change(site.next_operation().read(stored), source=new)

@@ -180,9 +180,9 @@ def test_all_kinds_share_one_login_and_get_a_new_one_when_it_ends(either_site, s
     site = either_site
     write_tree(source, {"a/b": "c"})
     work = [
-        lambda n: site.command("true", until={"command": "true"}),
-        lambda n: site.file(site.disk / f"new/deep/{n}"),
-        lambda n: site.folder(site.disk / f"new/{n}", source),
+        lambda n: site.command("true", str(n), until={"command": "true"}),
+        lambda n: site.file(site.disk / f"new/deep/{n}", name=str(n)),
+        lambda n: site.folder(site.disk / f"new/{n}", source, str(n)),
     ]
     with ThreadPoolExecutor(3) as pool:
         made = list(pool.map(lambda n: work[n % 3](n), range(12)))

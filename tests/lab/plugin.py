@@ -70,7 +70,9 @@ class PendingWait:
 
 
 def urn(kind: str, name: str = "it") -> str:
-    return f"urn:pulumi:test::lab::ssh:index:{kind}::{name}"
+    """A name such as `prod/it` is of a resource in another stack."""
+    stack, _, name = name.rpartition("/")
+    return f"urn:pulumi:{stack or 'test'}::lab::ssh:index:{kind}::{name}"
 
 
 def _identity(kind: str, name: str) -> dict[str, str]:
@@ -186,6 +188,11 @@ class Plugin:
 
     def cancel(self) -> None:
         self.call("Cancel", Empty())
+
+    def kill(self) -> None:
+        """As a CI runner ends a job that it has given up on."""
+        self.process.kill()
+        self.process.communicate()
 
     def stderr(self) -> str:
         return self._stderr.read_text()

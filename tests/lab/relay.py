@@ -1,14 +1,48 @@
 """The network between the plugin and a machine, with the ways in which it goes wrong."""
 
+import contextlib
 import math
 import select
 import socket
+import threading
 import time
 from typing import Any
 
 from .lab import Lab
 from .listener import Handler, Listener, reset, says, splice
 from .machine import Machine, new_address
+
+
+class Hold:
+    """A connection that stops after some bytes, and whose end at the server stays open."""
+
+    def __init__(self) -> None:
+        self.reached = threading.Event()
+        self._decided, self._ended = threading.Event(), threading.Event()
+        self._delivers = False
+
+    def end(self, *, deliver: bool) -> None:
+        """Closes the connection, after the server has got what was held back, if it is to."""
+        self._delivers = deliver
+        self._decided.set()
+        assert not self.reached.is_set() or self._ended.wait(60)
+
+    def hold(self, client: socket.socket, upstream: socket.socket) -> None:
+        self.reached.set()
+        held, ends = b"", [client]
+        while (ready := select.select(ends, [], [], 0.01)[0]) or not self._decided.is_set():
+            data = b""
+            with contextlib.suppress(OSError):
+                data = client.recv(1 << 16) if ready else b""
+            held += data
+            ends = [] if ready and not data else ends
+        with contextlib.suppress(OSError):
+            if self._delivers:
+                upstream.sendall(held)
+                # sshd reads nothing more once it has seen the end of its input.
+                while select.select([upstream], [], [], 0.3)[0] and upstream.recv(1 << 16):
+                    pass
+        self._ended.set()
 
 
 class Relay:
@@ -86,8 +120,10 @@ class Relay:
 
         self.answer(handler)
 
-    def cut_next_after(self, limit: float, *, downstream: bool = False) -> list[int]:
-        """Ends the next connection after that many bytes one way, and forwards later ones.
+    def cut_next_after(
+        self, limit: float, *, downstream: bool = False, hold: Hold | None = None
+    ) -> list[int]:
+        """Ends or holds the next connection after that many bytes one way, and forwards later ones.
 
         Returns the bytes of that connection so far, to the server and from it.
         """
@@ -104,6 +140,8 @@ class Relay:
                         return
                     ends[1 - way].sendall(data)
                     carried[way] += len(data)
+                if hold:
+                    hold.hold(client, upstream)
 
         self.answer(handler)
         return carried

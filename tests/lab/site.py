@@ -78,17 +78,24 @@ class Site:
         self.plugin = self.lab.plugin(environment=environment)
         return self.plugin
 
-    def command(self, create: str | Secret, **inputs: Any) -> Resource:
-        return self.plugin.create("SshCommand", self.inputs(create=create, **inputs))
+    def command(self, create: str | Secret, name: str = "it", **inputs: Any) -> Resource:
+        """Resources of one kind that exist side by side need names of their own."""
+        return self.plugin.create("SshCommand", self.inputs(create=create, **inputs), name=name)
 
     def stdout(self, create: str | Secret, **inputs: Any) -> str:
         return str(self.command(create, **inputs).outputs["stdout"].value)
 
-    def file(self, path: Path | str, content: str | Secret = "text", **inputs: Any) -> Resource:
-        return self.plugin.create("SshFile", self.inputs(path=path, content=content, **inputs))
+    def file(
+        self, path: Path | str, content: str | Secret = "text", name: str = "it", **inputs: Any
+    ) -> Resource:
+        inputs = self.inputs(path=path, content=content, **inputs)
+        return self.plugin.create("SshFile", inputs, name=name)
 
-    def folder(self, path: Path | str, source: Path | str, **inputs: Any) -> Resource:
-        return self.plugin.create("SshDirectory", self.inputs(path=path, source=source, **inputs))
+    def folder(
+        self, path: Path | str, source: Path | str, name: str = "it", **inputs: Any
+    ) -> Resource:
+        inputs = self.inputs(path=path, source=source, **inputs)
+        return self.plugin.create("SshDirectory", inputs, name=name)
 
     def change(self, old: Resource, **changes: Any) -> Resource:
         """Updates a resource. A change to None removes that input."""

@@ -56,7 +56,7 @@ def test_if_required_asks_the_distribution(site, sign):
 def test_it_waits_for_the_work_of_other_resources(site):
     power, gate = Power(site), site.disk / "gate"
     work = f"echo working >&2; until [ -e {gate} ]; do sleep 0.1; done; test ! -e {power.asked}"
-    other = in_background(lambda: site.command(work))
+    other = in_background(lambda: site.command(work, "other"))
     site.plugin.engine.wait_for("working", "INFO")
     rebooting = in_background(lambda: site.command("true", reboot="always"))
     site.plugin.engine.wait_for("rebooting", "INFO")

@@ -77,13 +77,16 @@ def test_delete_does_not_undo_a_replacement_or_a_new_name(lab, site, logged):
         ("it", {"stdin": "new"}, ["create"]),
         ("renamed", {"triggers": None}, ["create"]),
         ("renamed", {"sudo": False, "directory": ""}, ["create"]),
+        ("renamed", {"create": old.inputs["create"] + " # edited"}, ["create"]),
         ("another", {"stdin": "new"}, ["create", "delete"]),
         ("another", {"connection": site.connection(user="app")}, ["create", "delete"]),
         ("another", elsewhere, ["create", "delete"]),
     ]:
-        site.next_operation().create("SshCommand", changed(old, **changes), name=name)
+        new = site.next_operation().create("SshCommand", changed(old, **changes), name=name)
         site.plugin.delete(old)
         assert take() == expected, name
+        site.next_operation().delete(new)
+        assert take() == ["delete"], name
 
 
 def test_going_back_after_a_failed_update_runs_the_old_command(site):
@@ -197,7 +200,7 @@ def test_more_logins_only_when_max_sessions_demands_them(either_site, sessions, 
         site.machine.sshd.reconfigure(f"MaxSessions {sessions}")
     meet = f"touch {site.disk}/$N; until [ $(ls {site.disk} | wc -l) = 6 ]; do sleep 0.1; done"
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda n: site.command(meet, environment={"N": str(n)}), range(6)))
+        list(pool.map(lambda n: site.command(meet, str(n), environment={"N": str(n)}), range(6)))
     assert site.machine.sshd.logins() == (logins if site.kind == "gnu-sh" else 1)
 
 

@@ -263,6 +263,7 @@ def test_a_host_without_a_sum_tool(site):
 
 def test_a_folders_owner_does_not_depend_on_who_came_first(site, source):
     site.file(site.disk / "app/sub/.env")
+    site.next_operation()
     site.folder(site.disk / "app", write_tree(source, {"sub/a": "1"}), owner="app")
     owners = {(site.disk / name).stat().st_uid for name in ("app", "app/sub")}
     assert owners == {site.machine.accounts.id("app")}

@@ -46,11 +46,11 @@ impl Holder {
         let (name, Self { resource, instance, .. }) = (self.file_name(kind), self);
         let earlier =
             format!("'claim.*.{resource}.*' 'details.{resource}.*' 'claim.*.{instance}' 'details.*.{instance}.*'");
-        format!("{{ j_write {name} {summary} && (j_kept={}; j_drop {earlier}); }}", word(&format!("{name} {details}")))
+        format!("{{ j_write {name} {summary} && j_drop {} {earlier}; }}", word(&format!("{name} {details}")))
     }
 
     pub(crate) fn releasing(&self) -> String {
-        format!("(j_drop 'claim.*.{0}' 'details.*.{0}.*' made.{0})", self.instance)
+        format!("j_drop '' 'claim.*.{0}' 'details.*.{0}.*' made.{0}", self.instance)
     }
 }
 
@@ -100,9 +100,9 @@ impl Claim {
 }
 
 /// For a delete that cannot tell what `claim` protects.
-pub fn damaged_claim(claim: &Claim, stage: Stage) -> Failure {
+pub fn damaged_claim(claim: &Claim) -> Failure {
     let path = if let Origin::Journal(path) = &claim.origin { path.as_str() } else { "" };
-    Failure::new(stage, Cause::Fatal, "the journal on the host has a damaged claim, so nothing was removed")
+    Failure::new(Stage::Session, Cause::Fatal, "the journal on the host has a damaged claim, so nothing was removed")
         .evidence(text!("it is {}, and says what another resource still needs", value(path)))
         .hint(hint!(
             "unless another stack shares something with this resource, run this on the host and try again: rm {}",

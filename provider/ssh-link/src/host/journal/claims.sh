@@ -25,17 +25,41 @@ j_write() {
     (umask 077 && put "$2$j_newline" >"$j_dir/draft.$j_self") && mv -f "$j_dir/draft.$j_self" "$j_dir/$1"
 }
 
-# Removes the claims and their details whose names match the patterns, except for those that $j_kept lists.
+# Removes the files whose names match the patterns after $1, except for those that $1 lists.
 j_drop() {
+    j_kept=$1
+    shift
     j_patterns=$*
     set --
     for j_folder in "$j_usual" "$j_fallback"; do
-        j_is_ours "${j_folder%/*}" && j_is_ours "$j_folder" && cd "$j_folder" || continue
-        # shellcheck disable=SC2086 # They are patterns.
-        for j_file in $j_patterns; do
-            case "$j_folder: $j_kept " in "$j_dir:"*" $j_file "*) continue ;; esac
-            [ ! -e "$j_file" ] || set -- "$@" "$j_folder/$j_file"
+        j_is_ours "${j_folder%/*}" && j_is_ours "$j_folder" || continue
+        set -f
+        for j_pattern in $j_patterns; do
+            set +f
+            for j_file in "$j_folder"/$j_pattern; do
+                case "$j_folder: $j_kept " in "$j_dir:"*" ${j_file##*/} "*) continue ;; esac
+                [ ! -e "$j_file" ] || set -- "$@" "$j_file"
+            done
         done
     done
     [ $# = 0 ] || rm -f "$@"
+}
+
+# Sets $j_relations for the claim on the `delete` $1 by the instance $2, with the instances after that beside it.
+j_relate() {
+    j_delete=$1 j_instance=$2 j_after='' j_beside=''
+    shift 2
+    for j_file in "$j_dir"/claim.command.*; do
+        read -r j_line j_text <"$j_file" && [ "$j_line" = "delete=$j_delete" ] || continue
+        if [ "${j_file##*.}" != "$j_instance" ]; then
+            j_after=$j_after,${j_file##*.}
+        else
+            j_beside=${j_text#* beside=} j_beside=${j_beside%% *}
+        fi
+    done 2>/dev/null
+    for j_instance; do
+        case $j_beside in *"$j_instance"*) ;; *) j_beside=$j_beside,$j_instance ;; esac
+    done
+    # shellcheck disable=SC2034 # The caller uses it.
+    j_relations="beside=$j_beside after=$j_after"
 }

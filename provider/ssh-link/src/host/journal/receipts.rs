@@ -61,7 +61,7 @@ impl HostClient {
         lock(&self.unconfirmed().0).push(script.clone());
         let (confirm, confirmed) = oneshot::channel();
         if let Some(mut shell) = self.idle_shell(Shell::has_a_journal) {
-            shell.post(&format!("({script})"), confirm).await;
+            shell.post(&script, confirm).await;
             self.give_back(shell);
         }
         let (host, receipts) = (self.in_background(), self.receipts());

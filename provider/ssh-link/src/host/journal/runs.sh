@@ -10,15 +10,14 @@ j_describe_run() {
     put "resource=${1##*.} $j_text$j_newline"
 }
 
-# Sets $j_attempt, $j_undoes, $j_runner and $j_relays.
+# Sets $j_attempt, $j_undoes and $j_runner.
 j_read_run() {
-    j_attempt='' j_undoes='' j_runner='' j_relays=''
+    j_attempt='' j_undoes='' j_runner=''
     while read -r j_line; do
         case $j_line in
         attempt=*) j_attempt=${j_line#*=} ;;
         undoes=*) j_undoes=${j_line#*=} ;;
         starter=* | supervisor=*) j_runner=${j_line#*=} ;;
-        relay=*) j_relays="$j_relays ${j_line#*=}" ;;
         esac
     done <"$1"
 } 2>/dev/null
@@ -34,12 +33,22 @@ j_is_being_undone() {
     return 1
 }
 
+# Ends the programs that pass the output of the supervisor $1 to its own link. If that has fallen silent, they hold the
+# command up. No other `cat` writes to where the supervisor does. That of BusyBox can be named `exe`.
+# shellcheck disable=SC3013 # Every `sh` on Linux has -ef.
+j_end_relays() {
+    for j_file in /proc/[0-9]*; do
+        [ "$j_file/fd/1" -ef "$1/fd/4" ] || [ "$j_file/fd/1" -ef "$1/fd/2" ] || continue
+        read -r j_line <"$j_file/comm" && case $j_line in cat | exe) kill -KILL "${j_file##*/}" ;; esac
+    done
+} 2>/dev/null
+
 # Prints the run of the resource $1, and each piece of its output from the offsets $3 and $4 on, after the mark $2.
+# $5 is `first` for the first look at it.
 j_follow() {
     j_announce "run/$1/"
     j_describe_run "$j_dir/run.$1"
-    # They write to a link that is gone. If that has only fallen silent, they would hold the command up.
-    for j_relay in $j_relays; do j_is_alive "$j_relay" && kill -KILL "${j_relay%%-*}"; done 2>/dev/null
+    [ "$5" != first ] || ! j_is_alive "$j_runner" || j_end_relays "/proc/${j_runner%%-*}"
     for j_file in "$j_dir/output.$1.$j_attempt".*; do
         case $j_file in *.stdout.*) j_from=$3 ;; *.stderr.*) j_from=$4 ;; *) continue ;; esac
         j_start=${j_file##*.} j_file=${j_file%.*}

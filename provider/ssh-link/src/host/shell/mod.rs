@@ -169,12 +169,12 @@ impl Shell {
     ) -> Result<Option<u32>, Failure> {
         let condition = if must_be_current { self.account.is_current() } else { ":".into() };
         let (running, unfed) =
-            (self.running_if(&condition, script)?, pipes::ending_a_reply(&self.pipes()?.mark, UNFED));
+            (self.running_if(&condition, script, "7<&0")?, pipes::ending_a_reply(&self.pipes()?.mark, UNFED));
         // `tail` holds its input until that ends, and drops the first byte only if every other has come.
         let (data, setsid) = ([b"01\n", data].concat(), if self.account.has_setsid { "setsid" } else { "" });
         let receiving = format!("head -c {} | {setsid} tail -c {} 2>/dev/null", data.len(), data.len() - 1);
-        let checking = format!(r#"read -r line; exec 7<&0 <&3; if [ "$line" = 1 ]; then {running}; else {unfed}; fi"#);
-        let line = self.last_line(&format!("exec 3<&0; {receiving} | {{ {checking}; }}")).await?;
+        let checking = format!(r#"read -r line; if [ "$line" = 1 ]; then {running}; else {unfed}; fi"#);
+        let line = self.last_line(&format!("{{ {receiving} | {{ {checking}; }}; }} 3<&0")).await?;
         self.state = State::Running;
         let reply = self.exchange(&line, Input::Bytes(&data), sink).await?;
         self.state = State::Spent;
@@ -187,18 +187,18 @@ impl Shell {
 
     /// `condition` runs in the shell itself, so what it defines stays.
     async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
-        let request = format!("\n{{ {}; {AWAIT_NEXT}; }}\n", self.running_if(condition, script)?);
+        let request = format!("\n{{ {}; {AWAIT_NEXT}; }}\n", self.running_if(condition, script, "3<&0")?);
         self.state = State::Running;
         let reply = self.exchange(&request, NO_INPUT, sink).await?;
         self.state = State::IdleSince(Instant::now());
         Ok(self.status_in(&reply))
     }
 
-    fn running_if(&mut self, condition: &str, script: &str) -> Result<String, Failure> {
+    fn running_if(&mut self, condition: &str, script: &str, input: &str) -> Result<String, Failure> {
         let groups = format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user));
         let end = pipes::ending_a_reply(&self.pipes()?.mark, &format!("$status:$groups:{groups}"));
         let running =
-            format!("if {condition}; then (\n{script}\n) 3<&0 </dev/null; status=$?; else status={SKIPPED}; fi");
+            format!("if {condition}; then (\n{script}\n) {input} </dev/null; status=$?; else status={SKIPPED}; fi");
         Ok(format!("groups=${{groups-{groups}}}; {running}; {end}"))
     }
 
@@ -219,9 +219,9 @@ impl Shell {
         Ok(Answer { status: status.unwrap_or(u32::MAX), ..answer })
     }
 
-    /// Has `script` run before the next one, and waits for nothing. `confirm` is used at the next reply.
+    /// Has `script` run in the shell itself before the next one, and waits for nothing. `confirm` is used at the next reply.
     pub(super) async fn post(&mut self, script: &str, confirm: oneshot::Sender<()>) {
-        let line = script::on_one_line(&format!("{script} </dev/null >/dev/null 2>&1"));
+        let line = script::on_one_line(&format!("{{ {script}; }} </dev/null >/dev/null 2>&1"));
         if let Ok(pipes) = self.pipes()
             && pipes.post(&line).await.is_ok()
         {

@@ -51,19 +51,16 @@ impl CommandClaim {
     }
 
     /// Notes the claim in this process, and returns the script that records it. That lists the commands with the same
-    /// `delete` which came `after` ours, and those that are in the program `beside` it.
+    /// `delete` which ours came `after`, and those that have ever been in the program `beside` it.
     pub(super) fn make(&self, claimant: &Claimant) -> String {
-        claimant.note(self.of(&claimant.holder));
-        let Some(delete) = self.undoing() else { return claimant.holder.releasing() };
+        let holder = &claimant.holder;
+        claimant.note(self.of(holder));
+        let Some(delete) = self.undoing() else { return holder.releasing() };
         let is_alike = |claim: &Claim| Fields::parse(&claim.summary).get("delete") == delete;
         let beside: Vec<_> =
             claimant.others(KIND, &[]).into_iter().filter(is_alike).map(|claim| claim.holder.instance).collect();
-        let listing = format!(
-            r#"after=; for file in "$j_dir"/claim.command.*; do read -r line rest <"$file" &&
-[ "$line" = delete={delete} ] && after=$after,${{file##*.}}; done 2>/dev/null"#
-        );
-        let summary = word(&format!("{} beside={} after=", self.summary(), beside.join(",")));
-        format!("{listing}; {}", claimant.holder.claiming(KIND, &format!(r#"{summary}"$after""#), ""))
+        let summary = format!(r#"{}" $j_relations""#, word(&self.summary()));
+        format!("j_relate {delete} {} {}; {}", holder.instance, beside.join(" "), holder.claiming(KIND, &summary, ""))
     }
 
     /// For a command that counts as having run, and is not run.
@@ -122,7 +119,7 @@ fn decide(own: &Claim, known: &[Claim], in_journal: &[Claim], runs: &[Fields]) -
     for other in known.iter().chain(unknown) {
         let (theirs, fields, record) = (&other.holder, Fields::parse(&other.summary), stored(&other.holder));
         if !fields.has("name") {
-            return Err(damaged_claim(other, Stage::Command));
+            return Err(damaged_claim(other));
         }
         let is_replacement = theirs.resource == ours.resource;
         if fields.has("leaving") || !(is_replacement || fields.get("delete") == wanted.get("delete")) {
@@ -136,8 +133,10 @@ fn decide(own: &Claim, known: &[Claim], in_journal: &[Claim], runs: &[Fields]) -
             other.origin == Origin::ThisOperation || (record.is_some() && !own_record.lists("after", &theirs.instance));
         // An earlier claim that this operation has not seen may be of a resource that was dropped from the state.
         let is_alive = is_in_another_stack || is_later || were_together || !other.is_in_the_journal();
-        if is_replacement || if has_same_create { is_alive } else { is_later && !were_together && !is_in_another_stack }
-        {
+        // Of two different commands that were never seen together, one has taken the other's place.
+        let is_recorded = other.origin == Origin::ThisOperation || record.is_some() || own_record.has("name");
+        let has_taken_over = is_recorded && !were_together && !is_in_another_stack;
+        if is_replacement || (is_alive && (has_same_create || has_taken_over)) {
             return Ok(Verdict::Skip(Successor { name: name_in(&fields), is_in_another_stack }));
         }
         if !is_alive && has_same_create {
@@ -213,6 +212,7 @@ mod tests {
             ("another delete", vec![made(&unrelated)], vec![stored(&unrelated, "")], "run"),
             ("a later neighbour", vec![edited.clone()], vec![stored(&edited, &beside_old)], "run"),
             ("an earlier neighbour", vec![], vec![stored(&own, &after_new), stored(&edited, "")], "run"),
+            ("renamed back", vec![edited.clone()], vec![stored(&own, &after_new), stored(&edited, "")], "skip"),
             ("a neighbour without a claim", vec![edited.clone()], vec![], "run"),
             ("a twin without a claim", vec![twin.clone()], vec![], "skip"),
             ("a twin that was retained", vec![], vec![stored(&own, &after_new), stored(&twin, "")], "void and run"),

@@ -62,15 +62,17 @@ pub struct Run<'a> {
     attempt: String,
     /// It was started through another shell, so dropping ours does not end it.
     is_followed: bool,
+    /// Since the last start, and on this login.
+    has_looked: bool,
     losses: usize,
     outdated_shells: usize,
 }
 
 impl<'a> Run<'a> {
     pub fn new(command: &'a Command<'a>, host: &'a HostClient, output: &'a Output) -> Self {
-        let (progress, had_no_room, attempt, is_followed, losses, outdated_shells) = Default::default();
+        let (progress, had_no_room, attempt, is_followed, has_looked, losses, outdated_shells) = Default::default();
         let identity = command.identity.as_ref();
-        Self { command, host, output, identity, progress, had_no_room, attempt, is_followed, losses, outdated_shells }
+        Self { command, host, output, identity, progress, had_no_room, attempt, is_followed, has_looked, losses, outdated_shells }
     }
 
     pub async fn see_through(&mut self) -> Result<CommandEnd, Failure> {
@@ -93,7 +95,7 @@ impl<'a> Run<'a> {
                     return if self.may_have_run() { Ok(CommandEnd::Unreachable(failure)) } else { Err(failure) };
                 }
                 Err(_) => {
-                    self.losses += 1;
+                    (self.losses, self.has_looked) = (self.losses + 1, false);
                     self.host.reporter().status(&"the connection was lost; logging in again".into());
                     if self.progress == Progress::NotSent { Step::Start } else { Step::Look }
                 }
@@ -151,7 +153,7 @@ impl<'a> Run<'a> {
             _ => drop(shell.ask_in_journal(":").await?),
         }
         self.identity = self.identity.filter(|_| shell.has_a_journal());
-        (self.attempt, self.is_followed) = (random_name(), false);
+        (self.attempt, self.is_followed, self.has_looked) = (random_name(), false, false);
         let attempt = Attempt { name: &self.attempt.clone(), identity: self.identity, voiding: &voiding };
         let must_be_current = self.outdated_shells < MAX_OUTDATED_SHELLS;
         let (status, refusal) = self.send(&mut shell, &attempt, must_be_current).await?;
@@ -217,7 +219,8 @@ impl<'a> Run<'a> {
     async fn look(&mut self, mut shell: Shell) -> Result<Step, Failure> {
         let Some(identity) = self.identity else { return Ok(self.then(shell, Step::Start)) };
         let (resource, mark, offsets) = (&identity.claimant.holder.resource, random_name(), self.output.fetched());
-        let following = format!("j_follow {resource} {mark} {} {}", offsets[0], offsets[1]);
+        let look = if std::mem::replace(&mut self.has_looked, true) { "later" } else { "first" };
+        let following = format!("j_follow {resource} {mark} {} {} {look}", offsets[0], offsets[1]);
         let script = format!("[ -n \"$j_dir\" ] || exit\n{}{following}", self.host.unconfirmed().script());
         let printed = shell.ask_in_journal(&script).await?.stdout;
         let (line, pieces) = printed.split_at(memchr::memchr(b'\n', &printed).map_or(0, |end| end + 1));

@@ -30,39 +30,39 @@ watcher=$!
 trap 'watcher=' USR1
 exec 3<&- 4>&1
 
-# Passes a stream on, and keeps at least its last MiB in files that are named by their offsets. `dd` stops after some
-# reads, which lets us start a new file and remove an old one, and unlike `head` it holds nothing back.
-keep() {
-    [ -n "$j_output" ] || exec cat
+# Keeps at least the last MiB of a stream, in files that are named by their offsets. `dd` stops after some reads, which lets
+# us start a new file and remove an old one, and unlike `head` it holds nothing back.
+store() {
     trap '' XFSZ
     umask 077
     export LC_ALL=C
     offset=0 previous='' file=$j_output.$1.0
-    true >"$file" || record incomplete
-    exec 7>&1
-    while :; do
-        # A later run has taken this one's place.
-        [ -e "$file" ] || exec cat
-        reads=$({ dd bs=65536 count=64 2>&3 | tee -a "$file" >&7 || record incomplete; } 3>&1)
+    true >"$file"
+    # A later run that takes this one's place removes the file.
+    while [ -e "$file" ] && reads=$(exec dd bs=65536 count=64 2>&1 >>"$file"); do
         reads=${reads%% records in*} reads=${reads##*[!0-9+]}
-        case $reads in [0-9]*+*[0-9]) ;; *) record incomplete && exec cat ;; esac
+        case $reads in [0-9]*+*[0-9]) ;; *) break ;; esac
         [ $((${reads%+*} + ${reads#*+})) = 64 ] || return 0
         size=$(wc -c <"$file")
         [ $((size + 0)) -ge 1048576 ] || continue
         offset=$((offset + size))
-        true >"$j_output.$1.$offset" || record incomplete
         [ -z "$previous" ] || rm -f "$previous"
         previous=$file file=$j_output.$1.$offset
+        true >"$file"
     done
-} 2>/dev/null
+    record incomplete
+    exec cat
+} >/dev/null 2>&1
 
-# Sends a stream over the link. When that is gone, or a later login has killed this `cat`, the rest goes nowhere.
-relay() {
-    exec 7<&0
-    cat <&7 &
-    j_identify $! && record "relay=$j_process"
-    wait $! || cat >/dev/null
-} 2>/dev/null
+# Passes a stream on, and stores it. The command never notices that the link or the disk has failed.
+keep() {
+    if [ -n "$j_output" ] && true 2>/dev/null >/dev/fd/1; then
+        { tee /dev/fd/2 2>&7 | store "$1"; } 7>&1
+    else
+        record incomplete
+        cat 2>/dev/null || cat >/dev/null
+    fi
+}
 
 run() {
     tell started
@@ -74,9 +74,10 @@ run() {
 }
 
 # The command gets pipes of its own. Their end shows that nothing of it can still print, which is when `ssh` returns.
+# Each `cat` is there to be killed by a later login, if the link falls silent and holds it up.
 status=$(
     exec 6>&1
-    { { run | keep stderr; } 9>&1 | relay >&2; } 5>&1 | keep stdout | relay >&4
+    { { run | keep stderr; } 9>&1 | cat >&2 2>/dev/null; } 5>&1 | keep stdout | cat >&4 2>/dev/null
 )
 record finished
 

@@ -10,7 +10,7 @@ use super::{
     tree::{Hash, Kind},
 };
 use crate::{
-    base::{Failure, Stage, digest},
+    base::{Failure, digest},
     host::{
         journal::{Claim, ClaimKind, Claimant, Fields, Holder, Origin, damaged_claim},
         shell::{Shell, script::word},
@@ -172,7 +172,7 @@ impl Claims {
         }
         unwanted.retain(|path, _| !held.contains(path));
         match self.damaged.as_ref().filter(|_| !unwanted.is_empty()) {
-            Some(claim) => Err(damaged_claim(claim, Stage::Files)),
+            Some(claim) => Err(damaged_claim(claim)),
             None => Ok(bequests),
         }
     }

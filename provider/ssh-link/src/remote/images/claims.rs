@@ -88,7 +88,7 @@ impl<'a> LockedClaims<'a> {
                 Err(_) => damaged = Some(claim),
             }
         }
-        damaged.map_or(Ok(false), |claim| Err(damaged_claim(claim, Stage::Image)))
+        damaged.map_or(Ok(false), |claim| Err(damaged_claim(claim)))
     }
 
     /// Leaves `held` as the resource's claim, or else none.
