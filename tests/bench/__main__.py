@@ -34,6 +34,8 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "pulumi": (deployment.up, 0, 5),
     "pulumi-50ms": (deployment.up, 50, 5),
     "commands": (remote.commands, 50, 5),
+    "stdin": (remote.large_stdin, 0, 5),
+    "stdin-50ms": (remote.large_stdin, 50, 5),
     "first-copy": (remote.first_copy, 50, 7),
     "later-copies": (remote.later_copies, 50, 7),
     "many-files": (remote.many_files, 50, 3),

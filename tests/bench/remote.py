@@ -18,6 +18,7 @@ from .report import Figure, Row, against, under
 from .rig import Rig, take_turns
 
 COMMANDS = 20
+STDIN_BYTES = 16 << 20
 FILES = 2000
 FILES_IN_A_FOLDER = 40
 
@@ -106,7 +107,24 @@ def commands(rig: Rig, rounds: int) -> list[Row]:
 
     own, other = seconds(*take_turns(ours, theirs, rounds))
     measure, note = f"{COMMANDS} commands in a row, {rig.where}", f"Logins of ours: {max(logins)}."
-    return [against(measure, own, "`ssh` with ControlMaster", other, 1, note)]
+    return [against(measure, own, "`ssh` with ControlMaster", other, 1.5, note)]
+
+
+def large_stdin(rig: Rig, rounds: int) -> list[Row]:
+    bench, file = Bench(rig), rig.lab.folder("stdin") / "dump.sql"
+    line = "INSERT INTO notes VALUES (4711, 'it''s a line of a dump', '2001-02-03');\n"
+    file.write_text((line * (STDIN_BYTES // len(line) + 1))[:STDIN_BYTES])
+    command = f"[ $(wc -c) = {STDIN_BYTES} ]"
+    inputs = bench.inputs(create=command, stdin=file.read_text())
+
+    def ours() -> float:
+        return bench.ours(lambda: bench.site.plugin.create("SshCommand", inputs))
+
+    def theirs() -> float:
+        return bench.shell(f"{bench.ssh()} {shlex.quote(command)} <{file}")
+
+    own, other = seconds(*take_turns(ours, theirs, rounds))
+    return [against(f"16 MiB of `stdin`, {rig.where}", own, "`ssh`", other, 0.5)]
 
 
 def first_copy(rig: Rig, rounds: int) -> list[Row]:

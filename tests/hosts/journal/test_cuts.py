@@ -361,7 +361,7 @@ def test_stdin_is_never_taken_for_a_script(site):
 def test_a_background_process_that_holds_the_output_is_named(either_site):
     site = either_site
     old = site.command("true")
-    holding = changed(old, create="cd / && nohup sleep 1234 >/dev/null 2>&1 && true &")
+    holding = changed(old, create="cd / && sleep 1234 >/dev/null 2>&1 && true &")
     running = in_background(lambda: site.plugin.update(old, holding))
     site.plugin.engine.wait_for("a background process still holds its output", "INFO")
     site.plugin.kill()

@@ -142,7 +142,6 @@ def test_images(lab, client, sudo):
     host, names = shipping.host, ["web:1", "worker:1", "cron:1"]
     host.accounts.add("app", keys=[lab.key], docker=not sudo)
     host.allow_sudo("app ALL=(ALL) NOPASSWD: ALL")
-    (host.folder / "bin/docker").symlink_to("/run/lab/docker")
     for name in names:
         shipping.build(name, name)
     connection = host.connection(user="app", client=client, sshConfigPath="/dev/null")

@@ -31,6 +31,8 @@ const FUNCTIONS: [&str; 5] =
 pub(crate) enum Access {
     #[default]
     NotLoaded,
+    /// It is open, unless a script has said otherwise.
+    Unasked,
     Open,
     /// This user can write to none of its places.
     NoPlace,
@@ -38,16 +40,27 @@ pub(crate) enum Access {
 
 impl Shell {
     pub fn has_a_journal(&self) -> bool {
-        self.journal == Access::Open
+        matches!(self.journal, Access::Open | Access::Unasked)
+    }
+
+    fn opening(&self, function: &str) -> String {
+        let account = &self.account;
+        let usual = if account.uid == 0 { "/var/lib/pulumi-ssh" } else { "~/.local/state/pulumi-ssh" };
+        let loading = if self.journal == Access::NotLoaded { FUNCTIONS.map(trimmed).concat() } else { String::new() };
+        format!("{PUT}\n{loading}{function} {} /var/tmp/pulumi-ssh-{}", word(&account.absolute(usual)), account.uid)
+    }
+
+    /// Shell code that opens the journal for the script of the same request, if this shell has not had it open before. That
+    /// script finds news of everything, unless nothing has happened in the journal since the shell's last reply.
+    pub fn opening_unasked(&mut self) -> Option<String> {
+        let opening = (self.journal == Access::NotLoaded).then(|| self.opening("j_begin_unasked"))?;
+        self.journal = Access::Unasked;
+        Some(opening)
     }
 
     /// Opens the journal if need be, forgets the news so far, and runs `script`, all in one request.
     pub async fn ask_in_journal(&mut self, script: &str) -> Result<Answer, Failure> {
-        let account = &self.account;
-        let usual = if account.uid == 0 { "/var/lib/pulumi-ssh" } else { "~/.local/state/pulumi-ssh" };
-        let loading = if self.journal == Access::NotLoaded { FUNCTIONS.map(trimmed).concat() } else { String::new() };
-        let places = format!("{} /var/tmp/pulumi-ssh-{}", word(&account.absolute(usual)), account.uid);
-        let mut answer = self.ask_if(&format!("{PUT}\n{loading}j_begin {places}"), script).await?;
+        let mut answer = self.ask_if(&self.opening("j_begin"), script).await?;
         let first_line = memchr::memchr(b'\n', &answer.stdout).map_or(0, |end| end + 1);
         let said = String::from_utf8_lossy(answer.stdout.drain(..first_line).as_slice()).into_owned();
         self.journal = match said.trim_end().split_once(' ') {

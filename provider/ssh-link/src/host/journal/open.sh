@@ -57,6 +57,19 @@ j_begin() {
     printf 'at %s\n' "$j_dir"
 }
 
+# The same without a word. Nobody could tell this shell any news so far, so it goes by the times of the folders. Its stderr
+# dates from its last reply or before.
+# shellcheck disable=SC3013 # Where -nt is missing, it only costs a round trip.
+j_begin_unasked() {
+    j_is_quiet=yes
+    for j_file in "${1%/*/*/*}/" "${1%/*/*}" "${1%/*}" "$1" "$1"/v* "${2%/*}" "$2" "$2"/v*; do
+        [ ! -e "$j_file" ] || [ /dev/fd/9 -nt "$j_file" ] || j_is_quiet=
+    done 9>&2 2>/dev/null
+    j_begin "$@" >/dev/null && [ -n "$j_dir" ] || return 0
+    # An empty topic overlaps with every other.
+    [ -n "$j_is_quiet" ] || echo 2>/dev/null >>"$j_dir/shell.$j_self" || rm -f "$j_dir/shell.$j_self"
+}
+
 j_close() {
     j_dir=
     for j_folder in "$j_usual" "$j_fallback"; do

@@ -9,8 +9,8 @@ j_identify() {
         # shellcheck disable=SC2086 # After the number come the state, the parent, the group, and 20th the time of the start.
         set -- "$1" ${j_line##*) }
         [ "$2" != Z ] || return
-        read -r j_line </proc/sys/kernel/random/boot_id
-        j_process=$1-${21}-${j_line%%-*} j_group=$4
+        [ -n "$j_boot" ] || read -r j_boot </proc/sys/kernel/random/boot_id
+        j_process=$1-${21}-${j_boot%%-*} j_group=$4
     else
         kill -0 "$1" || return
         j_line=$(TZ=UTC LC_ALL=C ps -o lstart= -p "$1" | cksum)

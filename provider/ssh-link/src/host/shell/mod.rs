@@ -153,28 +153,27 @@ impl Shell {
         Ok(self.run_if(":", script, sink).await?.unwrap_or(u32::MAX))
     }
 
-    /// The same, but it runs nothing and returns `None` if a new `ssh` might get other groups or variables than this shell has.
-    pub async fn run_if_current(&mut self, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
-        self.run_if(&self.account.is_current(), script, sink).await
+    /// A condition that fails if a new `ssh` might get other groups or variables than this shell has.
+    pub fn is_current(&self) -> String {
+        self.account.is_current()
     }
 
-    /// Runs a last script as [`Self::run`] or [`Self::run_if_current`] would, once all of `data` is in the host's memory. It
+    /// Runs a last script as [`Self::run_if`] would, once all of `data` is in the host's memory. It
     /// has that on its descriptor 7. Another script must have run before it.
     pub async fn run_with_data(
         &mut self,
+        condition: &str,
         script: &str,
         data: &[u8],
-        must_be_current: bool,
         sink: Sink<'_>,
     ) -> Result<Option<u32>, Failure> {
-        let condition = if must_be_current { self.account.is_current() } else { ":".into() };
         let (running, unfed) =
-            (self.running_if(&condition, script, "7<&0")?, pipes::ending_a_reply(&self.pipes()?.mark, UNFED));
+            (self.running_if(condition, script, "7<&0")?, pipes::ending_a_reply(&self.pipes()?.mark, UNFED));
         // `tail` holds its input until that ends, and drops the first byte only if every other has come.
         let (data, setsid) = ([b"01\n", data].concat(), if self.account.has_setsid { "setsid" } else { "" });
         let receiving = format!("head -c {} | {setsid} tail -c {} 2>/dev/null", data.len(), data.len() - 1);
         let checking = format!(r#"read -r line; if [ "$line" = 1 ]; then {running}; else {unfed}; fi"#);
-        let line = self.last_line(&format!("{{ {receiving} | {{ {checking}; }}; }} 3<&0")).await?;
+        let line = self.last_line(&format!("({receiving} | {{ {checking}; }}) 3<&0")).await?;
         self.state = State::Running;
         let reply = self.exchange(&line, Input::Bytes(&data), sink).await?;
         self.state = State::Spent;
@@ -185,8 +184,8 @@ impl Shell {
         Ok(self.status_in(&reply))
     }
 
-    /// `condition` runs in the shell itself, so what it defines stays.
-    async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
+    /// As [`Self::run`], but it returns `None` if `condition` fails. That runs in the shell itself, so what it defines stays.
+    pub async fn run_if(&mut self, condition: &str, script: &str, sink: Sink<'_>) -> Result<Option<u32>, Failure> {
         let request = format!("\n{{ {}; {AWAIT_NEXT}; }}\n", self.running_if(condition, script, "3<&0")?);
         self.state = State::Running;
         let reply = self.exchange(&request, NO_INPUT, sink).await?;
@@ -195,7 +194,10 @@ impl Shell {
     }
 
     fn running_if(&mut self, condition: &str, script: &str, input: &str) -> Result<String, Failure> {
-        let groups = format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user));
+        // No group opens anything to root, and a command notices a new one by itself.
+        let is_root = self.account.uid == 0 && self.elevated_with.is_none();
+        let groups =
+            if is_root { String::new() } else { format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user)) };
         let end = pipes::ending_a_reply(&self.pipes()?.mark, &format!("$status:$groups:{groups}"));
         let running =
             format!("if {condition}; then (\n{script}\n) {input} </dev/null; status=$?; else status={SKIPPED}; fi");

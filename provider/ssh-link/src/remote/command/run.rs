@@ -72,7 +72,19 @@ impl<'a> Run<'a> {
     pub fn new(command: &'a Command<'a>, host: &'a HostClient, output: &'a Output) -> Self {
         let (progress, had_no_room, attempt, is_followed, has_looked, losses, outdated_shells) = Default::default();
         let identity = command.identity.as_ref();
-        Self { command, host, output, identity, progress, had_no_room, attempt, is_followed, has_looked, losses, outdated_shells }
+        Self {
+            command,
+            host,
+            output,
+            identity,
+            progress,
+            had_no_room,
+            attempt,
+            is_followed,
+            has_looked,
+            losses,
+            outdated_shells,
+        }
     }
 
     pub async fn see_through(&mut self) -> Result<CommandEnd, Failure> {
@@ -138,7 +150,7 @@ impl<'a> Run<'a> {
             return Err(Failure::input("reboot", "is set, and only root may reboot the host")
                 .hint(hint!("set `sudo: true` on this command")));
         }
-        let mut voiding = String::new();
+        let (mut voiding, mut opening) = (String::new(), None);
         match &self.command.identity {
             Some(Identity { role: Role::Delete, claim, claimant, .. }) => {
                 match claim.judge(claimant, Some(&mut shell)).await? {
@@ -150,13 +162,20 @@ impl<'a> Run<'a> {
                 }
             }
             _ if shell.has_a_journal() => {}
-            _ => drop(shell.ask_in_journal(":").await?),
+            _ => {
+                // That saves a round trip. If the script is refused for it, its data would be sent twice.
+                opening = script::data(self.command).is_none().then(|| shell.opening_unasked()).flatten();
+                if opening.is_none() {
+                    shell.ask_in_journal(":").await?;
+                }
+            }
         }
         self.identity = self.identity.filter(|_| shell.has_a_journal());
         (self.attempt, self.is_followed, self.has_looked) = (random_name(), false, false);
         let attempt = Attempt { name: &self.attempt.clone(), identity: self.identity, voiding: &voiding };
-        let must_be_current = self.outdated_shells < MAX_OUTDATED_SHELLS;
-        let (status, refusal) = self.send(&mut shell, &attempt, must_be_current).await?;
+        let current = if self.outdated_shells < MAX_OUTDATED_SHELLS { shell.is_current() } else { ":".into() };
+        let condition = format!("{}\n{current}", opening.unwrap_or_default());
+        let (status, refusal) = self.send(&mut shell, &attempt, &condition).await?;
         if status.is_none() || refusal.is_some() {
             self.progress = Progress::NotSent;
         }
@@ -167,7 +186,8 @@ impl<'a> Run<'a> {
                 Ok(Step::Start)
             }
             (Some(status), None) => Ok(Step::End(self.ended(shell, status).await)),
-            (_, Some(Refusal::HasARun)) => Ok(self.then(shell, Step::Look)),
+            (_, Some(Refusal::HasNews)) => Ok(self.then(shell, Step::Start)),
+            (_, Some(Refusal::HasARun | Refusal::NoJournal)) => Ok(self.then(shell, Step::Look)),
             (_, Some(Refusal::BeingUndone)) => Ok(self.pause(shell, "another command's `delete`", Step::Start).await),
             (_, Some(Refusal::NoRoom)) => {
                 (self.identity, self.had_no_room) = (None, true);
@@ -187,9 +207,9 @@ impl<'a> Run<'a> {
         &mut self,
         shell: &mut Shell,
         attempt: &Attempt<'_>,
-        must_be_current: bool,
+        condition: &str,
     ) -> Result<(Option<u32>, Option<Refusal>), Failure> {
-        let (script, data) = script::running(self.command, shell, attempt);
+        let script = script::running(self.command, shell, attempt);
         let (output, mut marks, mut refusal) = (self.output, Marks::new(attempt.name), None);
         output.clear();
         self.progress = Progress::Sent;
@@ -202,10 +222,9 @@ impl<'a> Run<'a> {
                 }
             }
         };
-        let status = match data {
-            Some(data) => shell.run_with_data(&script, data, must_be_current, sink).await,
-            None if must_be_current => shell.run_if_current(&script, sink).await,
-            None => shell.run(&script, sink).await.map(Some),
+        let status = match script::data(self.command) {
+            Some(data) => shell.run_with_data(condition, &script, data, sink).await,
+            None => shell.run_if(condition, &script, sink).await,
         };
         output.push(Channel::Stderr, &marks.finish());
         match &status {

@@ -58,8 +58,10 @@ pub struct Attempt<'a> {
 /// Why the script has not started the command.
 #[derive(Clone, Copy, Debug)]
 pub enum Refusal {
-    /// The journal has a run of this resource, or has had one since this shell last looked.
+    /// Something has happened since this shell's last reply, so the request may be one that the network has held back.
+    HasNews,
     HasARun,
+    NoJournal,
     BeingUndone,
     NoRoom,
     NoDirectory,
@@ -67,20 +69,27 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn named(name: &str) -> Option<Self> {
-        [Self::HasARun, Self::BeingUndone, Self::NoRoom, Self::NoDirectory]
+        [Self::HasNews, Self::HasARun, Self::NoJournal, Self::BeingUndone, Self::NoRoom, Self::NoDirectory]
             .into_iter()
             .find(|each| format!("{each:?}") == name)
     }
 }
 
-/// Everything travels through pipes and the environment, so that no value is an argument of a program. Also returns the
-/// data that the script expects on descriptor 7, if any.
-pub fn running<'a>(command: &Command<'a>, shell: &Shell, attempt: &Attempt) -> (String, Option<&'a [u8]>) {
-    let data = Some(command.stdin.as_bytes()).filter(|bytes| bytes.len() > MAX_QUOTED_BYTES || bytes.contains(&0));
-    let input = if data.is_some() { "cat <&7".into() } else { format!("put {}", word(command.stdin)) };
+/// What the script expects on descriptor 7.
+pub fn data<'a>(command: &Command<'a>) -> Option<&'a [u8]> {
+    Some(command.stdin.as_bytes()).filter(|bytes| bytes.len() > MAX_QUOTED_BYTES || bytes.contains(&0))
+}
+
+/// Everything travels through pipes and the environment, so that no value is an argument of a program.
+pub fn running(command: &Command, shell: &Shell, attempt: &Attempt) -> String {
+    let input = match data(command) {
+        Some(_) => r#"cat <&7 2>/dev/null | "$1""#.into(),
+        None if command.stdin.is_empty() => r#"("$1") </dev/null"#.into(),
+        None => format!(r#"put {} 2>/dev/null | "$1""#, word(command.stdin)),
+    };
     let (start, functions, name) = (starting(command, shell), trimmed(PROCESSES), attempt.name);
     let supervisor = format!(
-        "{{\n{PUT}\n{functions}j_mark={name} j_output=$1\ninput() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
+        "{{\n{PUT}\n{functions}j_mark={name} j_output=$1 j_boot=$2\nwith_input() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
         trimmed(SUPERVISE)
     );
     let supervising =
@@ -93,18 +102,17 @@ pub fn running<'a>(command: &Command<'a>, shell: &Shell, attempt: &Attempt) -> (
         Some(identity) => in_the_journal(identity, attempt, &entering, &supervising),
         None => format!("{entering}\n{supervising}"),
     };
-    (format!("{PUT}\n{refusing}\n{script}"), data)
+    format!("{PUT}\n{refusing}\n{script}")
 }
 
 fn in_the_journal(identity: &Identity, attempt: &Attempt, entering: &str, supervising: &str) -> String {
     let (holder, Attempt { name, voiding, .. }) = (&identity.claimant.holder, attempt);
     let (resource, undoing) = (&holder.resource, identity.claim.undoing().unwrap_or_default());
-    let [has_a_run, being_undone, no_room] = [Refusal::HasARun, Refusal::BeingUndone, Refusal::NoRoom];
+    let [has_news, has_a_run, no_journal, being_undone, no_room] =
+        [Refusal::HasNews, Refusal::HasARun, Refusal::NoJournal, Refusal::BeingUndone, Refusal::NoRoom];
     // A command and another's `delete` each enter their run before they look for the other, so one of them gives way.
     let (fields, giving_way) = match identity.role {
-        Role::Delete => {
-            (format!("undoes={undoing}"), format!("! j_has_news undo/{undoing}/ || withdraw {has_a_run:?}"))
-        }
+        Role::Delete => (format!("undoes={undoing}"), format!("! j_has_news undo/{undoing}/ || withdraw {has_news:?}")),
         Role::Work if undoing.is_empty() => (String::new(), String::new()),
         Role::Work => (
             format!("stack={} {}", holder.stack, identity.claim.summary()),
@@ -114,7 +122,9 @@ fn in_the_journal(identity: &Identity, attempt: &Attempt, entering: &str, superv
     format!(
         r#"j_run=$j_dir/run.{resource}
 withdraw() {{ rm -f "$j_run"; refuse $1; }}
-if j_has_news run/{resource}/ || [ -e "$j_run" ]; then refuse {has_a_run:?}; fi
+[ -n "$j_dir" ] && [ -e "$j_dir/shell.$j_self" ] || refuse {no_journal:?}
+if j_has_news run/{resource}/; then true >"$j_dir/shell.$j_self"; refuse {has_news:?}; fi
+[ ! -e "$j_run" ] || refuse {has_a_run:?}
 {entering}
 j_announce run/{resource}/
 umask 077; set -C
@@ -123,7 +133,7 @@ set +C; umask "$j_umask"
 printf '%s\n' attempt={name} key={key} {fields} "starter=$j_self" 2>/dev/null >>"$j_run" || withdraw {no_room:?}
 {giving_way}
 {voiding}
-{supervising} "$j_dir/output.{resource}.{name}" 8>>"$j_run"
+{supervising} "$j_dir/output.{resource}.{name}" "$j_boot" 8>>"$j_run"
 j_status=$?
 {{ while read -r j_line; do [ "$j_line" != stopped ] || ! j_is_attempt {resource} {name} || j_forget_run {resource}; done <"$j_run"; }} 2>/dev/null
 exit $j_status"#,

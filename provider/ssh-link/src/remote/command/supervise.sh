@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 # Runs one command, in a session of its own, so that it outlives the login. These are defined before this: the functions
-# `input` and `start`, those of process.sh, $j_mark, and, if there is a journal, $j_output and the run's file on descriptor 8.
+# `with_input` and `start`, those of process.sh, $j_mark, and, if there is a journal, $j_output and the run's file on descriptor 8.
 
 # Only the command itself heeds a TERM, be it ours or its own `kill 0`. `start` lets these through again.
 trap '' TERM HUP PIPE
@@ -54,30 +54,31 @@ store() {
     exec cat
 } >/dev/null 2>&1
 
-# Passes a stream on, and stores it. The command never notices that the link or the disk has failed.
-keep() {
-    if [ -n "$j_output" ] && true 2>/dev/null >/dev/fd/1; then
-        { tee /dev/fd/2 2>&7 | store "$1"; } 7>&1
-    else
-        record incomplete
-        cat 2>/dev/null || cat >/dev/null
-    fi
-}
-
 run() {
     tell started
-    input 2>/dev/null | start 2>&1 >&5 4>&- 5>&- 6>&- 7<&- 8>&- 9>&-
+    with_input run_command
     status=$?
     echo $status >&6
     record "status=$status"
     tell exited
 }
 
-# The command gets pipes of its own. Their end shows that nothing of it can still print, which is when `ssh` returns.
-# Each `cat` is there to be killed by a later login, if the link falls silent and holds it up.
+run_command() { start 2>&1 >&5 4>&- 5>&- 6>&- 7<&- 8>&- 9>&-; }
+relay() { cat || cat >/dev/null; } 2>/dev/null
+
+# The command gets pipes of its own. Their end shows that nothing of it can still print, which is when `ssh` returns. It
+# never notices that the link or the disk has failed, since `tee` goes on. If the link falls silent, a later login kills
+# the `cat` that it holds up.
 status=$(
     exec 6>&1
-    { { run | keep stderr; } 9>&1 | cat >&2 2>/dev/null; } 5>&1 | keep stdout | cat >&4 2>/dev/null
+    if [ -n "$j_output" ] && true 2>/dev/null >/dev/fd/1; then
+        {
+            { run | tee /dev/fd/2 2>&9 | store stderr; } 9>&1 | cat >&2 2>/dev/null
+        } 5>&1 | { tee /dev/fd/2 2>&9 | store stdout; } 9>&1 | cat >&4 2>/dev/null
+    else
+        record incomplete
+        { run 9>&1 | relay >&2; } 5>&1 | relay >&4
+    fi
 )
 record finished
 

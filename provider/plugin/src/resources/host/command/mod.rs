@@ -126,13 +126,14 @@ impl SshCommand {
 }
 
 impl Declared<SshCommand> {
-    fn surroundings(&self) -> serde_json::Value {
-        json!([self.stdin.filled(), self.directory.filled(), self.environment.filled()])
+    /// A digest, since `stdin` can be large.
+    fn surroundings(&self) -> String {
+        let small = json!([self.directory.filled(), self.environment.filled()]).to_string();
+        digest([self.stdin.as_deref().unwrap_or_default(), &small])
     }
 
     fn claim(&self, urn: &str) -> CommandClaim {
-        let with_surroundings =
-            |delete| digest([json!([delete, self.surroundings(), self.working_user()]).to_string()]);
+        let with_surroundings = |delete: &str| digest([delete, &self.surroundings(), &self.working_user()]);
         let delete = self.text(Script::Delete).map(with_surroundings);
         CommandClaim { delete, create: (*self.create).clone(), name: Urn(urn).name().to_owned() }
     }
