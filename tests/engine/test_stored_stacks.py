@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from lab import Key
 from lab.cloud import RECORD
 from lab.images import images_on
+from lab.journal import leftovers, settle
 from lab.stored import add_local_daemon, copied_files, load_stored_image, new_stack, put_back
 from lab.tools import REPOSITORY, plugin_binary, tool
 
@@ -174,6 +176,35 @@ def test_the_second_release_takes_an_edit_and_runs_its_stored_delete(lab):
 
     stack.run("destroy", "--skip-preview")
     assert commands.read_text() == "update\ndelete\n"
+
+
+@pytest.mark.cli
+@pytest.mark.scenario
+@pytest.mark.parametrize(
+    ("release", "kinds", "log"),
+    [
+        ("0.1.0", "Ready|Tunnel", ""),
+        ("0.2.0", "Ready|Command|File|Directory|DockerImage", "create\n"),
+    ],
+)
+def test_the_resources_of_a_stored_stack_can_be_renamed(lab, release, kinds, log):
+    stack, server, _ = restore(lab, FIXTURES / release)
+    program, commands = stack.project / "index.js", server.sandbox.path("/run/commands")
+    commands.touch()
+    held = copied_files(server), images_on(server.docker), server.docker.containers()
+    names = re.findall(rf'ssh\.Ssh(?:{kinds})\("([\w-]+)"', program.read_text())
+    program.write_text(re.sub(rf'(ssh\.Ssh(?:{kinds})\(")', r"\1new-", program.read_text()))
+
+    changes = stack.run("up", "--skip-preview").changes("ssh:")
+    assert len(names) >= 2
+    assert changes >= {step for old in names for step in [("create", f"new-{old}"), ("delete", old)]}
+    assert (copied_files(server), images_on(server.docker), server.docker.containers()) == held
+    assert commands.read_text() == log
+
+    stack.run("destroy", "--skip-preview")
+    settle(server)
+    assert (copied_files(server), images_on(server.docker), leftovers(server)) == ({}, [], [])
+    assert commands.read_text() == log + log.replace("create", "delete")
 
 
 @pytest.mark.cli

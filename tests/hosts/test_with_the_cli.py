@@ -5,6 +5,7 @@ import time
 
 import pytest
 from lab import wait_until
+from lab.journal import leftovers, settle
 from lab.site import read_tree, write_tree
 
 pytestmark = pytest.mark.cli
@@ -75,8 +76,9 @@ def inodes(top):
     return {path: path.stat().st_ino for path in top.rglob("*")}
 
 
-def notes(machine):
-    return list(machine.accounts.home().glob(".pulumi-ssh-*"))
+def journal_of(machine):
+    settle(machine)
+    return leftovers(machine)
 
 
 def up(stack, *flags, **options):
@@ -172,10 +174,9 @@ def test_renamed_resources_keep_their_files_until_destroy(lab, machine, disk):
     }
     assert read_tree(disk) == {"etc/env": "text"} | below("www/site", TREE)
     assert inodes(disk) == before
-    assert len(notes(machine)) == 2
 
     stack.run("destroy", "--skip-preview")
-    assert (read_tree(disk), notes(machine)) == ({}, [])
+    assert (read_tree(disk), journal_of(machine)) == ({}, [])
 
 
 def test_replaced_resources_keep_their_files_until_destroy(lab, machine, disk):
@@ -192,7 +193,7 @@ def test_replaced_resources_keep_their_files_until_destroy(lab, machine, disk):
 
     stack.run("destroy", "--skip-preview")
     assert log.read_text().split() == ["create", "create", "delete"]
-    assert (read_tree(disk), notes(machine)) == ({}, [])
+    assert (read_tree(disk), journal_of(machine)) == ({}, [])
 
 
 def test_a_saved_plan_holds_for_a_source_that_is_made_later_and_for_a_new_key(lab, cloud):
@@ -351,18 +352,65 @@ def test_source_starts_at_the_project_when_main_is_a_subfolder(lab, machine, dis
     assert read_tree(disk) == {"a": "a"} | below("site", TREE)
 
 
-def test_a_refresh_brings_back_what_a_targeted_delete_of_the_old_name_took(lab, machine, disk):
+def test_a_targeted_delete_of_the_old_names_takes_nothing_from_the_new_ones(lab, machine, disk):
     site = directory(disk / "site")
-    stack = stack_on(lab, machine, old=site)
+    start = command(f"echo old >{disk}/runs", delete=f"rm {disk}/runs")
+    stack = stack_on(lab, machine, oldSite=site, oldStart=start)
     up(stack)
-    old = stack.urn("ssh:index:SshDirectory", "old")
-    stack.settings["resources"] = {"new": site}
-    up(stack, "--target", old.removesuffix("old") + "new")
-    stack.run("destroy", "--skip-preview", "--target", old)
-    assert (stack.names("ssh:"), read_tree(disk)) == (["new"], {})
+    old = [f"--target={urn}" for urn in stack.ids("ssh:")]
+    edited = start | {"create": f"echo new >{disk}/runs"}
+    stack.settings["resources"] = {"newSite": site, "newStart": edited}
+    up(stack, *(flag.replace("::old", "::new") for flag in old))
+    assert len(stack.names("ssh:")) == 4
+    stack.run("destroy", "--skip-preview", *old)
+    assert sorted(stack.names("ssh:")) == ["newSite", "newStart"]
+    assert read_tree(disk) == {"runs": "new\n"} | below("site", TREE)
 
-    up(stack, "--refresh")
-    assert read_tree(disk) == below("site", TREE)
+    stack.run("destroy", "--skip-preview")
+    assert (read_tree(disk), journal_of(machine)) == ({}, [])
+
+
+def test_the_old_path_stays_until_the_update_has_passed(lab, machine, disk):
+    site = directory(disk / "1")
+    smoke = command("true", options={"dependsOn": ["site"]})
+    stack = stack_on(lab, machine, site=site, smoke=smoke)
+    up(stack)
+
+    site["path"], smoke["create"] = str(disk / "2"), "false"
+    up(stack, fails=True)
+    assert read_tree(disk) == below("1", TREE) | below("2", TREE)
+
+    site["path"], smoke["create"] = str(disk / "1"), "true"
+    up(stack)
+    assert read_tree(disk) == below("1", TREE)
+
+    site["path"] = str(disk / "3")
+    up(stack)
+    assert read_tree(disk) == below("3", TREE)
+    stack.run("destroy", "--skip-preview")
+    assert (read_tree(disk), journal_of(machine)) == ({}, [])
+
+
+def test_the_next_up_picks_up_the_command_of_a_killed_one(lab, machine, disk):
+    migrate = command(
+        f"echo began >>{disk}/log; echo one; until [ -e {disk}/go ]; do sleep 0.1; done; echo two",
+        logging="stdout",
+    )
+    stack = stack_on(lab, machine, migrate=migrate)
+    killed = stack.start("up", "--skip-preview")
+    wait_until((disk / "log").exists, "the command")
+    killed.process.kill()
+    killed.finish(fails=True)
+    stack.run("cancel")
+
+    following = stack.start("up", "--skip-preview")
+    following.wait_for(" one")
+    (disk / "go").touch()
+    following.finish()
+    assert (stack.outputs(), (disk / "log").read_text()) == ({"migrate": "one\ntwo\n"}, "began\n")
+
+    up(stack, "--replace", stack.urn("ssh:index:SshCommand", "migrate"))
+    assert ((disk / "log").read_text(), journal_of(machine)) == ("began\n" * 2, [])
 
 
 def test_a_new_address_changes_nothing_and_a_vm_deleted_first_is_followed(lab, cloud):

@@ -24,7 +24,7 @@ pub struct SshDirectory {
     #[serde(flatten)]
     owners: Owners,
     /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home.
-    /// Missing folders are made.
+    /// Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
     path: Property<String>,
     /// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be
     /// made during the update.

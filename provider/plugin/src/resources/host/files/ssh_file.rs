@@ -22,7 +22,7 @@ pub struct SshFile {
     #[serde(flatten)]
     owners: Owners,
     /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a
-    /// symlink at this path is replaced.
+    /// symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
     path: Property<String>,
     /// The file's text. Give either this or `source`.
     #[schemars(extend("bulky" = true))]
