@@ -10,7 +10,7 @@ using Pulumi.Serialization;
 namespace Pulumi.Ssh
 {
     /// <summary>
-    /// A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
+    /// A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
     /// 
     /// It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
     /// 
@@ -114,7 +114,7 @@ namespace Pulumi.Ssh
         public Input<string> Create { get; set; } = null!;
 
         /// <summary>
-        /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+        /// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
         /// </summary>
         [Input("delete")]
         public Input<string>? Delete { get; set; }

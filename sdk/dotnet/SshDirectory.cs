@@ -132,7 +132,7 @@ namespace Pulumi.Ssh
         public Input<string>? Owner { get; set; }
 
         /// <summary>
-        /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+        /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
         /// </summary>
         [Input("path", required: true)]
         public Input<string> Path { get; set; } = null!;

@@ -125,7 +125,7 @@ namespace Pulumi.Ssh
         public Input<string>? Owner { get; set; }
 
         /// <summary>
-        /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
+        /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
         /// </summary>
         [Input("path", required: true)]
         public Input<string> Path { get; set; } = null!;

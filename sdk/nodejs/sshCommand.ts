@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
+ * A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
  *
  * It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
  *
@@ -133,7 +133,7 @@ export interface SshCommandArgs {
      */
     create: pulumi.Input<string>;
     /**
-     * The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+     * The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
      */
     delete?: pulumi.Input<string | undefined>;
     /**

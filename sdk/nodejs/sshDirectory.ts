@@ -139,7 +139,7 @@ export interface SshDirectoryArgs {
      */
     owner?: pulumi.Input<string | undefined>;
     /**
-     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
      */
     path: pulumi.Input<string>;
     /**

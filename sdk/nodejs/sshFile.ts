@@ -137,7 +137,7 @@ export interface SshFileArgs {
      */
     owner?: pulumi.Input<string | undefined>;
     /**
-     * The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
+     * The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
      */
     path: pulumi.Input<string>;
     /**

@@ -197,7 +197,9 @@ def test_the_resources_of_a_stored_stack_can_be_renamed(lab, release, kinds, log
 
     changes = stack.run("up", "--skip-preview").changes("ssh:")
     assert len(names) >= 2
-    assert changes >= {step for old in names for step in [("create", f"new-{old}"), ("delete", old)]}
+    assert changes >= {
+        step for old in names for step in [("create", f"new-{old}"), ("delete", old)]
+    }
     assert (copied_files(server), images_on(server.docker), server.docker.containers()) == held
     assert commands.read_text() == log
 

@@ -12,7 +12,7 @@ import (
 	"pulumi-ssh/sdk/go/ssh/internal"
 )
 
-// A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
+// A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
 //
 // It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 //
@@ -116,7 +116,7 @@ type sshCommandArgs struct {
 	Connection Connection `pulumi:"connection"`
 	// The command for the user's login shell, under 128 KiB.
 	Create string `pulumi:"create"`
-	// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+	// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
 	Delete *string `pulumi:"delete"`
 	// The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
 	Directory *string `pulumi:"directory"`
@@ -152,7 +152,7 @@ type SshCommandArgs struct {
 	Connection ConnectionInput
 	// The command for the user's login shell, under 128 KiB.
 	Create pulumi.StringInput
-	// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+	// The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
 	Delete pulumi.StringPtrInput
 	// The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
 	Directory pulumi.StringPtrInput

@@ -124,7 +124,7 @@ type sshDirectoryArgs struct {
 	Mode *string `pulumi:"mode"`
 	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner *string `pulumi:"owner"`
-	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
 	Path string `pulumi:"path"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
@@ -154,7 +154,7 @@ type SshDirectoryArgs struct {
 	Mode pulumi.StringPtrInput
 	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner pulumi.StringPtrInput
-	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
 	Path pulumi.StringInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput

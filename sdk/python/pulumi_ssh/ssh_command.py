@@ -42,7 +42,7 @@ class SshCommandArgs:
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] create: The command for the user's login shell, under 128 KiB.
-        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
         :param pulumi.Input[Union[_builtins.str, 'Logging']] logging: Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
@@ -116,7 +116,7 @@ class SshCommandArgs:
     @pulumi.getter
     def delete(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+        The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
         """
         return pulumi.get(self, "delete")
 
@@ -305,7 +305,7 @@ class SshCommand(pulumi.CustomResource):
                  update: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
+        A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
 
         It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 
@@ -329,7 +329,7 @@ class SshCommand(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] create: The command for the user's login shell, under 128 KiB.
-        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor after the `create`, in the same `up`, of a resource that replaces this one or is the same under another name.
+        :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
         :param pulumi.Input[Union[_builtins.str, 'Logging']] logging: Which output shows in Pulumi's log. By default the status shows stderr, and of stdout only how much has come, and an error quotes the end of both.
@@ -351,7 +351,7 @@ class SshCommand(pulumi.CustomResource):
                  args: SshCommandArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A command on a host, run as `ssh host command` would run it, and sent at most once in an operation.
+        A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
 
         It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 

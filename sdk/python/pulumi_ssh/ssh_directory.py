@@ -38,7 +38,7 @@ class SshDirectoryArgs:
         The set of arguments for constructing a SshDirectory resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
         :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
@@ -91,7 +91,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def path(self) -> pulumi.Input[_builtins.str]:
         """
-        The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+        The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
         """
         return pulumi.get(self, "path")
 
@@ -277,7 +277,7 @@ class SshDirectory(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
         :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
-        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made.
+        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo`. A login that is root already does not call it. Default: false.

@@ -38,7 +38,7 @@ class SshFileArgs:
         The set of arguments for constructing a SshFile resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
+        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
         :param pulumi.Input[_builtins.str] content: The file's text. Give either this or `source`.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
@@ -92,7 +92,7 @@ class SshFileArgs:
     @pulumi.getter
     def path(self) -> pulumi.Input[_builtins.str]:
         """
-        The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
+        The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
         """
         return pulumi.get(self, "path")
 
@@ -278,7 +278,7 @@ class SshFile(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] mode: The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
         :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
-        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced.
+        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.str] source: A local file to copy, relative to the project. It may be made during the update.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo`. A login that is root already does not call it. Default: false.

@@ -165,7 +165,9 @@ def test_a_stack_that_holds_the_names_of_images_for_too_long(lab, shipping):
     # The `sh` of BusyBox would use its own `mv`.
     (host.folder / "bin/sh").unlink()
     (host.folder / "bin/sh").symlink_to("/bin/dash")
-    host.install("mv", f'touch {gate}/held; until [ -e {gate}/open ]; do sleep 0.05; done; /bin/mv "$@"')
+    host.install(
+        "mv", f'touch {gate}/held; until [ -e {gate}/open ]; do sleep 0.05; done; /bin/mv "$@"'
+    )
     other, inputs = shipping.plugin, shipping.inputs(image="one:dev", timeoutSeconds=3)
     holding = in_background(lambda: other.create(KIND, inputs, name="other/it"))
     wait_until((gate / "held").exists, "the other stack")

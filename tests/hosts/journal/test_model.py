@@ -105,7 +105,10 @@ def test_files_and_commands(app_site):
 
     def folder(stack):
         path = place(stack, "opt/app", "opt/app", "opt/app/sub", "opt/releases/1")
-        return "SshDirectory", site.access | {"path": path, "source": str(stack.rng.choice(sources))}
+        return "SshDirectory", site.access | {
+            "path": path,
+            "source": str(stack.rng.choice(sources)),
+        }
 
     def file(stack):
         path = place(stack, "opt/app/a", "opt/app/sub/b", "opt/env")

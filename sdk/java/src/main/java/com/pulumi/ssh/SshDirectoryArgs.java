@@ -112,14 +112,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made.
+     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
      * 
      */
     @Import(name="path", required=true)
     private Output<String> path;
 
     /**
-     * @return The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made.
+     * @return The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
      * 
      */
     public Output<String> path() {
@@ -389,7 +389,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made.
+         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
          * 
          * @return builder
          * 
@@ -400,7 +400,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made.
+         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
          * 
          * @return builder
          * 

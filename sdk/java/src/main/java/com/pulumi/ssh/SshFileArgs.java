@@ -111,14 +111,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced.
+     * The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
      * 
      */
     @Import(name="path", required=true)
     private Output<String> path;
 
     /**
-     * @return The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced.
+     * @return The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
      * 
      */
     public Output<String> path() {
@@ -378,7 +378,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced.
+         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
          * 
          * @return builder
          * 
@@ -389,7 +389,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced.
+         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
          * 
          * @return builder
          * 
