@@ -89,7 +89,8 @@ def test_with_the_link_cut_at_any_point_each_file_is_old_or_new(either_site, sou
 def test_a_first_copy_whose_answer_is_lost_still_owns_its_files(site, source):
     relay, connection = behind_a_relay(site)
     gate = site.lab.folder("gate") / "open"
-    site.machine.install("mv", f'/bin/mv "$@"; until [ -e {gate} ]; do sleep 0.1; done')
+    waiting = f"until [ -e {gate} ]; do sleep 0.1; done"
+    site.machine.install("mv", f'/bin/mv "$@"; case $* in *.pulumi-ssh-*) {waiting} ;; esac')
     path, tree = site.disk / "new/app", {"a": "1", "b/c": "2"}
     copying = in_background(
         lambda: site.folder(path, write_tree(source, tree), connection=connection)

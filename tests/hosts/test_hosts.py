@@ -190,5 +190,5 @@ def test_all_kinds_share_one_login_and_get_a_new_one_when_it_ends(either_site, s
 
     site.machine.sshd.restart()
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(site.next_operation().delete, made))
+        list(pool.map(site.plugin.delete, made))
     assert site.machine.sshd.logins() == 2 and read_tree(site.disk) == {}

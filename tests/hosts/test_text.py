@@ -160,6 +160,7 @@ def test_a_file_is_never_readable_beyond_its_mode(site, source, has_default_acl)
         os.setxattr(site.disk, "system.posix_acl_default", acl)
     write_tree(source, {"new/key": "secret", "key": "secret"})
     seen = site.disk / "seen"
+    (site.disk / "app").mkdir()
     drafts = "-name '.pulumi-ssh-*' -prune \\( -type f -o -printf '%m %u\\n' \\)"
     look = f"find {site.disk}/app {drafts} -o -type f -printf '%m\\n'"
     site.machine.install("tar", f'/bin/tar "$@" && {look} >>{seen}')

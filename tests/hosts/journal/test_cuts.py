@@ -149,7 +149,8 @@ class Gated:
         self.site, self.relay = site, Relay(site.lab, site.machine)
         self.log, self.gate = site.disk / "log", site.disk / "gate"
         create = (
-            f"echo began >>{self.log}; echo waiting >&2; until [ -e {self.gate} ]; do sleep 0.05; done; "
+            f"echo began >>{self.log}; echo waiting >&2; "
+            f"until [ -e {self.gate} ]; do sleep 0.05; done; "
             f"seq 2000000; echo ended >>{self.log}; {ending}"
         )
         connection = site.connection(host=self.relay.address)

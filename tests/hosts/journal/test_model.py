@@ -1,4 +1,4 @@
-"""Two stacks change their programs at random, on one host at once. Nothing that one holds is lost."""
+"""Two stacks change at random, on one host at once. Nothing that one of them holds is lost."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,7 @@ TREES = [["a", "sub/b"], ["a", "c"], ["sub/b", "sub/deep/d"]]
 
 @dataclass
 class Stack:
-    """What the engine does: it compares and creates, and deletes only once all of that has passed."""
+    """As the engine does, it compares and creates, and deletes once all of that has passed."""
 
     name: str
     new_plugin: object

@@ -1,18 +1,12 @@
-# shellcheck shell=sh disable=SC2154,SC3067 # process.sh sets some variables, and every `sh` in use has -O.
+# shellcheck shell=sh disable=SC2154,SC3067 # process.sh sets some variables, and every `sh` in use has -O and -k.
 # Opening the journal in a shell, and removing it when the last shell leaves it empty.
 
 # Makes a place ready, or fails. No other user may own it or enter it.
 j_enter() {
     j_place=$1 j_dir=$1/$2
     if [ ! -e "$j_place" ]; then
-        # A home may lack .local/state. What we make of that goes with the journal.
-        case $j_place in */.local/state/pulumi-ssh)
-            j_made=
-            if mkdir -m 700 "${j_place%/*/*}"; then j_made=2; fi
-            if mkdir -m 700 "${j_place%/*}"; then j_made=${j_made:-1}; fi
-            mkdir -m 700 "$j_place" && [ -n "$j_made" ] && true >"$j_place/made-$j_made"
-            ;;
-        esac
+        # A home may lack .local/state. The sticky bit, which does nothing in a private folder, marks what goes with the journal.
+        case $j_place in */.local/state/pulumi-ssh) mkdir -m 1700 "${j_place%/*/*}" "${j_place%/*}" ;; esac
         mkdir -m 700 "$j_place" "$j_dir"
         j_is_ours "$j_place" || return
     else
@@ -21,6 +15,14 @@ j_enter() {
     fi
     j_is_ours "$j_dir" && true >"$j_dir/shell.$j_self"
 } 2>/dev/null
+
+# Other shells may be removing the empty journal just now.
+j_enter_with_retries() {
+    for j_line in 1 2 3 4 5 6; do
+        j_enter "$@" && return
+    done
+    return 1
+}
 
 j_is_ours() { [ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]; }
 
@@ -49,9 +51,7 @@ j_begin() {
         trap j_close EXIT
         trap exit HUP PIPE TERM
         umask 077
-        # Another shell may be removing the empty journal just now.
-        j_enter "$1" "$j_version" || j_enter "$1" "$j_version" || j_enter "$1" "$j_version" ||
-            j_enter "$2" v1 || j_enter "$2" v1 || { j_close; }
+        j_enter_with_retries "$1" "$j_version" || j_enter_with_retries "$2" v1 || j_close
         umask "$j_umask"
     fi
     printf 'at %s\n' "$j_dir"
@@ -73,21 +73,16 @@ j_begin_unasked() {
 j_close() {
     j_dir=
     for j_folder in "$j_usual" "$j_fallback"; do
-        j_place=${j_folder%/*}
-        j_is_ours "$j_place" || continue
+        j_is_ours "${j_folder%/*}" || continue
         set --
         for j_file in "$j_folder"/shell.* "$j_folder"/lock.* "$j_folder"/draft.*; do
             if [ "${j_file##*.}" = "$j_self" ] || ! j_is_alive "${j_file##*.}"; then set -- "$@" "$j_file"; fi
         done
         rm -f "$@"
-        rmdir "$j_folder" || [ ! -e "$j_folder" ] || continue
-        for j_made in "$j_place"/made-[12]; do :; done
-        if [ ! -e "$j_made" ]; then
-            rmdir "$j_place"
-        elif rm -f "$j_made" && rmdir "$j_place"; then
-            rmdir "${j_place%/*}" && [ "${j_made##*-}" = 2 ] && rmdir "${j_place%/*/*}"
-        else
-            true >"$j_made"
-        fi
+        rmdir "$j_folder" "${j_folder%/*}"
     done
+    case $j_usual in */.local/state/pulumi-ssh/*)
+        for j_folder in "${j_usual%/*/*}" "${j_usual%/*/*/*}"; do [ ! -k "$j_folder" ] || rmdir "$j_folder"; done
+        ;;
+    esac
 } 2>/dev/null
