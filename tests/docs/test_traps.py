@@ -19,7 +19,7 @@ from lab.tools import REPOSITORY
         ("tunnels", "Several services", ["`machine`", "put the forward back"]),
         ("files", "What is copied", ["`.git`"]),
         ("files", "How files arrive", ["inode", "container"]),
-        ("files", "Renaming a resource", ["`aliases`", "`pulumi destroy --target`", "`machine`"]),
+        ("files", "Renaming a resource", ["`aliases`", "journal", "`machine`"]),
         (
             "migrating",
             "From pulumi-command",

@@ -81,7 +81,7 @@ def test_with_the_link_cut_at_any_point_each_file_is_old_or_new(either_site, sou
         assert read_tree(path) == read_tree(source)
     assert errors
     for error in errors:
-        Hint("run the same Pulumi command again").is_in(error)
+        Hint("run the same Pulumi command again, which finishes").is_in(error)
     site.next_operation().delete(state[0])
     assert read_tree(site.disk) == {}
 
@@ -90,7 +90,7 @@ def test_a_first_copy_whose_answer_is_lost_still_owns_its_files(site, source):
     relay, connection = behind_a_relay(site)
     gate = site.lab.folder("gate") / "open"
     waiting = f"until [ -e {gate} ]; do sleep 0.1; done"
-    site.machine.install("mv", f'/bin/mv "$@"; case $* in *.pulumi-ssh-*) {waiting} ;; esac')
+    site.machine.install("mv", f'/bin/mv "$@"; case $PWD in *.pulumi-ssh-*) {waiting} ;; esac')
     path, tree = site.disk / "new/app", {"a": "1", "b/c": "2"}
     copying = in_background(
         lambda: site.folder(path, write_tree(source, tree), connection=connection)

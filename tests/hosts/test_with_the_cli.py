@@ -393,7 +393,8 @@ def test_the_old_path_stays_until_the_update_has_passed(lab, machine, disk):
 
 def test_the_next_up_picks_up_the_command_of_a_killed_one(lab, machine, disk):
     migrate = command(
-        f"echo began >>{disk}/log; echo one; until [ -e {disk}/go ]; do sleep 0.1; done; echo two",
+        f"echo began >>{disk}/log; echo halfway; "
+        f"until [ -e {disk}/go ]; do sleep 0.1; done; echo done",
         logging="stdout",
     )
     stack = stack_on(lab, machine, migrate=migrate)
@@ -404,10 +405,13 @@ def test_the_next_up_picks_up_the_command_of_a_killed_one(lab, machine, disk):
     stack.run("cancel")
 
     following = stack.start("up", "--skip-preview")
-    following.wait_for(" one")
+    following.wait_for("halfway")
     (disk / "go").touch()
     following.finish()
-    assert (stack.outputs(), (disk / "log").read_text()) == ({"migrate": "one\ntwo\n"}, "began\n")
+    assert (stack.outputs(), (disk / "log").read_text()) == (
+        {"migrate": "halfway\ndone\n"},
+        "began\n",
+    )
 
     up(stack, "--replace", stack.urn("ssh:index:SshCommand", "migrate"))
     assert ((disk / "log").read_text(), journal_of(machine)) == ("began\n" * 2, [])

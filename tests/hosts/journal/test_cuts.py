@@ -349,6 +349,15 @@ def test_stdin_arrives_whole_as_data(lab, kind):
         assert (site.disk / "stdin").read_text() == text
 
 
+@pytest.mark.parametrize("kind", ["gnu-sh", "gnu-bash", "busybox-dropbear"])
+def test_a_command_at_every_limit_at_once(lab, kind):
+    site = Site(lab, kind)
+    environment = {f"V{n}": "'" * 130_000 for n in range(8)}
+    command = 'wc -c; echo "${#V0} ${#V7}" # '.ljust((128 << 10) - 1, "'")
+    printed = site.stdout(command, environment=environment, stdin="'" * (16 << 20))
+    assert printed.split() == [str(16 << 20), "130000", "130000"]
+
+
 def test_stdin_is_never_taken_for_a_script(site):
     inputs = {"create": "cat", "stdin": f"touch {site.disk}/ran\n" * 1000}
     head = site.machine.folder / "bin/head"

@@ -4,9 +4,9 @@
 # Prints the path of each claim of the kind $1, and then its lines as one. A place that is not in use now may have been before.
 j_claims() {
     for j_folder in "$j_usual" "$j_fallback"; do
-        j_is_ours "${j_folder%/*}" && j_is_ours "$j_folder" || continue
+        j_is_trusted "$j_folder" || continue
         for j_file in "$j_folder/claim.$1".*; do
-            [ -f "$j_file" ] && [ -O "$j_file" ] || continue
+            { [ -f "$j_file" ] && [ -O "$j_file" ]; } || continue
             # One that has just been dropped is not damaged.
             j_text=
             { while read -r j_line; do j_text="$j_text $j_line"; done <"$j_file"; } 2>/dev/null || [ -e "$j_file" ] || continue
@@ -15,6 +15,8 @@ j_claims() {
     done
     return 0
 }
+
+j_is_trusted() { j_is_ours "${1%/*}" && j_is_ours "$1"; }
 
 j_newline='
 '
@@ -32,7 +34,7 @@ j_drop() {
     j_patterns=$*
     set --
     for j_folder in "$j_usual" "$j_fallback"; do
-        j_is_ours "${j_folder%/*}" && j_is_ours "$j_folder" || continue
+        j_is_trusted "$j_folder" || continue
         set -f
         for j_pattern in $j_patterns; do
             set +f
@@ -50,7 +52,8 @@ j_relate() {
     j_delete=$1 j_instance=$2 j_after='' j_beside=''
     shift 2
     for j_file in "$j_dir"/claim.command.*; do
-        read -r j_line j_text <"$j_file" && [ "$j_line" = "delete=$j_delete" ] || continue
+        read -r j_line j_text <"$j_file" || continue
+        [ "$j_line" = "delete=$j_delete" ] || continue
         if [ "${j_file##*.}" != "$j_instance" ]; then
             j_after=$j_after,${j_file##*.}
         else

@@ -5,7 +5,7 @@
 
 j_announce() {
     for j_file in "$j_dir"/shell.*; do
-        [ "$j_file" != "$j_dir/shell.$j_self" ] && [ -e "$j_file" ] || continue
+        if [ "$j_file" = "$j_dir/shell.$j_self" ] || [ ! -e "$j_file" ]; then continue; fi
         # On a full disk, a missing file says as much.
         for j_topic; do echo "$j_topic"; done >>"$j_file" || rm -f "$j_file"
     done

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2034 # Other files use the variables.
 # Telling whether a process still runs. Its number alone does not do, since the system gives that out again.
 
 # Sets $j_process to a name that no other process has had or will have, and $j_group to the process group.

@@ -63,6 +63,7 @@ run() {
     tell exited
 }
 
+# shellcheck disable=SC2317 # `with_input` calls it.
 run_command() { start 2>&1 >&5 4>&- 5>&- 6>&- 7<&- 8>&- 9>&-; }
 relay() { cat || cat >/dev/null; } 2>/dev/null
 
