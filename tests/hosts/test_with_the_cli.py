@@ -370,6 +370,44 @@ def test_a_targeted_delete_of_the_old_names_takes_nothing_from_the_new_ones(lab,
     assert (read_tree(disk), journal_of(machine)) == ({}, [])
 
 
+def test_a_refresh_does_not_pass_the_old_name_off_as_a_neighbour(lab, machine, disk):
+    start = command(f"echo old >{disk}/runs", delete=f"rm {disk}/runs")
+    stack = stack_on(lab, machine, old=start)
+    up(stack)
+    stack.settings["resources"] = {"new": start | {"create": f"echo new >{disk}/runs"}}
+    assert "would undo the work of new" in up(stack, "--refresh").output
+    assert read_tree(disk) == {"runs": "new\n"}
+
+    smoke = command("false", options={"dependsOn": ["new"]})
+    stack.settings["resources"]["smoke"] = smoke
+    up(stack, "--replace", stack.urn("ssh:index:SshCommand", "new"), fails=True)
+    stack.run("destroy", "--skip-preview", "--refresh")
+    assert (read_tree(disk), journal_of(machine)) == ({}, [])
+
+
+@pytest.mark.parametrize("has_a_claim", [True, False])
+def test_a_destroy_voids_the_command_of_a_killed_up(lab, machine, disk, has_a_claim):
+    migrate = command(
+        f"echo began >>{disk}/log; until [ -e {disk}/go ]; do sleep 0.1; done",
+        options={"dependsOn": ["first"]},
+    )
+    first = command("true", **({"delete": "true"} if has_a_claim else {}))
+    stack = stack_on(lab, machine, first=first, migrate=migrate)
+    killed = stack.start("up", "--skip-preview")
+    wait_until((disk / "log").exists, "the command")
+    killed.process.kill()
+    killed.finish(fails=True)
+    stack.run("cancel")
+    (disk / "go").touch()
+    settle(machine)
+
+    stack.run("destroy", "--skip-preview")
+    # Without a delete to run, a destroy does not connect.
+    assert (journal_of(machine) == []) == has_a_claim
+    up(stack)
+    assert (disk / "log").read_text() == "began\n" * 2
+
+
 def test_the_old_path_stays_until_the_update_has_passed(lab, machine, disk):
     site = directory(disk / "1")
     smoke = command("true", options={"dependsOn": ["site"]})
@@ -407,7 +445,7 @@ def test_the_next_up_picks_up_the_command_of_a_killed_one(lab, machine, disk):
     following = stack.start("up", "--skip-preview")
     following.wait_for("halfway")
     (disk / "go").touch()
-    following.finish()
+    assert "picking up the `create`" in following.finish().output
     assert (stack.outputs(), (disk / "log").read_text()) == (
         {"migrate": "halfway\ndone\n"},
         "began\n",

@@ -59,10 +59,77 @@ def test_a_new_path_is_a_replacement_unless_nothing_would_move(site):
         ({"path": "./conf"}, {}, []),
         ({"path": site.machine.accounts.home() / "conf"}, {}, []),
         ({"content": "new"}, {}, []),
-        ({"path": "/conf"}, {"ignoreChanges": ["content"]}, []),
+        ({"path": "/conf"}, {"ignoreChanges": ["content"]}, ["path"]),
+        ({"path": "~/conf/main"}, {}, []),
     ]:
         diff = site.plugin.diff(old, changed(old, **changes), **options)
         assert diff.replaces == replaces, changes
+
+
+def test_a_file_moves_into_a_folder_of_its_name_and_back(site):
+    file = site.file(site.disk / "conf")
+    for name in ("conf/main", "conf"):
+        assert not site.plugin.diff(file, changed(file, path=site.disk / name)).replaces
+        file = site.change(file, path=site.disk / name)
+        assert read_tree(site.disk) == {name: "text"}
+
+
+@pytest.mark.parametrize("deletes_first", [False, True])
+def test_ignored_content_stays_if_the_new_path_leads_to_the_old_place(site, deletes_first):
+    old = site.file(site.disk / "seed")
+    (site.disk / "seed").write_text("edited")
+    (alias := site.lab.folder("alias") / "disk").symlink_to(site.disk)
+    inputs = changed(old, path=alias / "seed")
+    assert site.next_operation().diff(old, inputs, ignoreChanges=["content"]).replaces
+    if deletes_first:
+        site.plugin.delete(old)
+    new = site.plugin.create("SshFile", inputs)
+    if not deletes_first:
+        site.plugin.delete(old)
+    assert read_tree(site.disk) == {"seed": "text" if deletes_first else "edited"}
+    site.next_operation().delete(new)
+    assert read_tree(site.disk) == {}
+
+
+@pytest.mark.parametrize("user", ["app", "root"])
+def test_a_claim_moves_with_sudo(site, user):
+    site.machine.allow_sudo("app ALL=(ALL) NOPASSWD: ALL")
+    connection = site.connection(user=user)
+    made = [
+        site.file(site.disk / "file", connection=connection),
+        service(site, "it", connection=connection),
+    ]
+    for sudo in (True, False, True):
+        made = [site.change(each, sudo=sudo) for each in made]
+        site.next_operation()
+        settle(site.machine)
+        claims = [each for each in leftovers(site.machine) if each.name.startswith("claim.")]
+        holder = journal(site.machine, "root" if sudo else user)
+        assert [each.parent.parent for each in claims] == [holder] * 2
+    for each in made:
+        site.plugin.delete(each)
+    site.plugin.close()
+    settle(site.machine)
+    assert (read_tree(site.disk), leftovers(site.machine)) == ({}, [])
+
+
+def test_a_delete_names_the_claim_of_a_resource_that_it_has_not_seen(site):
+    site.file(site.disk / "file", name="retained")
+    file = site.file(site.disk / "file")
+    site.next_operation().delete(file)
+    (claim,) = journal(site.machine).glob("*/claim.*")
+    assert claim.name in site.plugin.engine.wait_for("another resource holds them", "INFO")
+
+
+@pytest.mark.parametrize("order", ["old first", "new first", "at once"])
+def test_the_two_instances_of_a_replaced_command_share_one_delete(site, order):
+    log = site.disk / "log"
+    both = [site.command("true", delete=f"echo delete >>{log}; sleep 0.2") for _ in range(2)]
+    with ThreadPoolExecutor(2 if order == "at once" else 1) as pool:
+        list(pool.map(site.next_operation().delete, both[:: -1 if order == "new first" else 1]))
+    site.plugin.close()
+    settle(site.machine)
+    assert (log.read_text(), leftovers(site.machine)) == ("delete\n", [])
 
 
 def test_the_old_path_is_deleted_with_a_key_that_came_with_the_new_one(lab, site):

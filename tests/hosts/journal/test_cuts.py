@@ -221,6 +221,18 @@ def test_the_engines_death_leaves_the_command_to_the_next_up(either_site):
     command.assert_whole(running.result())
 
 
+def test_the_result_of_a_killed_update_is_not_that_of_a_later_create(site):
+    old, gated = site.command("true"), Gated(site)
+    updating = in_background(lambda: site.plugin.update(old, gated.inputs))
+    site.plugin.engine.wait_for("waiting", "INFO")
+    site.plugin.kill()
+    assert updating.exception()
+    gated.gate.touch()
+    site.next_operation().delete(old)
+    site.next_operation().create("SshCommand", gated.inputs)
+    assert gated.log.read_text() == "began\nended\n" * 2
+
+
 def test_a_failure_that_nobody_saw_is_reported_once(site):
     command = Gated(site, f"echo broken >&2; exit $(wc -l <{site.disk}/log)")
     command.start_and_kill()

@@ -68,6 +68,7 @@ impl ResourceProvider for Service {
     async fn configure(&self, request: Request<proto::ConfigureRequest>) -> Reply<proto::ConfigureResponse> {
         let request = request.into_inner();
         self.lacks_old_inputs.store(!request.sends_old_inputs_to_delete, Ordering::Relaxed);
+        self.context.hosts.operation.note_provider_id(request.id().to_owned());
         tunnel::provider::configure(&self.context, request.urn.as_deref(), &Value::from_wire(request.args.clone()))
             .await?;
         Ok(Response::new(proto::ConfigureResponse { accept_secrets: true, supports_preview: true }))

@@ -113,6 +113,10 @@ impl Reporter for Logger {
         self.send(LogSeverity::Info, text, true);
     }
 
+    fn info(&self, text: &Text) {
+        Self::info(self, text);
+    }
+
     fn warn(&self, text: &Text) {
         self.send(LogSeverity::Warning, text, false);
     }

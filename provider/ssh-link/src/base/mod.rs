@@ -25,13 +25,13 @@ pub use self::{
     local_user::LocalUser,
     reporter::Reporter,
     secrets::Secrets,
-    sync::lock,
+    sync::{ByName, lock},
     trace::Step,
     wording::{Text, own, quote, text, value},
 };
 pub(crate) use self::{
     stall::firewall_hint,
-    sync::{ByName, sleep_until_some},
+    sync::sleep_until_some,
     trace::{Activity, STALLED_AFTER, Trace},
     wording::{describe, printable},
 };

@@ -14,7 +14,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{
     ConnectFailure,
     destination::{Destination, HostLogins, Shared, left},
-    journal::{Receipts, Unconfirmed},
+    journal::{Holder, Receipts, Unconfirmed},
     login::{Login, Silent},
     shell::{Shell, SudoRefusal},
 };
@@ -23,6 +23,7 @@ use crate::{
     pool::Lease,
     route::Pins,
     session::{Request, Session},
+    spec::Sudo,
     wait::{Check, Checks, LastCheck, Progress, Wait},
 };
 
@@ -90,6 +91,24 @@ impl HostClient {
             shells,
             receipt,
         }
+    }
+
+    /// Drops a claim from the journal of the user whom `sudo` leads to, or else of the one who logs in.
+    pub async fn drop_claim_of_other_user(&self, sudo: Sudo, holder: &Holder) -> Result<(), Failure> {
+        let mut other = self.in_background();
+        other.destination.sudo = sudo;
+        let dropping = async {
+            // Root has one journal, with `sudo` or without.
+            let Some(own) = self.shell().await? else { return Ok(()) };
+            let uid = own.account.uid;
+            self.give_back(own);
+            if let Some(mut shell) = other.shell().await?.filter(|shell| shell.account.uid != uid) {
+                shell.ask_in_journal(&holder.releasing()).await?;
+                other.give_back(shell);
+            }
+            Ok(())
+        };
+        self.run_unless_interrupted(Stage::Session, dropping).await
     }
 
     pub(super) fn warn_in_background(&self, text: &Text) {

@@ -5,13 +5,15 @@ use std::{marker::PhantomData, sync::Arc};
 use pulumi_rpc::{Map, Value, proto::DiffResponse};
 use ssh_link::{
     base::Failure,
-    host::{Destination, HostId, Patience, journal::Claimant},
+    host::{Destination, HostId, Patience},
     route::Pins,
 };
 use tokio::sync::OnceCell;
 use tonic::Status;
 
-use super::{Change, Declared, Host, HostResource, Stop, Stored, Unfinished, history::History, inputs::HostSettings};
+use super::{
+    Change, Declared, Host, HostResource, Machine, Stop, Stored, Unfinished, history::History, inputs::HostSettings,
+};
 use crate::{
     framework::{
         inputs::{self, Problems},
@@ -40,6 +42,7 @@ impl<R: HostResource> Resource for Lifecycle<R> {
     }
 
     async fn check(&self, context: &Context, urn: &str, inputs: Value) -> Result<Value, Problems> {
+        context.hosts.operation.note_check(urn);
         let mut checked = inputs::check::<Declared<R>>(inputs)?.value;
         let Ok(declared) = declared::<R>(&checked) else { return Ok(checked) };
         let fingerprint = R::fingerprint(&declared, &context.hosts, &context.log.logger(urn, &checked)).await;
@@ -55,14 +58,16 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         let diff =
             pulumi_rpc::diff(&request.old.inputs.without(R::FINGERPRINT), &request.inputs.without(R::FINGERPRINT));
         let Ok((change, history)) = typed::<R>(&request) else { return diff };
-        context.hosts.credentials.note(&request.urn, &request.inputs, &change.new.login_user);
-        if let Some(claim) = R::claim(&change.old, &request.urn) {
-            let (old, holder) = (&change.old.inputs, claim.holder.clone());
-            let host = HostId::new(&history.recorded, old.host.machine.as_ref());
-            Claimant { known: &context.hosts.claims, host, user: old.working_user(), holder }.keep(claim);
+        let shared = &context.hosts;
+        if shared.operation.take_check(&request.urn) {
+            shared.credentials.note(&request.urn, &request.inputs, &change.new.login_user);
+            if let Some(claim) = R::claim(&change.old, &request.urn) {
+                let host = HostId::new(&history.recorded, change.old.inputs.host.machine.as_ref());
+                shared.claims.keep(host, change.old.inputs.working_user(), claim);
+            }
         }
         let diff = R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update);
-        R::replacing_input(&change).into_iter().fold(diff, pulumi_rpc::with_replacement)
+        R::replacing_input(&change, &request.urn, shared).into_iter().fold(diff, pulumi_rpc::with_replacement)
     }
 
     fn host_keys(&self, request: &resource::Change) -> Option<Pins> {
@@ -73,6 +78,7 @@ impl<R: HostResource> Resource for Lifecycle<R> {
 
     /// Serves as the update too.
     async fn create(&self, context: &Context, request: resource::Change) -> Result<Value, Status> {
+        context.hosts.operation.take_check(&request.urn);
         let checked = inputs::check::<Declared<R>>(request.inputs.clone())?;
         let (mut change, history) = typed::<R>(&request)?;
         let host = host(context, &request, &change.new, &checked.value, &history.demanded);
@@ -156,8 +162,24 @@ async fn apply<R: HostResource>(change: &mut Change<R>, history: &History, host:
     client.try_sudo().await?;
     let plan = R::plan(change);
     match plan.work {
-        Some(work) => R::apply(change, work, source, host).await,
+        Some(work) => {
+            let state = R::apply(change, work, source, host).await?;
+            Box::pin(leave_the_old_journal(change, host)).await;
+            Ok(state)
+        }
         None => Ok(plan.state),
+    }
+}
+
+/// With another `sudo`, the claim has gone to another user's journal. The old one would outlive the resource.
+async fn leave_the_old_journal<R: HostResource>(Change { new, old, machine, .. }: &Change<R>, host: &Host<'_>) {
+    if *old.inputs.sudo != *new.sudo
+        && *machine == Machine::Same
+        && let Some(claim) = R::claim(old, host.urn())
+        && let Some(client) = host.client.get()
+    {
+        // It does no more harm than to keep some files, so a `sudo` that has been taken away fails no update.
+        let _ = client.drop_claim_of_other_user(old.inputs.host.sudo.clone(), &claim.holder).await;
     }
 }
 

@@ -10,6 +10,7 @@ mod history;
 pub mod image;
 mod inputs;
 mod lifecycle;
+mod operation;
 #[cfg(test)]
 mod testing;
 
@@ -31,6 +32,7 @@ use self::{
     credentials::Credentials,
     history::Machine,
     inputs::Declared,
+    operation::Operation,
 };
 use crate::framework::{
     log::Logger,
@@ -91,7 +93,7 @@ pub trait HostResource: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     }
 
     /// The input whose change needs a new resource, so that the old one goes only when the whole update has passed.
-    fn replacing_input(_: &Change<Self>) -> Option<&'static str> {
+    fn replacing_input(_: &Change<Self>, _urn: &str, _: &SharedOnHosts) -> Option<&'static str> {
         None
     }
 
@@ -149,7 +151,10 @@ impl<State, E: Into<Stop>> From<E> for Unfinished<State> {
 #[derive(Default)]
 pub struct SharedOnHosts {
     pub logins: HostLogins,
+    pub operation: Operation,
     claims: KnownClaims,
+    deletes: command::Deletes,
+    predecessors: files::Predecessors,
     credentials: Credentials,
     neighbours: Neighbours,
     trees: files::Trees,

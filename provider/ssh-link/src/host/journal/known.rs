@@ -25,17 +25,27 @@ pub struct Claimant<'a> {
     /// Whom it works as, as far as its inputs say.
     pub user: String,
     pub holder: Holder,
+    /// The operation creates and updates nothing.
+    pub is_in_a_destroy: bool,
+}
+
+impl KnownClaims {
+    /// Says that the program has the claim's resource, so that it stays.
+    pub fn keep(&self, host: HostId, user: String, claim: Claim) {
+        lock(&self.0).insert(claim.holder.resource.clone(), Known { host, user, claim });
+    }
 }
 
 impl Claimant<'_> {
-    /// Says that the program has the resource, so that it stays.
-    pub fn keep(&self, claim: Claim) {
-        let known = Known { host: self.host.clone(), user: self.user.clone(), claim };
-        lock(&self.known.0).insert(self.holder.resource.clone(), known);
+    pub(crate) fn note(&self, claim: Claim) {
+        self.known.keep(self.host.clone(), self.user.clone(), Claim { origin: Origin::ThisOperation, ..claim });
     }
 
-    pub(crate) fn note(&self, claim: Claim) {
-        self.keep(Claim { origin: Origin::ThisOperation, ..claim });
+    /// Shell code that drops the claim of a deleted resource. With a stack's last claim go the results that killed
+    /// operations have left, whose commands never reached the state and so get no delete.
+    pub(crate) fn leaving(&self) -> String {
+        let releasing = self.holder.releasing();
+        if self.is_in_a_destroy { format!("{releasing} && j_forget_stack {}", self.holder.stack) } else { releasing }
     }
 
     pub(crate) fn release(&self) {

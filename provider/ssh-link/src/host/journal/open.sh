@@ -5,8 +5,13 @@
 j_enter() {
     j_place=$1 j_dir=$1/$2
     if [ ! -e "$j_place" ]; then
-        # A home may lack .local/state. The sticky bit, which does nothing in a private folder, marks what goes with the journal.
-        case $j_place in */.local/state/pulumi-ssh) mkdir -m 1700 "${j_place%/*/*}" "${j_place%/*}" ;; esac
+        # A home may lack .local/state. The sticky bit, which the owner never notices, marks what goes with the journal.
+        case $j_place in */.local/state/pulumi-ssh)
+            for j_folder in "${j_place%/*/*}" "${j_place%/*}"; do
+                [ -e "$j_folder" ] || (umask "$j_umask" && mkdir "$j_folder" && chmod +t "$j_folder")
+            done
+            ;;
+        esac
         mkdir -m 700 "$j_place" "$j_dir"
         j_is_ours "$j_place" || return
     else

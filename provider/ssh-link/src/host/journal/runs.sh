@@ -10,12 +10,13 @@ j_describe_run() {
     put "resource=${1##*.} $j_text$j_newline"
 }
 
-# Sets $j_attempt, $j_undoes and $j_runner.
+# Sets $j_attempt, $j_stack, $j_undoes and $j_runner.
 j_read_run() {
-    j_attempt='' j_undoes='' j_runner=''
+    j_attempt='' j_stack='' j_undoes='' j_runner=''
     while read -r j_line; do
         case $j_line in
         attempt=*) j_attempt=${j_line#*=} ;;
+        stack=*) j_stack=${j_line#*=} ;;
         undoes=*) j_undoes=${j_line#*=} ;;
         starter=* | supervisor=*) j_runner=${j_line#*=} ;;
         esac
@@ -25,6 +26,16 @@ j_read_run() {
 j_is_attempt() { j_read_run "$j_dir/run.$1" && [ "$j_attempt" = "$2" ]; }
 
 j_forget_run() { rm -f "$j_dir/output.$1".* "$j_dir/run.$1"; }
+
+# Removes the runs of the stack $1 that have ended, unless it still has a claim. The run of a `delete` names no stack.
+j_forget_stack() {
+    [ -n "$j_dir" ] || return 0
+    for j_file in "$j_dir"/claim.*."$1".*; do [ ! -e "$j_file" ] || return 0; done
+    for j_file in "$j_dir"/run.*; do
+        j_read_run "$j_file" && [ "$j_stack" = "$1" ] && ! j_is_alive "$j_runner" && j_forget_run "${j_file##*.}"
+    done
+    return 0
+}
 
 j_is_being_undone() {
     for j_file in "$j_dir"/run.*; do

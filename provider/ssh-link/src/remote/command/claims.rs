@@ -68,13 +68,16 @@ impl CommandClaim {
         host.run_unless_interrupted(Stage::Command, ask(host, &self.make(claimant))).await
     }
 
-    /// For a command that leaves without running its `delete`. A failed update may have left a result, which goes too.
-    pub async fn release(claimant: &Claimant<'_>, host: &HostClient, has_a_result: bool) -> Result<(), Failure> {
+    /// For a command that leaves without running its `delete`. The result of an earlier try at that goes too, and so does
+    /// that of a failed update.
+    pub async fn release(claimant: &Claimant<'_>, host: &HostClient, has_failed: bool) -> Result<(), Failure> {
         claimant.release();
         let Holder { resource, .. } = &claimant.holder;
-        let forgetting =
-            format!(r#"; j_read_run "$j_dir/run.{resource}" && ! j_is_alive "$j_runner" && j_forget_run {resource}"#);
-        let script = claimant.holder.releasing() + if has_a_result { &forgetting } else { "" };
+        let is_ours = if has_failed { ":" } else { r#"[ -n "$j_undoes" ]"# };
+        let script = format!(
+            r#"{}; j_read_run "$j_dir/run.{resource}" && {is_ours} && ! j_is_alive "$j_runner" && j_forget_run {resource}"#,
+            claimant.leaving()
+        );
         host.run_unless_interrupted(Stage::Command, ask(host, &script)).await
     }
 

@@ -201,7 +201,7 @@ impl Command<'_> {
         }
         let claiming = match &self.identity {
             Some(Identity { role: Role::Work, claim, claimant, .. }) => claim.make(claimant),
-            Some(Identity { role: Role::Delete, claimant, .. }) => claimant.holder.releasing(),
+            Some(Identity { role: Role::Delete, claimant, .. }) => claimant.leaving(),
             None => String::new(),
         };
         if let Some(receipt) = run.forgetting(&claiming).or(run.had_no_room.then_some(claiming)) {

@@ -248,6 +248,10 @@ impl<'a> Run<'a> {
         if matches!(finding, Finding::Running | Finding::Finished(_) | Finding::CutShort | Finding::Damaged) {
             let is_another = std::mem::replace(&mut self.attempt, run.get("attempt").to_owned()) != self.attempt;
             (self.progress, self.is_followed, self.losses) = (Progress::Sent, true, 0);
+            if is_another {
+                let news = text!("picking up the `{}` that an earlier operation has started", self.command.field);
+                self.host.reporter().info(&news);
+            }
             if run.has("supervisor") {
                 self.progress = Progress::Started;
             }

@@ -113,7 +113,7 @@ fn in_the_journal(identity: &Identity, attempt: &Attempt, entering: &str, superv
     // A command and another's `delete` each enter their run before they look for the other, so one of them gives way.
     let (fields, giving_way) = match identity.role {
         Role::Delete => (format!("undoes={undoing}"), format!("! j_has_news undo/{undoing}/ || withdraw {has_news:?}")),
-        Role::Work if undoing.is_empty() => (String::new(), String::new()),
+        Role::Work if undoing.is_empty() => (format!("stack={}", holder.stack), String::new()),
         Role::Work => (
             format!("stack={} {}", holder.stack, identity.claim.summary()),
             format!("j_announce undo/{undoing}/; ! j_is_being_undone {undoing} || withdraw {being_undone:?}"),

@@ -90,9 +90,8 @@ impl Change<'_> {
         // Rights are taken away before the content or the owner changes and given after, so nobody has too many meanwhile.
         let adjusted = &self.plan.adjustments;
         commit.extend(in_folders(adjusted, |change| Some(format!("chmod {}", taking_away(change.mode?)))));
-        commit.extend(self.for_files_in_place("overwrite"));
-        commit.extend(in_folders(adjusted, chown));
-        commit.extend(in_folders(adjusted, chmod));
+        let giving = [in_folders(adjusted, chown), in_folders(adjusted, chmod)].concat();
+        let commit = [as_data(commit), self.for_files_in_place("overwrite"), as_data(giving)].concat();
         let leftovers = drafts.iter().cloned().chain(self.end_mark().as_deref().map(word));
         let JournalChange { topics, claiming, .. } = &self.journal;
         let alone = |step| format!("j_alone {OVERTAKEN} {step} {topics}");
@@ -160,7 +159,7 @@ impl Change<'_> {
             all_of(&unpack, DRAFT_FAILED),
             all_of(&self.for_files_in_place("can_overwrite"), NOT_WRITABLE),
             all_of(&self.for_files_in_place("reserve_room"), DRAFT_FAILED),
-            all_of(&own, CHOWN_FAILED),
+            all_of(&as_data(own), CHOWN_FAILED),
             all_of(&self.inheriting(), DRAFT_FAILED),
             all_of(&self.in_drafts(chown), CHOWN_FAILED),
             all_of(&self.in_drafts(chmod), DRAFT_FAILED),
@@ -196,7 +195,7 @@ impl Change<'_> {
         let adjusted = self.drafted().filter_map(|each| {
             self.plan.draft_adjustments.get(each.path).map(|change| (each.in_draft(&self.draft), change.clone()))
         });
-        in_folders(&adjusted.collect(), command)
+        as_data(in_folders(&adjusted.collect(), command))
     }
 
     fn removing(&self) -> Vec<String> {
@@ -235,6 +234,18 @@ impl Drafted<'_> {
 /// Runs the commands until one fails, and then leaves with `status`.
 fn all_of(commands: &[String], status: u32) -> String {
     in_groups(commands.iter().map(|command| format!("{command} || exit {status}")).collect()) + "\n:\n"
+}
+
+/// Makes a long list of commands the input of a new shell, which holds one line at a time. The whole list, parsed, would take
+/// bash hundreds of MB, and each program that it starts would cost a copy of that.
+fn as_data(commands: Vec<String>) -> Vec<String> {
+    const MAX_PARSED: usize = 200;
+    if commands.len() <= MAX_PARSED {
+        return commands;
+    }
+    let lines: Vec<_> = commands.iter().map(|command| format!("{command} || exit\n")).collect();
+    let pieces = [format!("{ENTER}\n")].into_iter().chain(lines.chunks(20).map(<[String]>::concat));
+    vec![format!("{{\n{}\n}} | sh -s", in_groups(pieces.map(|piece| format!("put {}", word(&piece))).collect()))]
 }
 
 /// Runs `command` on each path for which it is one, from inside that path's folder.

@@ -159,6 +159,15 @@ impl Claims {
         paths.filter(is_made).cloned().collect()
     }
 
+    /// The file of a claim on one of the `unwanted` files, by a resource that this operation has not seen.
+    pub fn unseen_holder(&self, unwanted: &BTreeMap<String, Present>) -> Option<&str> {
+        let files = || unwanted.iter().filter(|(_, present)| **present != Present::Folder);
+        self.others.iter().find_map(|(claim, held)| match &claim.origin {
+            Origin::Journal(file) if files().any(|(path, _)| held.entries.contains_key(path)) => Some(file.as_str()),
+            _ => None,
+        })
+    }
+
     /// Takes out of `unwanted` what another resource holds. Returns what each heir does not know that we made, by its instance.
     pub fn spare(&self, unwanted: &mut BTreeMap<String, Present>) -> Result<BTreeMap<String, Vec<String>>, Failure> {
         let (mut bequests, mut held) = (BTreeMap::new(), HashSet::new());

@@ -87,6 +87,15 @@ impl FileRecord {
         Self { token: self.token.clone(), ..Self::default() }
     }
 
+    /// The same files, for the resource whose record `heir` is.
+    pub fn passed_to(&self, heir: &Self) -> Self {
+        Self { token: heir.token.clone(), ..self.clone() }
+    }
+
+    pub fn is_of_one_file(&self) -> bool {
+        self.entries.get(&self.root).is_some_and(|entry| !entry.kind.is_folder())
+    }
+
     pub fn token(&self) -> &str {
         &self.token
     }

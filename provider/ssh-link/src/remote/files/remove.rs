@@ -42,7 +42,7 @@ impl Files<'_> {
             ));
             plan.removals.clear();
         }
-        journal.finishing += &self.claimant.holder.releasing();
+        journal.finishing += &self.claimant.leaving();
         match transfer::send(self.host, shell, &change_of(&record, &survey, &plan, &nothing, journal), "/", None).await
         {
             Ok(()) => self.claimant.release(),
@@ -68,6 +68,14 @@ impl Files<'_> {
         // The first may be a folder above `path`.
         let places = [planner.root, &planner.old.root].into_iter().chain(unwanted.keys().next().map(String::as_str));
         let topics: BTreeSet<_> = places.filter(|place| !place.is_empty()).map(topic).collect();
+        if let Some(claim) = claims.unseen_holder(&unwanted) {
+            let (root, claim) = (value(&planner.old.root), value(claim));
+            self.host.reporter().info(&text!(
+                "files stay at {}, since another resource holds them: see {}",
+                root,
+                claim
+            ));
+        }
         let bequests = claims.spare(&mut unwanted)?;
         for (folder, _) in unwanted.iter().filter(|(_, present)| **present == Present::Folder) {
             self.neighbours.abandon(host, folder);

@@ -100,7 +100,7 @@ impl<'a> LockedClaims<'a> {
             claiming
         } else {
             self.claimant.release();
-            holder.releasing()
+            self.claimant.leaving()
         };
         let Some(mut shell) = self.shell else { return Ok(()) };
         let answer =

@@ -1,5 +1,6 @@
 //! `SshCommand`.
 
+mod deletes;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use ssh_link::{
     spec::{Logging, Reboot, check_command, check_surroundings},
 };
 
+pub use self::deletes::Deletes;
 use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored, Unfinished, holder};
 use crate::framework::{property::Property, resource::Definition, schema::example};
 
@@ -142,12 +144,17 @@ impl Declared<SshCommand> {
         &self,
         script: Script,
         instance: &str,
+        old: &State,
         host: &Host<'_>,
     ) -> Result<Result<Printed, command::Unfinished>, Stop> {
         let (client, claimant, claim) = (host.client().await?, &host.claimant(instance), &self.claim(host.urn()));
         let (role, again_for) = match script {
             Script::Delete => (Role::Delete, json!(instance)),
-            _ => (Role::Work, json!([self.triggers.filled(), self.host.machine])),
+            _ => {
+                // What a killed operation has left is no result for a resource or a stack that has been deleted since.
+                let lifetime = json!([old.instance.known(), host.shared().operation.provider_id()]);
+                (Role::Work, json!([self.triggers.filled(), self.host.machine, lifetime]))
+            }
         };
         let version = json!([script.name(), self.text(script), self.surroundings(), again_for]).to_string();
         let command = Command {
@@ -215,13 +222,14 @@ impl HostResource for SshCommand {
     async fn apply(change: &Change<Self>, work: Work, (): (), host: &Host) -> Outcome<Self> {
         let (new, old) = (&change.new, &change.old.state);
         let instance = old.instance.known().cloned().unwrap_or_else(random_name);
+        host.shared().deletes.turn(host.urn()).await.forget();
         let state = match work {
             Work::Adopt => {
                 let client = host.client().await?;
                 Box::pin(new.claim(host.urn()).record(&host.claimant(&instance), client)).await?;
                 State { is_imported: Property::default(), ..old.clone() }
             }
-            Work::Run(script) => match new.run(script, &instance, host).await? {
+            Work::Run(script) => match new.run(script, &instance, old, host).await? {
                 Ok(printed) => printed.into(),
                 Err(run) if run.may_have_run && change.machine == Machine::Same => {
                     let with_output = State { has_failed: true.into(), ..old.clone() };
@@ -241,17 +249,20 @@ impl HostResource for SshCommand {
     }
 
     async fn remove(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<(), Stop> {
-        let (has_a_delete, claimant) = (inputs.text(Script::Delete).is_some(), host.claimant(&state.instance));
-        if !has_a_delete || claimant.is_replaced() {
-            if has_a_delete {
-                say_skipped(&Successor { name: Urn(host.urn()).name().to_owned(), is_in_another_stack: false }, host);
-            }
+        let (turn, claimant) = (host.shared().deletes.turn(host.urn()).await, host.claimant(&state.instance));
+        let delete = inputs.claim(host.urn()).delete.filter(|delete| !turn.has_run(&claimant.host, delete));
+        let Some(delete) = delete else {
+            release(&state, host).await;
+            return Ok(());
+        };
+        if claimant.is_replaced() {
+            say_skipped(&Successor { name: Urn(host.urn()).name().to_owned(), is_in_another_stack: false }, host);
             release(&state, host).await;
             return Ok(());
         }
         // An earlier release has stored it without this check.
         let ran = match inputs.refuse_previous_output(Script::Delete) {
-            Ok(()) => inputs.run(Script::Delete, &state.instance, host).await?.map_err(|run| run.failure),
+            Ok(()) => inputs.run(Script::Delete, &state.instance, &state, host).await?.map_err(|run| run.failure),
             Err(failure) => host.client().await.map(|_| Err(failure))?,
         };
         match ran {
@@ -267,6 +278,8 @@ impl HostResource for SshCommand {
                 if let Some(successor) = ran?.successor {
                     say_skipped(&successor, host);
                     release(&state, host).await;
+                } else {
+                    turn.note(claimant.host, delete);
                 }
                 Ok(())
             }

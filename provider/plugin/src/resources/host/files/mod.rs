@@ -1,6 +1,7 @@
 //! `SshFile` and `SshDirectory`, which differ only in their inputs.
 
 mod preview;
+mod replacement;
 mod source;
 mod ssh_directory;
 mod ssh_file;
@@ -19,8 +20,8 @@ use ssh_link::{
     spec::{Limit, check_host_path, check_owner, filled, parse_mode},
 };
 
+pub use self::{replacement::Predecessors, source::Trees, ssh_directory::SshDirectory, ssh_file::SshFile};
 use self::{source::Source, state::State};
-pub use self::{source::Trees, ssh_directory::SshDirectory, ssh_file::SshFile};
 use super::{
     Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Unfinished,
     holder,
@@ -148,6 +149,12 @@ impl<I: FileInputs> HostResource for I {
         if put.may_have_moved && ignored != Aspects::NONE && Box::pin(files.is_a_new_place(now.path, &record)).await? {
             ignored = Aspects::NONE;
         }
+        let (predecessor, mut old_state) = (host.shared().predecessors.take(host.urn()), &old.state);
+        if let Some((state, aspects)) = &predecessor
+            && !Box::pin(files.is_a_new_place(now.path, state.record())).await?
+        {
+            (record, ignored, old_state) = (state.record().passed_to(&record), *aspects, state);
+        }
         let tree = match tree {
             _ if ignored.intersects(Aspects::CONTENT) => None,
             None => read_source(&**new, host).await.map_err(Failure::from)?,
@@ -165,10 +172,10 @@ impl<I: FileInputs> HostResource for I {
         let before = record.clone();
         match (Box::pin(files.put(&wanted, &mut record)).await, tree) {
             (Ok(()), Some(tree)) => Ok(State::of_content(&**new, Some(&tree)).with_record(record, &now)),
-            (Ok(()), None) => Ok(old.state.with_same_content(&now).with_record(record, &now)),
+            (Ok(()), None) => Ok(old_state.with_same_content(&now).with_record(record, &now)),
             (Err(failure), _) if record == before => Err(failure.into()),
             (Err(failure), tree) => {
-                Err(Unfinished::WithNewInputs(failure, old.state.halfway(record, &now, tree.is_none())))
+                Err(Unfinished::WithNewInputs(failure, old_state.halfway(record, &now, tree.is_none())))
             }
         }
     }
@@ -183,6 +190,8 @@ impl<I: FileInputs> HostResource for I {
     }
 
     async fn remove(stored: Stored<Self>, host: &Host) -> Result<(), Stop> {
+        // With `deleteBeforeReplace`, the replacement has nothing to take over.
+        host.shared().predecessors.take(host.urn());
         let record = stored.state.record();
         Ok(Box::pin(files(host, record).await?.remove(record)).await?)
     }
@@ -234,20 +243,12 @@ impl<I: FileInputs> HostResource for I {
         Some(state.record().claim(&holder(urn, state.record().token()), &state.files.encoded))
     }
 
-    /// A new machine has no old files. Ignored content must not be copied again if the path is only written in another way.
-    fn replacing_input(change @ Change { new, old, machine, .. }: &Change<Self>) -> Option<&'static str> {
-        let (now, before) = (new.placement().path, old.inputs.placement().path);
-        let is_same = |other: &str| now.is_known && names_in(now) == names_in(other);
-        let stays = is_same(before) || is_same(old.state.record().root());
-        let keeps_content = ignored_aspects(change).intersects(Aspects::CONTENT);
-        (!stays && *machine == Machine::Same && !keeps_content).then_some("path")
+    fn replacing_input(change: &Change<Self>, urn: &str, shared: &SharedOnHosts) -> Option<&'static str> {
+        replacement::is_needed(change).then(|| {
+            shared.predecessors.note(urn, change);
+            "path"
+        })
     }
-}
-
-/// They start with `~` unless the path is absolute.
-fn names_in(path: &str) -> Vec<&str> {
-    let names = path.strip_prefix('~').unwrap_or(path).split('/').filter(|name| !matches!(*name, "" | "."));
-    (!path.starts_with('/')).then_some("~").into_iter().chain(names).collect()
 }
 
 async fn files<'a>(host: &'a Host<'_>, record: &FileRecord) -> Result<Files<'a>, Stop> {

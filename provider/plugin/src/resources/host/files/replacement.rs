@@ -1,0 +1,43 @@
+//! When a new `path` makes a new resource, and what that takes over from the old one.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use ssh_link::{base::lock, remote::files::Aspects};
+
+use super::{FileInputs, State, ignored_aspects};
+use crate::resources::host::{Change, Machine};
+
+/// By URN, the state of a replaced resource with its `ignoreChanges`, of which a create learns nothing. If the new `path` turns
+/// out to lead to the old place, what is ignored there must stay as it is.
+#[derive(Default)]
+pub struct Predecessors(Mutex<HashMap<String, (State, Aspects)>>);
+
+impl Predecessors {
+    pub(super) fn note<I: FileInputs>(&self, urn: &str, change: &Change<I>) {
+        let ignored = ignored_aspects(change);
+        if ignored != Aspects::NONE {
+            lock(&self.0).insert(urn.to_owned(), (change.old.state.clone(), ignored));
+        }
+    }
+
+    pub(super) fn take(&self, urn: &str) -> Option<(State, Aspects)> {
+        lock(&self.0).remove(urn)
+    }
+}
+
+/// A new machine has no old files. A file cannot stay while it becomes a folder of the new path, or the reverse.
+pub(super) fn is_needed<I: FileInputs>(Change { new, old, machine, .. }: &Change<I>) -> bool {
+    let (path, record) = (new.placement().path, old.state.record());
+    let now = names_in(path);
+    let is_in_the_way = |before: &Vec<&str>| {
+        *before == now || (record.is_of_one_file() && (now.starts_with(before) || before.starts_with(&now)))
+    };
+    let before = [old.inputs.placement().path.as_str(), record.root()].map(names_in);
+    *machine == Machine::Same && !(path.is_known && before.iter().any(is_in_the_way))
+}
+
+/// They start with `/` or `~`.
+fn names_in(path: &str) -> Vec<&str> {
+    let names = path.strip_prefix('~').unwrap_or(path).split('/').filter(|name| !matches!(*name, "" | "."));
+    [if path.starts_with('/') { "/" } else { "~" }].into_iter().chain(names).collect()
+}
