@@ -87,19 +87,15 @@ def test_with_the_link_cut_at_any_point_each_file_is_old_or_new(either_site, sou
 
 
 def test_a_first_copy_whose_answer_is_lost_still_owns_its_files(site, source):
-    relay, connection = behind_a_relay(site)
     gate = site.lab.folder("gate") / "open"
     waiting = f"until [ -e {gate} ]; do sleep 0.1; done"
     site.machine.install("mv", f'/bin/mv "$@"; case $PWD in *.pulumi-ssh-*) {waiting} ;; esac')
     path, tree = site.disk / "new/app", {"a": "1", "b/c": "2"}
-    copying = in_background(
-        lambda: site.folder(path, write_tree(source, tree), connection=connection)
-    )
+    copying = in_background(lambda: site.folder(path, write_tree(source, tree)))
     wait_until((path / "b").exists, "the files to arrive")
-    relay.cut()
-    stored = copying.exception().stored
     # As in a crash of the host, the draft folder is left behind.
     site.machine.sshd.restart()
+    stored = copying.exception().stored
     assert list(path.glob(".pulumi-ssh-*"))
     site.next_operation().delete(site.plugin.read(stored))
     assert read_tree(site.disk) == {}

@@ -194,6 +194,10 @@ class Plugin:
         self.process.kill()
         self.process.communicate()
 
+    def hang_up(self) -> None:
+        """Drops every request. A dying engine may do that before its end of stdin closes."""
+        self._channel.close()
+
     def stderr(self) -> str:
         return self._stderr.read_text()
 

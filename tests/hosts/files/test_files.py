@@ -243,7 +243,8 @@ def test_what_is_in_the_way_is_named_and_left_alone(site, source):
         "www": "www/other in it, which is not a folder on the host",
         "app": "app/name in it, which is a folder on the host",
     }.items():
-        message = IN_THE_WAY.is_raised_by(site.folder, site.disk / path, source)
+        hint = Hint("or move that file") if path == "file/below/it" else IN_THE_WAY
+        message = hint.is_raised_by(site.folder, site.disk / path, source)
         assert message.startswith("`path` ") and said in message
     Hint("give the file's whole path").is_raised_by(site.file, site.disk / "app")
     assert read_tree(site.disk) == before

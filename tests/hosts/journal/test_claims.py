@@ -60,18 +60,19 @@ def test_a_new_path_is_a_replacement_unless_nothing_would_move(site):
         ({"path": site.machine.accounts.home() / "conf"}, {}, []),
         ({"content": "new"}, {}, []),
         ({"path": "/conf"}, {"ignoreChanges": ["content"]}, ["path"]),
-        ({"path": "~/conf/main"}, {}, []),
     ]:
         diff = site.plugin.diff(old, changed(old, **changes), **options)
         assert diff.replaces == replaces, changes
 
 
-def test_a_file_moves_into_a_folder_of_its_name_and_back(site):
+def test_a_file_moves_into_a_folder_of_its_name(site):
     file = site.file(site.disk / "conf")
-    for name in ("conf/main", "conf"):
-        assert not site.plugin.diff(file, changed(file, path=site.disk / name)).replaces
-        file = site.change(file, path=site.disk / name)
-        assert read_tree(site.disk) == {name: "text"}
+    inputs = changed(file, path=site.disk / "conf/main")
+    assert site.plugin.diff(file, inputs).replaces
+    Hint("set the option `deleteBeforeReplace`").is_raised_by(site.plugin.create, "SshFile", inputs)
+    site.plugin.delete(file)
+    site.plugin.create("SshFile", inputs)
+    assert read_tree(site.disk) == {"conf/main": "text"}
 
 
 @pytest.mark.parametrize("deletes_first", [False, True])

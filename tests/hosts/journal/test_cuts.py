@@ -221,6 +221,17 @@ def test_the_engines_death_leaves_the_command_to_the_next_up(either_site):
     command.assert_whole(running.result())
 
 
+def test_a_request_that_the_engine_drops_does_not_end_the_command(site):
+    command = Gated(site)
+    running = command.start()
+    site.plugin.hang_up()
+    assert running.exception()
+    site.next_operation()
+    running = command.start()
+    command.gate.touch()
+    command.assert_whole(running.result())
+
+
 def test_the_result_of_a_killed_update_is_not_that_of_a_later_create(site):
     old, gated = site.command("true"), Gated(site)
     updating = in_background(lambda: site.plugin.update(old, gated.inputs))

@@ -19,7 +19,7 @@ use super::{
     shell::{Shell, SudoRefusal},
 };
 use crate::{
-    base::{Cause, Failure, Reporter, Stage, Text, Trace, digest, hint, lock, text},
+    base::{Cause, Failure, Reporter, Stage, Text, Trace, cleanup, digest, hint, lock, text},
     pool::Lease,
     route::Pins,
     session::{Request, Session},
@@ -38,6 +38,8 @@ pub struct HostClient {
     /// Holds back other resources' reboots.
     reboot_lock: Mutex<Option<OwnedRwLockReadGuard<()>>>,
     shells: TaskTracker,
+    /// Ctrl-C or a timeout has asked for the end of what runs on the host. The death of the engine does not.
+    stop: CancellationToken,
     receipts: Arc<Receipts>,
     /// The script that tells the journal of a result which has not been delivered yet.
     receipt: Mutex<Option<String>>,
@@ -71,15 +73,15 @@ impl HostClient {
         // Any later login must reach the same machine.
         destination.pins = login.pins.clone();
         let (login, reboot_lock) = (Mutex::new(login), Mutex::new(Some(reboot_lock)));
-        let (shells, receipt) = Default::default();
+        let (shells, stop, receipt) = Default::default();
         let (receipts, warnings) = (logins.receipts.clone(), destination.reporter.clone());
-        Ok(Self { destination, shared, login, started, reboot_lock, shells, receipts, receipt, warnings })
+        Ok(Self { destination, shared, login, started, reboot_lock, shells, stop, receipts, receipt, warnings })
     }
 
     /// For work that outlasts the resource's request. Nothing interrupts it, and it holds back no reboot.
     pub(super) fn in_background(&self) -> Self {
         let (cancelled, reporter) = (CancellationToken::new(), Arc::new(Silent));
-        let (reboot_lock, shells, receipt) = Default::default();
+        let (reboot_lock, shells, stop, receipt) = Default::default();
         Self {
             destination: Destination { cancelled, reporter, time_limit: None, ..self.destination.clone() },
             shared: self.shared.clone(),
@@ -89,6 +91,7 @@ impl HostClient {
             warnings: self.warnings.clone(),
             reboot_lock,
             shells,
+            stop,
             receipt,
         }
     }
@@ -190,10 +193,20 @@ impl HostClient {
         stage: Stage,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
+        let interruption = async {
+            let failure = tokio::select! {
+                biased;
+                () = self.destination.cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
+                failure = self.destination.timed_out(self.started, stage) => failure,
+            };
+            if !cleanup::is_exiting() {
+                self.stop.cancel();
+            }
+            failure
+        };
         let failure = tokio::select! {
             biased;
-            () = self.destination.cancelled.cancelled() => Failure::new(stage, Cause::Fatal, "the operation was cancelled"),
-            failure = self.destination.timed_out(self.started, stage) => failure,
+            failure = interruption => failure,
             done = Box::pin(work) => match done {
                 Ok(done) => return Ok(done),
                 Err(failure) => failure,
@@ -216,7 +229,7 @@ impl HostClient {
             match self.shell_on(&login).await {
                 Ok(mut shell) => {
                     if let Some(shell) = &mut shell {
-                        shell.closing = Some(self.shells.token());
+                        (shell.closing, shell.stop) = (Some(self.shells.token()), self.stop.clone());
                     }
                     return Ok(shell);
                 }

@@ -16,7 +16,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, timeout},
 };
-use tokio_util::task::task_tracker::TaskTrackerToken;
+use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
 pub use self::{
     account::Account,
@@ -110,6 +110,8 @@ pub struct Shell {
     pub has_outdated_groups: bool,
     /// Is held until the shell has been closed, so that its user can wait for that.
     pub closing: Option<TaskTrackerToken>,
+    /// Only once this is cancelled does dropping the shell end the command that it runs.
+    pub stop: CancellationToken,
     pub(super) journal: journal::Access,
     /// The next reply shows that these have run.
     posted: Vec<oneshot::Sender<()>>,
@@ -133,6 +135,7 @@ impl Shell {
             state: State::IdleSince(Instant::now()),
             has_outdated_groups: false,
             closing: None,
+            stop: CancellationToken::new(),
             journal: journal::Access::default(),
             posted: Vec::new(),
         }
@@ -283,7 +286,7 @@ impl Shell {
 impl Drop for Shell {
     fn drop(&mut self) {
         let (is_running, closing) =
-            (matches!(self.state, State::Running) && !cleanup::is_exiting(), self.closing.take());
+            (matches!(self.state, State::Running) && self.stop.is_cancelled(), self.closing.take());
         if let Some(pipes) = self.pipes.take() {
             cleanup::spawn(async move {
                 pipes.close(is_running).await;

@@ -66,7 +66,7 @@ printf '%s\000' "$unknown" "$folder" "$real" "$at"
                 "path",
                 text!("lies below {}, which is not a folder on the host", value(folder)),
             )
-            .hint(hint!("choose another `path`, or move what is in the way")));
+            .hint(hint!("choose another `path`, or move that file. If it is this resource's old one, set the option `deleteBeforeReplace`")));
         }
         let rest =
             paths::below(folder, self.path).filter(|_| real.starts_with('/')).ok_or_else(|| is_closed(folder))?;

@@ -92,10 +92,6 @@ impl FileRecord {
         Self { token: heir.token.clone(), ..self.clone() }
     }
 
-    pub fn is_of_one_file(&self) -> bool {
-        self.entries.get(&self.root).is_some_and(|entry| !entry.kind.is_folder())
-    }
-
     pub fn token(&self) -> &str {
         &self.token
     }

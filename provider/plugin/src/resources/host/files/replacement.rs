@@ -25,15 +25,11 @@ impl Predecessors {
     }
 }
 
-/// A new machine has no old files. A file cannot stay while it becomes a folder of the new path, or the reverse.
+/// A new machine has no old files.
 pub(super) fn is_needed<I: FileInputs>(Change { new, old, machine, .. }: &Change<I>) -> bool {
-    let (path, record) = (new.placement().path, old.state.record());
-    let now = names_in(path);
-    let is_in_the_way = |before: &Vec<&str>| {
-        *before == now || (record.is_of_one_file() && (now.starts_with(before) || before.starts_with(&now)))
-    };
-    let before = [old.inputs.placement().path.as_str(), record.root()].map(names_in);
-    *machine == Machine::Same && !(path.is_known && before.iter().any(is_in_the_way))
+    let path = new.placement().path;
+    let before = [old.inputs.placement().path.as_str(), old.state.record().root()].map(names_in);
+    *machine == Machine::Same && !(path.is_known && before.contains(&names_in(path)))
 }
 
 /// They start with `/` or `~`.
