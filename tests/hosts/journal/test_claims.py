@@ -6,7 +6,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from lab import in_background, wait_until
+from lab import UNKNOWN, in_background, wait_until
 from lab.hints import Hint
 from lab.images import KIND, Shipping, docker_machine, images_on, output_of
 from lab.journal import journal, leftovers, settle
@@ -59,6 +59,7 @@ def test_a_new_path_is_a_replacement_unless_nothing_would_move(site):
         ({"path": "./conf"}, {}, []),
         ({"path": site.machine.accounts.home() / "conf"}, {}, []),
         ({"content": "new"}, {}, []),
+        ({"path": UNKNOWN}, {}, []),
         ({"path": "/conf"}, {"ignoreChanges": ["content"]}, ["path"]),
     ]:
         diff = site.plugin.diff(old, changed(old, **changes), **options)

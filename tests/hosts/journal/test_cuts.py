@@ -244,6 +244,24 @@ def test_the_result_of_a_killed_update_is_not_that_of_a_later_create(site):
     assert gated.log.read_text() == "began\nended\n" * 2
 
 
+@pytest.mark.parametrize("has_ended", [True, False])
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_a_killed_run_is_void_once_a_resource_has_left_the_stack(site, has_ended, is_replaced):
+    _, first = (site.command("true", name, delete=f"true {name}") for name in ("kept", "first"))
+    command = Gated(site)
+    command.start_and_kill()
+    if has_ended:
+        command.gate.touch()
+        settle(site.machine)
+    if is_replaced:
+        site.plugin.diff(first, first.inputs)
+    site.plugin.delete(first)
+    site.next_operation()
+    command.gate.touch()
+    site.plugin.create("SshCommand", command.inputs)
+    assert command.log.read_text() == "began\nended\n" * (1 if is_replaced else 2)
+
+
 def test_a_failure_that_nobody_saw_is_reported_once(site):
     command = Gated(site, f"echo broken >&2; exit $(wc -l <{site.disk}/log)")
     command.start_and_kill()

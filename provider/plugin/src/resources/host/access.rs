@@ -54,7 +54,7 @@ impl Host<'_> {
             host: HostId::new(seen.map_or(&self.destination.pins, HostClient::pins), self.destination.machine.as_ref()),
             user: self.working_user.clone(),
             holder: holder(self.urn(), instance),
-            is_in_a_destroy: self.shared().operation.only_deletes(),
+            is_in_the_program: self.shared().operation.is_in_the_program(self.urn()),
         }
     }
 

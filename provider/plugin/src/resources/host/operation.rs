@@ -34,7 +34,7 @@ impl Operation {
         lock(&self.checked).get_mut(urn).is_some_and(std::mem::take)
     }
 
-    pub(super) fn only_deletes(&self) -> bool {
-        lock(&self.checked).is_empty()
+    pub(super) fn is_in_the_program(&self, urn: &str) -> bool {
+        lock(&self.checked).contains_key(urn)
     }
 }

@@ -27,12 +27,15 @@ j_is_attempt() { j_read_run "$j_dir/run.$1" && [ "$j_attempt" = "$2" ]; }
 
 j_forget_run() { rm -f "$j_dir/output.$1".* "$j_dir/run.$1"; }
 
-# Removes the runs of the stack $1 that have ended, unless it still has a claim. The run of a `delete` names no stack.
-j_forget_stack() {
+# Keeps the runs of the stack $1 from being picked up, except for those of the resources that $2 lists. The run of a `delete`
+# names no stack.
+j_void_runs() {
     [ -n "$j_dir" ] || return 0
-    for j_file in "$j_dir"/claim.*."$1".*; do [ ! -e "$j_file" ] || return 0; done
     for j_file in "$j_dir"/run.*; do
-        j_read_run "$j_file" && [ "$j_stack" = "$1" ] && ! j_is_alive "$j_runner" && j_forget_run "${j_file##*.}"
+        case $2 in *"${j_file##*.}"*) continue ;; esac
+        j_read_run "$j_file" || continue
+        [ "$j_stack" = "$1" ] || continue
+        if j_is_alive "$j_runner"; then echo stopped >>"$j_file"; else j_forget_run "${j_file##*.}"; fi
     done
     return 0
 }

@@ -96,6 +96,9 @@ impl Command<'_> {
     /// After a success, call [`HostClient::send_receipt`].
     pub async fn run(&self, host: &HostClient) -> Result<Printed, Unfinished> {
         let output = Output::new(self.logging);
+        if let Some(Identity { role: Role::Work, claimant, .. }) = &self.identity {
+            claimant.note_run();
+        }
         let mut run = Run::new(self, host, &output);
         let running = async {
             tokio::select! {

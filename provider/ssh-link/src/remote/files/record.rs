@@ -88,6 +88,7 @@ impl FileRecord {
     }
 
     /// The same files, for the resource whose record `heir` is.
+    #[must_use]
     pub fn passed_to(&self, heir: &Self) -> Self {
         Self { token: heir.token.clone(), ..self.clone() }
     }

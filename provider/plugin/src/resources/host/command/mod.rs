@@ -148,13 +148,12 @@ impl Declared<SshCommand> {
         host: &Host<'_>,
     ) -> Result<Result<Printed, command::Unfinished>, Stop> {
         let (client, claimant, claim) = (host.client().await?, &host.claimant(instance), &self.claim(host.urn()));
-        let (role, again_for) = match script {
-            Script::Delete => (Role::Delete, json!(instance)),
-            _ => {
-                // What a killed operation has left is no result for a resource or a stack that has been deleted since.
-                let lifetime = json!([old.instance.known(), host.shared().operation.provider_id()]);
-                (Role::Work, json!([self.triggers.filled(), self.host.machine, lifetime]))
-            }
+        let (role, again_for) = if script == Script::Delete {
+            (Role::Delete, json!(instance))
+        } else {
+            // What a killed operation has left is no result for a resource or a stack that has been deleted since.
+            let lifetime = json!([old.instance.known(), host.shared().operation.provider_id()]);
+            (Role::Work, json!([self.triggers.filled(), self.host.machine, lifetime]))
         };
         let version = json!([script.name(), self.text(script), self.surroundings(), again_for]).to_string();
         let command = Command {

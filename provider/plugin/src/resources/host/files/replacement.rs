@@ -25,11 +25,12 @@ impl Predecessors {
     }
 }
 
-/// A new machine has no old files.
+/// A new machine has no old files. An unknown path mostly comes out the same, and to replace for it would fail under `protect`,
+/// and delete the files along with a dependency that has `deleteBeforeReplace`.
 pub(super) fn is_needed<I: FileInputs>(Change { new, old, machine, .. }: &Change<I>) -> bool {
     let path = new.placement().path;
     let before = [old.inputs.placement().path.as_str(), old.state.record().root()].map(names_in);
-    *machine == Machine::Same && !(path.is_known && before.contains(&names_in(path)))
+    *machine == Machine::Same && path.is_known && !before.contains(&names_in(path))
 }
 
 /// They start with `/` or `~`.
