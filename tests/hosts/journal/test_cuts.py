@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from concurrent.futures import wait
 
 import pytest
 from lab import PluginError, Secret, in_background, wait_until
@@ -48,7 +49,9 @@ class Cutter:
         wait_until(lambda: hold.reached.is_set() or working.done(), "the place of the fault")
         if way == "cut":
             hold.end(deliver=False)
-        elif hold.reached.is_set():
+        # The place may lie behind the result. A kill would then race the reply against its receipt,
+        # which travel on two connections, so only work that the hold has stopped is killed.
+        elif wait([working], timeout=0.5).not_done:
             self.site.plugin.kill()
         error = working.exception()
         # A network that is not cut delivers what a process has sent before its death.
