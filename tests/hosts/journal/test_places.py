@@ -8,7 +8,7 @@ from lab import Secret, in_background, wait_until
 from lab.hints import Hint
 from lab.journal import journal, leftovers, settle
 from lab.relay import Relay
-from lab.site import mode, read_tree
+from lab.site import mode, read_tree, write_tree
 
 REMOVE_IT = Hint("unless another stack shares something with this resource")
 
@@ -175,6 +175,24 @@ def test_a_damaged_claim_stops_the_deletes_that_it_may_concern(site, damage):
     site.machine.ssh(message.rpartition("try again: ")[2])
     delete_each(site, [old[1], *new])
     assert (read_tree(site.disk), leftovers(site.machine)) == ({}, [])
+
+
+@pytest.mark.parametrize("is_leaving", [True, False])
+def test_a_claim_without_its_details_is_damaged_unless_it_has_just_gone(site, source, is_leaving):
+    write_tree(source, {"a": "1"})
+    old, _ = (site.folder(site.disk / "app", source, name) for name in ("old", "new"))
+    site.next_operation()
+    settle(site.machine)
+    # Another stack's delete, between our reading of its claim and of the details.
+    claim = '"${1%/*}"/claim.*."$(echo "${1##*/}" | cut -d. -f3)"' if is_leaving else ""
+    site.machine.install(
+        "cat", f'case $1 in */details.*) rm "$1" {claim} ;; esac; exec /bin/cat "$@"'
+    )
+    if is_leaving:
+        site.plugin.delete(old)
+    else:
+        REMOVE_IT.is_raised_by(site.plugin.delete, old)
+    assert read_tree(site.disk) == ({} if is_leaving else {"app/a": "1"})
 
 
 def test_a_damaged_run_is_reported_once(site):

@@ -16,6 +16,14 @@ j_claims() {
     return 0
 }
 
+# Whether the claim in the file $1 is still there, and has the text $2.
+j_claim_has() {
+    while read -r j_line; do
+        case $j_line in *"$2"*) return 0 ;; esac
+    done <"$1"
+    return 1
+} 2>/dev/null
+
 j_is_trusted() { j_is_ours "${1%/*}" && j_is_ours "$1"; }
 
 j_newline='

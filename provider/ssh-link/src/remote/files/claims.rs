@@ -129,13 +129,17 @@ impl Claims {
                 _ if digest.is_empty() || !outline.as_ref().is_some_and(is_near) => add(claim, outline),
                 (Origin::Journal(path), _) => {
                     let folder = paths::split(path).unwrap_or_default().0;
-                    unread.push((word(&paths::join(folder, &details_name(&claim.holder, &digest))), digest, claim));
+                    let details = word(&paths::join(folder, &details_name(&claim.holder, &digest)));
+                    // Details go only after their claim has changed, so with that still in place they are damaged.
+                    let reading =
+                        format!("cat {details} || j_claim_has {} details={} || exit\n", word(path), word(&digest));
+                    unread.push((reading, digest, claim));
                 }
                 (_, details) => add(claim, details.as_deref().and_then(FileRecord::decode)),
             }
         }
         if !unread.is_empty() {
-            let reading: String = unread.iter().flat_map(|(path, ..)| ["cat ", path, "; printf '\\000'\n"]).collect();
+            let reading: String = unread.iter().flat_map(|(reading, ..)| [reading, "printf '\\000'\n"]).collect();
             let topics: Vec<_> = roots.iter().map(|root| topic(root)).collect();
             let answer = shell.ask(&format!("{reading}[ -z \"$j_dir\" ] || ! j_has_news {}", topics.join(" "))).await?;
             if answer.status != 0 {
