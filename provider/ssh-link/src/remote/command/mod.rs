@@ -208,7 +208,10 @@ impl Command<'_> {
             None => String::new(),
         };
         if let Some(receipt) = run.forgetting(&claiming).or(run.had_no_room.then_some(claiming)) {
-            host.owe_receipt(receipt);
+            // Another instance of the resource may remove the run of a `delete` first. Its claim has to go even then.
+            let deleted = self.identity.as_ref().filter(|identity| identity.role == Role::Delete);
+            let releasing = deleted.map(|identity| identity.claimant.holder.releasing() + "\n");
+            host.owe_receipt(releasing.unwrap_or_default() + &receipt);
         }
         let [stdout, stderr] = output.finish(host.reporter());
         Ok(Printed { stdout, stderr, successor: None })
