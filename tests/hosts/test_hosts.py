@@ -176,8 +176,10 @@ def test_a_cloud_images_notice_is_no_host_without_sh(site):
     making.result()
 
 
-def test_all_kinds_share_one_login_and_get_a_new_one_when_it_ends(either_site, source):
-    site = either_site
+@pytest.mark.parametrize("client", ["builtin", "openssh"])
+def test_all_kinds_share_one_login_and_get_a_new_one_when_it_ends(lab, source, client):
+    # Not Dropbear: 2022.83 can abort a connection on which sessions start and end at once.
+    site = Site(lab, "gnu-sh", client)
     write_tree(source, {"a/b": "c"})
     work = [
         lambda n: site.command("true", str(n), until={"command": "true"}),
