@@ -13,7 +13,7 @@ pub use engine::{Engine, channel};
 pub use hook::{HookedUpdate, answer_hook};
 pub use partial::{fits_in_headers, partial_failure};
 pub use prost_types::Struct;
-pub use transform::{Amendment, Registration, answer_transform};
+pub use transform::{Amendment, Registration, answer_invoke_transform, answer_transform};
 pub use urn::Urn;
 pub use value::{Map, Value};
 

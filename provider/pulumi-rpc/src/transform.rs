@@ -1,18 +1,18 @@
-//! The messages of a transform, through which a plugin sees a resource's registration and changes its options.
+//! The messages of transforms, through which a plugin sees another provider's resources and calls, and changes them.
 
 use prost::Message;
 use prost_types::Struct;
 use tonic::Status;
 
 use crate::{
-    Value,
+    Map, Urn, Value,
     proto::{
-        TransformRequest, TransformResourceOptions, TransformResponse, register_resource_request::ResourceHooksBinding,
+        Alias, TransformInvokeOptions, TransformInvokeRequest, TransformInvokeResponse, TransformRequest,
+        TransformResourceOptions, TransformResponse, register_resource_request::ResourceHooksBinding,
     },
 };
 
 #[derive(Clone, Debug, Default)]
-#[allow(clippy::struct_excessive_bools, reason = "each is an option of its own")]
 pub struct Registration {
     pub kind: String,
     pub name: String,
@@ -23,11 +23,24 @@ pub struct Registration {
     pub configuration: Option<Value>,
     /// A URN and an id. Empty for a default provider.
     pub provider: String,
-    pub is_protected: bool,
     pub is_retained: bool,
     pub deleted_with: String,
     pub deletes_before_replace: bool,
-    pub has_replacement_trigger: bool,
+    /// Null if it has none.
+    pub replacement_trigger: Value,
+    pub aliases: Vec<Alias>,
+}
+
+impl Registration {
+    /// The encoded aliases for a resource of another `kind` that has this one's name and parent.
+    pub fn aliases_for(&self, kind: &str) -> Vec<Vec<u8>> {
+        let retyped = self.aliases.iter().cloned().map(|mut alias| {
+            alias.urn = alias.urn.map(|urn| urn.replacen(&format!("{}::", Urn(&urn).kind()), &format!("{kind}::"), 1));
+            alias.spec.iter_mut().for_each(|spec| spec.r#type.clear());
+            alias.encode_to_vec()
+        });
+        retyped.collect()
+    }
 }
 
 /// The options to change. By default there are none.
@@ -36,10 +49,13 @@ pub struct Amendment {
     /// An empty URN removes the option.
     pub deleted_with: Option<String>,
     pub delete_before_replace: Option<bool>,
-    /// The names of hooks. Like the next list, it is added to what the resource has.
+    /// The names of hooks. Like the next two lists, it is added to what the resource has.
     pub before_update: Vec<String>,
     pub replace_with: Vec<String>,
+    pub replace_on_changes: Vec<String>,
     pub replacement_trigger: Option<Value>,
+    /// New values for inputs of a provider.
+    pub configuration: Map,
 }
 
 /// `TransformResourceOptions` would leave an empty `deleted_with` out.
@@ -53,9 +69,9 @@ struct DeletedWith {
 ///
 /// A reply's options replace all the old ones, including those that we have no name for. So the options stay bytes, and
 /// ours are appended: of a field that comes twice, the last one counts.
-pub fn answer_transform(
+pub async fn answer_transform<F: Future<Output = Result<Amendment, Status>>>(
     request: &[u8],
-    amend: impl FnOnce(&Registration) -> Result<Amendment, Status>,
+    amend: impl FnOnce(Registration) -> F,
 ) -> Result<Vec<u8>, Status> {
     let unreadable = |_| Status::invalid_argument("the ssh plugin cannot read this resource's options");
     let TransformRequest { r#type, name, custom, parent, properties, options: mut encoded } =
@@ -63,36 +79,60 @@ pub fn answer_transform(
     let options = TransformResourceOptions::decode(&*encoded).map_err(unreadable)?;
     let trigger = options.replacement_trigger.and_then(|trigger| trigger.kind).map_or(Value::Null, Value::decode);
 
-    let is_provider = r#type.starts_with("pulumi:providers:");
-    let amendment = amend(&Registration {
+    let inputs = r#type.starts_with("pulumi:providers:").then(|| Struct::decode(&*properties).unwrap_or_default());
+    let amendment = amend(Registration {
         kind: r#type,
         name,
         is_custom: custom,
         parent,
         depends_on: options.depends_on,
-        configuration: is_provider.then(|| Value::from_wire(Struct::decode(&*properties).ok())),
+        configuration: inputs.clone().map(|inputs| Value::from_wire(Some(inputs))),
         provider: options.provider,
-        is_protected: options.protect == Some(true),
         is_retained: options.retain_on_delete == Some(true),
         deleted_with: options.deleted_with,
         deletes_before_replace: options.delete_before_replace == Some(true),
-        has_replacement_trigger: trigger != Value::Null,
-    })?;
+        replacement_trigger: trigger,
+        aliases: options.aliases,
+    })
+    .await?;
     if amendment == Amendment::default() {
         return Ok(Vec::new());
     }
-    let Amendment { deleted_with, delete_before_replace, before_update, replace_with, replacement_trigger } = amendment;
+    let Amendment {
+        deleted_with,
+        delete_before_replace,
+        before_update,
+        replace_with,
+        replace_on_changes,
+        replacement_trigger,
+        configuration,
+    } = amendment;
     let replacement_trigger = replacement_trigger.map(Value::encode);
     let hooks = (!before_update.is_empty()).then_some(ResourceHooksBinding { before_update });
     let ours = TransformResourceOptions {
         delete_before_replace,
         hooks,
         replace_with,
+        replace_on_changes,
         replacement_trigger,
         ..Default::default()
     };
     encoded.extend([ours.encode_to_vec(), DeletedWith { deleted_with }.encode_to_vec()].concat());
-    Ok(TransformResponse { options: encoded }.encode_to_vec())
+    let properties = inputs.filter(|_| !configuration.is_empty()).map(|mut inputs| {
+        for (name, value) in configuration {
+            value.encode_in_place_of(inputs.fields.entry(name).or_default());
+        }
+        inputs
+    });
+    Ok(TransformResponse { properties, options: encoded }.encode_to_vec())
+}
+
+/// Turns an encoded `TransformInvokeRequest` into an encoded `TransformInvokeResponse`. `redirect` gets the function's
+/// token and its provider, and may return another provider.
+pub fn answer_invoke_transform(request: &[u8], redirect: impl FnOnce(&str, &str) -> Option<String>) -> Vec<u8> {
+    let TransformInvokeRequest { token, options } = Message::decode(request).unwrap_or_default();
+    let provider = redirect(&token, &options.unwrap_or_default().provider);
+    TransformInvokeResponse { options: provider.map(|provider| TransformInvokeOptions { provider }) }.encode_to_vec()
 }
 
 #[cfg(test)]
@@ -103,8 +143,8 @@ mod tests {
         ResourceHooksBinding { before_update: names.iter().map(ToString::to_string).collect() }
     }
 
-    #[test]
-    fn ours_win_and_options_that_we_do_not_know_are_kept() {
+    #[tokio::test]
+    async fn ours_win_and_options_that_we_do_not_know_are_kept() {
         let given = TransformResourceOptions {
             deleted_with: "parent".into(),
             hooks: Some(before_update(&["theirs"])),
@@ -116,16 +156,18 @@ mod tests {
         prost::encoding::string::encode(99, &"from a later engine".to_owned(), &mut options);
         let request = TransformRequest { options: options.clone(), ..TransformRequest::default() }.encode_to_vec();
 
-        let reply = answer_transform(&request, |seen| {
-            assert!(!seen.has_replacement_trigger);
+        let reply = answer_transform(&request, async |seen| {
+            assert_eq!(seen.replacement_trigger, Value::Null);
             Ok(Amendment {
                 deleted_with: Some(String::new()),
                 delete_before_replace: Some(false),
                 before_update: vec!["ours".into()],
                 replace_with: vec!["b".into()],
                 replacement_trigger: Some("vm-1".into()),
+                ..Amendment::default()
             })
-        });
+        })
+        .await;
         let replied = TransformResponse::decode(&*reply.unwrap()).unwrap().options;
         assert!(replied.starts_with(&options));
         let expected = TransformResourceOptions {
@@ -136,6 +178,6 @@ mod tests {
             ..TransformResourceOptions::default()
         };
         assert_eq!(TransformResourceOptions::decode(&*replied).unwrap(), expected);
-        assert_eq!(answer_transform(&request, |_| Ok(Amendment::default())).unwrap(), [0; 0]);
+        assert_eq!(answer_transform(&request, async |_| Ok(Amendment::default())).await.unwrap(), [0; 0]);
     }
 }

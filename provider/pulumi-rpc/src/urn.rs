@@ -25,6 +25,17 @@ impl<'a> Urn<'a> {
         self.part(2).and_then(|types| types.rsplit('$').next()).unwrap_or_default()
     }
 
+    /// The types of its parents, without the stack's. Empty if it has no other parent.
+    pub fn parent_kinds(self) -> &'a str {
+        self.part(2).and_then(|types| types.rsplit_once('$')).map_or("", |(parents, _)| parents)
+    }
+
+    /// The URN of the resource that stands for its stack.
+    pub fn root(self) -> String {
+        let [stack, project] = [0, 1].map(|index| self.part(index).unwrap_or_default());
+        self.beside("", STACK_TYPE, &format!("{project}-{}", stack.trim_start_matches("urn:pulumi:")))
+    }
+
     /// The URN that the engine gives to another resource of this one's stack. `parent` may be empty.
     pub fn beside(self, parent: &str, kind: &str, name: &str) -> String {
         let stack = self.stack();
@@ -53,6 +64,8 @@ mod tests {
         let inner = Urn(stack).beside(&outer, "pulumi:providers:docker", "c::d");
         assert_eq!(inner, "urn:pulumi:dev::app::my:index:App$pulumi:providers:docker::c::d");
         assert_eq!((Urn(&inner).kind(), Urn(&inner).name()), ("pulumi:providers:docker", "c::d"));
+        assert_eq!((Urn(&inner).parent_kinds(), Urn(&outer).parent_kinds()), ("my:index:App", ""));
+        assert_eq!(Urn(&inner).root(), stack);
         assert_eq!(Urn::of_provider(&format!("{inner}::17")).0, inner);
     }
 }

@@ -79,7 +79,7 @@ impl Value {
         }
     }
 
-    pub(crate) fn encode(self) -> prost_types::Value {
+    pub fn encode(self) -> prost_types::Value {
         let kind = match self {
             Self::Null => Kind::NullValue(0),
             Self::Bool(value) => Kind::BoolValue(value),
@@ -95,6 +95,17 @@ impl Value {
             }
         };
         prost_types::Value { kind: Some(kind) }
+    }
+
+    /// Takes the place of a value that a transform was given, and keeps the resources that it comes from.
+    pub(crate) fn encode_in_place_of(self, old: &mut prost_types::Value) {
+        match &mut old.kind {
+            Some(Kind::StructValue(output)) if output.fields.contains_key("dependencies") => {
+                output.fields.insert("secret".into(), Self::Bool(self.is_secret()).encode());
+                output.fields.insert("value".into(), self.revealed().clone().encode());
+            }
+            _ => *old = self.encode(),
+        }
     }
 
     /// A value from `pulumi stack export --show-secrets`. `None` if a secret in it is still encrypted.

@@ -6,8 +6,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use futures_util::future::{BoxFuture, ok};
 use pulumi_rpc::{
-    Amendment, HookedUpdate, MAX_MESSAGE_BYTES, Registration, answer_hook, answer_transform,
+    Amendment, HookedUpdate, MAX_MESSAGE_BYTES, Registration, answer_hook, answer_invoke_transform, answer_transform,
     proto::{
         Callback, CallbackInvokeRequest, CallbackInvokeResponse,
         callbacks_server::{self, CallbacksServer},
@@ -20,7 +21,7 @@ use tonic::{Request, Response, Status, transport::Server};
 use super::listener::listen;
 
 /// Takes an encoded request, and returns an encoded response.
-type Function = dyn Fn(&[u8]) -> Result<Vec<u8>, Status> + Send + Sync;
+type Function = dyn Fn(Vec<u8>) -> BoxFuture<'static, Result<Vec<u8>, Status>> + Send + Sync;
 
 #[derive(Default)]
 pub struct Callbacks {
@@ -34,18 +35,29 @@ struct Offered(Arc<Mutex<Vec<Arc<Function>>>>);
 
 impl Callbacks {
     /// An error from `amend` fails the registration.
-    pub async fn offer_transform(
+    pub async fn offer_transform<F: Future<Output = Result<Amendment, Status>> + Send + 'static>(
         &self,
-        amend: impl Fn(&Registration) -> Result<Amendment, Status> + Send + Sync + 'static,
+        amend: impl Fn(Registration) -> F + Clone + Send + Sync + 'static,
     ) -> Result<Callback, Status> {
-        self.offer(Arc::new(move |request| answer_transform(request, &amend))).await
+        self.offer(Arc::new(move |request| {
+            let amend = amend.clone();
+            Box::pin(async move { answer_transform(&request, amend).await })
+        }))
+        .await
+    }
+
+    pub async fn offer_invoke_transform(
+        &self,
+        redirect: impl Fn(&str, &str) -> Option<String> + Send + Sync + 'static,
+    ) -> Result<Callback, Status> {
+        self.offer(Arc::new(move |request| Box::pin(ok(answer_invoke_transform(&request, &redirect))))).await
     }
 
     pub async fn offer_hook(
         &self,
         observe: impl Fn(&HookedUpdate) + Send + Sync + 'static,
     ) -> Result<Callback, Status> {
-        self.offer(Arc::new(move |request| Ok(answer_hook(request, &observe)))).await
+        self.offer(Arc::new(move |request| Box::pin(ok(answer_hook(&request, &observe))))).await
     }
 
     /// Returns what the engine needs in order to call `function`.
@@ -72,6 +84,6 @@ impl callbacks_server::Callbacks for Offered {
         let CallbackInvokeRequest { token, request } = call.into_inner();
         let function = token.parse().ok().and_then(|place: usize| lock(&self.0).get(place).cloned());
         let function = function.ok_or_else(|| Status::not_found("the ssh plugin has no such callback"))?;
-        Ok(Response::new(CallbackInvokeResponse { response: function(&request)? }))
+        Ok(Response::new(CallbackInvokeResponse { response: function(request).await? }))
     }
 }

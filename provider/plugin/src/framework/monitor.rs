@@ -11,6 +11,7 @@ use tonic::{Status, transport::Channel};
 
 const UNKNOWN_ID: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
+#[derive(Clone)]
 pub struct Monitor(ResourceMonitorClient<Channel>);
 
 pub struct Registered {
@@ -60,6 +61,11 @@ impl Monitor {
     /// The transform sees every later registration in the stack.
     pub async fn register_stack_transform(&self, transform: Callback) -> Result<(), Status> {
         self.0.clone().register_stack_transform(transform).await.map(drop)
+    }
+
+    /// The transform sees every later call of a function in the stack.
+    pub async fn register_invoke_transform(&self, transform: Callback) -> Result<(), Status> {
+        self.0.clone().register_stack_invoke_transform(transform).await.map(drop)
     }
 
     /// The hook runs in previews too.

@@ -2,11 +2,11 @@
 
 use std::{
     pin::Pin,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use futures_util::future::join_all;
-use pulumi_rpc::Engine;
+use pulumi_rpc::{Engine, Value};
 use ssh_link::{
     base::{cleanup, lock},
     connect::Dialer,
@@ -17,7 +17,7 @@ use tonic::Status;
 
 use super::{
     host::SharedOnHosts,
-    tunnel::{Arrivals, Followers},
+    tunnel::{StackTransform, TargetUpdates},
 };
 use crate::framework::{callbacks::Callbacks, log::Log};
 
@@ -31,8 +31,10 @@ pub struct Context {
     pub tunnels: Mutex<Vec<Tunnel>>,
     pub callbacks: Callbacks,
     pub hosts: SharedOnHosts,
-    pub arrivals: Arrivals,
-    pub followers: Arc<Followers>,
+    pub target_updates: TargetUpdates,
+    pub stack_transform: Arc<StackTransform>,
+    /// The generation of the tunnel that this process is, if the operation may not finish an earlier run's move.
+    pub refresh_demanded_for: OnceLock<Value>,
     pub cancelled: CancellationToken,
 }
 
@@ -46,8 +48,9 @@ impl Context {
             tunnels: Mutex::default(),
             callbacks: Callbacks::default(),
             hosts: SharedOnHosts::default(),
-            arrivals: Arrivals::default(),
-            followers: Arc::default(),
+            target_updates: TargetUpdates::default(),
+            stack_transform: Arc::default(),
+            refresh_demanded_for: OnceLock::new(),
             cancelled: CancellationToken::new(),
         }
     }

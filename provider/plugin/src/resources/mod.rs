@@ -32,9 +32,11 @@ pub const PACKAGE: Package = Package {
         &Lifecycle::<SshDockerImage>::NEW,
         &tunnel::TunnelTarget,
         &tunnel::TunnelEndpoint,
+        &tunnel::TunnelStarter,
+        &tunnel::VolumeTrigger,
     ],
     components: &[&tunnel::SshTunnel],
-    functions: &[&wait_for_ssh::WaitForSsh, &tunnel::AwaitListener, &tunnel::TakeArrival],
+    functions: &[&wait_for_ssh::WaitForSsh, &tunnel::AwaitListener, &tunnel::DemandRefresh, &tunnel::TakeUpdate],
 };
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 pub(crate) use self::diagnosis::end_after;
 use self::http::{Http, Reply};
-pub use self::identity::Identity;
+pub use self::identity::{Identity, NewestContainers};
 use crate::{
     base::{Cause, Failure, Hint, Stage, hint, shell, text},
     session::{End, Request, Session, Stream},
@@ -147,6 +147,12 @@ impl Daemon {
     pub fn was_never_reached(end: &End) -> bool {
         end.status.is_some_and(|status| status != 0) && end.stderr.contains("failed to open the raw stream connection")
     }
+}
+
+/// For questions that we can do without. They take one round trip together.
+pub(crate) async fn ask_all(session: &Session, way: &Request, requests: &[String]) -> Option<Vec<Reply>> {
+    let mut stream = session.open(way).await.ok()?;
+    timeout(REPLY_PATIENCE, Http::on(&mut stream).ask_all(requests, |reply| reply)).await.ok()?.ok()
 }
 
 fn read_the_log() -> Hint {

@@ -110,10 +110,24 @@ impl LocalAddress {
         kept.cloned().map_or_else(|| Self::new(kind), Ok)
     }
 
+    /// The address for the next machine. It follows from this one, so that a preview can tell it.
+    pub(super) fn successor(&self, beside: &Ports) -> Result<Self, Failure> {
+        const SEED: &str = "next machine";
+        if self.kind.is_socket() {
+            return Ok(Self { id: self.derived_id(SEED), kind: self.kind });
+        }
+        let port = self.free_port_for(SEED, &beside.addresses().chain([self]).map(Self::port).collect())?;
+        Ok(Self { kind: Kind::Tls { port }, ..self.beside(port) })
+    }
+
+    fn derived_id(&self, from: &str) -> Id {
+        Id(digest([&self.id.0, from])[..12].to_owned())
+    }
+
     /// A further port of the same tunnel. Its id follows from the tunnel's, so that parallel operations which both add
     /// it can share it.
     pub(super) fn beside(&self, port: u16) -> Self {
-        Self { id: Id(digest([&self.id.0, &port.to_string()])[..12].to_owned()), kind: Kind::Tcp { port } }
+        Self { id: self.derived_id(&port.to_string()), kind: Kind::Tcp { port } }
     }
 
     /// The same address as a plain port.

@@ -6,11 +6,11 @@ use tokio::{
     task::{JoinHandle, JoinSet},
     time::sleep,
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    LocalAddress, Role, TunnelReporter, listener::Listener, server::Server, service::Service, traffic::Traffic,
+    LocalAddress, Role, TunnelReporter, listener::Listener, server::Server, service::Service, tls::Acceptor,
+    traffic::Traffic,
 };
 use crate::base::Failure;
 
@@ -27,7 +27,7 @@ impl BoundListener {
     pub fn open(
         address: &LocalAddress,
         service: Box<dyn Service>,
-        tls: Option<TlsAcceptor>,
+        tls: Option<Acceptor>,
         role: Role,
         reporter: Arc<dyn TunnelReporter>,
     ) -> Result<Self, Failure> {

@@ -5,6 +5,7 @@ mod bound_listener;
 mod client;
 mod copier;
 mod docker;
+mod docker_address;
 mod listener;
 mod login;
 mod plain;
@@ -19,7 +20,10 @@ mod tls;
 mod traffic;
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -28,6 +32,7 @@ use tokio::time::sleep;
 
 pub use self::{
     address::LocalAddress,
+    docker_address::{DockerAddress, MAX_RETIRED},
     ports::{Ports, SocksPort},
     reports::TunnelReporter,
     settings::Settings,
@@ -36,15 +41,16 @@ pub use self::{
 };
 use self::{
     bound_listener::BoundListener,
-    docker::DockerService,
+    docker::{DockerService, EmptyDaemon},
     login::Login,
     plain::{PlainService, Relay},
     reports::Reports,
     service::Service,
     socks::SocksService,
+    tls::Acceptor,
 };
 use crate::{
-    base::{Failure, LocalUser},
+    base::{Failure, LocalUser, text},
     connect::Dialer,
     pool::Pool,
     session::Request,
@@ -65,6 +71,8 @@ pub struct Tunnel {
     reconnect_in_preview: Option<Duration>,
     /// Shared with the [`Login`].
     limit_in_preview: Arc<OnceLock<Duration>>,
+    /// Shared with the [`DockerService`].
+    is_vm_being_deleted: Arc<AtomicBool>,
 }
 
 impl Tunnel {
@@ -87,6 +95,7 @@ impl Tunnel {
             role: login.settings.role,
             reconnect_in_preview: login.settings.reconnect_in_preview,
             limit_in_preview: login.limit_in_preview.clone(),
+            is_vm_being_deleted: Arc::default(),
         };
         if let Err(failure) = tunnel.open_target(&login).and_then(|()| tunnel.open_ports(&login)) {
             for listener in &tunnel.listeners {
@@ -94,7 +103,22 @@ impl Tunnel {
             }
             return Err(failure);
         }
+        tunnel.open_empty_daemons(&login);
         Ok(tunnel)
+    }
+
+    /// These addresses are seldom needed, so one that another program has taken is no reason to fail.
+    fn open_empty_daemons(&mut self, login: &Login) {
+        let Settings { retired, upcoming, docker_api_version, .. } = &login.settings;
+        let retired = retired.iter().map(|at| (at, EmptyDaemon::retired(docker_api_version)));
+        for (at, daemon) in retired.chain(upcoming.iter().map(|at| (at, EmptyDaemon::upcoming(docker_api_version)))) {
+            let listen =
+                |tls| BoundListener::open(&at.address, Box::new(daemon), tls, self.role, login.reporter.clone());
+            match acceptor(at).and_then(listen) {
+                Ok(listener) => self.listeners.push(listener),
+                Err(failure) => login.reporter.debug(&text!("another machine's address stays closed: {}", &failure)),
+            }
+        }
     }
 
     fn open_target(&mut self, login: &Arc<Login>) -> Result<(), Failure> {
@@ -103,18 +127,13 @@ impl Tunnel {
             None => return Ok(()),
             Some(TargetKind::Plain(request)) => self.plain_service(request, settings),
             Some(TargetKind::Docker(daemon)) => {
-                let service = DockerService::new(login.clone(), daemon, self.reports.beside());
+                let service =
+                    DockerService::new(login.clone(), daemon, self.reports.beside(), self.is_vm_being_deleted.clone());
                 self.docker_pool = Some(service.pool.clone());
                 Box::new(service)
             }
         };
-        let tls = match &settings.certificates {
-            _ if !settings.address.uses_tls() => None,
-            Some(certificates) => Some(certificates.acceptor()?),
-            None => {
-                return Err(Failure::input("docker.listen", "is \"tcp\", but the certificates are missing from state"));
-            }
-        };
+        let tls = acceptor(&settings.docker_address())?;
         self.listeners.push(BoundListener::open(&settings.address, service, tls, self.role, reporter)?);
         Ok(())
     }
@@ -156,10 +175,9 @@ impl Tunnel {
         }
     }
 
-    /// For an operation that moves Docker's resources to a new machine. The deletes that follow are meant for the old
-    /// copies, but would hit the new ones of the same name. So they are answered here, and not sent.
-    pub fn ignore_deletes_by_name(&self) {
-        self.listeners.iter().for_each(|listener| listener.server.service.ignore_deletes_by_name());
+    /// While this is set, the empty daemon answers for Docker, so that a VM which is broken can be deleted too.
+    pub fn set_vm_is_being_deleted(&self, is_being_deleted: bool) {
+        self.is_vm_being_deleted.store(is_being_deleted, Ordering::Relaxed);
     }
 
     /// Releases held clients, unless the tunnel has worked: then other providers may still finish their steps.
@@ -174,5 +192,13 @@ impl Tunnel {
 
     pub async fn close(self) {
         join_all(self.listeners.into_iter().map(BoundListener::close)).await;
+    }
+}
+
+fn acceptor(at: &DockerAddress) -> Result<Option<Acceptor>, Failure> {
+    match &at.certificates {
+        _ if !at.address.uses_tls() => Ok(None),
+        Some(certificates) => certificates.acceptor().map(Some),
+        None => Err(Failure::input("docker.listen", "is \"tcp\", but the certificates are missing from state")),
     }
 }

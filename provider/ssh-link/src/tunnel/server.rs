@@ -11,7 +11,6 @@ use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -20,6 +19,7 @@ use super::{
     listener::{Arrival, Listener},
     service::Service,
     sharing::{HAND_OVER, Membership, Role},
+    tls::Acceptor,
     traffic::Traffic,
 };
 use crate::{
@@ -34,7 +34,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 pub struct Server {
     pub service: Box<dyn Service>,
     pub traffic: Traffic,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: Option<Acceptor>,
     pub membership: Membership,
     pub role: Role,
     pub reporter: Arc<dyn TunnelReporter>,
@@ -116,7 +116,7 @@ impl Server {
     async fn serve(self: Arc<Self>, mut client: Box<dyn Client>, arrival: Arrival) {
         match arrival {
             Arrival::FromSibling if client.read_u8().await.ok() != Some(HAND_OVER) => return,
-            Arrival::AtSharedAddress if self.role == Role::Fallback => {
+            Arrival::AtSharedAddress if self.role != Role::Operation => {
                 if let Some(mut sibling) = self.membership.call_sibling().await
                     && sibling.write_u8(HAND_OVER).await.is_ok()
                 {
@@ -128,9 +128,13 @@ impl Server {
             }
             _ => {}
         }
-        if let Some(tls) = &self.tls {
+        if let Some(acceptor) = &self.tls {
             // A client without the certificate gets a TLS alert, and never makes us dial.
-            let Ok(Ok(secured)) = timeout(TLS_HANDSHAKE_LIMIT, Box::pin(tls.accept(client))).await else { return };
+            let handshake = timeout(TLS_HANDSHAKE_LIMIT, Box::pin(acceptor.tls.accept(client)));
+            let Ok(Ok(mut secured)) = handshake.await else { return };
+            if acceptor.is_for_an_earlier_machine(&secured) {
+                return self.service.serve_for_an_earlier_machine(&mut secured).await;
+            }
             client = Box::new(secured);
         }
         // A client whose tunnel closes under it gets an error, and not what looks like the end of its data.

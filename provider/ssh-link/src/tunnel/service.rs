@@ -11,6 +11,6 @@ pub trait Service: Send + Sync {
         false
     }
 
-    /// See [`Tunnel::ignore_deletes_by_name`](super::Tunnel::ignore_deletes_by_name).
-    fn ignore_deletes_by_name(&self) {}
+    /// For a client whose certificates are those of a machine that the tunnel has left.
+    async fn serve_for_an_earlier_machine(&self, _client: &mut dyn Client) {}
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Certificates, LocalAddress, Ports, Role};
+use super::{Certificates, DockerAddress, LocalAddress, Ports, Role};
 use crate::{route::Pins, spec::Connection, wait::Target};
 
 #[derive(Clone)]
@@ -22,15 +22,35 @@ pub struct Settings {
     pub poll: Option<Duration>,
     /// The digest of the Docker daemon that the last wait reached.
     pub daemon: Option<String>,
-    /// If the host proves to be gone, act as an empty Docker daemon with this API version.
-    pub api_version_if_gone: Option<String>,
+    /// The empty daemon claims this version.
+    pub docker_api_version: String,
+    /// If the host proves to be gone, the empty daemon answers for it.
+    pub may_be_gone: bool,
+    /// The addresses of earlier machines, where the empty daemon answers.
+    pub retired: Vec<DockerAddress>,
+    /// In a preview, the address of a machine that does not exist yet.
+    pub upcoming: Option<DockerAddress>,
     /// For the ports that ask their clients for no credential.
     pub allows_other_users: bool,
     pub role: Role,
 }
 
 impl Settings {
-    /// All that the tunnel listens on.
+    /// For a preview in which the tunnel cannot lead anywhere. The Docker providers in state still have to start.
+    #[must_use]
+    pub fn without_a_host(mut self, upcoming: Option<DockerAddress>) -> Self {
+        if self.target.is_docker() && upcoming.as_ref().is_none_or(|upcoming| upcoming.address != self.address) {
+            self.retired.push(self.docker_address());
+        }
+        self.target.main = None;
+        Self { ports: Ports::default(), upcoming, role: Role::Standby, ..self }
+    }
+
+    pub fn docker_address(&self) -> DockerAddress {
+        DockerAddress { address: self.address.clone(), certificates: self.certificates.clone() }
+    }
+
+    /// All that leads to the host.
     pub fn addresses(&self) -> impl Iterator<Item = &LocalAddress> {
         self.target.has_main().then_some(&self.address).into_iter().chain(self.ports.addresses())
     }

@@ -19,7 +19,10 @@ use tokio_rustls::{
     server::TlsStream,
 };
 
-use super::client::{Client, Unread};
+use super::{
+    MAX_RETIRED,
+    client::{Client, Unread},
+};
 use crate::base::{Cause, Failure, Stage, hint, own, text};
 
 /// How long a closed socket on this machine may take to answer with a reset.
@@ -65,23 +68,47 @@ impl Certificates {
         })
     }
 
-    pub(super) fn acceptor(&self) -> Result<TlsAcceptor, Failure> {
+    /// No new certificate can be signed, and a preview could not foretell one. So the client's chain says which machine
+    /// it is for, by how many copies of the server's certificate it ends in.
+    pub(super) fn with_next_mark(&self) -> Self {
+        let copies = self.server.repeat((self.mark() + 1) % (MAX_RETIRED + 1));
+        Self { client: self.client.replace(&self.server, "") + &copies, ..self.clone() }
+    }
+
+    fn mark(&self) -> usize {
+        self.client.matches(&self.server).count()
+    }
+
+    pub(super) fn acceptor(&self) -> Result<Acceptor, Failure> {
         let configure = || {
             let mut roots = RootCertStore::empty();
             roots.add(CertificateDer::from_pem_slice(self.authority.as_bytes())?)?;
-            let chain = vec![CertificateDer::from_pem_slice(self.server.as_bytes())?];
+            let server = CertificateDer::from_pem_slice(self.server.as_bytes())?;
             #[allow(deprecated, reason = "it lacks post-quantum key exchange, which loopback does not need")]
             let crypto = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
             let config = ServerConfig::builder_with_provider(crypto.clone())
                 .with_safe_default_protocol_versions()?
                 .with_client_cert_verifier(WebPkiClientVerifier::builder_with_provider(roots.into(), crypto).build()?)
-                .with_single_cert(chain, PrivateKeyDer::from_pem_slice(self.server_key.as_bytes())?)?;
-            Ok::<_, Box<dyn Error>>(Arc::new(config).into())
+                .with_single_cert(vec![server.clone()], PrivateKeyDer::from_pem_slice(self.server_key.as_bytes())?)?;
+            Ok::<_, Box<dyn Error>>(Acceptor { tls: Arc::new(config).into(), server, mark: self.mark() })
         };
         configure().map_err(|_| {
             Failure::new(Stage::Input, Cause::Fatal, "the tunnel's certificates in state are damaged")
                 .hint(hint!("change `localPort` and run a plain `up` to make new ones"))
         })
+    }
+}
+
+pub struct Acceptor {
+    pub tls: TlsAcceptor,
+    server: CertificateDer<'static>,
+    mark: usize,
+}
+
+impl Acceptor {
+    pub fn is_for_an_earlier_machine(&self, client: &TlsStream<Box<dyn Client>>) -> bool {
+        let chain = client.get_ref().1.peer_certificates().unwrap_or_default();
+        chain.iter().filter(|certificate| **certificate == self.server).count() != self.mark
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::{Cause, Failure, Stage, Trace, hint, lock, text, value},
-    docker::{Daemon, Identity},
+    docker::{Daemon, Identity, NewestContainers},
     session::{Request, Session},
     spec::Until,
 };
@@ -118,6 +118,9 @@ impl Checks {
             let (api_version, request) = daemon.ping(session).await?;
             if self.identifies_daemon {
                 findings.daemon = daemon.identity(session, &request).await;
+            }
+            if let Some(found) = findings.daemon.as_mut().filter(|found| !found.has_no_containers()) {
+                found.newest = NewestContainers::find(session, &request).await.unwrap_or_default();
             }
             (findings.docker_api_version, findings.docker_request) = (Some(api_version), Some(request));
         }

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use pulumi_rpc::{Map, Value};
-use ssh_link::tunnel::{LocalAddress, Ports};
+use ssh_link::tunnel::{Certificates, DockerAddress, LocalAddress, Ports};
 
 pub const LOCAL_PORTS: &str = "localPorts";
 pub const SOCKS_URL: &str = "socksUrl";
@@ -16,6 +16,10 @@ pub fn main_target(inputs: &Value) -> Option<(&'static str, Value)> {
     let given = |name: &'static str| Some((name, inputs.field(name))).filter(|(_, value)| *value != Value::Null);
     let default = (!has_ports(inputs)).then(|| ("docker", Value::object([])));
     ["docker", "tcp", "socket", "stdio"].into_iter().find_map(given).or(default)
+}
+
+pub fn is_for_docker(inputs: &Value) -> bool {
+    main_target(inputs).is_some_and(|(name, _)| name == "docker")
 }
 
 pub fn has_ports(inputs: &Value) -> bool {
@@ -44,6 +48,19 @@ pub fn outputs(inputs: &Value, address: &LocalAddress, ports: &Ports) -> Map {
     }
     outputs.extend(ports.socks.iter().map(|socks| (SOCKS_URL.into(), Value::String(socks.url()).into_secret())));
     outputs
+}
+
+/// The outputs for an address that uses TLS.
+pub fn tls_material(at: &DockerAddress) -> Map {
+    let texts = at
+        .certificates
+        .iter()
+        .flat_map(|Certificates { authority, client, client_key, .. }| [authority, client, client_key]);
+    TLS_MATERIAL
+        .iter()
+        .zip(texts)
+        .map(|(name, text)| ((*name).into(), Value::from(text.as_str()).into_secret()))
+        .collect()
 }
 
 /// The addresses in `state`, without the proxy's password.

@@ -3,25 +3,24 @@
 use std::collections::{BTreeSet, HashMap};
 
 use pulumi_rpc::{
-    Value,
+    Urn, Value,
     proto::{
         ConstructRequest, ConstructResponse, RegisterResourceRequest, ResourceInvokeRequest, construct_response,
         register_resource_request::PropertyDependencies,
     },
 };
-use ssh_link::base::{Secrets, hint};
+use ssh_link::base::{Reporter, Secrets, hint, own, text};
 use tonic::Status;
 
 use super::{
-    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget,
+    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelStarter, TunnelTarget,
     addresses::{self, LOCAL_PORTS},
-    arrival::{self, Arrival},
     bypass,
-    course::Course,
-    followers,
-    leader::Leader,
+    replacement::{
+        MachineHistory, RegisteredTunnel, TargetUpdate,
+        vm::{self, Vm},
+    },
     stored,
-    vm::{self, Vm},
 };
 use crate::{
     framework::{
@@ -36,10 +35,6 @@ use crate::{
 
 /// An older engine leaves a provider's old process running after an update, with its connections to the old VM.
 const CLI_VERSIONS: &str = ">=3.232.0";
-/// The endpoint's constant input, which carries its dependencies.
-const ANCHOR: &str = "anchor";
-/// The endpoint's input and output that holds the component's outputs.
-const OUTPUTS: &str = "outputs";
 
 pub struct SshTunnel;
 
@@ -124,19 +119,34 @@ impl Children<'_> {
         let target = self.register_target(&vm).await?;
         let recorded =
             if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
+        let target_provider = self.request.providers.get("ssh").cloned().unwrap_or_default();
         // Without an id the target is new or skipped, and its provider may not be running.
-        let arrival = if target.has_id() {
-            arrival::ask(self.monitor, self.request, &target.urn).await?
+        let update = if target.has_id() {
+            TargetUpdate::ask(self.monitor, &target_provider, &target.urn).await?
         } else {
-            Arrival::default()
+            TargetUpdate::default()
         };
-        let course = Course::choose(&logger, &self.inputs, &recorded, vm, arrival);
+        // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
+        let known = if recorded == Value::Unknown { &self.inputs } else { &recorded };
+        let history = MachineHistory::of(if update.history == Value::Null { known } else { &update.history });
+        let machine = machine(known).unwrap_or_default();
+        let vm = vm.and_then(|urn| if machine == Value::Null { vm::NO_MACHINE } else { Ok(urn) });
+        if let Some(earlier) =
+            update.earlier_vm.as_ref().filter(|earlier| update.is_new_vm && vm.as_ref().is_ok_and(|vm| vm != *earlier))
+        {
+            logger.warn(&text!(
+                "the tunnel leaves the VM `{}` for another resource. Nothing is stopped or deleted there, so if \
+                 that VM stays, what runs on it is no longer managed.",
+                own(Urn(earlier).name())
+            ));
+        }
 
         // See preview.rs: the target's process listens in place of the provider's.
         let is_held_open = is_known(&target.state) && recorded == Value::Unknown;
         let configuration = stored::configuration(recorded, &self.inputs);
         let is_listening = is_held_open || !configuration.has_unknowns();
-        let provider = self.register_provider(&target.urn, configuration, &course).await?;
+        let provider = self.register_provider(&target.urn, configuration, &update.dropped).await?;
+        self.monitor.register(TunnelStarter::registration(Urn(self.parent), &self.inputs, &provider)).await?;
 
         // The outputs pass through the endpoint as its inputs, so that they are unknown if the engine skips it.
         let outputs = match target.state {
@@ -146,17 +156,28 @@ impl Children<'_> {
             }
             _ => Value::Unknown,
         };
-        let endpoint = self.register_endpoint(target.urn, provider, outputs.clone()).await?;
-        let outputs = if is_held_open { outputs } else { endpoint.state.field(OUTPUTS) };
-        let leader = Leader {
+        let sources = [Some(target.urn), vm.clone().ok()].into_iter().flatten().collect();
+        let endpoint = self.endpoint(&provider, outputs.clone(), sources, history.generation);
+        // In such a preview the provider is not running, and cannot ask for the replacement itself.
+        let is_replaced_unasked = self.request.dry_run && update.starts_a_generation();
+        let replacement_trigger = is_replaced_unasked.then(|| Value::Unknown.encode());
+        let endpoint = self.monitor.register(RegisterResourceRequest { replacement_trigger, ..endpoint }).await?;
+        let outputs = if is_held_open { outputs } else { endpoint.state.field(TunnelEndpoint::OUTPUTS) };
+        let tunnel = RegisteredTunnel {
             urn: self.parent.into(),
             endpoint: endpoint.urn.clone(),
+            own_provider: provider,
+            target_provider,
             outputs: outputs.clone(),
-            course,
-            has_ports: addresses::has_ports(&self.inputs),
+            is_docker: addresses::is_for_docker(&self.inputs),
+            is_in_preview: self.request.dry_run,
+            vm,
+            machine,
+            history,
+            update,
             logger,
         };
-        followers::enlist(context, self.monitor, leader).await?;
+        context.stack_transform.add(&context.callbacks, self.monitor, tunnel).await?;
         Ok((endpoint.urn, outputs))
     }
 
@@ -165,7 +186,7 @@ impl Children<'_> {
         let mut inputs = self.inputs.clone();
         if let (Some(machine), Value::Object(inputs)) = (machine(&self.inputs), &mut inputs) {
             // A saved plan must not promise what only the update can find out.
-            let urn = if machine.has_unknowns() { Value::Unknown } else { vm.as_ref().map_or("", |vm| &vm.urn).into() };
+            let urn = if machine.has_unknowns() { Value::Unknown } else { vm.as_deref().unwrap_or_default().into() };
             inputs.insert(TunnelTarget::MACHINE_URN.into(), urn);
         }
         let by_input = request.input_dependencies.iter().map(|(name, input)| (name.clone(), input.urns.clone()));
@@ -179,7 +200,7 @@ impl Children<'_> {
     }
 
     /// Returns the provider's reference.
-    async fn register_provider(&self, target: &str, configuration: Value, course: &Course) -> Result<String, Status> {
+    async fn register_provider(&self, target: &str, configuration: Value, dropped: &Value) -> Result<String, Status> {
         let is_configured = !configuration.has_unknowns();
         let on_target = HashMap::from([(stored::CONFIG_KEY.to_owned(), vec![target.to_owned()])]);
         let provider = self.child(PROVIDER_TYPE, Value::object([(stored::CONFIG_KEY, configuration)]), &on_target);
@@ -187,13 +208,9 @@ impl Children<'_> {
         let reference = provider.reference();
         if provider.has_id() && is_configured {
             // Some engines configure a provider in the background. An invoke waits for that, and returns its error.
-            let leftovers = Some(course.arrival.leftovers.clone()).filter(|record| *record != Value::Null);
+            let dropped = (*dropped != Value::Null).then(|| stored::configuration(dropped.clone(), &self.inputs));
             let arguments = Value::object([
-                (AwaitListener::IS_MOVING, Value::Bool(course.may_delete_old_copies())),
-                (
-                    AwaitListener::LEFTOVERS,
-                    leftovers.map(|record| stored::configuration(record, &self.inputs)).unwrap_or_default(),
-                ),
+                (AwaitListener::DROPPED, dropped.unwrap_or_default()),
                 (AwaitListener::URN, provider.urn.as_str().into()),
             ]);
             let to = ResourceInvokeRequest { provider: reference.clone(), ..ResourceInvokeRequest::default() };
@@ -202,21 +219,32 @@ impl Children<'_> {
         Ok(reference)
     }
 
-    async fn register_endpoint(&self, target: String, provider: String, outputs: Value) -> Result<Registered, Status> {
+    /// `sources` are the URNs that the outputs come from.
+    fn endpoint(
+        &self,
+        provider: &str,
+        outputs: Value,
+        sources: Vec<String>,
+        generation: u64,
+    ) -> RegisterResourceRequest {
         // A VM that is replaced delete-first makes the engine diff whatever has an input that depends on it. Through
         // the anchor it loads the tunnel before it loads the Docker provider.
-        let dependencies = HashMap::from([(OUTPUTS.into(), vec![target]), (ANCHOR.into(), self.upstream.clone())]);
-        let endpoint = RegisterResourceRequest {
-            provider,
+        let dependencies = HashMap::from([
+            (TunnelEndpoint::OUTPUTS.into(), sources),
+            (TunnelEndpoint::ANCHOR.into(), self.upstream.clone()),
+        ]);
+        let generation = (generation > 0).then(|| (TunnelEndpoint::GENERATION, serde_json::json!(generation).into()));
+        let inputs = [(TunnelEndpoint::OUTPUTS, outputs), (TunnelEndpoint::ANCHOR, Value::Bool(true))];
+        RegisterResourceRequest {
+            provider: provider.into(),
             version: String::new(),
             plugin_download_url: String::new(),
             ..self.child(
                 TunnelEndpoint.definition().token,
-                Value::object([(OUTPUTS, outputs), (ANCHOR, Value::Bool(true))]),
+                Value::object(inputs.into_iter().chain(generation)),
                 &dependencies,
             )
-        };
-        self.monitor.register(endpoint).await
+        }
     }
 
     fn child(&self, kind: &str, inputs: Value, dependencies: &HashMap<String, Vec<String>>) -> RegisterResourceRequest {

@@ -1,22 +1,19 @@
-//! The `SshTunnel` component and its three children. docs/architecture.md says why it has this shape.
+//! The `SshTunnel` component and the resources that it is made of. docs/architecture.md says why it has this shape.
 //!
 //! The children's types, `tunnelV1` and everything in `stored` are in users' state: they are frozen.
 
 mod addresses;
-mod arrival;
 pub mod bypass;
 mod construct;
-mod course;
+mod dropped;
 mod endpoint;
-mod followers;
-mod leader;
-mod leftovers;
 mod preview;
 pub mod provider;
+mod replacement;
 pub mod reporter;
+mod starter;
 pub mod stored;
 mod target;
-mod vm;
 
 use std::collections::BTreeMap;
 
@@ -30,10 +27,10 @@ use ssh_link::{
 };
 
 pub use self::{
-    arrival::{Arrivals, TakeArrival},
     construct::SshTunnel,
-    endpoint::{AwaitListener, TunnelEndpoint},
-    followers::Followers,
+    endpoint::{AwaitListener, DemandRefresh, TunnelEndpoint},
+    replacement::{StackTransform, TakeUpdate, TargetUpdates, VolumeTrigger},
+    starter::TunnelStarter,
     target::TunnelTarget,
 };
 use super::waiting::WaitInputs;
@@ -44,8 +41,8 @@ pub const PROVIDER_TYPE: &str = "pulumi:providers:ssh";
 /// A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and
 /// `socks`, the same tunnel also leads to any number of services that the host can reach.
 ///
-/// Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and
-/// listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs
+/// Its outputs resolve once the target has answered. The address stays the same with a new key or route, and listens
+/// during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs
 /// Pulumi CLI 3.232 or later.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,13 +50,14 @@ pub struct Inputs {
     #[serde(flatten)]
     wait: WaitInputs,
     /// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its
-    /// host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there.
-    /// That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+    /// host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if
+    /// this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
     machine: Option<String>,
     /// When one of these changes, wait again and record the host keys afresh. Put the id of a bastion here.
     #[allow(dead_code, reason = "compared as property values")]
     triggers: Option<Vec<serde_json::Value>>,
-    /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+    /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or
+    /// for Docker once for each VM.
     #[schemars(range(min = 1, max = 65535))]
     local_port: Option<u16>,
     /// Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a
@@ -80,6 +78,7 @@ pub struct Inputs {
 #[allow(dead_code, reason = "describes the property values that `addresses` and `target` make")]
 pub struct Outputs {
     /// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
+    /// With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
     docker_host: String,
     /// The local IP address. For a Docker socket in a tunnel without `forwards`, the path of the local socket.
     local_host: String,

@@ -1,7 +1,7 @@
-//! Keeping a tunnel's outputs known in the preview of a change that leaves its machine the same.
+//! Listening in the preview of a change to a tunnel.
 //!
 //! The engine does not start a private provider whose new configuration has an unknown in it, and a new key that is
-//! known may not be installed yet. So the process that previews the update holds the address open in its place.
+//! known may not be installed yet. So the process that previews the update listens in its place.
 
 use std::sync::Arc;
 
@@ -24,12 +24,10 @@ use crate::{
     resources::{Context, machine, pins, unreachable::is_listed_as_gone},
 };
 
-/// Returns the state to show, or `None` if nothing can listen on the address.
+/// Keeps the outputs known if the machine stays the same. Returns the state to show, or `None` if that cannot be done.
 pub async fn hold_open(context: &Context, change: &Change) -> Result<Option<Value>, Status> {
-    let main = |inputs| main_target(inputs).map(|(name, value)| (name, value.has_unknowns(), value.to_json()));
-    let leads_elsewhere = main(&change.old.inputs) != main(&change.inputs) || change.changes(&["localPort"]);
     let Value::Object(mut state) = change.old.state.clone() else { return Ok(None) };
-    if leads_elsewhere || !machine::is_expected_to_stay(change) {
+    if has_new_target(change) || !machine::is_expected_to_stay(change) {
         return Ok(None);
     }
     let logger = context.log.logger("", &Value::List(vec![change.old.inputs.clone(), change.inputs.clone()]));
@@ -55,6 +53,36 @@ pub async fn hold_open(context: &Context, change: &Change) -> Result<Option<Valu
         state.insert("hostKey".into(), Value::Unknown);
     }
     Ok(Some(Value::Object(state)))
+}
+
+/// Has the empty daemon answer at the Docker addresses in state. For a move it also answers at the next address, and this
+/// returns the inputs that the Docker provider will have.
+pub async fn listen_without_a_host(context: &Context, change: &Change, is_move: bool) -> Value {
+    let Some(old) = old_settings(change) else { return Value::Null };
+    let has_fixed_port = change.inputs.field("localPort") != Value::Null;
+    let upcoming =
+        (is_move && !has_new_target(change)).then(|| old.docker_address().successor(has_fixed_port, &old.ports));
+    let upcoming = upcoming.and_then(Result::ok);
+    let inputs = upcoming.as_ref().map(|at| {
+        let mut inputs = addresses::tls_material(at);
+        inputs.insert("host".into(), Value::String(at.address.url()));
+        Value::Object(inputs)
+    });
+    let logger = context.log.logger("", &change.old.inputs);
+    let opened = provider::open(&context.dialer, &logger, &change.urn, old.without_a_host(upcoming));
+    lock(&context.tunnels).extend(opened);
+    context.log.flush().await;
+    inputs.unwrap_or_default()
+}
+
+fn has_new_target(change: &Change) -> bool {
+    let main = |inputs| main_target(inputs).map(|(name, value)| (name, value.has_unknowns(), value.to_json()));
+    main(&change.old.inputs) != main(&change.inputs) || change.changes(&["localPort"])
+}
+
+fn old_settings(change: &Change) -> Option<Settings> {
+    let recorded = change.old.state.field(stored::RECORDED_OUTPUT);
+    stored::settings(&stored::configuration(recorded, &change.old.inputs), is_listed_as_gone).ok()
 }
 
 /// Leaves out each port that the update may choose otherwise, or that leads to something which does not answer yet.
@@ -98,9 +126,7 @@ async fn working_settings<'a>(
     logger: &Logger,
     change: &Change,
 ) -> Option<(&'a Arc<Dialer>, Settings)> {
-    let recorded = change.old.state.field(stored::RECORDED_OUTPUT);
-    let configuration = stored::configuration(recorded, &change.old.inputs);
-    let old = stored::settings(&configuration, is_listed_as_gone).ok()?;
+    let old = old_settings(change)?;
     let Err(failure) = try_once(&context.dialer, logger, &old, |_| false).await else {
         return Some((&context.dialer, old));
     };

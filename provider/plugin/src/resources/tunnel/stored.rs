@@ -12,11 +12,12 @@ use ssh_link::{
     base::{Failure, digest, hint, text},
     route::Pins,
     spec::{Connection, Targets, seconds},
-    tunnel::{Certificates, LocalAddress, Ports, Role, Settings},
+    tunnel::{Certificates, DockerAddress, LocalAddress, MAX_RETIRED, Ports, Role, Settings},
     wait::{Ready, Target},
 };
 use tonic::Status;
 
+use super::replacement::{MachineHistory, TargetUpdate};
 use crate::{
     framework::{
         line_ends,
@@ -30,22 +31,27 @@ use crate::{
 pub const CONFIG_KEY: &str = "tunnelV1";
 /// The output of the first child that becomes `recorded`.
 pub const RECORDED_OUTPUT: &str = "tunnel";
+pub const RETIRED: &str = "retired";
+const NEWEST_FOREIGN_CONTAINER: &str = "newestForeignContainer";
 const DEFAULT_RECONNECT: Duration = Duration::from_secs(120);
 /// Someone is watching a preview, and nothing is lost when it fails.
 const DEFAULT_RECONNECT_IN_PREVIEW: Duration = Duration::from_secs(10);
 
+/// `before` is the last record, and null for a new tunnel.
 pub fn record(
     inputs: &Value,
     ready: &Ready,
-    address: &LocalAddress,
+    at: &DockerAddress,
     ports: &Ports,
-    certificates: Option<&Certificates>,
+    before: &Value,
+    update: &TargetUpdate,
 ) -> Value {
+    let DockerAddress { address, certificates } = at;
     let target: Map = Shape::of::<Targets>().fields().iter().filter_map(|field| present(inputs, &field.name)).collect();
     // The digest makes a change of `triggers` a change of configuration, which ends connections to the old machine.
     let digest = Value::String(digest([triggers(inputs).to_string()]));
     let certificates =
-        certificates.map(|certificates| ("certificates", Value::from(json!(certificates)).into_secret()));
+        certificates.as_ref().map(|certificates| ("certificates", Value::from(json!(certificates)).into_secret()));
     let fields = [
         ("address", json!(address).into()),
         ("connection", part(&inputs.field("connection"), Shape::of::<Connection>(), false)),
@@ -63,7 +69,29 @@ pub fn record(
         let password = Value::from(socks.password.as_str()).into_secret();
         ("socks", Value::object([("address", json!(socks.address).into()), ("password", password)]))
     });
-    Value::object(fields.into_iter().chain([certificates, daemon, machine, forwards, socks].into_iter().flatten()))
+    // What a daemon has when the tunnel first reaches it did not come through the tunnel.
+    let newest_foreign = if *before == Value::Null || update.is_another_daemon {
+        ready.findings.daemon.as_ref().map(|daemon| daemon.newest.any).filter(|time| *time > 0)
+    } else {
+        before.field(NEWEST_FOREIGN_CONTAINER).to_json().as_u64()
+    };
+    let newest_foreign = newest_foreign.map(|time| (NEWEST_FOREIGN_CONTAINER, json!(time).into()));
+    let retired = retired(before, update.is_move && before.field("address").to_json() != json!(address));
+    let optional = [certificates, daemon, machine, forwards, socks, newest_foreign, retired];
+    let mut record: Map =
+        fields.into_iter().chain(optional.into_iter().flatten()).map(|(name, value)| (name.into(), value)).collect();
+    record.extend(MachineHistory::after(before, update, inputs).fields());
+    Value::Object(record)
+}
+
+/// The retired addresses of the record `before`, and its own if that `retires` now.
+fn retired(before: &Value, retires: bool) -> Option<(&'static str, Value)> {
+    let own = retires
+        .then(|| Value::Object(["address", "certificates"].iter().filter_map(|name| present(before, name)).collect()));
+    let earlier = before.field(RETIRED);
+    let earlier_ones = if let Value::List(list) = earlier.revealed() { list.clone() } else { Vec::new() };
+    let retired: Vec<_> = own.into_iter().chain(earlier_ones).take(MAX_RETIRED).collect();
+    (!retired.is_empty()).then(|| (RETIRED, Value::List(retired).secret_if(earlier.is_secret())))
 }
 
 pub fn configuration(recorded: Value, inputs: &Value) -> Value {
@@ -143,6 +171,10 @@ pub struct Recorded {
     pub host_keys: Pins,
     docker_api_version: String,
     pub daemon: Option<String>,
+    #[serde(default)]
+    pub newest_foreign_container: u64,
+    #[serde(default)]
+    retired: Vec<DockerAddress>,
 }
 
 impl TargetState {
@@ -172,8 +204,10 @@ pub fn settings(configuration: &Value, may_be_gone: impl Fn(&str) -> bool) -> Re
     let (target, duration) =
         (Target::new(&recorded.target)?, |name| inputs.field(name).to_json().as_f64().map(seconds));
     Ok(Settings {
-        api_version_if_gone: (target.is_docker() && may_be_gone(&recorded.connection.target.host))
-            .then_some(recorded.docker_api_version),
+        may_be_gone: target.is_docker() && may_be_gone(&recorded.connection.target.host),
+        docker_api_version: recorded.docker_api_version,
+        retired: recorded.retired,
+        upcoming: None,
         address: recorded.address,
         ports: recorded.ports,
         certificates: recorded.certificates,

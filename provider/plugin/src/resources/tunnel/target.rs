@@ -7,16 +7,16 @@ use ssh_link::{
     base::{Failure, Reporter, hint, text},
     route::Pins,
     spec::Targets,
-    tunnel::{Certificates, LocalAddress, Ports},
-    wait::{Ready, Target},
+    tunnel::{Certificates, DockerAddress, LocalAddress, Ports},
+    wait::Target,
 };
 use tonic::Status;
 
 use super::{
     Inputs,
     addresses::{self, has_ports, main_target},
-    arrival::Arrival,
-    leftovers, preview,
+    dropped, preview,
+    replacement::{MachineHistory, TargetUpdate, vm},
     stored::{self, Recorded, TargetState},
 };
 use crate::{
@@ -86,25 +86,32 @@ impl Resource for TunnelTarget {
             .wait_for_change(context, &logger, &change, before.map(|before| &before.host_keys), Some(&awaited))
             .await?;
 
-        let (address, ports, certificates) = choose_addresses(&inputs.targets, &target, inputs.local_port, before)
+        let update = match &old {
+            Some(old) => TargetUpdate::found(&change, can_move(context, &change).await?, old, &ready),
+            None => Ok(TargetUpdate::default()),
+        };
+        let update = update.map_err(|failure| logger.failure(&failure))?;
+        let (at, ports) = choose_addresses(&inputs.targets, &target, inputs.local_port, before, update.is_move)
             .map_err(|failure| logger.failure(&failure))?;
-        let recorded = stored::record(&checked.value, &ready, &address, &ports, certificates.as_ref());
-        if let Some(old) = &old {
-            let leftovers = leftovers::record(&change.old.state.field(stored::RECORDED_OUTPUT), &recorded);
-            let arrival = Arrival { leftovers, ..arrival(&change, old, Some(&ready)) };
-            warn_of_the_old_machine(&logger, &change, &arrival);
-            arrival.announce(context, &change.urn);
+        let old_record = change.old.state.field(stored::RECORDED_OUTPUT);
+        let recorded = stored::record(&checked.value, &ready, &at, &ports, &old_record, &update);
+        if old.is_some() {
+            warn_of_the_old_machine(&logger, &change, &update);
+            let dropped = dropped::record(&old_record, &recorded);
+            context.target_updates.note(&change.urn, TargetUpdate { dropped, ..update });
             context.log.flush().await;
         }
 
-        let mut state = addresses::outputs(&checked.value, &address, &ports);
+        let mut state = addresses::outputs(&checked.value, &at.address, &ports);
         state.insert("hostKey".into(), Value::String(ready.peer.host_key()));
-        if let Some(Certificates { authority, client, client_key, .. }) = certificates {
-            let material = [authority, client, client_key].map(|text| Value::String(text).into_secret());
-            state.extend(addresses::TLS_MATERIAL.map(str::to_owned).into_iter().zip(material));
-        }
+        state.extend(addresses::tls_material(&at));
         state.insert(stored::RECORDED_OUTPUT.into(), recorded);
         Ok(Value::Object(state))
+    }
+
+    async fn read(&self, context: &Context, change: Change) -> Result<Option<Value>, Status> {
+        context.target_updates.note_refresh(&change.urn);
+        Ok(Some(change.old.state))
     }
 
     async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
@@ -119,30 +126,46 @@ impl Resource for TunnelTarget {
             );
             context.log.flush().await;
         }
-        if let Some(old) = TargetState::before(&change)?.filter(|_| change.preview) {
-            if let Some(state) = preview::hold_open(context, &change).await? {
+        if TargetState::before(&change)?.is_some() && change.preview {
+            let held_open = preview::hold_open(context, &change).await?;
+            let mut update = TargetUpdate::default();
+            if held_open.is_none() {
+                update = TargetUpdate::expected(&change, can_move(context, &change).await?);
+                update.upcoming = preview::listen_without_a_host(context, &change, update.is_move).await;
+            }
+            let old_record = change.old.state.field(stored::RECORDED_OUTPUT);
+            update.history = Value::Object(MachineHistory::after(&old_record, &update, &change.inputs).fields());
+            context.target_updates.note(&change.urn, update);
+            if let Some(state) = held_open {
                 return Ok(state);
             }
-            arrival(&change, &old, None).announce(context, &change.urn);
         }
         self.create(context, change).await
     }
 }
 
-/// Keeps what the record `before` has, unless the inputs rule it out.
+async fn can_move(context: &Context, change: &Change) -> Result<bool, Status> {
+    let stays_docker = [&change.old.inputs, &change.inputs].into_iter().all(addresses::is_for_docker);
+    Ok(stays_docker && context.engine.version_is(vm::CLI_VERSIONS).await?)
+}
+
+/// Keeps what the record `before` has, unless the inputs rule it out or the tunnel moves.
 fn choose_addresses(
     targets: &Targets,
     target: &Target,
     local_port: Option<u16>,
     before: Option<&Recorded>,
-) -> Result<(LocalAddress, Ports, Option<Certificates>), Failure> {
+    is_move: bool,
+) -> Result<(DockerAddress, Ports), Failure> {
     let earlier = before.map(|before| before.address.clone());
     let earlier_ports = before.map(|before| before.ports.clone()).unwrap_or_default();
     let address = LocalAddress::choose(target, local_port, earlier.clone(), &earlier_ports)?;
     let ports = Ports::choose(targets, &address, &earlier_ports, earlier.as_ref())?;
     let kept = before.filter(|before| before.address == address).and_then(|before| before.certificates.clone());
     let certificates = (target.has_main() && address.uses_tls()).then(|| kept.map_or_else(Certificates::generate, Ok));
-    Ok((address, ports, certificates.transpose()?))
+    let at = DockerAddress { address, certificates: certificates.transpose()? };
+    let must_differ = is_move && earlier.as_ref() == Some(&at.address);
+    Ok((if must_differ { at.successor(local_port.is_some(), &ports)? } else { at }, ports))
 }
 
 fn has_lost_its_default_target(change: &Change) -> bool {
@@ -151,34 +174,10 @@ fn has_lost_its_default_target(change: &Change) -> bool {
     was_default && main_target(&change.inputs).is_none()
 }
 
-/// `ready` is `None` in a preview.
-fn arrival(change: &Change, old: &TargetState, ready: Option<&Ready>) -> Arrival {
-    let is_another_host = ready.is_none_or(|ready| old.host_key != ready.peer.host_key());
-    let is_another_daemon = ready.is_some_and(|ready| match &ready.findings.daemon {
-        // VMs from one image can share a daemon's ID, and older stacks have recorded none.
-        Some(daemon) => {
-            old.recorded.daemon.as_ref().is_some_and(|old| *old != daemon.digest())
-                || (is_another_host && daemon.has_no_containers())
-        }
-        None => is_another_host && ready.findings.docker_api_version.is_some(),
-    });
-    let earlier_vm = change.old.inputs.field(TunnelTarget::MACHINE_URN);
-    let earlier_vm = earlier_vm.as_str().filter(|urn| !urn.is_empty()).map(str::to_owned);
-    Arrival {
-        continuity: Continuity::of(change),
-        is_in_preview: change.preview,
-        is_another_host,
-        is_another_daemon,
-        earlier_vm,
-        earlier_address: Some(addresses::without_secrets(&change.old.state)),
-        leftovers: Value::Null,
-    }
-}
-
-fn warn_of_the_old_machine(logger: &Logger, change: &Change, arrival: &Arrival) {
-    let input = if arrival.continuity == Continuity::NewMachine { "machine" } else { "triggers" };
-    if arrival.continuity.is_broken()
-        && !(has_new_address(change) || arrival.is_another_host || arrival.is_another_daemon)
+fn warn_of_the_old_machine(logger: &Logger, change: &Change, update: &TargetUpdate) {
+    let input = if update.continuity == Continuity::NewMachine { "machine" } else { "triggers" };
+    if update.continuity.is_broken()
+        && !(has_new_address(change) || update.has_other_host_key || (update.is_another_daemon && !update.is_new_vm))
     {
         let hint = hint!(
             "if the host is a floating IP or a DNS name, make the tunnel depend on the resource that points it at the \

@@ -9,19 +9,21 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::listed::ListedObjects;
 use crate::{
     base::{Cause, Failure, lock},
     docker::Daemon,
     host::Presence,
     pool::{Connector, Need},
     session::{Request, Session},
-    tunnel::login::Login,
+    tunnel::{Role, login::Login},
     wait::{Checks, Findings, Progress},
 };
 
 pub struct DockerConnector {
     login: Arc<Login>,
     pub daemon: Daemon,
+    pub listed: ListedObjects,
     presence: Presence,
     /// What showed that the host is gone. The empty daemon then answers for it until the operation ends.
     gone: OnceLock<Failure>,
@@ -33,16 +35,23 @@ pub struct DockerConnector {
 impl DockerConnector {
     pub fn new(login: Arc<Login>, daemon: Daemon) -> Self {
         let way = Arc::new(Mutex::new(Request::Relay(daemon.dial_stdio_command())));
-        Self { login, daemon, presence: Presence::default(), gone: OnceLock::new(), way, inspecting: Mutex::default() }
+        Self {
+            login,
+            daemon,
+            listed: ListedObjects::default(),
+            presence: Presence::default(),
+            gone: OnceLock::new(),
+            way,
+            inspecting: Mutex::default(),
+        }
     }
 
     pub fn way(&self) -> Request {
         lock(&self.way).clone()
     }
 
-    /// If the host is gone, the API version that its daemon had.
-    pub fn gone(&self) -> Option<&str> {
-        self.login.settings.api_version_if_gone.as_deref().filter(|_| self.gone.get().is_some())
+    pub fn is_gone(&self) -> bool {
+        self.gone.get().is_some()
     }
 
     async fn log_in(&self, patience: Duration, need: Need) -> Result<(Arc<Session>, Findings), Failure> {
@@ -53,7 +62,7 @@ impl DockerConnector {
         // sshd comes up before Docker does, so every new connection has to bring a ping back.
         let wait = |timeout| self.login.wait(Checks::docker(&self.daemon), timeout, need, progress);
         let mut left = patience;
-        if self.login.settings.api_version_if_gone.is_some() && !self.presence.has_answered() {
+        if self.login.settings.may_be_gone && !self.presence.has_answered() {
             let failed = match self.presence.probe(self.login.settings.reconnect, progress, wait).await {
                 Ok(connected) => return Ok(connected),
                 Err(failed) => failed,
@@ -98,6 +107,10 @@ impl Connector for DockerConnector {
     async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
         let (session, findings) = self.log_in(patience, need).await?;
         if let Some(way) = findings.docker_request.filter(|_| need == Need::First) {
+            // Before any client is served, since the link may go down right after the provider's ping.
+            if self.login.settings.role == Role::Operation {
+                self.listed.fetch_once(&session, &way).await;
+            }
             *lock(&self.way) = way;
             self.inspect_daemon(session.clone());
         }

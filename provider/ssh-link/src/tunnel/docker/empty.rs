@@ -1,12 +1,67 @@
-//! A Docker daemon with nothing in it, which answers for a host that is gone for good.
+//! A Docker daemon with nothing in it, which answers where there is no host to ask.
 
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
-use super::{replies, request::RequestHead};
+use super::{read_head, replies, request::RequestHead, send};
+use crate::{
+    formats::http::Parsed,
+    tunnel::{client::Client, service::Service, traffic::Conversation},
+};
+
+pub struct EmptyDaemon {
+    api_version: String,
+    stands_for: Machine,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Machine {
+    Gone,
+    Retired,
+    /// One that a preview expects.
+    Upcoming,
+}
+
+impl EmptyDaemon {
+    pub fn gone(api_version: &str) -> Self {
+        Self { api_version: api_version.into(), stands_for: Machine::Gone }
+    }
+
+    pub fn retired(api_version: &str) -> Self {
+        Self { api_version: api_version.into(), stands_for: Machine::Retired }
+    }
+
+    pub fn upcoming(api_version: &str) -> Self {
+        Self { api_version: api_version.into(), stands_for: Machine::Upcoming }
+    }
+
+    /// Answers the request that begins with `opening`, and closes the connection.
+    pub(super) async fn reply_to(&self, client: &mut dyn Client, opening: &[u8]) {
+        if let Parsed::Complete(head, _) = RequestHead::parse(opening) {
+            send(client, &answer(&head, &self.api_version, self.stands_for)).await;
+        }
+    }
+
+    pub(super) async fn serve_one(&self, client: &mut dyn Client) {
+        if let Some(opening) = read_head(client).await {
+            self.reply_to(client, &opening).await;
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Service for EmptyDaemon {
+    async fn serve(&self, client: &mut dyn Client, _: &Conversation<'_>) {
+        self.serve_one(client).await;
+    }
+
+    async fn serve_for_an_earlier_machine(&self, client: &mut dyn Client) {
+        Self::retired(&self.api_version).serve_one(client).await;
+    }
+}
 
 /// The Docker provider matches on the wording of a 404, so these are the daemon's own words.
-pub fn answer(request: &RequestHead, api_version: &str) -> Vec<u8> {
+fn answer(request: &RequestHead, api_version: &str, stands_for: Machine) -> Vec<u8> {
     let ok = |body: &str| replies::reply("200 OK", Some(api_version), body);
     let path = percent_decode_str(&request.path).decode_utf8_lossy();
     let (kind, rest) = path.trim_matches('/').split_once('/').unwrap_or((path.trim_matches('/'), ""));
@@ -25,6 +80,14 @@ pub fn answer(request: &RequestHead, api_version: &str) -> Vec<u8> {
             return ok("[]");
         }
         (_, "" | "create" | "load" | "pull") if !reads => None,
+        // A program that reads these with `get` expects the machine to come with them.
+        ("networks" | "volumes", _) if reads && stands_for == Machine::Upcoming => {
+            return ok(&json!({ "Id": name, "Name": name, "Scope": "local" }).to_string());
+        }
+        // For these, the provider takes a 404 for a failed delete.
+        ("secrets" | "configs" | "services" | "plugins", _) if request.method == "DELETE" => {
+            return replies::reply("204 No Content", None, "");
+        }
         ("containers", _) => Some(format!("No such container: {name}")),
         ("images", _) => Some(format!("No such image: {}", rest.trim_end_matches("/json"))),
         ("volumes", _) if request.method == "DELETE" && is_forced => return replies::reply("204 No Content", None, ""),
@@ -37,7 +100,13 @@ pub fn answer(request: &RequestHead, api_version: &str) -> Vec<u8> {
     };
     match missing {
         Some(message) => replies::error("404 Not Found", &message),
-        None => replies::bad_gateway("this host is being treated as gone, so nothing can be created on it"),
+        None => replies::bad_gateway(match stands_for {
+            Machine::Gone => "this host is being treated as gone, so nothing can be created on it",
+            Machine::Retired => {
+                "this is the SSH tunnel's address for an earlier machine. Use the tunnel's outputs as they are now"
+            }
+            Machine::Upcoming => "this machine does not exist yet, so nothing can be created on it",
+        }),
     }
 }
 
@@ -53,11 +122,12 @@ mod tests {
             ("GET /v1.41/images/a/b:1/json", "404", r#"No such image: a/b:1"}"#),
             ("POST /v1.41/containers/abc/stop", "404", r#"No such container: abc"}"#),
             ("DELETE /v1.41/networks/abc", "404", r#"network abc not found"}"#),
+            ("DELETE /v1.41/secrets/abc", "204", "\r\n\r\n"),
             ("GET /v1.41/volumes/create", "404", r#"get create: no such volume"}"#),
             ("POST /v1.41/volumes/create", "502", r#"created on it"}"#),
             ("POST /v1.41/build", "502", r#"created on it"}"#),
         ] {
-            let reply = String::from_utf8(answer(&RequestHead::of(request), "1.41")).unwrap();
+            let reply = String::from_utf8(answer(&RequestHead::of(request), "1.41", Machine::Gone)).unwrap();
             assert!(reply.starts_with(&format!("HTTP/1.1 {status}")) && reply.ends_with(body), "{request}: {reply}");
         }
     }

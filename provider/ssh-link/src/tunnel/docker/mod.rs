@@ -4,6 +4,7 @@ mod connector;
 mod empty;
 mod exchange;
 mod framing;
+mod listed;
 mod replies;
 mod request;
 
@@ -20,13 +21,14 @@ use tokio::{
     time::{Instant, timeout},
 };
 
+pub use self::empty::EmptyDaemon;
 use self::{
     connector::DockerConnector,
     exchange::{Exchange, Latest},
     request::RequestHead,
 };
 use super::{
-    Role,
+    Role, Settings,
     client::Client,
     copier::{Finish, copy},
     login::Login,
@@ -35,7 +37,7 @@ use super::{
     traffic::Conversation,
 };
 use crate::{
-    docker::Daemon,
+    docker::{Daemon, http::Http},
     formats::http::Parsed,
     pool::{Lease, Pool, Refusal},
     session::Request,
@@ -52,7 +54,8 @@ pub struct DockerService {
     connector: Arc<DockerConnector>,
     reports: Reports,
     role: Role,
-    ignores_deletes_by_name: AtomicBool,
+    api_version: String,
+    is_vm_being_deleted: Arc<AtomicBool>,
 }
 
 /// What becomes of a client once a stream has been opened for it, or could not be.
@@ -64,35 +67,53 @@ enum Delivery {
 }
 
 impl DockerService {
-    pub fn new(login: Arc<Login>, daemon: Daemon, reports: Reports) -> Self {
-        let (role, patience) = (login.settings.role, login.settings.reconnect);
+    pub fn new(login: Arc<Login>, daemon: Daemon, reports: Reports, is_vm_being_deleted: Arc<AtomicBool>) -> Self {
+        let Settings { role, reconnect, .. } = login.settings;
+        let api_version = login.settings.docker_api_version.clone();
         let connector = Arc::new(DockerConnector::new(login, daemon));
         Self {
-            pool: Pool::new(connector.clone(), patience),
+            pool: Pool::new(connector.clone(), reconnect),
             connector,
             reports,
             role,
-            ignores_deletes_by_name: AtomicBool::new(false),
+            api_version,
+            is_vm_being_deleted,
+        }
+    }
+
+    /// Takes the daemon's whole reply before the client gets any of it, so that `listed` can stand in for one that is cut.
+    async fn read_listed(&self, head: &RequestHead, listed: &str) -> Vec<u8> {
+        let reply = match self.open().await {
+            Ok(mut lease) => Http::on(&mut lease.stream).ask_last(&format!("GET {}", head.path)).await.ok(),
+            Err(_) => None,
+        };
+        match reply {
+            Some(reply) if reply.is_ok() => replies::reply("200 OK", None, &String::from_utf8_lossy(&reply.body)),
+            Some(reply) if reply.status == 404 => replies::error("404 Not Found", &reply.message()),
+            _ => replies::reply("200 OK", None, listed),
         }
     }
 
     async fn deliver(&self, client: &mut dyn Client, opening: &[u8], exchange: &Exchange<'_>) -> Delivery {
         let mut deliveries = 0;
         loop {
-            let mut lease = match (self.open().await, self.connector.gone()) {
-                (Ok(lease), _) => lease,
-                (Err(_), Some(api_version)) => {
-                    let reply = exchange.latest().head().map(|head| empty::answer(head, api_version));
-                    send(client, &reply.unwrap_or_default()).await;
+            let mut lease = match self.open().await {
+                Ok(lease) => lease,
+                Err(_) if self.connector.is_gone() => {
+                    EmptyDaemon::gone(&self.api_version).reply_to(client, opening).await;
                     return Delivery::Served;
                 }
-                (Err(refusal), None) => return Delivery::Reply(replies::bad_gateway(&self.reports.refused(&refusal))),
+                Err(refusal) => return Delivery::Reply(replies::bad_gateway(&self.reports.refused(&refusal))),
             };
             self.reports.served();
             // A client that gave up while it was held no longer wants its request carried out.
             if client.has_left().await {
                 return Delivery::Served;
             }
+            // The next request may be for a listed object, or for a host that only an operation knows the way to.
+            let is_last = !self.connector.listed.is_empty() || self.role == Role::Fallback;
+            let closing = is_last.then(|| request::without_keep_alive(opening.to_vec()));
+            let opening = closing.as_deref().unwrap_or(opening);
             let Finish::Cut(end) = copy(client, &mut lease.stream, opening, exchange).await else {
                 return Delivery::Served;
             };
@@ -139,17 +160,14 @@ impl Service for DockerService {
     async fn serve(&self, client: &mut dyn Client, conversation: &Conversation<'_>) {
         let mut is_holding = false;
         // Each turn of the loop is a request that has no stream yet.
-        while let Some(mut opening) = read_head(client).await {
-            let ignores_deletes = self.ignores_deletes_by_name.load(Ordering::Relaxed);
-            if ignores_deletes
-                && let Parsed::Complete(head, _) = RequestHead::parse(&opening)
-                && let Some(reply) = replies::as_if_deleted_by_name(&head)
-            {
-                return send(client, &reply).await;
+        while let Some(opening) = read_head(client).await {
+            if self.is_vm_being_deleted.load(Ordering::Relaxed) {
+                return EmptyDaemon::gone(&self.api_version).reply_to(client, &opening).await;
             }
-            // The next request may be such a delete, or belong on another machine that only an operation knows of.
-            if ignores_deletes || self.role == Role::Fallback {
-                opening = request::without_keep_alive(opening);
+            if let Parsed::Complete(head, _) = RequestHead::parse(&opening)
+                && let Some(listed) = self.connector.listed.see(&head)
+            {
+                return send(client, &self.read_listed(&head, &listed).await).await;
             }
             let exchange = Exchange::new(conversation, &opening);
             let outcome = self.deliver(client, &opening, &exchange).await;
@@ -168,8 +186,8 @@ impl Service for DockerService {
         }
     }
 
-    fn ignore_deletes_by_name(&self) {
-        self.ignores_deletes_by_name.store(true, Ordering::Relaxed);
+    async fn serve_for_an_earlier_machine(&self, client: &mut dyn Client) {
+        EmptyDaemon::retired(&self.api_version).serve_one(client).await;
     }
 }
 

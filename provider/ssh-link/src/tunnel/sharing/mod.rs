@@ -30,4 +30,6 @@ pub enum Role {
     Operation,
     /// The tunnel of `exec`. An operation may know of a newer machine, so this serves clients only while none is alive.
     Fallback,
+    /// A fallback that leads to no host, and so leaves a socket's address even with another fallback.
+    Standby,
 }

@@ -64,6 +64,7 @@ impl Port {
 pub struct Membership {
     folder: PathBuf,
     name: String,
+    role: Role,
 }
 
 impl Membership {
@@ -72,8 +73,9 @@ impl Membership {
     }
 
     fn join_in(folder: PathBuf, role: Role) -> io::Result<(Self, LocalListener)> {
-        let mark = if role == Role::Fallback { FALLBACK_MARK } else { "" };
-        let member = Self { name: format!("{}-{:08x}{mark}.sock", std::process::id(), fastrand::u32(..)), folder };
+        let mark = if role == Role::Operation { "" } else { FALLBACK_MARK };
+        let member =
+            Self { name: format!("{}-{:08x}{mark}.sock", std::process::id(), fastrand::u32(..)), folder, role };
         let listener = member.rejoin()?;
         Ok((member, listener))
     }
@@ -95,8 +97,12 @@ impl Membership {
         }
         let _ = fs::remove_file(self.folder.join(name));
         let listener = UnixListener::bind(self.folder.join(name))?;
-        let operation = is_fallback(name).then(|| self.live_sibling()).flatten().filter(|name| !is_fallback(name));
-        self.point_at(operation.as_deref().unwrap_or(name))?;
+        let preferred = match self.role {
+            Role::Operation => None,
+            Role::Fallback => self.live_sibling().filter(|name| !is_fallback(name)),
+            Role::Standby => self.live_sibling(),
+        };
+        self.point_at(preferred.as_deref().unwrap_or(name))?;
         Ok(LocalListener(listener))
     }
 
@@ -201,7 +207,9 @@ mod tests {
         assert!(third.leave());
         assert_eq!(points_at(), Path::new(&first.name));
         assert!(first.leave());
+        let (standby, _standby_listener) = Membership::join_in(folder.clone(), Role::Standby).unwrap();
         assert_eq!(points_at(), Path::new(&fallback.name));
+        assert!(standby.leave());
         assert!(!fallback.leave());
         assert!(!folder.exists());
     }

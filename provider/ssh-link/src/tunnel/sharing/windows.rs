@@ -78,7 +78,7 @@ impl Membership {
     pub fn join(tunnel: &str, role: Role) -> io::Result<(Self, LocalListener)> {
         let owner = Owner::current()?;
         let paths = (0..MAX_MEMBERS).map(|number| format!("{PIPES}{tunnel}.{number}"));
-        for path in paths.clone().skip(if role == Role::Fallback { FIRST_FALLBACK } else { 0 }).take(FIRST_FALLBACK) {
+        for path in paths.clone().skip(if role == Role::Operation { 0 } else { FIRST_FALLBACK }).take(FIRST_FALLBACK) {
             // Wine 8 ignores the request to be first.
             if let Ok(next) = owner.create_pipe(options().first_pipe_instance(true), &path)
                 && pipe_state(&next).is_none_or(|state| state.CurrentInstances == 1)

@@ -14,16 +14,10 @@ use tonic::Status;
 use crate::{framework::monitor::Monitor, resources::Context};
 
 /// With an older engine, a VM that is replaced delete-first sends the deletes of its resources to the new VM.
-const CLI_VERSIONS: &str = ">=3.277.0";
+pub const CLI_VERSIONS: &str = ">=3.277.0";
 
-#[derive(Clone, PartialEq, Eq)]
-pub struct ManagedVm {
-    pub urn: String,
-    pub is_protected: bool,
-}
-
-/// The VM, or why nothing can be tied to it.
-pub type Vm = Result<ManagedVm, &'static str>;
+/// The URN of the VM, or why nothing can be tied to it.
+pub type Vm = Result<String, &'static str>;
 
 pub const NO_MACHINE: Vm = Err("the tunnel has no `machine`");
 pub const NOT_AN_ID: Vm = Err("`machine` is not the id of one resource that this stack manages");
@@ -47,12 +41,12 @@ pub async fn find(
         // In a preview, a VM that is yet to be made has no id, and `machine` is unknown.
         let wanted = machine.as_str().or(request.dry_run.then_some(""));
         if is_managed && wanted.is_some() && id_of(monitor, urn).await.as_deref() == wanted {
-            found.push((urn, child.is_retained, child.is_protected));
+            found.push((urn, child.is_retained));
         }
     }
     Ok(match found[..] {
-        [(urn, false, is_protected)] => Ok(ManagedVm { urn: urn.clone(), is_protected }),
-        [(_, true, _)] => Err("`machine` carries nothing to or from a VM that has `retainOnDelete`"),
+        [(urn, false)] => Ok(urn.clone()),
+        [(_, true)] => Err("`machine` carries nothing to or from a VM that has `retainOnDelete`"),
         _ => NOT_AN_ID,
     })
 }
@@ -65,15 +59,15 @@ async fn id_of(monitor: &Monitor, urn: &str) -> Option<String> {
     Some(resource.field("id").as_str().unwrap_or_default().to_owned())
 }
 
-/// The engine tells nobody a resource's options, but a child inherits its provider, `protect` and `retainOnDelete`. So
+/// The engine tells nobody a resource's options, but a child inherits its provider and `retainOnDelete`. So
 /// this starts to register a child, and reads them in a transform of the child's own. That runs before the program's
 /// transforms, and ends the registration before anything has come of it.
 async fn as_a_child_of(context: &Context, monitor: &Monitor, parent: &str) -> Result<Option<Registration>, Status> {
     let seen = Arc::new(OnceLock::new());
     let note = seen.clone();
     let look_and_refuse = context.callbacks.offer_transform(move |child| {
-        let _ = note.set(child.clone());
-        Err(Status::aborted("this registration only asks what a child would inherit"))
+        let _ = note.set(child);
+        std::future::ready(Err(Status::aborted("this registration only asks what a child would inherit")))
     });
     let child = RegisterResourceRequest {
         r#type: "ssh:index:MachineProbe".into(),

@@ -5,7 +5,11 @@
 
 use pulumi_rpc::Value;
 
-use super::addresses::{main_target, names};
+use super::{
+    addresses::{main_target, names},
+    replacement::MachineHistory,
+    stored::RETIRED,
+};
 
 /// A record of what `before` had and `now` lacks, with the route of `now`. Null if there is nothing.
 pub fn record(before: &Value, now: &Value) -> Value {
@@ -24,7 +28,10 @@ pub fn record(before: &Value, now: &Value) -> Value {
     let pick = |all: &Value| {
         Value::object(dropped.iter().map(|name| (name.as_str(), all.field(name)))).secret_if(all.is_secret())
     };
-    let main = main_target(&target).filter(|_| !has_main && is_dropped(&before.field("address")));
+    // Once a tunnel has moved, any new address replaces the Docker provider, and the old provider still has deletes to do.
+    let [moves_before, moves] = [before, now].map(|record| MachineHistory::of(record).moves);
+    let is_needed = !has_main || (moves > 0 && moves == moves_before);
+    let main = main_target(&target).filter(|_| is_needed && is_dropped(&before.field("address")));
     let socks = Some(before.field("socks")).filter(|socks| is_dropped(&socks.field("address")));
     if dropped.is_empty() && main.is_none() && socks.is_none() {
         return Value::Null;
@@ -33,6 +40,7 @@ pub fn record(before: &Value, now: &Value) -> Value {
         "target".into(),
         Value::object(main.into_iter().chain([("forwards", pick(&target.field("forwards")))])),
     );
+    record.remove(RETIRED);
     record.insert("forwards".into(), pick(&forwards));
     record.insert("socks".into(), socks.unwrap_or_default());
     record.extend(["address", "certificates", "dockerApiVersion"].map(|name| (name.to_owned(), before.field(name))));
@@ -46,7 +54,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_address_that_nothing_has_now_is_left_over() {
+    fn only_an_address_that_nothing_has_now_is_dropped() {
         let at = |port: u16| json!({"kind": "tcp", "port": port});
         let before = Value::from(json!({
             "address": {"kind": "unix"},

@@ -1,0 +1,118 @@
+//! The options for a Docker provider at a tunnel's Docker address, and for its resources.
+//!
+//! A move replaces the provider. Pulumi deletes an old copy through its old provider, whose address then leads to an empty
+//! daemon. So no delete has to be skipped or held back, in whichever run it comes.
+
+use pulumi_rpc::{Amendment, Registration, Urn, Value};
+use ssh_link::base::{Text, own, text};
+
+use super::{
+    super::{addresses::TLS_MATERIAL, reporter::left_behind},
+    RegisteredTunnel,
+};
+
+pub const PROVIDER: &str = "pulumi:providers:docker";
+pub const VOLUME: &str = "docker:index/volume:Volume";
+/// It is deleted in a registry, which no address of ours stands before.
+pub const REGISTRY_IMAGE: &str = "docker:index/registryImage:RegistryImage";
+/// The other kinds are deleted by an id that only their own daemon knows.
+const DELETED_BY_NAME: [&str; 4] =
+    [VOLUME, "docker:index/remoteImage:RemoteImage", "docker:index/image:Image", "docker:index/tag:Tag"];
+
+pub fn for_provider(tunnel: &RegisteredTunnel, configuration: &Value) -> Amendment {
+    // The engine skips a provider's `Check` while it has unknown inputs, and a saved plan would then lack its defaults.
+    // The program's own copy stays unknown, since only this provider is content with an empty daemon.
+    let inputs = ["host"].into_iter().chain(TLS_MATERIAL).filter(|name| configuration.field(name).has_unknowns());
+    let foretold: pulumi_rpc::Map = inputs
+        .map(|name| {
+            (name.to_owned(), tunnel.update.upcoming.field(name).secret_if(configuration.field(name).is_secret()))
+        })
+        .filter(|(_, value)| *value.revealed() != Value::Null)
+        .collect();
+    let is_known = foretold.contains_key("host") || !configuration.field("host").has_unknowns();
+    let replacing = ["host", "certMaterial"].into_iter().filter(|_| tunnel.history.moves > 0 && is_known);
+    Amendment {
+        replace_on_changes: replacing.map(str::to_owned).collect(),
+        configuration: foretold,
+        ..Amendment::default()
+    }
+}
+
+pub fn for_resource(tunnel: &RegisteredTunnel, resource: &Registration) -> Amendment {
+    let replacement_trigger = Some(tunnel.history.trigger(resource.replacement_trigger.clone()));
+    if !tunnel.update.is_move {
+        // `destroy` spares a volume, which may be on a disk that outlives the VM. Together with `deleteBeforeReplace`,
+        // the option would delete it as soon as the VM is replaced.
+        let is_spared = resource.kind == VOLUME && resource.deleted_with.is_empty() && !resource.deletes_before_replace;
+        let deleted_with = tunnel.vm.clone().ok().filter(|_| is_spared);
+        return Amendment { replacement_trigger, deleted_with, ..Amendment::default() };
+    }
+    // A trigger does nothing where state has none yet, so in this run the provider's replacement replaces the resource too.
+    let provider = Urn::of_provider(&resource.provider).0.to_owned();
+    // Under `up --refresh --run-program` an old copy takes the new provider, so a delete by name must be skipped. For the
+    // other kinds, that option would leave them running if a `destroy` came next.
+    let (deleted_with, replace_with) = if DELETED_BY_NAME.contains(&resource.kind.as_str()) {
+        (Some(provider), Vec::new())
+    } else {
+        (None, vec![provider])
+    };
+    let delete_before_replace = resource.deletes_before_replace.then_some(false);
+    Amendment { deleted_with, delete_before_replace, replace_with, replacement_trigger, ..Amendment::default() }
+}
+
+pub fn warning(tunnel: &RegisteredTunnel, resource: &Registration) -> Option<Text> {
+    let update = &tunnel.update;
+    // A program that tells the tunnel of a new VM, and sets a trigger itself, is taken at its word.
+    let is_up_to_the_program = resource.replacement_trigger != Value::Null && update.continuity.is_broken();
+    let reason = tunnel.vm.as_ref().err().copied().unwrap_or("the tunnel did not lead to Docker before");
+    (update.is_another_daemon && !update.is_move && !is_up_to_the_program).then(|| {
+        left_behind(text!(
+            "the tunnel now reaches another Docker daemon. `{}` has not followed it, because {}. So the new daemon is \
+             empty, while state still lists what was on the old one.",
+            own(&resource.name),
+            reason
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONTAINER: &str = "docker:index/container:Container";
+
+    #[tokio::test]
+    async fn only_a_delete_by_name_is_ever_skipped() {
+        for (is_move, kind, deletes_before_replace, deleted_with, replace_with) in [
+            (false, CONTAINER, false, None, 0),
+            (false, VOLUME, false, Some("vm"), 0),
+            (false, VOLUME, true, None, 0),
+            (true, CONTAINER, true, None, 1),
+            (true, VOLUME, true, Some("docker"), 0),
+        ] {
+            let mut tunnel = RegisteredTunnel::to("vm");
+            tunnel.update.is_move = is_move;
+            let resource = Registration {
+                kind: kind.into(),
+                provider: "docker::1".into(),
+                deletes_before_replace,
+                ..Registration::default()
+            };
+            let options = for_resource(&tunnel, &resource);
+            assert_eq!((options.deleted_with.as_deref(), options.replace_with.len()), (deleted_with, replace_with));
+            assert_eq!(options.delete_before_replace, is_move.then_some(false));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_provider_is_replaced_in_a_preview_only_if_its_address_can_be_told() {
+        let mut tunnel = RegisteredTunnel::to("vm");
+        tunnel.history.moves = 1;
+        let configuration = Value::object([("host", Value::Unknown.into_secret())]);
+        assert_eq!(for_provider(&tunnel, &configuration), Amendment::default());
+        tunnel.update.upcoming = Value::object([("host", "next".into()), ("keyMaterial", "key".into())]);
+        let options = for_provider(&tunnel, &configuration);
+        assert_eq!(Value::Object(options.configuration), Value::object([("host", Value::from("next").into_secret())]));
+        assert!(options.replace_on_changes.contains(&"host".into()));
+    }
+}

@@ -1,0 +1,113 @@
+//! What a tunnel's record says about the machines that it has led to. This is stored state.
+
+use pulumi_rpc::{Map, Value};
+use serde_json::json;
+
+use super::TargetUpdate;
+use crate::resources::machine::machine;
+
+const ERA: &str = "era";
+const MOVES: &str = "moves";
+const GENERATION: &str = "generation";
+const LACKED_TRIGGERS: &str = "lackedTriggers";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MachineHistory {
+    /// The trigger of Docker's resources, which changes exactly when the tunnel moves. Null if it never had `machine`.
+    pub era: Value,
+    /// How often the tunnel has taken a new Docker address for a new daemon.
+    pub moves: u64,
+    /// How often it has done that, or reached a new VM.
+    pub generation: u64,
+    /// At the last move, Docker's resources may have had no trigger in state.
+    pub lacked_triggers: bool,
+}
+
+impl MachineHistory {
+    pub fn of(record: &Value) -> Self {
+        let count = |name| record.field(name).to_json().as_u64().unwrap_or_default();
+        Self {
+            // 0.2.0 had no era, and gave the resources `machine` as their trigger.
+            era: Some(record.field(ERA)).filter(|era| *era != Value::Null).or(machine(record)).unwrap_or_default(),
+            moves: count(MOVES),
+            generation: count(GENERATION),
+            lacked_triggers: record.field(LACKED_TRIGGERS).to_json() == true,
+        }
+    }
+
+    /// `record` is the one before the update, and null for a new tunnel.
+    pub fn after(record: &Value, update: &TargetUpdate, inputs: &Value) -> Self {
+        let (old, machine) = (Self::of(record), machine(inputs).unwrap_or_default());
+        let generation = old.generation + u64::from(update.starts_a_generation());
+        if !update.is_move {
+            return Self { era: if old.era == Value::Null { machine } else { old.era }, generation, ..old };
+        }
+        let moves = old.moves + 1;
+        // Where it can, the era stays the id, so that resources can change between two tunnels to one VM.
+        let era = match (machine.as_str(), old.era.as_str()) {
+            (Some(id), Some(era)) if era.split('#').next() == id.split('#').next() => {
+                Value::String(format!("{id}#{moves}")).secret_if(machine.is_secret())
+            }
+            _ => machine,
+        };
+        let lacked_triggers = record.field(ERA) == Value::Null && update.earlier_vm.is_none();
+        Self { era, moves, generation, lacked_triggers }
+    }
+
+    /// The fields of the record, without those that have their default.
+    pub fn fields(&self) -> Map {
+        let fields = [
+            (ERA, self.era.clone()),
+            (MOVES, json!((self.moves > 0).then_some(self.moves)).into()),
+            (GENERATION, json!((self.generation > 0).then_some(self.generation)).into()),
+            (LACKED_TRIGGERS, json!(self.lacked_triggers.then_some(true)).into()),
+        ];
+        fields
+            .into_iter()
+            .filter(|(_, value)| *value != Value::Null)
+            .map(|(name, value)| (name.into(), value))
+            .collect()
+    }
+
+    /// The trigger for a resource whose program sets `own`. That is left alone until the first move, as 0.2.0 stored it.
+    pub fn trigger(&self, own: Value) -> Value {
+        match own {
+            Value::Null => self.era.clone(),
+            own if self.moves == 0 => own,
+            own => Value::List(vec![own, self.era.clone()]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(26), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_trigger_changes_exactly_when_the_tunnel_moves(updates in collection::vec(("[ab](#1)?|", any::<bool>()), 1..8)) {
+            let mut record = Value::object([("machine", "a".into())]);
+            for (id, finds_another_daemon) in updates {
+                let update = TargetUpdate { is_move: finds_another_daemon && !id.is_empty(), ..TargetUpdate::default() };
+                let inputs = Value::object([("machine", id.as_str().into())]);
+                let (before, after) = (MachineHistory::of(&record), MachineHistory::after(&record, &update, &inputs));
+                for own in [Value::Null, "own".into()] {
+                    prop_assert_eq!(before.trigger(own.clone()) != after.trigger(own), update.is_move);
+                }
+                record = Value::Object(after.fields());
+                prop_assert_eq!(MachineHistory::of(&record), after);
+            }
+        }
+    }
+
+    #[test]
+    fn the_era_of_a_secret_machine_is_secret() {
+        let inputs = Value::object([("machine", Value::from("a").into_secret())]);
+        let update = TargetUpdate { is_move: true, ..TargetUpdate::default() };
+        assert_eq!(MachineHistory::after(&inputs, &update, &inputs).era, Value::from("a#1").into_secret());
+    }
+}

@@ -1,0 +1,237 @@
+//! The stack transform that finds the resources behind each tunnel, and gives them that tunnel's options.
+//!
+//! Those are the resources that name a provider which is configured from the tunnel's outputs.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+};
+
+use pulumi_rpc::{Amendment, HookedUpdate, Registration, Urn, Value};
+use ssh_link::base::{Reporter, Text, lock, own, text};
+use tokio::sync::OnceCell;
+use tonic::Status;
+
+use super::{
+    super::{PROVIDER_TYPE, reporter::left_behind},
+    RegisteredTunnel, VolumeTrigger, docker_options, port_options,
+};
+use crate::framework::{callbacks::Callbacks, monitor::Monitor};
+
+/// One transform serves all tunnels, since the engine calls each transform for every resource.
+#[derive(Default)]
+pub struct StackTransform {
+    is_registered: OnceCell<()>,
+    is_registered_for_invokes: OnceCell<()>,
+    stack: Mutex<Stack>,
+}
+
+/// What the operation has registered so far. Every key is a URN.
+#[derive(Default)]
+struct Stack {
+    tunnels: Vec<Arc<RegisteredTunnel>>,
+    providers: HashMap<String, Provider>,
+    /// The resources that we gave a `deletedWith`, with its value.
+    tied: HashMap<String, String>,
+    /// The tunnels that have warned.
+    warned: HashSet<String>,
+}
+
+/// One that is configured from a tunnel.
+#[derive(Clone)]
+struct Provider {
+    tunnel: Arc<RegisteredTunnel>,
+    is_at_docker_address: bool,
+    /// It used another tunnel until this operation.
+    has_changed_tunnels: bool,
+}
+
+impl StackTransform {
+    /// Call this before the tunnel's outputs reach the program.
+    pub async fn add(
+        self: &Arc<Self>,
+        callbacks: &Callbacks,
+        monitor: &Monitor,
+        tunnel: RegisteredTunnel,
+    ) -> Result<(), Status> {
+        let tunnel = Arc::new(tunnel);
+        lock(&self.stack).tunnels.push(tunnel.clone());
+        if gives_options(&tunnel) {
+            let (this, watching) = (self.clone(), tunnel.clone());
+            let hook = callbacks.offer_hook(move |provider| lock(&this.stack).see_update(&watching, provider));
+            monitor.register_hook(tunnel.hook(), hook.await?).await?;
+        } else if !tunnel.update.is_another_daemon {
+            return Ok(());
+        }
+        if tunnel.history.lacked_triggers {
+            tunnel.demand_refresh_in_a_retry(monitor).await?;
+        }
+        if tunnel.update.upcoming != Value::Null {
+            let this = self.clone();
+            let redirect = move |function: &str, provider: &str| lock(&this.stack).provider_for(function, provider);
+            let register =
+                async || monitor.register_invoke_transform(callbacks.offer_invoke_transform(redirect).await?).await;
+            self.is_registered_for_invokes.get_or_try_init(register).await?;
+        }
+        let (this, own_monitor) = (self.clone(), monitor.clone());
+        let transform = move |resource: Registration| {
+            let (this, monitor) = (this.clone(), own_monitor.clone());
+            let urn = Urn(&tunnel.urn).beside(&resource.parent, &resource.kind, &resource.name);
+            async move { this.amend(&monitor, &urn, resource).await }
+        };
+        let register = async || monitor.register_stack_transform(callbacks.offer_transform(transform).await?).await;
+        self.is_registered.get_or_try_init(register).await.copied()
+    }
+
+    async fn amend(&self, monitor: &Monitor, urn: &str, mut resource: Registration) -> Result<Amendment, Status> {
+        // The engine hands a parent's `deletedWith` down, even to a child that does not live on the VM. That looks just
+        // like one that the program set, except that a program sets a trigger beside it.
+        let has_inherited = lock(&self.stack).tied.get(&resource.parent) == Some(&resource.deleted_with)
+            && resource.replacement_trigger == Value::Null;
+        if has_inherited {
+            resource.deleted_with.clear();
+        }
+        let is_ours = resource.kind.starts_with("ssh:") || resource.kind == PROVIDER_TYPE;
+        let provider = lock(&self.stack).providers.get(Urn::of_provider(&resource.provider).0).cloned();
+        let options = match (&resource.configuration, provider) {
+            _ if is_ours || !resource.is_custom => Amendment::default(),
+            (Some(configuration), _) => lock(&self.stack).see_provider(urn, &resource, configuration),
+            (None, Some(provider)) => self.options_behind(monitor, &provider, &resource).await?,
+            (None, None) => Amendment::default(),
+        };
+        let is_tied_by_us = options.deleted_with.clone().filter(|other| *other != resource.deleted_with);
+        lock(&self.stack).tied.extend(is_tied_by_us.map(|other| (urn.to_owned(), other)));
+        Ok(Amendment { deleted_with: options.deleted_with.or(has_inherited.then(String::new)), ..options })
+    }
+
+    async fn options_behind(
+        &self,
+        monitor: &Monitor,
+        provider: &Provider,
+        resource: &Registration,
+    ) -> Result<Amendment, Status> {
+        let tunnel = &*provider.tunnel;
+        if !provider.is_at_docker_address || resource.kind == docker_options::REGISTRY_IMAGE {
+            // Our trigger would replace the resource, and the old copy's delete would come through this tunnel.
+            if provider.has_changed_tunnels {
+                return Ok(Amendment::default());
+            }
+            lock(&self.stack).warn_once(tunnel, port_options::warning(tunnel, resource));
+            if port_options::takes_no_trigger(resource) {
+                tunnel.demand_refresh_in_a_retry(monitor).await?;
+            }
+            return Ok(port_options::for_resource(tunnel, resource));
+        }
+        lock(&self.stack).warn_once(tunnel, docker_options::warning(tunnel, resource));
+        if !tunnel.gives_docker_triggers() {
+            return Ok(Amendment::default());
+        }
+        let mut options = docker_options::for_resource(tunnel, resource);
+        if resource.kind == docker_options::VOLUME {
+            VolumeTrigger::apply(monitor, tunnel, resource, &mut options).await?;
+        } else if provider.has_changed_tunnels {
+            // State has the other tunnel's trigger. With none in between, this tunnel's replaces nothing.
+            options.replacement_trigger = Some(Value::Null);
+        }
+        Ok(options)
+    }
+}
+
+fn gives_options(tunnel: &RegisteredTunnel) -> bool {
+    tunnel.vm.is_ok() || tunnel.gives_docker_triggers()
+}
+
+impl Stack {
+    fn see_provider(&mut self, urn: &str, provider: &Registration, configuration: &Value) -> Amendment {
+        let (depends_on, host) = (&provider.depends_on, configuration.field("host"));
+        let for_docker = self.tunnels.iter().filter(|_| provider.kind == docker_options::PROVIDER);
+        let for_docker = for_docker.filter(|tunnel| tunnel.is_docker_host(depends_on, &host));
+        if let Some(tunnel) = for_docker.max_by_key(|tunnel| depends_on.contains(&tunnel.endpoint)).cloned() {
+            let mut options = docker_options::for_provider(&tunnel, configuration);
+            // After a move, a new address replaces the provider, and no update is left to see.
+            options.before_update.extend((gives_options(&tunnel) && tunnel.history.moves == 0).then(|| tunnel.hook()));
+            self.providers
+                .insert(urn.into(), Provider { tunnel, is_at_docker_address: true, has_changed_tunnels: false });
+            return options;
+        }
+        if let Some(tunnel) = self.tunnel_of(depends_on, configuration) {
+            self.providers.insert(urn.into(), Provider::behind_a_port(tunnel));
+        }
+        let may_configure = |tunnel: &&Arc<RegisteredTunnel>| {
+            tunnel.configures(depends_on, configuration)
+                || (depends_on.contains(&tunnel.urn) && configuration.has_unknowns())
+        };
+        let watching = self.tunnels.iter().filter(|tunnel| tunnel.vm.is_ok()).filter(may_configure);
+        Amendment { before_update: watching.map(|tunnel| tunnel.hook()).collect(), ..Amendment::default() }
+    }
+
+    /// This comes after the provider's registration, and before those of its resources.
+    fn see_update(&mut self, tunnel: &Arc<RegisteredTunnel>, update: &HookedUpdate) {
+        match self.providers.get_mut(&update.urn) {
+            None if update.inputs.has_unknowns() && tunnel.has_configured(update) && tunnel.outputs.has_unknowns() => {
+                self.providers.insert(update.urn.clone(), Provider::behind_a_port(tunnel.clone()));
+            }
+            Some(provider) if provider.tunnel.urn == tunnel.urn && tunnel.takes_over_from_another(update) => {
+                provider.has_changed_tunnels = true;
+                self.warned.insert(tunnel.urn.clone());
+                tunnel.logger.warn(&left_behind(text!(
+                    "the provider `{}` changes to this tunnel from another, and its resources do not follow. If this is \
+                     another machine, it stays empty, and what runs on the first one is no longer managed.",
+                    own(Urn(&update.urn).name())
+                )));
+            }
+            _ => {}
+        }
+    }
+
+    /// `None` also for a provider that uses tunnels to several machines.
+    fn tunnel_of(&self, depends_on: &[String], configuration: &Value) -> Option<Arc<RegisteredTunnel>> {
+        let mut tunnels = self.tunnels.iter().filter(|tunnel| tunnel.configures(depends_on, configuration));
+        let first = tunnels.next()?;
+        tunnels.all(|other| other.vm == first.vm).then(|| first.clone())
+    }
+
+    /// In the preview of a move, a lookup such as `getNetwork` would fail on the empty daemon. The tunnel's own provider
+    /// has an unknown configuration then, so the engine answers for it with an empty result.
+    fn provider_for(&self, function: &str, provider: &str) -> Option<String> {
+        let Provider { tunnel, is_at_docker_address, .. } = self.providers.get(Urn::of_provider(provider).0)?;
+        let asks_the_daemon = *is_at_docker_address && !function.contains("Registry");
+        (asks_the_daemon && tunnel.update.upcoming != Value::Null).then(|| tunnel.own_provider.clone())
+    }
+
+    fn warn_once(&mut self, tunnel: &RegisteredTunnel, warning: Option<Text>) {
+        if let Some(warning) = warning
+            && self.warned.insert(tunnel.urn.clone())
+        {
+            tunnel.logger.warn(&warning);
+        }
+    }
+}
+
+impl Provider {
+    fn behind_a_port(tunnel: Arc<RegisteredTunnel>) -> Self {
+        Self { tunnel, is_at_docker_address: false, has_changed_tunnels: false }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_provider_with_tunnels_to_two_machines_is_tied_to_neither() {
+        let tunnel = |(name, vm): (&str, &str)| {
+            Arc::new(RegisteredTunnel {
+                urn: name.into(),
+                endpoint: format!("{name}-endpoint"),
+                ..RegisteredTunnel::to(vm)
+            })
+        };
+        let stack =
+            Stack { tunnels: [("a", "east"), ("b", "east"), ("c", "west")].map(tunnel).into(), ..Stack::default() };
+        let vm_of = |urns: [&str; 2]| stack.tunnel_of(&urns.map(str::to_owned), &Value::Null)?.vm.clone().ok();
+        assert_eq!(vm_of(["a-endpoint", "b-endpoint"]).as_deref(), Some("east"));
+        assert_eq!(vm_of(["a", "c-endpoint"]).as_deref(), Some("west"));
+        assert_eq!(vm_of(["a-endpoint", "c-endpoint"]), None);
+    }
+}
