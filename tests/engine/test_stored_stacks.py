@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from lab import Key
-from lab.cloud import RECORD
+from lab.cloud import RECORD, DataDisk
 from lab.images import images_on
 from lab.journal import leftovers, settle
 from lab.stored import add_local_daemon, copied_files, load_stored_image, new_stack, put_back
@@ -18,6 +18,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures/stacks"
 CONTAINER = "docker:index/container:Container"
 # What a newer plugin or SDK rightly changes in a provider.
 RELEASE_FIELDS = {"version", "pluginDownloadURL", "__internal"}
+# What a newer plugin adds to a stack. These exist nowhere else.
+STATE_ONLY = {"ssh:index:TunnelStarter", "ssh:index:VolumeTrigger"}
 
 
 def with_public_half(path, private):
@@ -49,6 +51,8 @@ def stack_of(lab, program, cloud):
 
 
 def is_change(step):
+    if step["op"] == "create" and step["type"] in STATE_ONLY:
+        return False
     if step["op"] == "update" and step["type"].startswith("pulumi:providers:"):
         old, new = step["old"]["inputs"], step["new"]["inputs"]
         differing = {name for name in old | new if old.get(name) != new.get(name)}
@@ -133,8 +137,8 @@ def test_the_first_release_moves_from_triggers_to_machine_and_back(lab):
         assert "hint:" not in up.output
         waits = [each for each in stack.resources() if each["type"].endswith(("Target", "Ready"))]
         assert [{"machine", "triggers"} & set(each["inputs"]) for each in waits] == [{name}] * 4
-        tied = ["deletedWith" in each for each in stack.resources() if "docker:" in each["type"]]
-        assert tied == [name == "machine"] * 4
+        tied = [each["type"] for each in stack.resources() if "deletedWith" in each]
+        assert tied == ["docker:index/volume:Volume"] * (2 if name == "machine" else 0)
         assert server.docker.get("/containers/web/json") == web
 
 
@@ -155,9 +159,10 @@ def test_tunnels_of_the_first_release_gain_a_forward_in_place(lab):
     before, web = addresses(), server.docker.containers()
     for operation in (stack.run("preview"), stack.run("up", "--skip-preview")):
         assert operation.changes("docker:") == set()
-        assert {step for step, _ in operation.changes("ssh:")} == {"update"}
+        assert {step for step, _ in operation.changes("ssh:index:TunnelTarget")} == {"update"}
         assert "the TCP tunnel says SSH-2.0-" in operation.output
-    assert (addresses(), stack.ids("ssh:"), server.docker.containers()) == (before, ids, web)
+    assert (addresses(), server.docker.containers()) == (before, web)
+    assert stack.ids("ssh:").items() >= ids.items()
 
 
 @pytest.mark.cli
@@ -168,7 +173,7 @@ def test_the_second_release_takes_an_edit_and_runs_its_stored_delete(lab):
     (stack.project / "site/css/style").unlink()
 
     up = stack.run("up", "--skip-preview")
-    assert up.changes("ssh:") == {("update", "site"), ("update", "setup")}
+    assert up.changes("ssh:index:Ssh") == {("update", "site"), ("update", "setup")}
     for way in ("forward", "proxy"):
         assert f"the {way} says SSH-2.0-" in up.output
     assert set(files) - set(copied_files(server)) >= {"site/css/style"}
@@ -207,6 +212,39 @@ def test_the_resources_of_a_stored_stack_can_be_renamed(lab, release, kinds, log
     settle(server)
     assert (copied_files(server), images_on(server.docker), leftovers(server)) == ({}, [], [])
     assert commands.read_text() == log + log.replace("create", "delete")
+
+
+@pytest.mark.cli
+@pytest.mark.scenario
+@pytest.mark.parametrize("upgrades_first", [True, False], ids=["after the upgrade", "with it"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_stored_stack_moves_to_a_new_vm(lab, release, upgrades_first):
+    stack, server, _ = restore(lab, FIXTURES / release)
+    program, volumes = stack.project / "index.js", server.docker.volumes()
+    # Every Docker tunnel gets `machine`, which in the stored programs only one has.
+    vm = 'const machine = new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" }).id;\n'
+    source = program.read_text().replace(vm, "").replace("const triggers", f"{vm}const triggers")
+    source = source.replace("SshTunnel(name, inputs)", "SshTunnel(name, { machine, ...inputs })")
+    web = server.docker.get("/containers/web/json")
+    if upgrades_first:
+        program.write_text(source)
+        assert stack.run("up").changes("docker:") == set()
+
+    disk, new = DataDisk(lab, *volumes), lab.machine(sshd=False)
+    disk.boot(new)
+    keys = {"privateKey": lab.key.private, "privateHostKey": new.host_key.private}
+    stack.settings["server"] = {"host": new.address, "port": new.port} | keys
+    program.write_text(source.replace('text: "vm"', 'text: "vm-2"').replace("vm-1", "vm-2"))
+    up = stack.run("up")
+    assert {name for step, name in up.changes("docker:") if step == "replace"} == {
+        *volumes,
+        "busybox",
+        "web",
+    }
+    assert list(new.docker.containers().values()) == list(stack.ids(CONTAINER).values())
+    disk.assert_whole()
+    assert (server.docker.get("/containers/web/json"), server.docker.volumes()) == (web, volumes)
+    stack.run("up", "--skip-preview", "--expect-no-changes")
 
 
 @pytest.mark.cli

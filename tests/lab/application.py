@@ -14,6 +14,8 @@ def new_stack(lab, cloud, passphrase=False, **settings):
 def machines_stack(lab, cloud, **settings):
     stack = lab.stack("tests/programs/machines", cloud)
     stack.settings = {"publicKey": lab.key.public, "privateKey": lab.key.private} | settings
+    if any("docker" in (app.get("tunnel") or {}) for app in settings.get("apps", {}).values()):
+        del stack.environment["DOCKER_HOST"]  # It would override a host that has certificates.
     return stack
 
 
@@ -46,6 +48,10 @@ def in_web(machine, script):
 
 
 def assert_deployed(stack, machine):
+    assert_in_state(stack, machine, *stack.settings.get("containers", ["web"]))
+
+
+def assert_in_state(stack, machine, *containers):
     """The machine runs the very containers that the state names, on their network and volume."""
     in_state = {
         each["outputs"]["name"]: each["id"]
@@ -53,7 +59,14 @@ def assert_deployed(stack, machine):
         if each["type"] == CONTAINER
     }
     assert machine.docker.containers() == in_state
-    assert_runs(machine, *stack.settings.get("containers", ["web"]))
+    assert_runs(machine, *containers)
+
+
+def assert_settled(stack, machine, *containers):
+    """That, and no replacement is under way."""
+    assert_in_state(stack, machine, *containers)
+    assert machine.docker.networks() == {"backend"}
+    assert not any(each.get("delete") or each.get("pendingReplacement") for each in stack.resources())
 
 
 def warnings(operation):

@@ -4,7 +4,6 @@ import json
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import grpc
@@ -39,15 +38,30 @@ def boot_at_once(machine: Machine) -> None:
     machine.sshd.start()
 
 
-def boot_with_volume(disk: Path, machine: Machine, name: str = "data") -> None:
-    """Boots a machine whose Docker volume of this name is on a data disk that moves between VMs."""
-    volume = f"{DATA_ROOT}/volumes/{name}"
-    (disk / "_data").mkdir(exist_ok=True)
-    machine.sandbox.run("mkdir", "-p", volume)
-    # Otherwise dockerd mounts its folder over itself, which hides the disk.
-    machine.sandbox.run("mount", "--bind", DATA_ROOT, DATA_ROOT)
-    machine.sandbox.run("mount", "--bind", disk, volume)
-    boot_at_once(machine)
+class DataDisk:
+    """A disk that moves between VMs, with a file in each of these Docker volumes."""
+
+    TEXT = "42 orders"
+
+    def __init__(self, lab: Any, *volumes: str) -> None:
+        self._folders = {name: lab.folder("disk") for name in volumes}
+        for folder in self._folders.values():
+            (folder / "_data").mkdir()
+            (folder / "_data/orders").write_text(self.TEXT)
+
+    def boot(self, machine: Machine, *, sshd: bool = True) -> None:
+        machine.sandbox.run("mkdir", "-p", *(f"{DATA_ROOT}/volumes/{n}" for n in self._folders))
+        # Otherwise dockerd mounts its folder over itself, which hides the disk.
+        machine.sandbox.run("mount", "--bind", DATA_ROOT, DATA_ROOT)
+        for name, folder in self._folders.items():
+            machine.sandbox.run("mount", "--bind", folder, f"{DATA_ROOT}/volumes/{name}")
+        machine.docker.start()
+        if sshd:
+            machine.sshd.start()
+
+    def assert_whole(self) -> None:
+        for name, folder in self._folders.items():
+            assert (folder / "_data/orders").exists(), f"the volume {name} was erased"
 
 
 class Cloud(provider_pb2_grpc.ResourceProviderServicer):
@@ -63,6 +77,7 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
     text, and is unknown in a preview, as a generated key is. `records` has the live ones, by id.
 
     `boot` is called on each new machine; set it to make machines come late.
+    `refuses` may hold "create" and "delete", which then fail for a Vm.
     `before_read` is called when a refresh comes to a Vm.
     """
 
@@ -70,6 +85,7 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         self.boot: Callable[[Machine], None] = boot_at_once
         self.open_firewall: Callable[[], None] = lambda: None
         self.before_read: Callable[[], None] = lambda: None
+        self.refuses: set[str] = set()
         self.history: list[str] = []
         self.records: dict[str, str] = {}
         self._machines: dict[str, Machine] = {}
@@ -82,6 +98,14 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
     def vm(self, name: str = "server") -> Machine:
         """The newest machine of the resource with this name."""
         return [each for key, each in self._machines.items() if key.startswith(f"{name}/")][-1]
+
+    def machines(self) -> list[Machine]:
+        return list(self._machines.values())
+
+    def start_every_sshd(self) -> None:
+        for machine in self.machines():
+            if not machine.sshd.running:
+                machine.sshd.start()
 
     def lose(self, name: str = "server") -> None:
         """Deletes a machine behind Pulumi's back."""
@@ -130,13 +154,14 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
             deleteBeforeReplace=news.get("deleteFirst", False),
         )
 
-    def Create(self, request: Any, _context: Any) -> Any:
+    def Create(self, request: Any, context: Any) -> Any:
         inputs = decode(request.properties)
         if request.type == RECORD:
             return self._create_record(inputs, preview=request.preview)
         if request.preview:
             unknown = {"address": UNKNOWN, "port": UNKNOWN}
             return rpc.CreateResponse(properties=encode(inputs | unknown))
+        self._refuse("create", context)
         machine = self._new_machine()
         machine.accounts.authorize(inputs["publicKey"])
         self.boot(machine)
@@ -144,6 +169,10 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         self._machines[key] = machine
         self.history.append("create")
         return rpc.CreateResponse(id=key, properties=encode(inputs | _location(machine)))
+
+    def _refuse(self, step: str, context: Any) -> None:
+        if step in self.refuses:
+            context.abort(grpc.StatusCode.UNKNOWN, f"the cloud refuses to {step} the VM")
 
     def _create_record(self, inputs: dict[str, Any], *, preview: bool) -> Any:
         if preview:
@@ -177,10 +206,11 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
         properties = decode(request.properties) | _location(self._machines[request.id])
         return rpc.ReadResponse(id=request.id, properties=encode(properties), inputs=request.inputs)
 
-    def Delete(self, request: Any, _context: Any) -> Empty:
+    def Delete(self, request: Any, context: Any) -> Empty:
         if request.type == RECORD:
             del self.records[request.id]
             return Empty()
+        self._refuse("delete", context)
         if machine := self._machines.pop(request.id, None):
             machine.destroy()
         self.history.append("delete")

@@ -13,6 +13,7 @@ LISTENING = "API listen on"
 SOCKET = "/run/docker.sock"
 EARLY_SOCKET = "/run/lab/docker.sock"
 DATA_ROOT = "/run/lab/docker-data"
+WITH_LOOPBACK = ["sh", "-c", 'busybox ip link set lo up && exec "$@"', "sh"]
 # The first is Debian's. The others come from `make peer-tools`.
 FLAVOURS = ("debian", "29-classic", "29-containerd")
 
@@ -47,7 +48,7 @@ class Dockerd(DockerApi):
         program = [tool("dockerd")]
         if self.flavour != "debian":
             program = ["env", f"PATH={DOCKER_29}:{SEARCH_PATH}", peer("docker-29", "dockerd")]
-        command = ["unshare", "--net", *program, "--config-file", config]
+        command = ["unshare", "--net", *WITH_LOOPBACK, *program, "--config-file", config]
         self._service = self._sandbox.start(*command, log=self._log)
         self._service.wait_for_log(LISTENING, starts + 1)
         # The socket gets its usual name last, so that no client finds the image missing.
@@ -56,6 +57,11 @@ class Dockerd(DockerApi):
             DockerApi(str(early)).post(f"/images/create?fromSrc=-&repo={IMAGE}", busybox_tar())
         self.install_client()
         early.rename(self.path)
+
+    def join_a_swarm(self) -> None:
+        """Starts a swarm of one, which secrets and configs need."""
+        addresses = {"ListenAddr": "127.0.0.1:2377", "AdvertiseAddr": "127.0.0.1:2377"}
+        self.post("/swarm/init", json.dumps(addresses).encode())
 
     def stop(self) -> None:
         """Stops the daemon, which keeps its data for the next start."""

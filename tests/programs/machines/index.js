@@ -42,13 +42,21 @@ const defaults = {
     ready: undefined,
     // A command that has to succeed on the VM after the tunnel's wait, and before anything is made behind it.
     gate: undefined,
+    // The kind of resource that waits for the gate, in place of the provider. The gate then waits for the image.
+    gated: "provider",
+    // The text of a record that is replaced delete-first, and that the containers get in their environment.
+    database: undefined,
+    // Whether the program looks up Docker's own network and the image, and reads that network and the volume.
+    lookups: false,
+    // Whether there is a secret and a config in place of the network, the volumes and the containers.
+    swarm: false,
     containers: ["web"],
     keepImage: true,
     // Volumes that no container uses.
     spareVolumes: [],
     // Whether Docker resources set `replacementTrigger` and `deletedWith` themselves.
     twoOptions: false,
-    // Options by kind: image, network, volume, spareVolume or container.
+    // Options by kind: image, network, volume, spareVolume or container. The record behind a `stdio` tunnel is `table`.
     options: {},
     // Whether there are resources of other providers that are close to the tunnel, but not behind it.
     bystanders: false,
@@ -83,14 +91,26 @@ function label(name) {
     };
 }
 
-function deploy(name, app, dockerHost, vm, dependsOn) {
+function deploy(name, app, address, vm, makeGate) {
+    const gate = (kind, after) => (app.gated === kind ? { dependsOn: makeGate?.(after) } : {});
     const remote = app.twoOptions ? { replacementTrigger: vm.id, deletedWith: vm } : {};
-    const provider = new docker.Provider(name, { host: dockerHost }, { dependsOn });
+    const provider = new docker.Provider(name, address, gate("provider", []));
     const parent = new pulumi.ComponentResource("lab:index:App", name, {}, { providers: [provider] });
     const image = new docker.RemoteImage(name, { name: "busybox:latest", keepLocally: app.keepImage }, { provider, ...remote, ...app.options.image });
-    const network = new docker.Network(name, { name: "backend" }, { provider, ...remote, ...app.options.network });
-    const volume = new docker.Volume(name, { name: "data" }, { provider, ...remote, ...app.options.volume });
-    for (const spare of app.spareVolumes) new docker.Volume(`${name}-${spare}`, { name: spare }, { provider, ...app.options.spareVolume });
+    if (app.swarm) return [docker.Secret, docker.ServiceConfig].map((Kind) => new Kind(name, { name, data: "d29yZA==" }, { provider }));
+    const network = new docker.Network(name, { name: "backend" }, { provider, ...remote, ...gate("network", [image]), ...app.options.network });
+    const volumeGate = gate("volume", [image]);
+    const volume = new docker.Volume(name, { name: "data" }, { provider, ...remote, ...volumeGate, ...app.options.volume });
+    for (const spare of app.spareVolumes) {
+        new docker.Volume(`${name}-${spare}`, { name: spare }, { provider, ...volumeGate, ...app.options.spareVolume });
+    }
+    if (app.lookups) {
+        const found = [docker.getNetworkOutput({ name: "host" }, { provider }), docker.getRemoteImageOutput({ name: "busybox:latest" }, { provider })];
+        const read = [docker.Network.get(`${name}-read`, "host", undefined, { provider }), docker.Volume.get(`${name}-read`, volume.name, undefined, { provider })];
+        exports.lookups = [...found, ...read].map((each) => each.name);
+    }
+    const database = app.database && record(`${name}-database`, app.database, { deleteBeforeReplace: true });
+    const containerGate = gate("container", [image, network, volume]);
     for (const container of app.containers) {
         const inputs = {
             name: container,
@@ -98,10 +118,11 @@ function deploy(name, app, dockerHost, vm, dependsOn) {
             command: ["sleep", "100000"],
             networkMode: network.name,
             volumes: [{ volumeName: volume.name, containerPath: "/data" }],
+            envs: database && [pulumi.interpolate`DATABASE=${database.copy}`],
         };
         // Containers get their provider from their parent.
         const transforms = settings.transforms ? [label("own")] : undefined;
-        new docker.Container(`${name}-${container}`, inputs, { parent, transforms, ...remote, ...app.options.container });
+        new docker.Container(`${name}-${container}`, inputs, { parent, transforms, ...remote, ...containerGate, ...app.options.container });
     }
     return network;
 }
@@ -109,6 +130,7 @@ function deploy(name, app, dockerHost, vm, dependsOn) {
 if (settings.transforms) pulumi.runtime.registerStackTransformation(label("stack"));
 for (const [name, inputs] of Object.entries(settings.idleVms)) makeVm(name, inputs);
 
+const addresses = {};
 for (const [name, given] of Object.entries(settings.apps)) {
     const app = { ...defaults, ...given };
     const vm = makeVm(app.vmName ?? name, app.vm, app.vmOptions);
@@ -120,17 +142,20 @@ for (const [name, given] of Object.entries(settings.apps)) {
         const outputs = [ready.host, ready.port, ready.user, ready.hostKey, ready.hostKeyFingerprint, ready.stdout];
         record(`${name}-ready`, pulumi.all(outputs).apply((all) => all.join(" ")));
     }
-    if (app.dockerHost) deploy(name, app, app.dockerHost);
+    if (app.dockerHost) deploy(name, app, { host: app.dockerHost });
     if (!app.tunnel || app.dockerHost) continue;
 
     const tunnel = new ssh.SshTunnel(app.tunnelName ?? name, { ...host, ...app.tunnel }, app.tunnelOptions);
     exports[`${name}DockerHost`] = tunnel.dockerHost;
     exports[`${name}HostKey`] = tunnel.hostKey;
-    const gate = app.gate && new ssh.SshReady(`${name}-gate`, { ...host, until: { command: app.gate }, timeoutSeconds: 0 }, { dependsOn: [tunnel] });
-    const network = app.docker && deploy(name, app, exports[`${app.via ?? name}DockerHost`], vm, gate);
+    const { dockerHost, caMaterial, certMaterial, keyMaterial } = tunnel;
+    addresses[name] = { host: dockerHost, ...(app.tunnel.docker?.listen === "tcp" ? { caMaterial, certMaterial, keyMaterial } : {}) };
+    const until = { command: app.gate };
+    const makeGate = (after) => app.gate && new ssh.SshReady(`${name}-gate`, { ...host, until, timeoutSeconds: 0 }, { dependsOn: [tunnel, ...after] });
+    const network = app.docker && deploy(name, app, addresses[app.via ?? name], vm, makeGate);
     if (app.tunnel.stdio) {
-        const provider = new pulumi.ProviderResource("cloud", name, { host: tunnel.localHost, port: tunnel.localPort });
-        record(`${name}-table`, "table", { provider });
+        const provider = new pulumi.ProviderResource("cloud", name, { host: tunnel.localHost, port: tunnel.localPort }, { dependsOn: makeGate([]) });
+        record(`${name}-table`, "table", { provider, ...app.options.table });
     }
     if (app.bystanders) {
         const provider = new pulumi.ProviderResource("cloud", name, { peer: vm.address }, { dependsOn: [tunnel] });

@@ -52,8 +52,12 @@ def test_from_a_plan_to_the_socket_and_back_to_destroy(lab):
     inputs = {"connection": machine.connection(), "docker": TLS}
     stack.settings = {"tunnel": inputs, "containers": ["web"]}
 
+    # No plan holds for a container whose provider is yet to be configured.
+    stack.settings["containers"] = []
     stack.run("preview", "--save-plan", "plan.json", environment=PLANS)
     stack.run("up", "--skip-preview", "--plan", "plan.json", environment=PLANS)
+    stack.settings["containers"] = ["web"]
+    stack.run("up", "--skip-preview")
     containers = machine.docker.containers()
     assert set(containers) == {"web"}
     assert stack.outputs()["dockerHost"].startswith("tcp://127.0.0.1:")

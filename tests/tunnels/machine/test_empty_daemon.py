@@ -22,11 +22,7 @@ def test_following_the_hints_after_a_replacement_that_nothing_announced(lab, clo
     )
 
     app["machine"] = "id"
-    (warning,) = warnings(stack.run("up"))
-    assert EMPTY in warning.lower()
-    assert "`machine`" in REFRESH.is_in(warning)
-
-    assert warnings(stack.run("up", "--refresh")) == []
+    assert warnings(stack.run("up")) == []
     assert_runs(cloud.vm("app"), "web")
 
     app["vm"] = {"image": 3}

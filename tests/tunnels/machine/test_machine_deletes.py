@@ -1,8 +1,8 @@
 """`machine` never makes the engine skip a delete that would leave a container running."""
 
 import pytest
-from lab.application import assert_empty, assert_runs, machines_stack, up_by_saved_plan, warnings
-from lab.cloud import boot_with_volume
+from lab.application import assert_empty, assert_runs, assert_settled, machines_stack, up_by_saved_plan, warnings
+from lab.cloud import DataDisk
 
 pytestmark = [pytest.mark.cli, pytest.mark.scenario]
 
@@ -46,7 +46,7 @@ def test_destroy_empties_a_vm_that_outlives_the_stack(lab, cloud, source):
     assert warnings(stack.run("up")) == []
     server = cloud.vm("app")
     assert_runs(server, "web")
-    assert not any({"deletedWith", "replacementTrigger"} & set(each) for each in stack.resources())
+    assert not any("deletedWith" in each for each in stack.resources())
 
     stack.run("destroy", "--skip-preview")
     assert stack.resources() == []
@@ -73,34 +73,58 @@ def test_a_vm_that_becomes_retained_is_let_go(lab, cloud):
     assert_empty(cloud.vm("app"))
 
 
-@pytest.mark.parametrize("delete_first", [False, True], ids=["create-first", "delete-first"])
-def test_a_protected_vm_is_emptied_by_destroy_and_can_be_replaced(lab, cloud, delete_first):
-    disk = lab.folder("disk")
-    app = {"vmOptions": {"protect": True}}
+def test_a_destroy_that_leaves_the_vm_has_removed_the_containers_and_spared_the_disk(lab, cloud):
+    disk, app = DataDisk(lab, "data"), {"vmOptions": {"protect": True}}
+    cloud.boot = disk.boot
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
-    assert "protect" in stack.run("destroy", "--skip-preview", fails=True).output
-    assert_empty(cloud.vm("app"))
+    server = cloud.vm("app")
 
-    app["spareVolumes"] = ["backups"]
-    stack.run("up", "--skip-preview")
-    (disk / "_data").mkdir()
-    (disk / "_data/monday").write_text("42 orders")
-    cloud.boot = lambda machine: boot_with_volume(disk, machine, "backups")
-    app |= {"vmOptions": {}, "vm": {"image": 2, "deleteFirst": delete_first}}
+    def assert_destroyed(**outcome):
+        stack.run("destroy", "--skip-preview", **outcome)
+        assert_runs(server)
+        assert server.docker.networks() == set()
+        disk.assert_whole()
+
+    assert_destroyed(fails=True)
+
+    # The cloud's own protection, right after a move, in which the VM also lost `protect`.
+    app |= {"vmOptions": {}, "vm": {"image": 2}}
     assert warnings(up_by_saved_plan(stack)[1]) == []
-    assert_runs(cloud.vm("app"), "web")
-    assert (disk / "_data/monday").read_text() == "42 orders"
+    server, cloud.refuses = cloud.vm("app"), {"delete"}
+    assert_destroyed(fails=True)
+
+    stack.run("up", "--skip-preview")
+    assert_settled(stack, server, "web")
+    app["vmOptions"] = {"retainOnDelete": True}
+    stack.run("up", "--skip-preview", "--target", stack.urn("cloud:index:Vm", "app"))
+    assert_destroyed()
 
 
-def test_a_value_that_only_comes_from_a_managed_vm_ties_nothing_to_it(lab, cloud):
-    app = {"machine": "address"}
+def test_a_vm_that_no_longer_answers_can_be_deleted_first(lab, cloud):
+    disk, app = DataDisk(lab, "data"), {"tunnel": {"reconnectSeconds": 1}}
+    cloud.boot = disk.boot
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
-    assert not any("deletedWith" in each for each in stack.resources())
+    cloud.vm("app").sshd.stop()
+    app["vm"] = {"image": 2, "deleteFirst": True}
+    stack.run("up")
+    assert_settled(stack, cloud.vm("app"), "web")
+    disk.assert_whole()
 
-    app["vm"] = {"image": 2}
-    preview, up = up_by_saved_plan(stack)
-    assert "replace" not in {step for step, _ in preview.changes("docker:")}
-    (warning,) = warnings(up)
-    assert "`machine` is not the id of one resource that this stack manages" in warning
+
+@pytest.mark.parametrize(
+    "app",
+    [{"machine": "address"}, {"vmOptions": {"retainOnDelete": True}}],
+    ids=["a machine that is no id", "a retained VM"],
+)
+def test_resources_follow_a_machine_that_nothing_is_tied_to(lab, cloud, app):
+    stack = machines_stack(lab, cloud, apps={"app": dict(app)})
+    stack.run("up", "--skip-preview")
+    stack.settings["apps"]["app"]["vm"] = {"image": 2}
+    assert warnings(up_by_saved_plan(stack)[1]) == []
+    assert_settled(stack, cloud.vm("app"), "web")
+
+    stack.run("destroy", "--skip-preview")
+    for kept in cloud.machines()[1:]:
+        assert_runs(kept)

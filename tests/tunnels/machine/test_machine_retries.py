@@ -1,11 +1,13 @@
 """A replacement of the VM that fails, and the run that finishes it."""
 
 import pytest
-from lab.application import assert_runs, machines_stack, warnings
-from lab.cloud import boot_with_volume
+from lab.application import assert_runs, assert_settled, machines_stack, warnings
+from lab.cloud import DataDisk
 from lab.hints import Hint
 
 pytestmark = [pytest.mark.cli, pytest.mark.scenario]
+
+REFRESH = Hint("run the same command with `--refresh`, which finds what the new VM lacks")
 
 
 def test_resources_follow_a_renamed_tunnel_once_its_hint_is_followed(lab, cloud):
@@ -25,36 +27,127 @@ def test_resources_follow_a_renamed_tunnel_once_its_hint_is_followed(lab, cloud)
     assert_runs(cloud.vm("app"), "web")
 
 
-def test_a_data_disk_survives_a_run_that_fails_after_the_tunnel_has_moved(lab, cloud):
-    disk = lab.folder("disk")
-    cloud.boot = lambda machine: boot_with_volume(disk, machine, "backups")
+@pytest.mark.parametrize("options", [{}, {"deleteBeforeReplace": True}], ids=str)
+def test_a_move_to_a_second_vm_fails_halfway_and_the_program_changes(lab, cloud, options):
+    disk = DataDisk(lab, "backups")
+    cloud.boot = disk.boot
     app = {
         "gate": "true",
+        "containers": ["web", "worker"],
         "spareVolumes": ["backups"],
-        "options": {"spareVolume": {"deleteBeforeReplace": True}},
+        "options": {"spareVolume": options, "container": {"replacementTrigger": "own"}},
     }
     stack = machines_stack(lab, cloud, apps={"app": app})
-    (warning,) = warnings(stack.run("up", "--skip-preview"))
-    assert "`app-backups`" in Hint("remove `deleteBeforeReplace` from the volume").is_in(warning)
-    backup = disk / "_data/monday"
-    backup.write_text("42 orders")
+    assert warnings(stack.run("up", "--skip-preview")) == []
+    first_address = stack.outputs()["appDockerHost"]
 
-    app |= {"options": {}, "vm": {"image": 2}, "gate": "false"}
+    stack.settings["idleVms"] = {"app": {}}
+    app |= {"vmName": "second", "gate": "false"}
     stack.run("up", "--skip-preview", fails=True)
-    assert_runs(cloud.vm("app"))
-    app["gate"] = "true"
+    assert_runs(cloud.vm("second"))
+
+    # This time the provider is replaced, and the image and the network are made.
+    app["gated"] = "volume"
+    stack.run("up", "--skip-preview", fails=True)
+
+    app |= {"gate": "true", "containers": ["web"]}
     assert warnings(stack.run("up")) == []
-    assert_runs(cloud.vm("app"), "web")
-    assert backup.read_text() == "42 orders"
-    assert not any(each.get("delete") for each in stack.resources())
+    assert_settled(stack, cloud.vm("second"), "web")
+    disk.assert_whole()
+    assert stack.outputs()["appDockerHost"] != first_address
+    assert_runs(cloud.vm("app"), "web", "worker")
 
 
-def test_a_refresh_brings_over_what_has_its_own_trigger_after_such_a_run(lab, cloud):
-    app = {"gate": "true", "options": {"container": {"replacementTrigger": "own"}}}
+def test_a_container_that_leaves_the_program_while_the_old_vm_waits_is_removed(lab, cloud):
+    app = {"containers": ["web", "worker"]}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    app["vm"], cloud.refuses = {"image": 2}, {"delete"}
+    stack.run("up", "--skip-preview", fails=True)
+    assert_runs(cloud.vm("app"), "web", "worker")
+
+    app["containers"], cloud.refuses = ["web"], set()
+    stack.run("up", "--skip-preview")
+    assert_settled(stack, cloud.vm("app"), "web")
+
+
+@pytest.mark.parametrize("last", ["up", "destroy"])
+def test_a_refresh_halfway_loses_nothing(lab, cloud, last):
+    disk, app = DataDisk(lab, "data"), {"gate": "true", "gated": "network"}
+    cloud.boot = disk.boot
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
     app |= {"vm": {"image": 2}, "gate": "false"}
     stack.run("up", "--skip-preview", fails=True)
+
     app["gate"] = "true"
+    stack.run("refresh", *(["--run-program"] if last == "up" else []))
+    stack.run(last, "--skip-preview")
+    disk.assert_whole()
+    if last == "up":
+        assert_settled(stack, cloud.vm("app"), "web")
+    else:
+        assert (stack.resources(), cloud.machines()) == ([], [])
+
+
+def test_a_run_that_gave_no_options_does_not_keep_resources_from_following(lab, cloud):
+    app = {"machine": "triggers", "tunnel": {"timeoutSeconds": 0}, "gate": "true"}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    app |= {"machine": "id", "gate": "false"}
+    stack.run("up", "--skip-preview", fails=True)
+
+    boot, cloud.boot = cloud.boot, lambda _machine: None
+    app |= {"vm": {"image": 2}, "gate": "true"}
+    stack.run("up", "--skip-preview", fails=True)
+    boot(cloud.vm("app"))
+    stack.run("up")
+    assert_settled(stack, cloud.vm("app"), "web")
+
+
+def test_the_retry_of_a_move_without_triggers_keeps_the_old_vm_until_a_refresh(lab, cloud):
+    disk, app = DataDisk(lab, "data"), {"machine": "triggers", "gate": "true", "gated": "network"}
+    cloud.boot = disk.boot
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    old = cloud.vm("app")
+    app |= {"machine": "id", "vm": {"image": 2}, "gate": "false"}
+    stack.run("up", "--skip-preview", fails=True)
+
+    app |= {"gate": "true", "containers": []}
+    REFRESH.is_in(stack.run("up", "--skip-preview", fails=True).output)
+    assert_runs(old, "web")
+    app["containers"] = ["web"]
     stack.run("up", "--refresh")
-    assert_runs(cloud.vm("app"), "web")
+    assert_settled(stack, cloud.vm("app"), "web")
+    disk.assert_whole()
+    stack.run("up", "--skip-preview", "--expect-no-changes")
+
+
+@pytest.mark.parametrize(
+    "options", [{"deleteBeforeReplace": True}, {"replacementTrigger": "own"}], ids=str
+)
+def test_behind_a_port_a_retry_deletes_nothing_and_leaves_nothing_behind_unsaid(
+    lab, cloud, options
+):
+    tunnel = {"stdio": {"command": "cat"}, "timeoutSeconds": 0}
+    app = {"docker": False, "tunnel": tunnel, "gate": "true", "options": {"table": options}}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+
+    # A skipped delete leaves its record in the cloud, so each copy that was made is counted.
+    boot, cloud.boot = cloud.boot, lambda _machine: None
+    app["vm"] = {"image": 2}
+    stack.run("up", "--skip-preview", fails=True)
+    cloud.boot = boot
+    boot(cloud.vm("app"))
+    assert warnings(up_by_saved_plan(stack)[1]) == []
+    assert len(cloud.records) == 2
+
+    app |= {"vm": {"image": 3}, "gate": "false"}
+    stack.run("up", "--skip-preview", fails=True)
+    app["gate"], records = "true", dict(cloud.records)
+    REFRESH.is_in(stack.run("up", "--skip-preview", fails=True).output)
+    assert len(cloud.machines()) == 2
+    stack.run("up", "--skip-preview", "--refresh")
+    assert (cloud.records, len(cloud.machines())) == (records, 1)

@@ -2,7 +2,7 @@
 
 import pytest
 from lab.application import CONTAINER, assert_runs, machines_stack, up_by_saved_plan, warnings
-from lab.cloud import boot_with_volume
+from lab.cloud import DataDisk
 
 pytestmark = [pytest.mark.cli, pytest.mark.scenario]
 
@@ -15,7 +15,7 @@ def by_name(stack, resource_type):
 def test_replacing_one_vm_touches_nothing_else(lab, cloud):
     east, west = {"bystanders": True, "machine": "secret"}, {"containers": ["database"]}
     stack = machines_stack(lab, cloud, apps={"east": east, "west": west})
-    up_by_saved_plan(stack)
+    stack.run("up", "--skip-preview")
     old, other, records = cloud.vm("east"), cloud.vm("west"), dict(cloud.records)
     containers = other.docker.containers()
     assert sorted(records.values()) == ["child", "later", "tied"]
@@ -60,15 +60,15 @@ def test_the_programs_own_options_and_transforms_are_kept(lab, cloud):
         labels = cloud.vm("app").docker.get("/containers/web/json")["Config"]["Labels"]
         assert set(labels) == {"stack", "own"}
         web = by_name(stack, CONTAINER)["app-web"]
-        assert (web["replacementTrigger"], web["ignoreChanges"]) == ("config-1", ["envs"])
+        assert "config-1" in web["replacementTrigger"]
+        assert web["ignoreChanges"] == ["envs"]
         assert web["customTimeouts"] == {"create": 420}
-        assert web["deletedWith"] == stack.urn("cloud:index:Vm", "app")
         assert by_name(stack, "docker:index/volume:Volume")["app"]["retainOnDelete"]
 
     stack.run("up", "--skip-preview")
     assert_kept()
 
-    # In a retry, neither the container's own trigger nor `deletedWith` would move it.
+    # The container's own trigger knows nothing of the VM.
     boot, cloud.boot = cloud.boot, lambda _machine: None
     app |= {"vm": {"image": 2}, "tunnel": {"timeoutSeconds": 0}}
     stack.run("up", "--skip-preview", fails=True)
@@ -80,26 +80,21 @@ def test_the_programs_own_options_and_transforms_are_kept(lab, cloud):
 
 def test_nothing_is_deleted_on_the_new_vm_where_the_engine_would_not_skip_it(lab, cloud):
     """The volume is on a data disk and no container uses it, so only the tunnel protects it."""
-    disk, app = (
-        lab.folder("disk"),
-        {"machine": "triggers", "spareVolumes": ["backups"], "keepImage": False},
-    )
-    cloud.boot = lambda machine: boot_with_volume(disk, machine, "backups")
+    disk = DataDisk(lab, "backups")
+    app = {"machine": "triggers", "spareVolumes": ["backups"], "keepImage": False}
+    cloud.boot = disk.boot
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
-    backup = disk / "_data/monday"
-    backup.write_text("42 orders")
 
     def assert_moved_to(name):
         assert_runs(cloud.vm(name), "web")
         assert cloud.vm(name).docker.volumes() == {"data", "backups"}
-        assert backup.read_text() == "42 orders"
+        disk.assert_whole()
         assert not any(each.get("delete") for each in stack.resources())
 
     # `machine` comes in the very run that replaces the VM.
     app |= {"machine": "id", "vm": {"image": 2}}
-    (warning,) = warnings(stack.run("up"))
-    assert "only if this very run replaces the VM" in warning
+    assert warnings(stack.run("up")) == []
     assert_moved_to("app")
 
     # The VM is gone before the run that replaces it.
@@ -121,12 +116,10 @@ def test_nothing_is_deleted_on_the_new_vm_where_the_engine_would_not_skip_it(lab
 
 
 def test_a_provider_that_changes_to_another_tunnel_loses_nothing(lab, cloud):
-    disk, blue = lab.folder("disk"), {"spareVolumes": ["backups"], "keepImage": False}
-    cloud.boot = lambda machine: boot_with_volume(disk, machine, "backups")
+    disk, blue = DataDisk(lab, "backups"), {"spareVolumes": ["backups"], "keepImage": False}
+    cloud.boot = disk.boot
     stack = machines_stack(lab, cloud, apps={"green": {"docker": False}, "blue": blue})
     stack.run("up", "--skip-preview")
-    backup = disk / "_data/monday"
-    backup.write_text("42 orders")
 
     blue["via"] = "green"
     _, up = up_by_saved_plan(stack)
@@ -136,7 +129,16 @@ def test_a_provider_that_changes_to_another_tunnel_loses_nothing(lab, cloud):
 
     assert warnings(stack.run("up", "--refresh")) == []
     assert_runs(cloud.vm("green"), "web")
-    assert backup.read_text() == "42 orders"
+    disk.assert_whole()
+
+    # Nor does it on the way back, to a tunnel that has moved meanwhile.
+    blue["vm"] = {"image": 2}
+    stack.run("up", "--skip-preview")
+    del blue["via"]
+    assert "its data stays on the first machine" in warnings(stack.run("up"))[0]
+    stack.run("up", "--refresh", "--skip-preview")
+    assert_runs(cloud.vm("blue"), "web")
+    disk.assert_whole()
 
 
 def test_a_targeted_run_does_not_take_a_container_for_moved(lab, cloud):

@@ -30,8 +30,7 @@ def test_operations_that_do_not_start_the_tunnel(lab, cloud):
 
     # A delete-first resource feeds a container.
     database["image"] = 2
-    assert NO_TUNNEL in stack.run("preview", fails=True).output
-    through_exec(stack, "up")
+    stack.run("up")
     assert cloud.history[-2:] == ["delete", "create"]
     assert_deployed(stack, server)
     variables = server.docker.get("/containers/web/json")["Config"]["Env"]
@@ -43,7 +42,7 @@ def test_operations_that_do_not_start_the_tunnel(lab, cloud):
     assert NO_TUNNEL in stack.run("preview", fails=True).output
     through_exec(stack, "up")
     assert stack.names("cloud:") == ["database", "successor"]
-    assert stack.names("ssh:") == ["successor"] * 3
+    assert [name for name in stack.names("ssh:") if "database" not in name] == ["successor"] * 4
     assert_deployed(stack, cloud.vm("successor"))
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 from lab import wait_until
+from lab.application import machines_stack, up_by_saved_plan
 
 pytestmark = pytest.mark.cli
 
@@ -145,11 +146,29 @@ def test_two_tunnels_and_partial_destroys(stack, cloud):
     assert set(east.docker.containers()) == {"web"}
     assert set(west.docker.containers()) == {"database"}
 
-    stack.run("destroy", "--run-program", "--exclude-protected")
+    stack.run("destroy", "--exclude-protected")
     assert stack.names("docker:") == []
     assert stack.names("ssh:index:SshTunnel") == ["east", "west"]
     assert_empty(east)
     assert_empty(west)
+
+
+@pytest.mark.scenario
+@pytest.mark.parametrize("tunnel", [{}, {"docker": {"listen": "tcp"}}], ids=["socket", "tls"])
+def test_a_delete_first_database_and_a_protected_volume_need_no_flag(lab, cloud, tunnel):
+    app = {"tunnel": tunnel, "database": "first", "options": {"volume": {"protect": True}}}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    server = cloud.vm("app")
+
+    app["database"] = "second"
+    up_by_saved_plan(stack)
+    assert "DATABASE=second" in server.docker.get("/containers/web/json")["Config"]["Env"]
+
+    stack.run("destroy", "--exclude-protected")
+    assert (stack.names("docker:"), cloud.records) == (["app"], {})
+    assert stack.names("ssh:index:VolumeTrigger") == ["app"]
+    assert (server.docker.containers(), server.docker.volumes()) == ({}, {"data"})
 
 
 def test_destroy_after_the_vm_is_gone(stack, cloud):

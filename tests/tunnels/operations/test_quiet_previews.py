@@ -10,6 +10,7 @@ OURS = {
     "ssh:index:TunnelTarget",
     "pulumi:providers:ssh",
     "ssh:index:TunnelEndpoint",
+    "ssh:index:TunnelStarter",
     "ssh:index:SshReady",
 }
 
@@ -78,7 +79,7 @@ def test_a_rotated_password(lab, cloud):
     assert_runs(server, "web")
 
 
-def test_a_preview_that_cannot_get_in_knows_nothing_and_still_passes(lab, cloud):
+def test_a_preview_that_cannot_get_in_still_passes_and_its_plan_holds(lab, cloud):
     stack = machines_stack(lab, cloud)
     stack.run("up", "--skip-preview")
     server, key = cloud.vm("app"), lab.new_key()
@@ -87,5 +88,5 @@ def test_a_preview_that_cannot_get_in_knows_nothing_and_still_passes(lab, cloud)
 
     stack.settings |= {"publicKey": key.public, "privateKey": key.private}
     preview, _ = up_by_saved_plan(stack)
-    assert "pulumi:providers:docker" in changed_types(preview)
+    assert preview.changes("docker:") == set()
     assert server.docker.containers() == containers

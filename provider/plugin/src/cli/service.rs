@@ -111,8 +111,7 @@ impl ResourceProvider for Service {
             ..change(resource, request.urn, request.properties, None)
         };
         let state = resource.definition().outputs(resource.create(&self.context, change).await?, request.preview);
-        let refresh_before_update = resource.is_refreshed_before_update(&state);
-        Ok(Response::new(proto::CreateResponse { id, properties: state.into_wire(), refresh_before_update }))
+        Ok(Response::new(proto::CreateResponse { id, properties: state.into_wire() }))
     }
 
     async fn update(&self, request: Request<proto::UpdateRequest>) -> Reply<proto::UpdateResponse> {
@@ -127,8 +126,7 @@ impl ResourceProvider for Service {
         };
         self.note_host_keys(resource, &change)?;
         let state = resource.definition().outputs(resource.update(&self.context, change).await?, request.preview);
-        let refresh_before_update = resource.is_refreshed_before_update(&state);
-        Ok(Response::new(proto::UpdateResponse { properties: state.into_wire(), refresh_before_update }))
+        Ok(Response::new(proto::UpdateResponse { properties: state.into_wire() }))
     }
 
     async fn read(&self, request: Request<proto::ReadRequest>) -> Reply<proto::ReadResponse> {
@@ -145,12 +143,7 @@ impl ResourceProvider for Service {
             resource.read(&self.context, change).await?.map(|state| (state, inputs))
         };
         // An empty id tells the engine that the resource is gone.
-        let response = found.map(|(state, inputs)| proto::ReadResponse {
-            id,
-            refresh_before_update: resource.is_refreshed_before_update(&state),
-            properties: state.into_wire(),
-            inputs,
-        });
+        let response = found.map(|(state, inputs)| proto::ReadResponse { id, properties: state.into_wire(), inputs });
         Ok(Response::new(response.unwrap_or_default()))
     }
 

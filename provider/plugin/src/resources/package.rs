@@ -43,11 +43,6 @@ pub trait Resource: Sync {
         Ok(Some(change.old.state))
     }
 
-    /// Whether the engine reads a resource with this state at the start of every `up`.
-    fn is_refreshed_before_update(&self, _state: &Value) -> bool {
-        false
-    }
-
     /// The state with which an imported resource starts. By default it cannot be imported.
     fn import(&self) -> Option<Value> {
         None

@@ -47,8 +47,7 @@ impl Listener {
         if address.kind.is_socket() && address.kind != Kind::NATIVE_SOCKET {
             let made_on = if address.kind == Kind::Pipe { "Windows" } else { "Linux or macOS" };
             return Err(cannot_listen(text!("this tunnel was made on {}", made_on)).hint(hint!(
-                "to use one stack from both kinds of system, set `docker.listen: \"tcp\"` and run \
-                 `pulumi up --refresh --run-program`"
+                "to use one stack from both kinds of system, set `docker.listen: \"tcp\"` and run a plain `up`"
             )));
         }
         let taken = |error: io::Error| {

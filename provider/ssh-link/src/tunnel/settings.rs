@@ -28,7 +28,7 @@ pub struct Settings {
     pub may_be_gone: bool,
     /// The addresses of earlier machines, where the empty daemon answers.
     pub retired: Vec<DockerAddress>,
-    /// In a preview, the address of a machine that does not exist yet.
+    /// In a preview, the address of a machine that cannot be reached yet.
     pub upcoming: Option<DockerAddress>,
     /// For the ports that ask their clients for no credential.
     pub allows_other_users: bool,

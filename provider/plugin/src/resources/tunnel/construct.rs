@@ -128,8 +128,9 @@ impl Children<'_> {
         };
         // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
         let known = if recorded == Value::Unknown { &self.inputs } else { &recorded };
-        let history = MachineHistory::of(if update.history == Value::Null { known } else { &update.history });
         let machine = machine(known).unwrap_or_default();
+        let history = MachineHistory::of(if update.history == Value::Null { known } else { &update.history });
+        let history = MachineHistory { era: history.era_or(&machine), ..history };
         let vm = vm.and_then(|urn| if machine == Value::Null { vm::NO_MACHINE } else { Ok(urn) });
         if let Some(earlier) =
             update.earlier_vm.as_ref().filter(|earlier| update.is_new_vm && vm.as_ref().is_ok_and(|vm| vm != *earlier))
@@ -146,7 +147,7 @@ impl Children<'_> {
         let configuration = stored::configuration(recorded, &self.inputs);
         let is_listening = is_held_open || !configuration.has_unknowns();
         let provider = self.register_provider(&target.urn, configuration, &update.dropped).await?;
-        self.monitor.register(TunnelStarter::registration(Urn(self.parent), &self.inputs, &provider)).await?;
+        self.monitor.register(TunnelStarter::for_tunnel(Urn(self.parent), &provider)).await?;
 
         // The outputs pass through the endpoint as its inputs, so that they are unknown if the engine skips it.
         let outputs = match target.state {
@@ -166,6 +167,7 @@ impl Children<'_> {
         let tunnel = RegisteredTunnel {
             urn: self.parent.into(),
             endpoint: endpoint.urn.clone(),
+            upstream: self.upstream.clone(),
             own_provider: provider,
             target_provider,
             outputs: outputs.clone(),

@@ -55,14 +55,14 @@ pub async fn hold_open(context: &Context, change: &Change) -> Result<Option<Valu
     Ok(Some(Value::Object(state)))
 }
 
-/// Has the empty daemon answer at the Docker addresses in state. For a move it also answers at the next address, and this
-/// returns the inputs that the Docker provider will have.
+/// Has the empty daemon answer at the Docker addresses in state, and at the one that the update will have. Returns the
+/// inputs that the Docker provider will then get, if they can be told.
 pub async fn listen_without_a_host(context: &Context, change: &Change, is_move: bool) -> Value {
     let Some(old) = old_settings(change) else { return Value::Null };
     let has_fixed_port = change.inputs.field("localPort") != Value::Null;
-    let upcoming =
-        (is_move && !has_new_target(change)).then(|| old.docker_address().successor(has_fixed_port, &old.ports));
-    let upcoming = upcoming.and_then(Result::ok);
+    let upcoming = Some(old.docker_address())
+        .filter(|_| old.target.is_docker() && !has_new_target(change))
+        .and_then(|at| if is_move { at.successor(has_fixed_port, &old.ports).ok() } else { Some(at) });
     let inputs = upcoming.as_ref().map(|at| {
         let mut inputs = addresses::tls_material(at);
         inputs.insert("host".into(), Value::String(at.address.url()));

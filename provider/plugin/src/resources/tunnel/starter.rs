@@ -1,29 +1,31 @@
-//! A tunnel's fourth resource, which makes the engine start the tunnel in operations that would pass the endpoint by.
+//! Resources that do nothing but make the engine start a tunnel, in operations that would pass its endpoint by.
 //!
-//! `destroy --exclude-protected` keeps all that a protected container depends on, including every child of the component.
-//! This resource stands outside the component, so it is deleted, and its provider is loaded for that.
+//! They belong to the tunnel's private provider, and stand outside the component. `destroy --exclude-protected` keeps
+//! every child of a component that a protected container depends on.
+//!
+//! Having the engine refresh the endpoint before each `up` would start the tunnel too, but then `up --target` refuses
+//! every resource that does not exist yet.
 
-use pulumi_rpc::{Urn, Value, proto::RegisterResourceRequest};
+use pulumi_rpc::{
+    Urn, Value,
+    proto::{RegisterResourceRequest, register_resource_request::PropertyDependencies},
+};
 use ssh_link::base::digest;
 use tonic::Status;
 
-use super::addresses::{has_ports, is_for_docker};
 use crate::{
     framework::resource::{Change, Definition},
     resources::{Context, Resource},
 };
 
-const STARTS_BEFORE_UPDATE: &str = "startsBeforeUpdate";
+/// A constant input, which carries the dependency.
+const ANCHOR: &str = "anchor";
 
 pub struct TunnelStarter;
 
 impl TunnelStarter {
-    /// `inputs` are those of the `tunnel`, and `provider` is its private one.
-    pub fn registration(tunnel: Urn<'_>, inputs: &Value, provider: &str) -> RegisterResourceRequest {
-        // With a port, the tunnel in state could not start while that is taken, and no `up` could then move it.
-        let is_only_a_socket = !has_ports(inputs)
-            && is_for_docker(inputs)
-            && inputs.field("docker").field("listen").as_str() != Some("tcp");
+    /// The one that every tunnel has. `destroy --exclude-protected` deletes it, and loads its `provider` for that.
+    pub fn for_tunnel(tunnel: Urn<'_>, provider: &str) -> RegisterResourceRequest {
         // Tunnels under different parents can have one name.
         let name = match tunnel.parent_kinds() {
             "" => tunnel.name().to_owned(),
@@ -35,8 +37,21 @@ impl TunnelStarter {
             parent: tunnel.root(),
             custom: true,
             provider: provider.into(),
-            object: Value::object([(STARTS_BEFORE_UPDATE, Value::Bool(is_only_a_socket))]).into_wire(),
+            object: Value::object([(ANCHOR, Value::Bool(true))]).into_wire(),
             ..RegisterResourceRequest::default()
+        }
+    }
+
+    /// For a resource that one of Docker's depends on. Before the engine replaces it delete-first, it loads the provider of
+    /// each dependent in the order of state, and this comes before Docker's.
+    pub fn for_dependency(tunnel: Urn<'_>, provider: &str, dependency: Urn<'_>) -> RegisterResourceRequest {
+        let base = Self::for_tunnel(tunnel, provider);
+        let (urns, types) = (vec![dependency.0.to_owned()], digest([dependency.parent_kinds(), dependency.kind()]));
+        RegisterResourceRequest {
+            name: format!("{}-{}-{}", base.name, dependency.name(), &types[..6]),
+            dependencies: urns.clone(),
+            property_dependencies: [(ANCHOR.to_owned(), PropertyDependencies { urns })].into(),
+            ..base
         }
     }
 }
@@ -45,11 +60,6 @@ impl TunnelStarter {
 impl Resource for TunnelStarter {
     fn definition(&self) -> Definition {
         Definition::unchecked("ssh:index:TunnelStarter")
-    }
-
-    /// That starts the tunnel before a resource that is replaced delete-first makes the engine load the Docker provider.
-    fn is_refreshed_before_update(&self, state: &Value) -> bool {
-        state.field(STARTS_BEFORE_UPDATE) == Value::Bool(true)
     }
 
     async fn create(&self, _: &Context, change: Change) -> Result<Value, Status> {

@@ -134,7 +134,10 @@ impl Resource for TunnelTarget {
                 update.upcoming = preview::listen_without_a_host(context, &change, update.is_move).await;
             }
             let old_record = change.old.state.field(stored::RECORDED_OUTPUT);
-            update.history = Value::Object(MachineHistory::after(&old_record, &update, &change.inputs).fields());
+            let mut history = MachineHistory::after(&old_record, &update, &change.inputs).fields();
+            // A function cannot return an unknown. `Construct` takes `machine` for an era that is left out.
+            history.retain(|_, value| !value.has_unknowns());
+            update.history = Value::Object(history);
             context.target_updates.note(&change.urn, update);
             if let Some(state) = held_open {
                 return Ok(state);

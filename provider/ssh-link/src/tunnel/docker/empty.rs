@@ -105,7 +105,7 @@ fn answer(request: &RequestHead, api_version: &str, stands_for: Machine) -> Vec<
             Machine::Retired => {
                 "this is the SSH tunnel's address for an earlier machine. Use the tunnel's outputs as they are now"
             }
-            Machine::Upcoming => "this machine does not exist yet, so nothing can be created on it",
+            Machine::Upcoming => "this preview cannot reach the host, so nothing can be created on it",
         }),
     }
 }

@@ -40,7 +40,7 @@ impl MachineHistory {
         let (old, machine) = (Self::of(record), machine(inputs).unwrap_or_default());
         let generation = old.generation + u64::from(update.starts_a_generation());
         if !update.is_move {
-            return Self { era: if old.era == Value::Null { machine } else { old.era }, generation, ..old };
+            return Self { era: old.era_or(&machine), generation, ..old };
         }
         let moves = old.moves + 1;
         // Where it can, the era stays the id, so that resources can change between two tunnels to one VM.
@@ -52,6 +52,10 @@ impl MachineHistory {
         };
         let lacked_triggers = record.field(ERA) == Value::Null && update.earlier_vm.is_none();
         Self { era, moves, generation, lacked_triggers }
+    }
+
+    pub fn era_or(&self, machine: &Value) -> Value {
+        if self.era == Value::Null { machine.clone() } else { self.era.clone() }
     }
 
     /// The fields of the record, without those that have their default.

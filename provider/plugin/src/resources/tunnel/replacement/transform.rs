@@ -8,12 +8,12 @@ use std::{
 };
 
 use pulumi_rpc::{Amendment, HookedUpdate, Registration, Urn, Value};
-use ssh_link::base::{Reporter, Text, lock, own, text};
+use ssh_link::base::{ByName, Reporter, Text, lock, own, text};
 use tokio::sync::OnceCell;
 use tonic::Status;
 
 use super::{
-    super::{PROVIDER_TYPE, reporter::left_behind},
+    super::{PROVIDER_TYPE, TunnelStarter, reporter::left_behind},
     RegisteredTunnel, VolumeTrigger, docker_options, port_options,
 };
 use crate::framework::{callbacks::Callbacks, monitor::Monitor};
@@ -24,6 +24,8 @@ pub struct StackTransform {
     is_registered: OnceCell<()>,
     is_registered_for_invokes: OnceCell<()>,
     stack: Mutex<Stack>,
+    /// By the URNs of a tunnel and of a dependency.
+    starters: ByName<(String, String), OnceCell<()>>,
 }
 
 /// What the operation has registered so far. Every key is a URN.
@@ -60,7 +62,7 @@ impl StackTransform {
             let (this, watching) = (self.clone(), tunnel.clone());
             let hook = callbacks.offer_hook(move |provider| lock(&this.stack).see_update(&watching, provider));
             monitor.register_hook(tunnel.hook(), hook.await?).await?;
-        } else if !tunnel.update.is_another_daemon {
+        } else if !tunnel.is_docker {
             return Ok(());
         }
         if tunnel.history.lacked_triggers {
@@ -122,6 +124,7 @@ impl StackTransform {
             }
             return Ok(port_options::for_resource(tunnel, resource));
         }
+        self.register_starters(monitor, tunnel, resource).await;
         lock(&self.stack).warn_once(tunnel, docker_options::warning(tunnel, resource));
         if !tunnel.gives_docker_triggers() {
             return Ok(Amendment::default());
@@ -134,6 +137,21 @@ impl StackTransform {
             options.replacement_trigger = Some(Value::Null);
         }
         Ok(options)
+    }
+
+    async fn register_starters(&self, monitor: &Monitor, tunnel: &RegisteredTunnel, resource: &Registration) {
+        // The endpoint stands for the tunnel's own dependencies, and Docker's resources come after the tunnel anyway.
+        // Ours and Pulumi's own never ask to be deleted first.
+        let is_covered = |urn: &&String| {
+            tunnel.upstream.contains(urn)
+                || ["docker:", "ssh:", "pulumi:"].iter().any(|package| Urn(urn).kind().starts_with(package))
+        };
+        for dependency in resource.depends_on.iter().filter(|urn| !is_covered(urn)) {
+            let starter = TunnelStarter::for_dependency(Urn(&tunnel.urn), &tunnel.own_provider, Urn(dependency));
+            // It fails only where the dependency has, and then the engine skips the resource too.
+            let register = async || drop(monitor.register(starter).await);
+            self.starters.get((tunnel.urn.clone(), dependency.clone())).get_or_init(register).await;
+        }
     }
 }
 
@@ -168,7 +186,7 @@ impl Stack {
     /// This comes after the provider's registration, and before those of its resources.
     fn see_update(&mut self, tunnel: &Arc<RegisteredTunnel>, update: &HookedUpdate) {
         match self.providers.get_mut(&update.urn) {
-            None if update.inputs.has_unknowns() && tunnel.has_configured(update) && tunnel.outputs.has_unknowns() => {
+            None if tunnel.has_unknown_address() && tunnel.has_configured(update) => {
                 self.providers.insert(update.urn.clone(), Provider::behind_a_port(tunnel.clone()));
             }
             Some(provider) if provider.tunnel.urn == tunnel.urn && tunnel.takes_over_from_another(update) => {
@@ -191,7 +209,7 @@ impl Stack {
         tunnels.all(|other| other.vm == first.vm).then(|| first.clone())
     }
 
-    /// In the preview of a move, a lookup such as `getNetwork` would fail on the empty daemon. The tunnel's own provider
+    /// In a preview that cannot reach the host, a lookup such as `getNetwork` would fail on the empty daemon. The tunnel's own provider
     /// has an unknown configuration then, so the engine answers for it with an empty result.
     fn provider_for(&self, function: &str, provider: &str) -> Option<String> {
         let Provider { tunnel, is_at_docker_address, .. } = self.providers.get(Urn::of_provider(provider).0)?;

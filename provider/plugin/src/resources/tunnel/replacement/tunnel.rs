@@ -17,6 +17,8 @@ pub struct RegisteredTunnel {
     /// Of the component.
     pub urn: String,
     pub endpoint: String,
+    /// Everything that the component depends on.
+    pub upstream: Vec<String>,
     /// The reference of its private provider.
     pub own_provider: String,
     /// The reference of the provider that serves its target. Empty for the default.
@@ -43,11 +45,15 @@ impl RegisteredTunnel {
     /// Whether a Docker provider's `host` is the tunnel's Docker address, and not one of its forwards.
     pub fn is_docker_host(&self, depends_on: &[String], host: &Value) -> bool {
         let is_its_address = if host.has_unknowns() {
-            self.outputs.field("dockerHost").has_unknowns()
+            self.has_unknown_address()
         } else {
             shows_in(host, &self.outputs.without(LOCAL_PORTS).without(SOCKS_URL))
         };
         self.is_docker && is_its_address && (depends_on.contains(&self.endpoint) || depends_on.contains(&self.urn))
+    }
+
+    pub fn has_unknown_address(&self) -> bool {
+        self.outputs.field("dockerHost").as_str().is_none()
     }
 
     pub fn gives_docker_triggers(&self) -> bool {
@@ -89,6 +95,7 @@ impl RegisteredTunnel {
         Self {
             urn: "tunnel".into(),
             endpoint: "endpoint".into(),
+            upstream: Vec::new(),
             own_provider: String::new(),
             target_provider: String::new(),
             outputs: Value::Null,

@@ -34,7 +34,7 @@ use crate::{
 
 /// The function's argument, which is the URN of a `TunnelTarget`.
 const TARGET: &str = "target";
-/// The fields of its result. JSON would lose the marks of the secrets and unknowns in the last three.
+/// The fields of its result. JSON would lose the marks of the secrets in the last three.
 const FINDINGS: &str = "findings";
 const DROPPED: &str = "dropped";
 const HISTORY: &str = "history";
@@ -64,7 +64,7 @@ pub struct TargetUpdate {
     /// In a preview, the fields that the record will have for its `MachineHistory`.
     #[serde(skip)]
     pub history: Value,
-    /// In the preview of a move, the inputs that the Docker provider will have.
+    /// In a preview that cannot reach the host, the inputs that the Docker provider will have.
     #[serde(skip)]
     pub upcoming: Value,
 }
@@ -156,7 +156,9 @@ impl TargetUpdates {
     pub fn note(&self, target: &str, update: TargetUpdate) {
         let mut updates = lock(&self.0);
         let noted = updates.entry(target.to_owned()).or_default();
-        *noted = TargetUpdate { was_refreshed: noted.was_refreshed, ..update };
+        // With `--run-program`, a refresh would ask the empty daemon, and find everything missing on a host that stays.
+        let upcoming = if noted.was_refreshed && !update.is_move { Value::Null } else { update.upcoming };
+        *noted = TargetUpdate { was_refreshed: noted.was_refreshed, upcoming, ..update };
     }
 }
 

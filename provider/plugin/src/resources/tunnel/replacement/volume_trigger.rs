@@ -21,6 +21,8 @@ use crate::{
 const TUNNEL: &str = "tunnel";
 const ERA: &str = "era";
 const OWN: &str = "own";
+/// An input that says that no hook warns of a change to this tunnel.
+const HAS_MOVED: &str = "hasMoved";
 /// The input with the trigger for a volume that is new or replaced, and the output with the one to use.
 const FRESH: &str = "fresh";
 const TRIGGER: &str = "trigger";
@@ -40,6 +42,7 @@ impl VolumeTrigger {
         let inputs = Value::object([
             (TUNNEL, tunnel.urn.as_str().into()),
             (ERA, tunnel.history.era.clone()),
+            (HAS_MOVED, Value::Bool(tunnel.history.moves > 0)),
             (OWN, volume.replacement_trigger.clone().with_assets_as_hashes()),
             (FRESH, tunnel.history.trigger(volume.replacement_trigger.clone())),
         ]);
@@ -76,7 +79,8 @@ impl Resource for VolumeTrigger {
 
     async fn create(&self, context: &Context, change: Change) -> Result<Value, Status> {
         let (old, inputs) = (&change.old.state, &change.inputs);
-        if change.is_update() && differs(old, inputs, TUNNEL) && differs(old, inputs, ERA) && !change.preview {
+        let has_other_machine = change.is_update() && differs(old, inputs, TUNNEL) && differs(old, inputs, ERA);
+        if has_other_machine && inputs.field(HAS_MOVED) == Value::Bool(true) && !change.preview {
             let news = "the volume changes to a tunnel with another `machine`. It is not made again there, and its data stays on the first machine.";
             context.log.logger(&change.urn, inputs).warn(&left_behind(news));
             context.log.flush().await;
