@@ -222,7 +222,8 @@ def test_a_stored_stack_moves_to_a_new_vm(lab, release, upgrades_first):
     stack, server, _ = restore(lab, FIXTURES / release)
     program, volumes = stack.project / "index.js", server.docker.volumes()
     # Every Docker tunnel gets `machine`, which in the stored programs only one has.
-    vm = 'const machine = new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" }).id;\n'
+    record = 'new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" })'
+    vm = f"const machine = {record}.id;\n"
     source = program.read_text().replace(vm, "").replace("const triggers", f"{vm}const triggers")
     source = source.replace("SshTunnel(name, inputs)", "SshTunnel(name, { machine, ...inputs })")
     web = server.docker.get("/containers/web/json")

@@ -66,7 +66,14 @@ def assert_settled(stack, machine, *containers):
     """That, and no replacement is under way."""
     assert_in_state(stack, machine, *containers)
     assert machine.docker.networks() == {"backend"}
-    assert not any(each.get("delete") or each.get("pendingReplacement") for each in stack.resources())
+    assert not any(
+        each.get("delete") or each.get("pendingReplacement") for each in stack.resources()
+    )
+
+
+def error_with_hint(operation):
+    (found,) = {each["message"] for each in operation.messages() if "\nhint: " in each["message"]}
+    return found
 
 
 def warnings(operation):

@@ -79,7 +79,7 @@ impl Value {
         }
     }
 
-    pub fn encode(self) -> prost_types::Value {
+    pub(crate) fn encode(self) -> prost_types::Value {
         let kind = match self {
             Self::Null => Kind::NullValue(0),
             Self::Bool(value) => Kind::BoolValue(value),

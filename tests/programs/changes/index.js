@@ -21,6 +21,7 @@ const settings = {
     // { address, port } that a cloud:index:Attachment points at the VM, and whether the tunnel waits for that.
     floatingIp: undefined,
     awaitAttachment: true,
+    hasMachine: false,
     // Inputs of a second VM, whose address the containers get.
     database: undefined,
     ...JSON.parse(fs.readFileSync("settings.json", "utf8")),
@@ -42,7 +43,7 @@ function providerInputs() {
     }
     const connection = { host: address, port, privateKey: settings.privateKey };
     const triggers = settings.floatingIp && settings.awaitAttachment ? [server.id, attach().id] : [server.id];
-    const tunnel = new ssh.SshTunnel(settings.tunnel, { connection, triggers }, settings.tunnelOptions);
+    const tunnel = new ssh.SshTunnel(settings.tunnel, { connection, triggers, machine: settings.hasMachine ? server.id : undefined }, settings.tunnelOptions);
     exports.dockerHost = tunnel.dockerHost;
     return { host: tunnel.dockerHost };
 }

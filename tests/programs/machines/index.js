@@ -52,6 +52,8 @@ const defaults = {
     swarm: false,
     containers: ["web"],
     keepImage: true,
+    // A second image, which the containers use in place of busybox.
+    image: undefined,
     // Volumes that no container uses.
     spareVolumes: [],
     // Whether Docker resources set `replacementTrigger` and `deletedWith` themselves.
@@ -110,11 +112,12 @@ function deploy(name, app, address, vm, makeGate) {
         exports.lookups = [...found, ...read].map((each) => each.name);
     }
     const database = app.database && record(`${name}-database`, app.database, { deleteBeforeReplace: true });
+    const otherImage = app.image && new docker.RemoteImage(app.image, { name: app.image }, { provider });
     const containerGate = gate("container", [image, network, volume]);
     for (const container of app.containers) {
         const inputs = {
             name: container,
-            image: image.imageId,
+            image: (otherImage ?? image).imageId,
             command: ["sleep", "100000"],
             networkMode: network.name,
             volumes: [{ volumeName: volume.name, containerPath: "/data" }],

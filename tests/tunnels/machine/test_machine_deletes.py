@@ -1,7 +1,14 @@
 """`machine` never makes the engine skip a delete that would leave a container running."""
 
 import pytest
-from lab.application import assert_empty, assert_runs, assert_settled, machines_stack, up_by_saved_plan, warnings
+from lab.application import (
+    assert_empty,
+    assert_runs,
+    assert_settled,
+    machines_stack,
+    up_by_saved_plan,
+    warnings,
+)
 from lab.cloud import DataDisk
 
 pytestmark = [pytest.mark.cli, pytest.mark.scenario]
@@ -89,6 +96,7 @@ def test_a_destroy_that_leaves_the_vm_has_removed_the_containers_and_spared_the_
     assert_destroyed(fails=True)
 
     # The cloud's own protection, right after a move, in which the VM also lost `protect`.
+    stack.run("up", "--skip-preview")
     app |= {"vmOptions": {}, "vm": {"image": 2}}
     assert warnings(up_by_saved_plan(stack)[1]) == []
     server, cloud.refuses = cloud.vm("app"), {"delete"}

@@ -1,7 +1,14 @@
 """A replacement of the VM that fails, and the run that finishes it."""
 
 import pytest
-from lab.application import assert_runs, assert_settled, machines_stack, warnings
+from lab.application import (
+    assert_runs,
+    assert_settled,
+    error_with_hint,
+    machines_stack,
+    up_by_saved_plan,
+    warnings,
+)
 from lab.cloud import DataDisk
 from lab.hints import Hint
 
@@ -71,6 +78,26 @@ def test_a_container_that_leaves_the_program_while_the_old_vm_waits_is_removed(l
     assert_settled(stack, cloud.vm("app"), "web")
 
 
+def test_continue_on_error_leaves_a_state_that_opens(lab, cloud):
+    app = {"gate": "true", "gated": "container"}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    old, flags = cloud.vm("app"), ["--skip-preview", "--continue-on-error"]
+
+    app["vm"], cloud.refuses = {"image": 2}, {"create"}
+    assert "depends on has failed" in stack.run("up", *flags, fails=True).output
+    app["gate"], cloud.refuses = "false", set()
+    assert "depends on `app-gate`" in stack.run("up", *flags, fails=True).output
+    # A resource of Docker's own that is new, and cannot be made.
+    app |= {"gate": "true", "image": "missing"}
+    assert "depends on `missing`" in stack.run("up", *flags, fails=True).output
+    assert_runs(old, "web")
+
+    del app["image"]
+    stack.run("up", *flags)
+    assert_settled(stack, cloud.vm("app"), "web")
+
+
 @pytest.mark.parametrize("last", ["up", "destroy"])
 def test_a_refresh_halfway_loses_nothing(lab, cloud, last):
     disk, app = DataDisk(lab, "data"), {"gate": "true", "gated": "network"}
@@ -115,7 +142,7 @@ def test_the_retry_of_a_move_without_triggers_keeps_the_old_vm_until_a_refresh(l
     stack.run("up", "--skip-preview", fails=True)
 
     app |= {"gate": "true", "containers": []}
-    REFRESH.is_in(stack.run("up", "--skip-preview", fails=True).output)
+    REFRESH.is_in(error_with_hint(stack.run("up", "--skip-preview", fails=True)))
     assert_runs(old, "web")
     app["containers"] = ["web"]
     stack.run("up", "--refresh")
@@ -147,7 +174,7 @@ def test_behind_a_port_a_retry_deletes_nothing_and_leaves_nothing_behind_unsaid(
     app |= {"vm": {"image": 3}, "gate": "false"}
     stack.run("up", "--skip-preview", fails=True)
     app["gate"], records = "true", dict(cloud.records)
-    REFRESH.is_in(stack.run("up", "--skip-preview", fails=True).output)
+    REFRESH.is_in(error_with_hint(stack.run("up", "--skip-preview", fails=True)))
     assert len(cloud.machines()) == 2
     stack.run("up", "--skip-preview", "--refresh")
     assert (cloud.records, len(cloud.machines())) == (records, 1)

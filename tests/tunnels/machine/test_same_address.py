@@ -3,7 +3,7 @@
 import pytest
 from google.protobuf.empty_pb2 import Empty
 from lab import Cloud
-from lab.application import assert_deployed, in_web, new_stack, warnings
+from lab.application import assert_deployed, error_with_hint, in_web, new_stack, warnings
 from lab.cloud import DataDisk
 from lab.hints import Hint
 from lab.machine import new_address
@@ -54,6 +54,7 @@ def test_containers_and_their_data_follow_a_floating_ip(lab):
     stack = new_stack(lab, cloud, floatingIp={"address": address, "port": lab.port})
     stack.run("up", "--skip-preview")
     in_web(cloud.vm(), "echo 42 orders > /data/ledger")
+    outputs = stack.outputs()
 
     for image, order in [(2, ["create", "delete"]), (3, ["delete", "create"])]:
         old = cloud.vm()
@@ -64,17 +65,32 @@ def test_containers_and_their_data_follow_a_floating_ip(lab):
         assert cloud.vm().address == address
         assert_deployed(stack, cloud.vm())
         assert in_web(cloud.vm(), "cat /data/ledger") == "42 orders\n"
+        assert stack.outputs() == outputs
 
-    # Without the wiring the tunnel finds the old machine, and nothing is made or deleted.
-    old, containers = cloud.vm(), cloud.vm().docker.containers()
+    # Without the wiring the tunnel finds the old machine, where the names are taken.
     stack.settings["awaitAttachment"] = False
     stack.settings["vm"] |= {"image": 4, "deleteFirst": False}
-    failed = stack.run("up", fails=True)
-    assert "the host is still the old one" in failed.output
-    Hint("put the resource that points it at the new VM").is_in(failed.output)
+    (warning,) = warnings(stack.run("up", fails=True))
+    assert "may still be the old machine" in warning
+    Hint("put that resource's id in `triggers`").is_in(warning)
+    assert cloud.vm().docker.containers() == {}
+
+    # The image and the volume were made on the old machine, which only a refresh finds out.
+    stack.settings["awaitAttachment"] = True
+    stack.run("up", "--refresh", "--run-program")
+    assert_deployed(stack, cloud.vm())
+    assert in_web(cloud.vm(), "cat /data/ledger") == "42 orders\n"
+
+    # With `machine`, that run stops at the tunnel.
+    stack.settings["hasMachine"] = True
+    stack.run("up", "--skip-preview")
+    old, containers = cloud.vm(), cloud.vm().docker.containers()
+    stack.settings["awaitAttachment"], stack.settings["vm"]["image"] = False, 5
+    error = error_with_hint(stack.run("up", fails=True))
+    assert "still the old one" in Hint("put the resource that points it at the new VM").is_in(error)
     assert old.docker.containers() == containers
 
     stack.settings["awaitAttachment"] = True
-    stack.run("up")
+    assert warnings(stack.run("up")) == []
     assert_deployed(stack, cloud.vm())
     assert in_web(cloud.vm(), "cat /data/ledger") == "42 orders\n"

@@ -1,4 +1,4 @@
-"""Docker's secrets, configs and plugins, which the provider drops from state unless it gets a 200."""
+"""Secrets, configs and plugins, which the Docker provider drops from state unless it gets a 200."""
 
 import io
 import json

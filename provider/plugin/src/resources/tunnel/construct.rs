@@ -120,12 +120,17 @@ impl Children<'_> {
         let recorded =
             if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
         let target_provider = self.request.providers.get("ssh").cloned().unwrap_or_default();
-        // Without an id the target is new or skipped, and its provider may not be running.
-        let update = if target.has_id() {
-            TargetUpdate::ask(self.monitor, &target_provider, &target.urn).await?
-        } else {
-            TargetUpdate::default()
+        let update = match TargetUpdate::ask(self.monitor, &target_provider, &target.urn).await {
+            // Without an id the target is new or skipped, and its provider may not be running.
+            Err(_) if !target.has_id() => TargetUpdate::default(),
+            asked => asked?,
         };
+        // Under `--continue-on-error` the engine previews what it skips. It panics if it has to skip a provider too.
+        if update.is_previewed && !self.request.dry_run {
+            return Err(Status::aborted(
+                "the tunnel could not be set up, because a resource that it depends on has failed",
+            ));
+        }
         // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
         let known = if recorded == Value::Unknown { &self.inputs } else { &recorded };
         let machine = machine(known).unwrap_or_default();
@@ -157,12 +162,14 @@ impl Children<'_> {
             }
             _ => Value::Unknown,
         };
-        let sources = [Some(target.urn), vm.clone().ok()].into_iter().flatten().collect();
+        let of_machine = self.request.input_dependencies.get("machine").into_iter().flat_map(|input| &input.urns);
+        let sources = of_machine.cloned().chain([target.urn]).collect();
         let endpoint = self.endpoint(&provider, outputs.clone(), sources, history.generation);
-        // In such a preview the provider is not running, and cannot ask for the replacement itself.
-        let is_replaced_unasked = self.request.dry_run && update.starts_a_generation();
-        let replacement_trigger = is_replaced_unasked.then(|| Value::Unknown.encode());
-        let endpoint = self.monitor.register(RegisterResourceRequest { replacement_trigger, ..endpoint }).await?;
+        if self.request.dry_run && update.starts_a_generation() {
+            let urn = Urn(self.parent).beside(self.parent, &endpoint.r#type, &endpoint.name);
+            context.stack_transform.replace_in_preview(&context.callbacks, self.monitor, urn).await?;
+        }
+        let endpoint = self.monitor.register(endpoint).await?;
         let outputs = if is_held_open { outputs } else { endpoint.state.field(TunnelEndpoint::OUTPUTS) };
         let tunnel = RegisteredTunnel {
             urn: self.parent.into(),

@@ -22,7 +22,7 @@ use crate::{
 pub struct TunnelEndpoint;
 
 impl TunnelEndpoint {
-    /// The input and output that holds the component's outputs. It depends on the VM, and on nothing else outside.
+    /// The input and output that holds the component's outputs. Of the tunnel's dependencies, it has only those of `machine`.
     pub const OUTPUTS: &str = "outputs";
     /// A constant input, which carries all of the tunnel's dependencies.
     pub const ANCHOR: &str = "anchor";

@@ -14,7 +14,10 @@ use ssh_link::base::digest;
 use tonic::Status;
 
 use crate::{
-    framework::resource::{Change, Definition},
+    framework::{
+        monitor::Registered,
+        resource::{Change, Definition},
+    },
     resources::{Context, Resource},
 };
 
@@ -53,6 +56,12 @@ impl TunnelStarter {
             property_dependencies: [(ANCHOR.to_owned(), PropertyDependencies { urns })].into(),
             ..base
         }
+    }
+
+    /// Outside a preview, whether a dependency has failed under `--continue-on-error`. The engine then previews what it
+    /// skips, while what `--target` leaves out has no outputs.
+    pub fn was_skipped_for_a_failure(starter: &Registered) -> bool {
+        !starter.has_id() && starter.state.field(ANCHOR) != Value::Null
     }
 }
 

@@ -116,6 +116,9 @@ impl Resource for TunnelTarget {
 
     async fn update(&self, context: &Context, change: Change) -> Result<Value, Status> {
         if needs_no_wait(&change, &["reconnectSeconds", "allowOtherUsers", Self::MACHINE_URN]) {
+            context
+                .target_updates
+                .note(&change.urn, TargetUpdate { is_previewed: change.preview, ..TargetUpdate::default() });
             return Ok(change.old.state);
         }
         if has_lost_its_default_target(&change) {
@@ -138,7 +141,7 @@ impl Resource for TunnelTarget {
             // A function cannot return an unknown. `Construct` takes `machine` for an era that is left out.
             history.retain(|_, value| !value.has_unknowns());
             update.history = Value::Object(history);
-            context.target_updates.note(&change.urn, update);
+            context.target_updates.note(&change.urn, TargetUpdate { is_previewed: true, ..update });
             if let Some(state) = held_open {
                 return Ok(state);
             }

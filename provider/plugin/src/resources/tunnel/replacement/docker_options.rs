@@ -10,6 +10,7 @@ use super::{
     super::{addresses::TLS_MATERIAL, reporter::left_behind},
     RegisteredTunnel,
 };
+use crate::resources::machine::Continuity;
 
 pub const PROVIDER: &str = "pulumi:providers:docker";
 pub const VOLUME: &str = "docker:index/volume:Volume";
@@ -39,25 +40,33 @@ pub fn for_provider(tunnel: &RegisteredTunnel, configuration: &Value) -> Amendme
 }
 
 pub fn for_resource(tunnel: &RegisteredTunnel, resource: &Registration) -> Amendment {
-    let replacement_trigger = Some(tunnel.history.trigger(resource.replacement_trigger.clone()));
-    if !tunnel.update.is_move {
-        // `destroy` spares a volume, which may be on a disk that outlives the VM. Together with `deleteBeforeReplace`,
-        // the option would delete it as soon as the VM is replaced.
-        let is_spared = resource.kind == VOLUME && resource.deleted_with.is_empty() && !resource.deletes_before_replace;
-        let deleted_with = tunnel.vm.clone().ok().filter(|_| is_spared);
-        return Amendment { replacement_trigger, deleted_with, ..Amendment::default() };
-    }
-    // A trigger does nothing where state has none yet, so in this run the provider's replacement replaces the resource too.
-    let provider = Urn::of_provider(&resource.provider).0.to_owned();
-    // Under `up --refresh --run-program` an old copy takes the new provider, so a delete by name must be skipped. For the
-    // other kinds, that option would leave them running if a `destroy` came next.
-    let (deleted_with, replace_with) = if DELETED_BY_NAME.contains(&resource.kind.as_str()) {
-        (Some(provider), Vec::new())
-    } else {
-        (None, vec![provider])
+    let update = &tunnel.update;
+    let mut options = Amendment {
+        replacement_trigger: Some(tunnel.history.trigger(resource.replacement_trigger.clone())),
+        deleted_with: spared_by(tunnel, resource),
+        ..Amendment::default()
     };
-    let delete_before_replace = resource.deletes_before_replace.then_some(false);
-    Amendment { deleted_with, delete_before_replace, replace_with, replacement_trigger, ..Amendment::default() }
+    if update.is_move {
+        // A trigger does nothing where state has none yet, so in this run the provider's replacement counts too.
+        let provider = Urn::of_provider(&resource.provider).0.to_owned();
+        // Under `up --refresh --run-program` an old copy takes the new provider, so a delete by name must be skipped.
+        if update.was_refreshed && DELETED_BY_NAME.contains(&resource.kind.as_str()) {
+            options.deleted_with = Some(provider);
+        } else {
+            options.replace_with.push(provider);
+        }
+        options.delete_before_replace = resource.deletes_before_replace.then_some(false);
+    }
+    options
+}
+
+/// A volume may be on a disk that outlives the VM, so it is not deleted in a run that deletes the VM.
+fn spared_by(tunnel: &RegisteredTunnel, resource: &Registration) -> Option<String> {
+    let vm = tunnel.vm.as_ref().ok().filter(|_| resource.kind == VOLUME && resource.deleted_with.is_empty())?;
+    // `deletedWith` also replaces the volume when the VM is replaced, which must not reach the daemon that has the data.
+    // The tunnel is never replaced, and `destroy` deletes it too.
+    let may_keep_its_daemon = tunnel.update.continuity != Continuity::Same && !tunnel.update.is_move;
+    Some(if may_keep_its_daemon || resource.deletes_before_replace { &tunnel.urn } else { vm }.clone())
 }
 
 pub fn warning(tunnel: &RegisteredTunnel, resource: &Registration) -> Option<Text> {
@@ -83,15 +92,18 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_delete_by_name_is_ever_skipped() {
-        for (is_move, kind, deletes_before_replace, deleted_with, replace_with) in [
-            (false, CONTAINER, false, None, 0),
-            (false, VOLUME, false, Some("vm"), 0),
-            (false, VOLUME, true, None, 0),
-            (true, CONTAINER, true, None, 1),
-            (true, VOLUME, true, Some("docker"), 0),
+        for (run, kind, deletes_before_replace, deleted_with, replace_with) in [
+            ("", CONTAINER, false, None, 0),
+            ("", VOLUME, false, Some("vm"), 0),
+            ("", VOLUME, true, Some("tunnel"), 0),
+            ("machine", VOLUME, false, Some("tunnel"), 0),
+            ("machine move", VOLUME, false, Some("vm"), 1),
+            ("machine move refresh", CONTAINER, true, None, 1),
+            ("machine move refresh", VOLUME, true, Some("docker"), 0),
         ] {
             let mut tunnel = RegisteredTunnel::to("vm");
-            tunnel.update.is_move = is_move;
+            (tunnel.update.is_move, tunnel.update.was_refreshed) = (run.contains("move"), run.contains("refresh"));
+            tunnel.update.continuity = if run.contains("machine") { Continuity::NewMachine } else { Continuity::Same };
             let resource = Registration {
                 kind: kind.into(),
                 provider: "docker::1".into(),
@@ -99,8 +111,15 @@ mod tests {
                 ..Registration::default()
             };
             let options = for_resource(&tunnel, &resource);
-            assert_eq!((options.deleted_with.as_deref(), options.replace_with.len()), (deleted_with, replace_with));
-            assert_eq!(options.delete_before_replace, is_move.then_some(false));
+            assert_eq!(
+                (options.deleted_with.as_deref(), options.replace_with.len()),
+                (deleted_with, replace_with),
+                "{run}"
+            );
+            assert_eq!(
+                options.delete_before_replace,
+                (tunnel.update.is_move && deletes_before_replace).then_some(false)
+            );
         }
     }
 

@@ -1,6 +1,7 @@
 //! What `machine` does: making the resources behind a tunnel again on a new VM, with no delete reaching that VM.
 
 mod daemon;
+mod dependencies;
 mod docker_options;
 mod history;
 mod port_options;

@@ -8,13 +8,15 @@ use std::{
 };
 
 use pulumi_rpc::{Amendment, HookedUpdate, Registration, Urn, Value};
-use ssh_link::base::{ByName, Reporter, Text, lock, own, text};
+use ssh_link::base::{Reporter, Text, lock, own, text};
 use tokio::sync::OnceCell;
 use tonic::Status;
 
 use super::{
-    super::{PROVIDER_TYPE, TunnelStarter, reporter::left_behind},
-    RegisteredTunnel, VolumeTrigger, docker_options, port_options,
+    super::{PROVIDER_TYPE, reporter::left_behind},
+    RegisteredTunnel, VolumeTrigger,
+    dependencies::Dependencies,
+    docker_options, port_options,
 };
 use crate::framework::{callbacks::Callbacks, monitor::Monitor};
 
@@ -24,8 +26,7 @@ pub struct StackTransform {
     is_registered: OnceCell<()>,
     is_registered_for_invokes: OnceCell<()>,
     stack: Mutex<Stack>,
-    /// By the URNs of a tunnel and of a dependency.
-    starters: ByName<(String, String), OnceCell<()>>,
+    dependencies: Dependencies,
 }
 
 /// What the operation has registered so far. Every key is a URN.
@@ -35,6 +36,7 @@ struct Stack {
     providers: HashMap<String, Provider>,
     /// The resources that we gave a `deletedWith`, with its value.
     tied: HashMap<String, String>,
+    replaced_endpoints: HashSet<String>,
     /// The tunnels that have warned.
     warned: HashSet<String>,
 }
@@ -75,10 +77,31 @@ impl StackTransform {
                 async || monitor.register_invoke_transform(callbacks.offer_invoke_transform(redirect).await?).await;
             self.is_registered_for_invokes.get_or_try_init(register).await?;
         }
+        self.register(callbacks, monitor, tunnel.urn.clone()).await
+    }
+
+    /// For an endpoint whose provider is not running in this preview, and so cannot ask for the replacement itself. The
+    /// trigger cannot be part of its registration, since the Python SDK's transforms fail on one.
+    pub async fn replace_in_preview(
+        self: &Arc<Self>,
+        callbacks: &Callbacks,
+        monitor: &Monitor,
+        endpoint: String,
+    ) -> Result<(), Status> {
+        lock(&self.stack).replaced_endpoints.insert(endpoint.clone());
+        self.register(callbacks, monitor, endpoint).await
+    }
+
+    async fn register(
+        self: &Arc<Self>,
+        callbacks: &Callbacks,
+        monitor: &Monitor,
+        any_urn: String,
+    ) -> Result<(), Status> {
         let (this, own_monitor) = (self.clone(), monitor.clone());
         let transform = move |resource: Registration| {
             let (this, monitor) = (this.clone(), own_monitor.clone());
-            let urn = Urn(&tunnel.urn).beside(&resource.parent, &resource.kind, &resource.name);
+            let urn = Urn(&any_urn).beside(&resource.parent, &resource.kind, &resource.name);
             async move { this.amend(&monitor, &urn, resource).await }
         };
         let register = async || monitor.register_stack_transform(callbacks.offer_transform(transform).await?).await;
@@ -95,7 +118,9 @@ impl StackTransform {
         }
         let is_ours = resource.kind.starts_with("ssh:") || resource.kind == PROVIDER_TYPE;
         let provider = lock(&self.stack).providers.get(Urn::of_provider(&resource.provider).0).cloned();
+        let is_replaced = lock(&self.stack).replaced_endpoints.contains(urn);
         let options = match (&resource.configuration, provider) {
+            _ if is_replaced => Amendment { replacement_trigger: Some(Value::Unknown), ..Amendment::default() },
             _ if is_ours || !resource.is_custom => Amendment::default(),
             (Some(configuration), _) => lock(&self.stack).see_provider(urn, &resource, configuration),
             (None, Some(provider)) => self.options_behind(monitor, &provider, &resource).await?,
@@ -124,7 +149,7 @@ impl StackTransform {
             }
             return Ok(port_options::for_resource(tunnel, resource));
         }
-        self.register_starters(monitor, tunnel, resource).await;
+        self.dependencies.prepare(monitor, tunnel, resource).await?;
         lock(&self.stack).warn_once(tunnel, docker_options::warning(tunnel, resource));
         if !tunnel.gives_docker_triggers() {
             return Ok(Amendment::default());
@@ -137,21 +162,6 @@ impl StackTransform {
             options.replacement_trigger = Some(Value::Null);
         }
         Ok(options)
-    }
-
-    async fn register_starters(&self, monitor: &Monitor, tunnel: &RegisteredTunnel, resource: &Registration) {
-        // The endpoint stands for the tunnel's own dependencies, and Docker's resources come after the tunnel anyway.
-        // Ours and Pulumi's own never ask to be deleted first.
-        let is_covered = |urn: &&String| {
-            tunnel.upstream.contains(urn)
-                || ["docker:", "ssh:", "pulumi:"].iter().any(|package| Urn(urn).kind().starts_with(package))
-        };
-        for dependency in resource.depends_on.iter().filter(|urn| !is_covered(urn)) {
-            let starter = TunnelStarter::for_dependency(Urn(&tunnel.urn), &tunnel.own_provider, Urn(dependency));
-            // It fails only where the dependency has, and then the engine skips the resource too.
-            let register = async || drop(monitor.register(starter).await);
-            self.starters.get((tunnel.urn.clone(), dependency.clone())).get_or_init(register).await;
-        }
     }
 }
 

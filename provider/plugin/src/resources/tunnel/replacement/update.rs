@@ -45,6 +45,7 @@ const UPCOMING: &str = "upcoming";
 #[serde(default)]
 #[allow(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct TargetUpdate {
+    pub is_previewed: bool,
     pub continuity: Continuity,
     /// `machine` has changed from the id of one managed VM to that of another.
     pub is_new_vm: bool,

@@ -52,7 +52,7 @@ pub async fn find(
 }
 
 /// `None` for a resource that this operation has skipped.
-async fn id_of(monitor: &Monitor, urn: &str) -> Option<String> {
+pub async fn id_of(monitor: &Monitor, urn: &str) -> Option<String> {
     let arguments = Value::object([("urn", urn.into())]);
     let resource =
         monitor.invoke("pulumi:pulumi:getResource", arguments, ResourceInvokeRequest::default()).await.ok()?;
