@@ -12,7 +12,7 @@ namespace Pulumi.Ssh
     /// <summary>
     /// A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
     /// 
-    /// Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
+    /// Its outputs resolve once the target has answered. The address stays the same with a new key or route, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
     /// 
     /// ## Example Usage
     /// ```csharp
@@ -46,7 +46,7 @@ namespace Pulumi.Ssh
         public Output<string?> CertMaterial { get; private set; } = null!;
 
         /// <summary>
-        /// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
+        /// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist. With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
         /// </summary>
         [Output("dockerHost")]
         public Output<string> DockerHost { get; private set; } = null!;
@@ -146,13 +146,13 @@ namespace Pulumi.Ssh
         }
 
         /// <summary>
-        /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+        /// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
         /// </summary>
         [Input("localPort")]
         public Input<int>? LocalPort { get; set; }
 
         /// <summary>
-        /// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+        /// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
         /// </summary>
         [Input("machine")]
         public Input<string>? Machine { get; set; }

@@ -7,7 +7,7 @@ from lab.tools import REPOSITORY
 @pytest.mark.parametrize(
     ("page", "heading", "subjects"),
     [
-        ("stuck-stacks", "The tunnel is in another stack", ["`dockerHost`", "`pulumi state move`"]),
+        ("recovery", "The tunnel is in another stack", ["`dockerHost`", "`pulumi state move`"]),
         (
             "replacing-a-vm",
             "Resources that take a tunnel's address directly",

@@ -14,7 +14,7 @@ import (
 
 // A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 //
-// Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
+// Its outputs resolve once the target has answered. The address stays the same with a new key or route, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
 //
 // ## Example Usage
 // ```go
@@ -50,7 +50,7 @@ type SshTunnel struct {
 	CaMaterial pulumi.StringPtrOutput `pulumi:"caMaterial"`
 	// With `docker.listen: "tcp"`, the Docker provider's `certMaterial`. Otherwise empty. It is a secret.
 	CertMaterial pulumi.StringPtrOutput `pulumi:"certMaterial"`
-	// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
+	// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist. With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
 	DockerHost pulumi.StringOutput `pulumi:"dockerHost"`
 	// The host's public key, as one bare line.
 	HostKey pulumi.StringOutput `pulumi:"hostKey"`
@@ -94,9 +94,9 @@ type sshTunnelArgs struct {
 	Docker *DockerTarget `pulumi:"docker"`
 	// Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
 	Forwards map[string]Forward `pulumi:"forwards"`
-	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
 	LocalPort *int `pulumi:"localPort"`
-	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
 	Machine *string `pulumi:"machine"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
@@ -128,9 +128,9 @@ type SshTunnelArgs struct {
 	Docker DockerTargetPtrInput
 	// Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
 	Forwards ForwardMapInput
-	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+	// The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
 	LocalPort pulumi.IntPtrInput
-	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+	// The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
 	Machine pulumi.StringPtrInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
@@ -199,7 +199,7 @@ func (o SshTunnelOutput) CertMaterial() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringPtrOutput { return v.CertMaterial }).(pulumi.StringPtrOutput)
 }
 
-// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
+// The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist. With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
 func (o SshTunnelOutput) DockerHost() pulumi.StringOutput {
 	return o.ApplyT(func(v *SshTunnel) pulumi.StringOutput { return v.DockerHost }).(pulumi.StringOutput)
 }

@@ -43,8 +43,8 @@ class SshTunnelArgs:
         :param pulumi.Input[_builtins.bool] allow_other_users: Let every user of this machine connect to the `forwards`, and to a `tcp`, `socket` or `stdio` target, as a client in a container needs. Default: false, with which only your own user and root can. macOS and Windows admit everyone.
         :param pulumi.Input['DockerTargetArgs'] docker: Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
         :param pulumi.Input[Mapping[str, pulumi.Input['ForwardArgs']]] forwards: Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
-        :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
-        :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+        :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
+        :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         :param pulumi.Input['SocketTargetArgs'] socket: Tunnel to a Unix socket on the host.
@@ -137,7 +137,7 @@ class SshTunnelArgs:
     @pulumi.getter(name="localPort")
     def local_port(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+        The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
         """
         return pulumi.get(self, "local_port")
 
@@ -149,7 +149,7 @@ class SshTunnelArgs:
     @pulumi.getter
     def machine(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+        The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
         """
         return pulumi.get(self, "machine")
 
@@ -291,7 +291,7 @@ class SshTunnel(pulumi.ComponentResource):
         """
         A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 
-        Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
+        Its outputs resolve once the target has answered. The address stays the same with a new key or route, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
 
         ## Example Usage
         ```python
@@ -310,8 +310,8 @@ class SshTunnel(pulumi.ComponentResource):
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Union['DockerTargetArgs', 'DockerTargetArgsDict']] docker: Tunnel to the host's Docker daemon. Set at most one of `docker`, `tcp`, `socket` and `stdio`. This one is the default, unless `forwards` or `socks` is set.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['ForwardArgs', 'ForwardArgsDict']]]] forwards: Any number of TCP ports that the host can reach, by a name of your choice. Each gets a port in `localPorts`. They share the login with each other and with the target.
-        :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
-        :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+        :param pulumi.Input[_builtins.int] local_port: The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
+        :param pulumi.Input[_builtins.str] machine: The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker's resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.float] reconnect_seconds: Seconds for which a client is held while the tunnel connects or reconnects. Default: 120, and 10 in a preview if the host is down.
         :param pulumi.Input[Union['SocketTargetArgs', 'SocketTargetArgsDict']] socket: Tunnel to a Unix socket on the host.
@@ -331,7 +331,7 @@ class SshTunnel(pulumi.ComponentResource):
         """
         A local address that leads to a host's Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
 
-        Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
+        Its outputs resolve once the target has answered. The address stays the same with a new key or route, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
 
         ## Example Usage
         ```python
@@ -437,7 +437,7 @@ class SshTunnel(pulumi.ComponentResource):
     @pulumi.getter(name="dockerHost")
     def docker_host(self) -> pulumi.Output[_builtins.str]:
         """
-        The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist.
+        The target's local address as a URL, for the Docker provider's `host`. Without a target, one that cannot exist. With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
         """
         return pulumi.get(self, "docker_host")
 

@@ -1,4 +1,4 @@
-"""A tunnel's address in another stack, and the ways out that docs/stuck-stacks.md gives."""
+"""A tunnel's address in another stack, and the ways out that docs/recovery.md gives."""
 
 import pytest
 from lab.application import CONTAINER, assert_empty, assert_runs, machines_stack

@@ -43,7 +43,7 @@ def test_reads_are_answered_whenever_the_link_drops(lab):
     docker.join_a_swarm()
     for kind, name in [("secrets", "kept"), ("secrets", "deleted"), ("configs", "kept")]:
         docker.post(f"/{kind}/create", json.dumps({"Name": name, "Data": "d29yZA=="}).encode())
-    docker.post("/plugins/create?name=lab", plugin_archive())
+    assert docker.request("POST", "/plugins/create?name=lab", plugin_archive())[0] == 204
     paths = {
         (kind, each["Spec"]["Name"]): f"/{kind}/{each['ID']}"
         for kind in ("secrets", "configs")

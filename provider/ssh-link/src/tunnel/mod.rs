@@ -97,28 +97,33 @@ impl Tunnel {
             limit_in_preview: login.limit_in_preview.clone(),
             is_vm_being_deleted: Arc::default(),
         };
-        if let Err(failure) = tunnel.open_target(&login).and_then(|()| tunnel.open_ports(&login)) {
+        let opened = tunnel.open_target(&login).and_then(|()| tunnel.open_ports(&login));
+        if let Err(failure) = opened.and_then(|()| tunnel.open_empty_daemons(&login)) {
             for listener in &tunnel.listeners {
                 listener.shut();
             }
             return Err(failure);
         }
-        tunnel.open_empty_daemons(&login);
         Ok(tunnel)
     }
 
-    /// These addresses are seldom needed, so one that another program has taken is no reason to fail.
-    fn open_empty_daemons(&mut self, login: &Login) {
+    fn open_empty_daemons(&mut self, login: &Login) -> Result<(), Failure> {
         let Settings { retired, upcoming, docker_api_version, .. } = &login.settings;
-        let retired = retired.iter().map(|at| (at, EmptyDaemon::retired(docker_api_version)));
-        for (at, daemon) in retired.chain(upcoming.iter().map(|at| (at, EmptyDaemon::upcoming(docker_api_version)))) {
-            let listen =
-                |tls| BoundListener::open(&at.address, Box::new(daemon), tls, self.role, login.reporter.clone());
-            match acceptor(at).and_then(listen) {
+        let role = self.role;
+        let listen = |at: &DockerAddress, daemon| {
+            BoundListener::open(&at.address, Box::new(daemon), acceptor(at)?, role, login.reporter.clone())
+        };
+        if let Some(at) = upcoming {
+            self.listeners.push(listen(at, EmptyDaemon::upcoming(docker_api_version))?);
+        }
+        for at in retired {
+            // It is seldom needed, so a port that another program has taken by now is no reason to fail.
+            match listen(at, EmptyDaemon::retired(docker_api_version)) {
                 Ok(listener) => self.listeners.push(listener),
-                Err(failure) => login.reporter.debug(&text!("another machine's address stays closed: {}", &failure)),
+                Err(failure) => login.reporter.debug(&text!("an earlier machine's address stays closed: {}", &failure)),
             }
         }
+        Ok(())
     }
 
     fn open_target(&mut self, login: &Arc<Login>) -> Result<(), Failure> {

@@ -70,6 +70,7 @@ pub async fn listen_without_a_host(context: &Context, change: &Change, is_move: 
     });
     let logger = context.log.logger("", &change.old.inputs);
     let opened = provider::open(&context.dialer, &logger, &change.urn, old.without_a_host(upcoming));
+    let inputs = inputs.filter(|_| opened.is_ok());
     lock(&context.tunnels).extend(opened);
     context.log.flush().await;
     inputs.unwrap_or_default()

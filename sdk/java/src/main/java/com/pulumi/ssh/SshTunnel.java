@@ -18,7 +18,7 @@ import javax.annotation.Nullable;
 /**
  * A local address that leads to a host&#39;s Docker daemon, or to a port, socket or command there. With `forwards` and `socks`, the same tunnel also leads to any number of services that the host can reach.
  * 
- * Its outputs resolve once the target has answered. The address stays the same with a new key, route or VM, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
+ * Its outputs resolve once the target has answered. The address stays the same with a new key or route, and listens during `preview`, `up`, `refresh` and `destroy`. With `--target`, the last two need `--run-program`. It needs Pulumi CLI 3.232 or later.
  * 
  * ## Example Usage
  * <pre>
@@ -75,14 +75,14 @@ public class SshTunnel extends com.pulumi.resources.ComponentResource {
         return Codegen.optional(this.certMaterial);
     }
     /**
-     * The target&#39;s local address as a URL, for the Docker provider&#39;s `host`. Without a target, one that cannot exist.
+     * The target&#39;s local address as a URL, for the Docker provider&#39;s `host`. Without a target, one that cannot exist. With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
      * 
      */
     @Export(name="dockerHost", refs={String.class}, tree="[0]")
     private Output<String> dockerHost;
 
     /**
-     * @return The target&#39;s local address as a URL, for the Docker provider&#39;s `host`. Without a target, one that cannot exist.
+     * @return The target&#39;s local address as a URL, for the Docker provider&#39;s `host`. Without a target, one that cannot exist. With `machine`, it changes when a Docker tunnel moves to a new VM, unless `localPort` is set.
      * 
      */
     public Output<String> dockerHost() {

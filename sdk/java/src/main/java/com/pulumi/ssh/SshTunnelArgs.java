@@ -91,14 +91,14 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+     * The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
      * 
      */
     @Import(name="localPort")
     private @Nullable Output<Integer> localPort;
 
     /**
-     * @return The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+     * @return The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
      * 
      */
     public Optional<Output<Integer>> localPort() {
@@ -106,14 +106,14 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+     * The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker&#39;s resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
      * 
      */
     @Import(name="machine")
     private @Nullable Output<String> machine;
 
     /**
-     * @return The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+     * @return The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker&#39;s resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
      * 
      */
     public Optional<Output<String>> machine() {
@@ -378,7 +378,7 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param localPort The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+         * @param localPort The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
          * 
          * @return builder
          * 
@@ -389,7 +389,7 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param localPort The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once.
+         * @param localPort The port to listen on at 127.0.0.1, for every target but a Docker socket. Default: a free port, chosen once, or for Docker once for each VM.
          * 
          * @return builder
          * 
@@ -399,7 +399,7 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param machine The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+         * @param machine The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker&#39;s resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
          * 
          * @return builder
          * 
@@ -410,7 +410,7 @@ public final class SshTunnelArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param machine The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key. If this stack manages that VM, the resources of a provider that uses the tunnel are made again there. That needs Pulumi CLI 3.277 or later, and a VM without `retainOnDelete`.
+         * @param machine The id of the VM that the target lives on. When it changes, the tunnel waits for the new machine and records its host key, and Docker&#39;s resources are made again there. So are those of other providers that use the tunnel, if this stack manages the VM and does not retain it. Both need Pulumi CLI 3.277 or later.
          * 
          * @return builder
          * 
