@@ -32,12 +32,12 @@ pub struct Registration {
 }
 
 impl Registration {
-    /// The encoded aliases for a resource of another `kind` that has this one's name and parent.
-    pub fn aliases_for(&self, kind: &str) -> Vec<Vec<u8>> {
+    /// The aliases for a resource of another `kind` that has this one's name and parent.
+    pub fn aliases_for(&self, kind: &str) -> Vec<Alias> {
         let retyped = self.aliases.iter().cloned().map(|mut alias| {
             alias.urn = alias.urn.map(|urn| urn.replacen(&format!("{}::", Urn(&urn).kind()), &format!("{kind}::"), 1));
             alias.spec.iter_mut().for_each(|spec| spec.r#type.clear());
-            alias.encode_to_vec()
+            alias
         });
         retyped.collect()
     }

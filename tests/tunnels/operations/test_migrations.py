@@ -41,7 +41,7 @@ def test_renaming_the_tunnel_then_leaving_for_ssh_urls_and_coming_back(lab, clou
 
     stack.settings |= {"tunnel": "engine", "tunnelOptions": {"aliases": [{"name": "docker"}]}}
     assert stack.run("up").changes() == set()
-    assert stack.names("ssh:") == ["engine"] * 3
+    assert stack.names("ssh:") == ["engine"] * 4
     assert stack.outputs() == outputs
     # With no program, the tunnel starts in time only if it still comes first in the state.
     stack.run("refresh", "--skip-preview", "--expect-no-changes")
@@ -53,7 +53,7 @@ def test_renaming_the_tunnel_then_leaving_for_ssh_urls_and_coming_back(lab, clou
     del stack.settings["sshConfig"]
     assert stack.run("up").changes("docker:") == set()
     stack.run("refresh", "--skip-preview", "--expect-no-changes")
-    assert stack.names("ssh:") == ["engine"] * 3
+    assert stack.names("ssh:") == ["engine"] * 4
     assert_deployed(stack, server)
     assert started(server) == web
 

@@ -13,13 +13,14 @@ use ssh_link::base::{Reporter, Secrets, hint, own, text};
 use tonic::Status;
 
 use super::{
-    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelStarter, TunnelTarget,
+    AwaitListener, Inputs, Outputs, PROVIDER_TYPE, TunnelEndpoint, TunnelTarget,
     addresses::{self, LOCAL_PORTS},
     bypass,
     replacement::{
         MachineHistory, RegisteredTunnel, TargetUpdate,
         vm::{self, Vm},
     },
+    starter::Starters,
     stored,
 };
 use crate::{
@@ -152,7 +153,8 @@ impl Children<'_> {
         let configuration = stored::configuration(recorded, &self.inputs);
         let is_listening = is_held_open || !configuration.has_unknowns();
         let provider = self.register_provider(&target.urn, configuration, &update.dropped).await?;
-        self.monitor.register(TunnelStarter::for_tunnel(Urn(self.parent), &provider)).await?;
+        let starters = Starters::new(Urn(self.parent), &self.request.aliases, &provider);
+        self.monitor.register(starters.for_tunnel()).await?;
 
         // The outputs pass through the endpoint as its inputs, so that they are unknown if the engine skips it.
         let outputs = match target.state {
@@ -176,6 +178,7 @@ impl Children<'_> {
             endpoint: endpoint.urn.clone(),
             upstream: self.upstream.clone(),
             own_provider: provider,
+            starters,
             target_provider,
             outputs: outputs.clone(),
             is_docker: addresses::is_for_docker(&self.inputs),

@@ -8,7 +8,7 @@
 
 use pulumi_rpc::{
     Urn, Value,
-    proto::{RegisterResourceRequest, register_resource_request::PropertyDependencies},
+    proto::{Alias, RegisterResourceRequest, register_resource_request::PropertyDependencies},
 };
 use ssh_link::base::digest;
 use tonic::Status;
@@ -26,38 +26,71 @@ const ANCHOR: &str = "anchor";
 
 pub struct TunnelStarter;
 
-impl TunnelStarter {
-    /// The one that every tunnel has. `destroy --exclude-protected` deletes it, and loads its `provider` for that.
-    pub fn for_tunnel(tunnel: Urn<'_>, provider: &str) -> RegisterResourceRequest {
+/// Makes the registrations of one tunnel's starters.
+#[derive(Default)]
+pub struct Starters {
+    root: String,
+    /// The reference of the tunnel's private provider.
+    provider: String,
+    name: String,
+    /// What `name` was under each of the tunnel's aliases.
+    earlier_names: Vec<String>,
+}
+
+impl Starters {
+    pub fn new(tunnel: Urn<'_>, aliases: &[Alias], provider: &str) -> Self {
         // Tunnels under different parents can have one name.
-        let name = match tunnel.parent_kinds() {
-            "" => tunnel.name().to_owned(),
-            parents => format!("{}-{}", tunnel.name(), &digest([parents])[..6]),
+        let name = |name: &str, parents: &str| match parents {
+            "" => name.to_owned(),
+            _ => format!("{name}-{}", &digest([parents])[..6]),
         };
-        RegisterResourceRequest {
-            r#type: Self.definition().token.into(),
-            name,
-            parent: tunnel.root(),
-            custom: true,
+        let earlier_names = aliases.iter().filter_map(|alias| match (&alias.urn, &alias.spec) {
+            (Some(urn), _) => Some(name(Urn(urn).name(), Urn(urn).parent_kinds())),
+            (_, Some(spec)) if !spec.name.is_empty() => Some(name(&spec.name, tunnel.parent_kinds())),
+            _ => None,
+        });
+        Self {
+            root: tunnel.root(),
             provider: provider.into(),
-            object: Value::object([(ANCHOR, Value::Bool(true))]).into_wire(),
-            ..RegisterResourceRequest::default()
+            name: name(tunnel.name(), tunnel.parent_kinds()),
+            earlier_names: earlier_names.collect(),
         }
+    }
+
+    /// The one that every tunnel has. `destroy --exclude-protected` deletes it, and loads its provider for that.
+    pub fn for_tunnel(&self) -> RegisterResourceRequest {
+        self.named("")
     }
 
     /// For a resource that one of Docker's depends on. Before the engine replaces it delete-first, it loads the provider of
     /// each dependent in the order of state, and this comes before Docker's.
-    pub fn for_dependency(tunnel: Urn<'_>, provider: &str, dependency: Urn<'_>) -> RegisterResourceRequest {
-        let base = Self::for_tunnel(tunnel, provider);
+    pub fn for_dependency(&self, dependency: Urn<'_>) -> RegisterResourceRequest {
         let (urns, types) = (vec![dependency.0.to_owned()], digest([dependency.parent_kinds(), dependency.kind()]));
         RegisterResourceRequest {
-            name: format!("{}-{}-{}", base.name, dependency.name(), &types[..6]),
             dependencies: urns.clone(),
             property_dependencies: [(ANCHOR.to_owned(), PropertyDependencies { urns })].into(),
-            ..base
+            ..self.named(&format!("-{}-{}", dependency.name(), &types[..6]))
         }
     }
 
+    fn named(&self, suffix: &str) -> RegisterResourceRequest {
+        let kind = TunnelStarter.definition().token;
+        let alias =
+            |name| Alias { urn: Some(Urn(&self.root).beside("", kind, &format!("{name}{suffix}"))), spec: None };
+        RegisterResourceRequest {
+            r#type: kind.into(),
+            name: format!("{}{suffix}", self.name),
+            aliases: self.earlier_names.iter().map(alias).collect(),
+            parent: self.root.clone(),
+            custom: true,
+            provider: self.provider.clone(),
+            object: Value::object([(ANCHOR, Value::Bool(true))]).into_wire(),
+            ..RegisterResourceRequest::default()
+        }
+    }
+}
+
+impl TunnelStarter {
     /// Outside a preview, whether a dependency has failed under `--continue-on-error`. The engine then previews what it
     /// skips, while what `--target` leaves out has no outputs.
     pub fn was_skipped_for_a_failure(starter: &Registered) -> bool {

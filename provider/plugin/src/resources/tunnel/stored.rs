@@ -84,8 +84,8 @@ pub fn record(
     Value::Object(record)
 }
 
-/// The retired addresses of the record `before`, and its own if that `retires` now.
-fn retired(before: &Value, retires: bool) -> Option<(&'static str, Value)> {
+/// The retired addresses of the record `before`, and its own if the tunnel `has_moved` from there.
+fn retired(before: &Value, has_moved: bool) -> Option<(&'static str, Value)> {
     let own = retires
         .then(|| Value::Object(["address", "certificates"].iter().filter_map(|name| present(before, name)).collect()));
     let earlier = before.field(RETIRED);

@@ -53,7 +53,6 @@ async fn has_failed(monitor: &Monitor, tunnel: &RegisteredTunnel, dependency: Ur
     if !needs_a_starter {
         return Ok(false);
     }
-    let starter =
-        monitor.register(TunnelStarter::for_dependency(Urn(&tunnel.urn), &tunnel.own_provider, dependency)).await?;
+    let starter = monitor.register(tunnel.starters.for_dependency(dependency)).await?;
     Ok(may_have_failed && TunnelStarter::was_skipped_for_a_failure(&starter))
 }

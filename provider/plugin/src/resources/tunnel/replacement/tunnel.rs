@@ -7,6 +7,7 @@ use super::{
     super::{
         DemandRefresh,
         addresses::{LOCAL_PORTS, SOCKS_URL, has_text, shows_in},
+        starter::Starters,
     },
     MachineHistory, TargetUpdate,
     vm::Vm,
@@ -21,6 +22,7 @@ pub struct RegisteredTunnel {
     pub upstream: Vec<String>,
     /// The reference of its private provider.
     pub own_provider: String,
+    pub starters: Starters,
     /// The reference of the provider that serves its target. Empty for the default.
     pub target_provider: String,
     pub outputs: Value,
@@ -97,6 +99,7 @@ impl RegisteredTunnel {
             endpoint: "endpoint".into(),
             upstream: Vec::new(),
             own_provider: String::new(),
+            starters: Starters::default(),
             target_provider: String::new(),
             outputs: Value::Null,
             is_docker: true,
