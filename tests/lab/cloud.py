@@ -102,6 +102,10 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
     def machines(self) -> list[Machine]:
         return list(self._machines.values())
 
+    def name_of(self, machine: Machine) -> str:
+        (key,) = (key for key, each in self._machines.items() if each is machine)
+        return key.partition("/")[0]
+
     def start_every_sshd(self) -> None:
         for machine in self.machines():
             if not machine.sshd.running:

@@ -127,7 +127,7 @@ function deploy(name, app, address, vm, makeGate) {
         const transforms = settings.transforms ? [label("own")] : undefined;
         new docker.Container(`${name}-${container}`, inputs, { parent, transforms, ...remote, ...containerGate, ...app.options.container });
     }
-    return network;
+    return { network, volume };
 }
 
 if (settings.transforms) pulumi.runtime.registerStackTransformation(label("stack"));
@@ -155,7 +155,7 @@ for (const [name, given] of Object.entries(settings.apps)) {
     addresses[name] = { host: dockerHost, ...(app.tunnel.docker?.listen === "tcp" ? { caMaterial, certMaterial, keyMaterial } : {}) };
     const until = { command: app.gate };
     const makeGate = (after) => app.gate && new ssh.SshReady(`${name}-gate`, { ...host, until, timeoutSeconds: 0 }, { dependsOn: [tunnel, ...after] });
-    const network = app.docker && deploy(name, app, addresses[app.via ?? name], vm, makeGate);
+    const { network, volume } = app.docker && deploy(name, app, addresses[app.via ?? name], vm, makeGate);
     if (app.tunnel.stdio) {
         const provider = new pulumi.ProviderResource("cloud", name, { host: tunnel.localHost, port: tunnel.localPort }, { dependsOn: makeGate([]) });
         record(`${name}-table`, "table", { provider, ...app.options.table });
@@ -163,7 +163,7 @@ for (const [name, given] of Object.entries(settings.apps)) {
     if (app.bystanders) {
         const provider = new pulumi.ProviderResource("cloud", name, { peer: vm.address }, { dependsOn: [tunnel] });
         record(`${name}-later`, "later", { provider });
-        record(`${name}-child`, "child", { parent: network });
-        record(`${name}-tied`, "tied", { parent: network, replacementTrigger: vm.id, deletedWith: vm });
+        record(`${name}-child`, "child", { parent: volume });
+        record(`${name}-tied`, "tied", { parent: network, deletedWith: vm });
     }
 }

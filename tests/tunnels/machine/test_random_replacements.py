@@ -3,6 +3,7 @@
 PULUMI_SSH_TEST_SEEDS asks for a longer run, as in `PULUMI_SSH_TEST_SEEDS=40`.
 """
 
+import functools
 import os
 import random
 
@@ -44,15 +45,25 @@ def edit(app, pick):
     )()
 
 
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize("seed", SEEDS)
-def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
-    choices, disk = random.Random(seed), DataDisk(lab, "data", "backups")
-    pick, address = choices.choice, ADDRESSES[seed % len(ADDRESSES)]
+def replace_vm(app, cloud, pick, run):
+    """Returns whether the VM has gone behind Pulumi's back."""
+    way = pick(["image"] * 4 + ["another resource", "lost"])
+    if way == "image":
+        app["vm"] = {"image": run + 1, "deleteFirst": pick([True, False])}
+    elif way == "another resource":
+        app["vmName"] = f"vm-{run}"
+    elif len(cloud.machines()) == 1:
+        cloud.lose(cloud.name_of(*cloud.machines()))
+    return not cloud.machines()
+
+
+def new_app(seed, pick):
+    address = ADDRESSES[seed % len(ADDRESSES)]
     tunnel = {"timeoutSeconds": 0, "reconnectSeconds": 1}
     tunnel |= {} if address == "socket" else {"docker": {"listen": "tcp"}}
     tunnel |= {"localPort": 18000 + seed % 1000} if "fixed" in address else {}
-    app = {
+    return {
+        "vmName": "app",
         "vm": {"image": 0},
         "tunnel": tunnel,
         "gate": "true",
@@ -61,28 +72,31 @@ def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
         "spareVolumes": ["backups"],
         "options": {"container": pick([{}, {"replacementTrigger": "own"}])},
     }
-    cloud.boot = disk.boot
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
+    choices, disk = random.Random(seed), DataDisk(lab, "data", "backups")
+    pick, cloud.boot = choices.choice, disk.boot
+    app = new_app(seed, pick)
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
     is_settled = True
 
     for run in range(RUNS):
-        if choices.random() < (0.9 if is_settled else 0.25):
-            app["vm"] = {"image": run + 1, "deleteFirst": pick([True, False])}
+        is_replaced = choices.random() < (0.9 if is_settled else 0.25)
+        is_lost = is_replaced and replace_vm(app, cloud, pick, run)
         for _ in range(pick([0, 1, 2])):
             edit(app, pick)
         failure = pick(FAILURES) if run < RUNS - 1 and choices.random() < 0.6 else None
         app |= {"gate": "false", "gated": failure} if failure in GATES else {"gate": "true"}
         cloud.refuses = {failure}
-        cloud.boot = (
-            (lambda machine: disk.boot(machine, sshd=False)) if failure == "wait" else disk.boot
-        )
+        cloud.boot = functools.partial(disk.boot, sshd=failure != "wait")
         # The engine panics when `--continue-on-error` makes it skip any provider.
-        flags = [
-            *pick(FLAGS[:-1] if failure == "provider" else FLAGS),
-            *pick([[], ["--skip-preview"]]),
-        ]
-        print(f"run {run}: {flags}, failure at {failure}, {app}")
+        flags = RECOVER if is_lost else pick(FLAGS[:-1] if failure == "provider" else FLAGS)
+        flags = [*flags, *pick([[], ["--skip-preview"]])]
+        print(f"run {run}: {flags}, lost: {is_lost}, failure: {failure}, {app}")  # noqa: T201
 
         up = stack.start("up", *flags)
         is_settled = up.process.wait() == 0
@@ -90,14 +104,15 @@ def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
         disk.assert_whole()
         cloud.start_every_sshd()
         if not is_settled and failure is None:
-            # `--refresh` logs in to the host in state, which may have been deleted first.
+            # `--refresh` logs in to the host in state, which may have been deleted.
             assert "--refresh" in flags, up.output
             assert "pulumi up --refresh --run-program" in up.output
-            is_settled = bool(stack.run("up", *RECOVER))
+            stack.run("up", *RECOVER)
             disk.assert_whole()
+            is_settled = True
         if is_settled:
-            assert_settled(stack, cloud.vm("app"), *app["containers"])
-            assert cloud.vm("app").docker.volumes() == {"data", "backups"}
-            assert len(cloud.machines()) == 1
+            (machine,) = cloud.machines()
+            assert_settled(stack, machine, *app["containers"])
+            assert machine.docker.volumes() == {"data", "backups"}
 
     stack.run("up", "--expect-no-changes", "--skip-preview")

@@ -86,7 +86,7 @@ pub fn record(
 
 /// The retired addresses of the record `before`, and its own if the tunnel `has_moved` from there.
 fn retired(before: &Value, has_moved: bool) -> Option<(&'static str, Value)> {
-    let own = retires
+    let own = has_moved
         .then(|| Value::Object(["address", "certificates"].iter().filter_map(|name| present(before, name)).collect()));
     let earlier = before.field(RETIRED);
     let earlier_ones = if let Value::List(list) = earlier.revealed() { list.clone() } else { Vec::new() };

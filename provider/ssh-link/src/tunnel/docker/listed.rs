@@ -44,20 +44,19 @@ impl ListedObjects {
         lock(&self.0).as_ref().is_none_or(HashMap::is_empty)
     }
 
-    /// The object that `request` reads. One that it may change is forgotten.
-    pub fn see(&self, request: &RequestHead) -> Option<String> {
-        let mut listed = lock(&self.0);
-        let (listed, mut parts) = (listed.as_mut()?, request.path.split('/').skip(1).map(str::to_owned));
-        let key = (parts.next()?, parts.next()?);
-        if request.only_reads() {
-            let is_of_the_object = request.method == "GET" && parts.all(|part| part == "json");
-            return listed.get(&key).filter(|_| is_of_the_object).map(Json::to_string);
-        }
+    pub fn read_by(&self, request: &RequestHead) -> Option<String> {
+        let path = request.path.strip_suffix("/json").unwrap_or(&request.path);
+        let (kind, id) = path.strip_prefix('/')?.split_once('/').filter(|_| request.method == "GET")?;
+        lock(&self.0).as_ref()?.get(&(kind.to_owned(), id.to_owned())).map(Json::to_string)
+    }
+
+    pub fn forget_what_is_changed_by(&self, request: &RequestHead) {
+        let (mut listed, mut parts) = (lock(&self.0), request.path.split('/').skip(1).map(str::to_owned));
+        let (Some(listed), Some(key)) = (listed.as_mut(), parts.next().zip(parts.next())) else { return };
         // A write that names no id may be to any object of its kind, by name.
-        if listed.remove(&key).is_none() && !matches!(key.1.as_str(), "create" | "pull") {
+        if !request.only_reads() && listed.remove(&key).is_none() && !matches!(key.1.as_str(), "create" | "pull") {
             listed.retain(|(kind, _), _| *kind != key.0);
         }
-        None
     }
 }
 
@@ -83,8 +82,8 @@ mod tests {
                 vec![json!({"ID": "a"})],
                 vec![json!({"Id": "p"})],
             ]);
-            assert_eq!(listed.see(&RequestHead::of(write)), None);
-            assert_eq!(reads.map(|read| listed.see(&RequestHead::of(read)).is_some()), expected, "{write}");
+            listed.forget_what_is_changed_by(&RequestHead::of(write));
+            assert_eq!(reads.map(|read| listed.read_by(&RequestHead::of(read)).is_some()), expected, "{write}");
         }
     }
 }

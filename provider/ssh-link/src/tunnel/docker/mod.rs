@@ -110,6 +110,9 @@ impl DockerService {
             if client.has_left().await {
                 return Delivery::Served;
             }
+            if let Some(head) = exchange.latest().head() {
+                self.connector.listed.forget_what_is_changed_by(head);
+            }
             // The next request may be for a listed object, or for a host that only an operation knows the way to.
             let is_last = !self.connector.listed.is_empty() || self.role == Role::Fallback;
             let closing = is_last.then(|| request::without_keep_alive(opening.to_vec()));
@@ -165,7 +168,7 @@ impl Service for DockerService {
                 return EmptyDaemon::gone(&self.api_version).reply_to(client, &opening).await;
             }
             if let Parsed::Complete(head, _) = RequestHead::parse(&opening)
-                && let Some(listed) = self.connector.listed.see(&head)
+                && let Some(listed) = self.connector.listed.read_by(&head)
             {
                 return send(client, &self.read_listed(&head, &listed).await).await;
             }
