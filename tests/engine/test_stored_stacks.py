@@ -19,7 +19,7 @@ CONTAINER = "docker:index/container:Container"
 # What a newer plugin or SDK rightly changes in a provider.
 RELEASE_FIELDS = {"version", "pluginDownloadURL", "__internal"}
 # What a newer plugin adds to a stack. These exist nowhere else.
-STATE_ONLY = {"ssh:index:TunnelStarter", "ssh:index:VolumeTrigger"}
+STATE_ONLY = {"ssh:index:TunnelStarter", "ssh:index:VolumeTrigger", "ssh:index:DeleteOrder"}
 
 
 def with_public_half(path, private):

@@ -32,11 +32,15 @@ pub struct Registration {
 }
 
 impl Registration {
-    /// The aliases for a resource of another `kind` that has this one's name and parent.
-    pub fn aliases_for(&self, kind: &str) -> Vec<Alias> {
+    /// The aliases for a resource of another `kind` that has this one's parent, and its name with `suffix`.
+    pub fn aliases_for(&self, kind: &str, suffix: &str) -> Vec<Alias> {
         let retyped = self.aliases.iter().cloned().map(|mut alias| {
-            alias.urn = alias.urn.map(|urn| urn.replacen(&format!("{}::", Urn(&urn).kind()), &format!("{kind}::"), 1));
-            alias.spec.iter_mut().for_each(|spec| spec.r#type.clear());
+            alias.urn =
+                alias.urn.map(|urn| urn.replacen(&format!("{}::", Urn(&urn).kind()), &format!("{kind}::"), 1) + suffix);
+            if let Some(spec) = &mut alias.spec {
+                spec.r#type.clear();
+                spec.name += if spec.name.is_empty() { "" } else { suffix };
+            }
             alias
         });
         retyped.collect()

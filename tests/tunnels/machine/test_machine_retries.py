@@ -78,6 +78,22 @@ def test_a_container_that_leaves_the_program_while_the_old_vm_waits_is_removed(l
     assert_settled(stack, cloud.vm("app"), "web")
 
 
+def test_a_container_can_leave_the_program_in_the_run_that_brings_a_lost_vm_back(lab, cloud):
+    app = {"containers": ["web", "worker", "cron"], "gate": "true"}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    recover = ["up", "--skip-preview", "--refresh", "--run-program"]
+    for containers, fails_first in [(["web", "worker"], False), (["web"], True)]:
+        cloud.lose("app")
+        app["containers"] = containers
+        if fails_first:
+            app["gate"] = "false"
+            stack.run(*recover, fails=True)
+            app["gate"] = "true"
+        stack.run(*recover)
+        assert_settled(stack, cloud.vm("app"), *containers)
+
+
 def test_continue_on_error_leaves_a_state_that_opens(lab, cloud):
     app = {"gate": "true", "gated": "container"}
     stack = machines_stack(lab, cloud, apps={"app": app})

@@ -34,6 +34,7 @@ pub const PACKAGE: Package = Package {
         &tunnel::TunnelEndpoint,
         &tunnel::TunnelStarter,
         &tunnel::VolumeTrigger,
+        &tunnel::DeleteOrder,
     ],
     components: &[&tunnel::SshTunnel],
     functions: &[&wait_for_ssh::WaitForSsh, &tunnel::AwaitListener, &tunnel::DemandRefresh, &tunnel::TakeUpdate],

@@ -29,7 +29,7 @@ use ssh_link::{
 pub use self::{
     construct::SshTunnel,
     endpoint::{AwaitListener, DemandRefresh, TunnelEndpoint},
-    replacement::{StackTransform, TakeUpdate, TargetUpdates, VolumeTrigger},
+    replacement::{DeleteOrder, StackTransform, TakeUpdate, TargetUpdates, VolumeTrigger},
     starter::TunnelStarter,
     target::TunnelTarget,
 };

@@ -1,6 +1,7 @@
 //! What `machine` does: making the resources behind a tunnel again on a new VM, with no delete reaching that VM.
 
 mod daemon;
+mod delete_order;
 mod dependencies;
 mod docker_options;
 mod history;
@@ -12,6 +13,7 @@ pub mod vm;
 mod volume_trigger;
 
 pub use self::{
+    delete_order::DeleteOrder,
     history::MachineHistory,
     transform::StackTransform,
     tunnel::RegisteredTunnel,

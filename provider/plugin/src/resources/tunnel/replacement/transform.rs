@@ -14,7 +14,7 @@ use tonic::Status;
 
 use super::{
     super::{PROVIDER_TYPE, reporter::left_behind},
-    RegisteredTunnel, VolumeTrigger,
+    DeleteOrder, RegisteredTunnel, VolumeTrigger,
     dependencies::Dependencies,
     docker_options, port_options,
 };
@@ -48,6 +48,8 @@ struct Provider {
     is_at_docker_address: bool,
     /// It used another tunnel until this operation.
     has_changed_tunnels: bool,
+    /// The URN of its `DeleteOrder`.
+    delete_order: Option<String>,
 }
 
 impl StackTransform {
@@ -122,13 +124,28 @@ impl StackTransform {
         let options = match (&resource.configuration, provider) {
             _ if is_replaced => Amendment { replacement_trigger: Some(Value::Unknown), ..Amendment::default() },
             _ if is_ours || !resource.is_custom => Amendment::default(),
-            (Some(configuration), _) => lock(&self.stack).see_provider(urn, &resource, configuration),
+            (Some(configuration), _) => {
+                let options = lock(&self.stack).see_provider(urn, &resource, configuration);
+                self.order_deletes(monitor, urn, &resource).await?;
+                options
+            }
             (None, Some(provider)) => self.options_behind(monitor, &provider, &resource).await?,
             (None, None) => Amendment::default(),
         };
         let is_tied_by_us = options.deleted_with.clone().filter(|other| *other != resource.deleted_with);
         lock(&self.stack).tied.extend(is_tied_by_us.map(|other| (urn.to_owned(), other)));
         Ok(Amendment { deleted_with: options.deleted_with.or(has_inherited.then(String::new)), ..options })
+    }
+
+    async fn order_deletes(&self, monitor: &Monitor, urn: &str, registration: &Registration) -> Result<(), Status> {
+        let provider = lock(&self.stack).providers.get(urn).cloned();
+        if let Some(provider) =
+            provider.filter(|provider| provider.is_at_docker_address && provider.tunnel.gives_docker_triggers())
+        {
+            let delete_order = DeleteOrder::register(monitor, &provider.tunnel, registration).await?;
+            lock(&self.stack).providers.insert(urn.into(), Provider { delete_order, ..provider });
+        }
+        Ok(())
     }
 
     async fn options_behind(
@@ -155,6 +172,8 @@ impl StackTransform {
             return Ok(Amendment::default());
         }
         let mut options = docker_options::for_resource(tunnel, resource);
+        // Of the options that make a dependency, only this one can be added by a transform. That resource is never replaced.
+        options.replace_with.extend(provider.delete_order.clone());
         if resource.kind == docker_options::VOLUME {
             VolumeTrigger::apply(monitor, tunnel, resource, &mut options).await?;
         } else if provider.has_changed_tunnels {
@@ -179,7 +198,7 @@ impl Stack {
             // After a move, a new address replaces the provider, and no update is left to see.
             options.before_update.extend((gives_options(&tunnel) && tunnel.history.moves == 0).then(|| tunnel.hook()));
             self.providers
-                .insert(urn.into(), Provider { tunnel, is_at_docker_address: true, has_changed_tunnels: false });
+                .insert(urn.into(), Provider { is_at_docker_address: true, ..Provider::behind_a_port(tunnel) });
             return options;
         }
         if let Some(tunnel) = self.tunnel_of(depends_on, configuration) {
@@ -238,7 +257,7 @@ impl Stack {
 
 impl Provider {
     fn behind_a_port(tunnel: Arc<RegisteredTunnel>) -> Self {
-        Self { tunnel, is_at_docker_address: false, has_changed_tunnels: false }
+        Self { tunnel, is_at_docker_address: false, has_changed_tunnels: false, delete_order: None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A tunnel as this operation has registered it, and how to tell that a provider is configured from it.
 
-use pulumi_rpc::{HookedUpdate, Value};
+use pulumi_rpc::{HookedUpdate, Registration, Value, proto::RegisterResourceRequest};
 use tonic::Status;
 
 use super::{
@@ -12,7 +12,11 @@ use super::{
     MachineHistory, TargetUpdate,
     vm::Vm,
 };
-use crate::framework::{log::Logger, monitor::Monitor};
+use crate::framework::{
+    log::Logger,
+    monitor::Monitor,
+    release::{self, VERSION},
+};
 
 pub struct RegisteredTunnel {
     /// Of the component.
@@ -78,6 +82,24 @@ impl RegisteredTunnel {
             has_text(&provider.old_inputs, |text| text.contains("pulumi-ssh-") || text.contains("127.0.0.1"));
         let has_this_one = provider.inputs.has_unknowns() || shows_in(&provider.inputs, &self.outputs);
         had_a_tunnel && has_this_one && !self.has_configured(provider)
+    }
+
+    /// A private resource that stands beside `other` and follows its aliases, and so outlasts a change of the tunnel.
+    pub fn companion(&self, other: &Registration, kind: &str, suffix: &str, inputs: Value) -> RegisterResourceRequest {
+        RegisterResourceRequest {
+            r#type: kind.into(),
+            name: format!("{}{suffix}", other.name),
+            parent: other.parent.clone(),
+            aliases: other.aliases_for(kind, suffix),
+            custom: true,
+            object: inputs.into_wire(),
+            dependencies: vec![self.endpoint.clone()],
+            protect: Some(false),
+            provider: self.target_provider.clone(),
+            version: VERSION.into(),
+            plugin_download_url: release::plugin_download_url().unwrap_or_default(),
+            ..RegisterResourceRequest::default()
+        }
     }
 
     /// For resources that no trigger would take to the new machine, if this operation were the retry of a failed one.

@@ -3,7 +3,7 @@
 //! Pulumi ignores a trigger that is added or removed, but a volume always has ours, and any other value would replace and
 //! erase it. A transform sees no old state. This resource does, and changes the trigger only for a reason.
 
-use pulumi_rpc::{Amendment, Registration, Value, proto::RegisterResourceRequest};
+use pulumi_rpc::{Amendment, Registration, Value};
 use ssh_link::base::Reporter;
 use tonic::Status;
 
@@ -11,7 +11,6 @@ use super::{super::reporter::left_behind, RegisteredTunnel};
 use crate::{
     framework::{
         monitor::Monitor,
-        release::{self, VERSION},
         resource::{Change, Definition},
     },
     resources::{Context, Resource},
@@ -46,26 +45,12 @@ impl VolumeTrigger {
             (OWN, volume.replacement_trigger.clone().with_assets_as_hashes()),
             (FRESH, tunnel.history.trigger(volume.replacement_trigger.clone())),
         ]);
-        let kind = Self.definition().token;
-        let request = RegisterResourceRequest {
-            r#type: kind.into(),
-            name: volume.name.clone(),
-            parent: volume.parent.clone(),
-            aliases: volume.aliases_for(kind),
-            custom: true,
-            object: inputs.clone().into_wire(),
-            dependencies: vec![tunnel.endpoint.clone()],
-            protect: Some(false),
-            provider: tunnel.target_provider.clone(),
-            version: VERSION.into(),
-            plugin_download_url: release::plugin_download_url().unwrap_or_default(),
-            ..RegisterResourceRequest::default()
-        };
-        let registered = monitor.register(request).await?;
+        let registered =
+            monitor.register(tunnel.companion(volume, Self.definition().token, "", inputs.clone())).await?;
         // Under `--target` the engine may have skipped it, and then returns the old state or none.
         let is_in_state = registered.has_id();
         options.replacement_trigger = Some(next_state(&registered.state, &inputs).field(TRIGGER));
-        // It is never replaced. This is the one dependency that a transform can add, and keeps it as long as the volume.
+        // It is never replaced, so this is only a dependency, which keeps it for as long as the volume.
         options.replace_with.extend(is_in_state.then_some(registered.urn));
         Ok(())
     }
