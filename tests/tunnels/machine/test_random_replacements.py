@@ -96,7 +96,7 @@ def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
         # The engine panics when `--continue-on-error` makes it skip any provider.
         flags = RECOVER if is_lost else pick(FLAGS[:-1] if failure == "provider" else FLAGS)
         flags = [*flags, *pick([[], ["--skip-preview"]])]
-        print(f"run {run}: {flags}, lost: {is_lost}, failure: {failure}, {app}")  # noqa: T201
+        print(f"run {run}: {flags}, lost: {is_lost}, failure: {failure}, {app}")
 
         up = stack.start("up", *flags)
         is_settled = up.process.wait() == 0
