@@ -53,6 +53,7 @@ pub struct Amendment {
     /// An empty URN removes the option.
     pub deleted_with: Option<String>,
     pub delete_before_replace: Option<bool>,
+    pub retain_on_delete: Option<bool>,
     /// The names of hooks. Like the next two lists, it is added to what the resource has.
     pub before_update: Vec<String>,
     pub replace_with: Vec<String>,
@@ -105,6 +106,7 @@ pub async fn answer_transform<F: Future<Output = Result<Amendment, Status>>>(
     let Amendment {
         deleted_with,
         delete_before_replace,
+        retain_on_delete,
         before_update,
         replace_with,
         replace_on_changes,
@@ -115,6 +117,7 @@ pub async fn answer_transform<F: Future<Output = Result<Amendment, Status>>>(
     let hooks = (!before_update.is_empty()).then_some(ResourceHooksBinding { before_update });
     let ours = TransformResourceOptions {
         delete_before_replace,
+        retain_on_delete,
         hooks,
         replace_with,
         replace_on_changes,

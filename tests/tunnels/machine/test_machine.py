@@ -55,6 +55,18 @@ def test_a_first_machine_does_not_forget_the_bastions_key(lab, machine, target, 
         lab.plugin().update(ready, inputs | {"machine": "a"})
 
 
+def test_a_new_bastion_explains_new_triggers(lab, machine, target, plugin):
+    inputs = {"connection": target.connection(jumpHosts=[machine.connection()])}
+    inputs |= KINDS["TunnelTarget"]
+    tunnel = plugin.create("TunnelTarget", inputs | {"triggers": [1]})
+    machine.sshd.host_keys = [lab.new_key()]
+    machine.sshd.restart()
+    tunnel = plugin.update(tunnel, inputs | {"triggers": [2]})
+    assert plugin.engine.messages("WARNING") == ""
+    plugin.update(tunnel, inputs | {"triggers": [3]})
+    plugin.engine.wait_for("neither the host nor its key did", "WARNING")
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("value", "problem"),

@@ -94,6 +94,37 @@ def test_a_container_can_leave_the_program_in_the_run_that_brings_a_lost_vm_back
         assert_settled(stack, cloud.vm("app"), *containers)
 
 
+def test_a_targeted_run_after_a_failed_recovery_spares_the_disk(lab, cloud):
+    disk, app = DataDisk(lab, "data"), {"containers": [], "gate": "true", "gated": "container"}
+    cloud.boot = disk.boot
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    volume = stack.urn("docker:index/volume:Volume", "app")
+    cloud.lose("app")
+    app["gate"] = "false"
+    stack.run("up", "--skip-preview", "--refresh", "--run-program", fails=True)
+
+    app["gate"] = "true"
+    up = stack.run("up", "--skip-preview", "--target", volume)
+    assert up.changes("docker:") == {("delete-replaced", "app")}
+    disk.assert_whole()
+    stack.run("up", "--skip-preview")
+    assert_settled(stack, cloud.vm("app"))
+    assert not any(each.get("retainOnDelete") for each in stack.resources())
+
+
+def test_failed_moves_can_end_at_the_value_of_machine_that_they_began_with(lab, cloud):
+    app = {"tunnel": {"machine": "blue"}, "gate": "true"}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    for image, name in enumerate(["green", "blue"]):
+        app |= {"vm": {"image": image}, "tunnel": {"machine": name}, "gate": "false"}
+        stack.run("up", "--skip-preview", fails=True)
+    app["gate"] = "true"
+    stack.run("up", "--skip-preview")
+    assert_settled(stack, cloud.vm("app"), "web")
+
+
 def test_continue_on_error_leaves_a_state_that_opens(lab, cloud):
     app = {"gate": "true", "gated": "container"}
     stack = machines_stack(lab, cloud, apps={"app": app})
@@ -150,6 +181,8 @@ def test_a_run_that_gave_no_options_does_not_keep_resources_from_following(lab, 
 
 def test_the_retry_of_a_move_without_triggers_keeps_the_old_vm_until_a_refresh(lab, cloud):
     disk, app = DataDisk(lab, "data"), {"machine": "triggers", "gate": "true", "gated": "network"}
+    # Neither may keep the tunnel from moving, or from stopping the retry.
+    app["tunnelOptions"] = {"protect": True, "retainOnDelete": True}
     cloud.boot = disk.boot
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")

@@ -110,30 +110,33 @@ def test_a_vm_that_is_rebuilt_under_its_id_gets_everything_also_in_a_retry(lab, 
 
 @pytest.mark.cli
 @pytest.mark.scenario
-def test_a_daemons_id_on_a_new_vm_is_the_same_daemon_only_with_its_data_folder(lab, cloud):
-    app = {}
+@pytest.mark.parametrize("deletes_first", [False, True])
+def test_a_daemons_id_on_a_new_vm_is_the_same_daemon_only_with_its_data_folder(
+    lab, cloud, deletes_first
+):
+    app = {"options": {"volume": {"retainOnDelete": True}}} if deletes_first else {}
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
-
-    def take(machine, *paths):
-        archive = lab.folder("disk") / "disk.tar"
-        old.sandbox.run("tar", "-cf", archive, "--one-file-system", *paths)
-        machine.sandbox.run("tar", "-xf", archive, "-C", "/")
+    archive = lab.folder("disk") / "disk.tar"
 
     def from_the_same_image(machine):
-        take(machine, "/etc/docker/key.json")
+        machine.sandbox.run("tar", "-xf", archive, "-C", "/")
         boot_at_once(machine)
         machine.docker.post("/containers/create?name=agent", b'{"Image": "busybox", "Cmd": ["sh"]}')
 
     def with_the_data_folder(machine):
-        old.docker.stop()
-        take(machine, "/etc/docker/key.json", DATA_ROOT)
+        machine.sandbox.run("tar", "-xf", archive, "-C", "/")
         boot_at_once(machine)
         machine.docker.request("POST", "/containers/web/start")
 
-    for image, cloud.boot in enumerate([from_the_same_image, with_the_data_folder]):
-        old, app["vm"] = cloud.vm("app"), {"image": image}
+    for number, cloud.boot in enumerate([from_the_same_image, with_the_data_folder]):
+        old, app["vm"] = cloud.vm("app"), {"image": number, "deleteFirst": deletes_first}
         daemon_id, containers = old.docker.daemon_id(), old.docker.containers()
+        paths = ["/etc/docker/key.json"]
+        if cloud.boot is with_the_data_folder:
+            old.docker.stop()
+            paths.append(DATA_ROOT)
+        old.sandbox.run("tar", "-cf", archive, "--one-file-system", *paths)
         stack.run("up")
         new = cloud.vm("app")
         new.docker.request("DELETE", "/containers/agent")

@@ -17,6 +17,7 @@ SEEDS = range(int(os.environ.get("PULUMI_SSH_TEST_SEEDS", "3")))
 RUNS = 9
 ADDRESSES = ["socket", "tls", "tls on a fixed port"]
 GATES = ["provider", "network", "volume", "container"]
+VOLUMES = ["volume", "spareVolume"]
 FAILURES = ["create", "wait", *GATES, "delete"]
 RECOVER = ["--refresh", "--run-program"]
 FLAGS = [[], [], ["--refresh"], RECOVER, ["--continue-on-error"]]
@@ -34,13 +35,13 @@ def toggle_option(app, kind, name, value):
 
 def edit(app, pick):
     """Changes the program in a way that asks for no volume on the disk to be deleted."""
-    kinds = ["image", "network", "volume", "spareVolume", "container"]
+    kinds = ["image", "network", *VOLUMES, "container"]
     pick(
         [
             lambda: toggle(app["containers"], pick(["web", "worker", "cron"])),
             lambda: toggle(app["containers"], pick(["web", "worker", "cron"])),
             lambda: toggle_option(app, pick(kinds), "deleteBeforeReplace", value=True),
-            lambda: toggle_option(app, pick(kinds[2:4]), "replacementTrigger", "own"),
+            lambda: toggle_option(app, pick(VOLUMES), "replacementTrigger", "own"),
         ]
     )()
 
@@ -74,6 +75,17 @@ def new_app(seed, pick):
     }
 
 
+def flags_that_it_asks_for(up, flags, had_volume_trigger):
+    """Of a run that failed although nothing was made to fail."""
+    if "halfway through moving" in up.output:
+        assert had_volume_trigger, up.output
+        return [*flags, "--refresh"]
+    # `--refresh` logs in to the host in state, which may have been deleted.
+    assert "--refresh" in flags, up.output
+    assert "pulumi up --refresh --run-program" in up.output
+    return RECOVER
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
@@ -82,7 +94,7 @@ def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
     app = new_app(seed, pick)
     stack = machines_stack(lab, cloud, apps={"app": app})
     stack.run("up", "--skip-preview")
-    is_settled = True
+    is_settled, had_volume_trigger = True, False
 
     for run in range(RUNS):
         is_replaced = choices.random() < (0.9 if is_settled else 0.25)
@@ -103,11 +115,11 @@ def test_no_data_is_lost_and_a_green_up_runs_the_program(lab, cloud, seed):
         up.finish(fails=not is_settled)
         disk.assert_whole()
         cloud.start_every_sshd()
+        had_volume_trigger |= any(
+            "replacementTrigger" in app["options"].get(k, {}) for k in VOLUMES
+        )
         if not is_settled and failure is None:
-            # `--refresh` logs in to the host in state, which may have been deleted.
-            assert "--refresh" in flags, up.output
-            assert "pulumi up --refresh --run-program" in up.output
-            stack.run("up", *RECOVER)
+            stack.run("up", *flags_that_it_asks_for(up, flags, had_volume_trigger))
             disk.assert_whole()
             is_settled = True
         if is_settled:

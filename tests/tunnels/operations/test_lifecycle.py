@@ -165,6 +165,11 @@ def test_a_delete_first_database_and_a_protected_volume_need_no_flag(lab, cloud,
     up_by_saved_plan(stack)
     assert "DATABASE=second" in server.docker.get("/containers/web/json")["Config"]["Env"]
 
+    database = ["--target", stack.urn("cloud:index:Record", "app-database"), "--target-dependents"]
+    stack.run("destroy", "--skip-preview", *database)
+    assert (server.docker.containers(), cloud.records) == ({}, {})
+    stack.run("up", "--skip-preview")
+
     stack.run("destroy", "--exclude-protected")
     assert (stack.names("docker:"), cloud.records) == (["app"], {})
     assert stack.names("ssh:index:VolumeTrigger") == ["app"]

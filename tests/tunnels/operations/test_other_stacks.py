@@ -40,7 +40,8 @@ def test_a_second_stack_that_uses_the_address(lab, cloud):
 
 
 def test_resources_that_were_moved_to_another_stack(lab, cloud):
-    stack, server = two_stacks(lab, cloud)
+    # The other stack's tunnel gives the resources another trigger.
+    stack, server = two_stacks(lab, cloud, machine="literal")
     containers = server.docker.containers()
     moved = [
         each["urn"] for each in stack.resources() if each["type"].startswith(("docker:", "lab:"))
@@ -50,7 +51,8 @@ def test_resources_that_were_moved_to_another_stack(lab, cloud):
     assert NO_DAEMON in stack.run("refresh", environment=OTHER, fails=True).output
 
     stack.settings["apps"] = with_its_own_tunnel(stack)
-    assert stack.run("up", environment=OTHER).changes("docker:") == set()
+    for _ in range(2):
+        assert stack.run("up", environment=OTHER).changes("docker:") == set()
     stack.run("refresh", "--skip-preview", "--expect-no-changes", environment=OTHER)
     assert server.docker.containers() == containers
     stack.run("destroy", "--skip-preview", environment=OTHER)

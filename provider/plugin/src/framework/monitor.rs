@@ -25,9 +25,13 @@ impl Registered {
         !self.id.is_empty() && self.id != UNKNOWN_ID
     }
 
+    pub fn id(&self) -> Option<&str> {
+        self.has_id().then_some(&self.id)
+    }
+
     /// How a resource names this one as its provider.
     pub fn reference(&self) -> String {
-        format!("{}::{}", self.urn, if self.has_id() { &self.id } else { UNKNOWN_ID })
+        format!("{}::{}", self.urn, self.id().unwrap_or(UNKNOWN_ID))
     }
 }
 

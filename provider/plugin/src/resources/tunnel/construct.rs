@@ -117,21 +117,12 @@ impl Children<'_> {
     async fn register(&self, context: &Context) -> Result<(String, Value), Status> {
         let logger = context.log.logger(self.parent, &self.inputs);
         let vm = vm::find(context, self.monitor, self.request, machine(&self.inputs).as_ref()).await?;
-        let target = self.register_target(&vm).await?;
+        let target_provider = self.request.providers.get("ssh").cloned().unwrap_or_default();
+        let (target, update) = self.update_target(&vm, &target_provider).await?;
+        let id =
+            target.id().map_or_else(|| if self.request.dry_run { Value::Unknown } else { Value::Null }, Value::from);
         let recorded =
             if is_known(&target.state) { target.state.field(stored::RECORDED_OUTPUT) } else { Value::Unknown };
-        let target_provider = self.request.providers.get("ssh").cloned().unwrap_or_default();
-        let update = match TargetUpdate::ask(self.monitor, &target_provider, &target.urn).await {
-            // Without an id the target is new or skipped, and its provider may not be running.
-            Err(_) if !target.has_id() => TargetUpdate::default(),
-            asked => asked?,
-        };
-        // Under `--continue-on-error` the engine previews what it skips. It panics if it has to skip a provider too.
-        if update.is_previewed && !self.request.dry_run {
-            return Err(Status::aborted(
-                "the tunnel could not be set up, because a resource that it depends on has failed",
-            ));
-        }
         // Under `--target` or `ignoreChanges`, the record can be of another machine than the program's.
         let known = if recorded == Value::Unknown { &self.inputs } else { &recorded };
         let machine = machine(known).unwrap_or_default();
@@ -175,6 +166,7 @@ impl Children<'_> {
         let outputs = if is_held_open { outputs } else { endpoint.state.field(TunnelEndpoint::OUTPUTS) };
         let tunnel = RegisteredTunnel {
             urn: self.parent.into(),
+            id,
             endpoint: endpoint.urn.clone(),
             upstream: self.upstream.clone(),
             own_provider: provider,
@@ -191,6 +183,29 @@ impl Children<'_> {
         };
         context.stack_transform.add(&context.callbacks, self.monitor, tunnel).await?;
         Ok((endpoint.urn, outputs))
+    }
+
+    /// Registers the target, and asks `provider` what this operation has done with it.
+    async fn update_target(&self, vm: &Vm, provider: &str) -> Result<(Registered, TargetUpdate), Status> {
+        // A plain `--refresh` comes before the program. With `--run-program`, it is part of each registration.
+        let urn = Urn(self.parent).beside(self.parent, TunnelTarget.definition().token, &self.request.name);
+        let was_refreshed_first = vm != &vm::NO_MACHINE
+            && TargetUpdate::ask(self.monitor, provider, &urn).await.is_ok_and(|so_far| so_far.was_refreshed);
+        let target = self.register_target(vm).await?;
+        let update = match TargetUpdate::ask(self.monitor, provider, &target.urn).await {
+            // Without an id the target is new or skipped, and its provider may not be running.
+            Err(_) if !target.has_id() => TargetUpdate::default(),
+            asked => asked?,
+        };
+        // Under `--continue-on-error` the engine previews what it skips. It panics if it has to skip a provider too.
+        if update.is_previewed && !self.request.dry_run {
+            return Err(Status::aborted(
+                "the tunnel could not be set up, because a resource that it depends on has failed",
+            ));
+        }
+        let (refreshes_each_resource, was_refreshed) =
+            (update.was_refreshed, update.was_refreshed || was_refreshed_first);
+        Ok((target, TargetUpdate { was_refreshed, refreshes_each_resource, ..update }))
     }
 
     async fn register_target(&self, vm: &Vm) -> Result<Registered, Status> {
@@ -249,6 +264,9 @@ impl Children<'_> {
         let inputs = [(TunnelEndpoint::OUTPUTS, outputs), (TunnelEndpoint::ANCHOR, Value::Bool(true))];
         RegisterResourceRequest {
             provider: provider.into(),
+            // Each new machine replaces it, and the delete of its old copy can stop a run.
+            protect: Some(false),
+            retain_on_delete: Some(false),
             version: String::new(),
             plugin_download_url: String::new(),
             ..self.child(

@@ -95,8 +95,12 @@ impl Resource for TunnelTarget {
             .map_err(|failure| logger.failure(&failure))?;
         let old_record = change.old.state.field(stored::RECORDED_OUTPUT);
         let recorded = stored::record(&checked.value, &ready, &at, &ports, &old_record, &update);
-        if old.is_some() {
-            warn_of_the_old_machine(&logger, &change, &update);
+        if let Some(before) = before {
+            // A new bastion is reason enough for new `triggers`.
+            let has_other_keys = serde_json::json!(before.host_keys) != serde_json::json!(ready.pins);
+            if !(has_other_keys && update.continuity != Continuity::NewMachine) {
+                warn_of_the_old_machine(&logger, &change, &update);
+            }
             let dropped = dropped::record(&old_record, &recorded);
             context.target_updates.note(&change.urn, TargetUpdate { dropped, ..update });
             context.log.flush().await;

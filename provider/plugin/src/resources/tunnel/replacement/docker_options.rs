@@ -16,11 +16,10 @@ pub const PROVIDER: &str = "pulumi:providers:docker";
 pub const VOLUME: &str = "docker:index/volume:Volume";
 /// It is deleted in a registry, which no address of ours stands before.
 pub const REGISTRY_IMAGE: &str = "docker:index/registryImage:RegistryImage";
-/// The other kinds are deleted by an id that only their own daemon knows.
-const DELETED_BY_NAME: [&str; 4] =
-    [VOLUME, "docker:index/remoteImage:RemoteImage", "docker:index/image:Image", "docker:index/tag:Tag"];
+/// These and volumes are deleted by name, and the other kinds by an id that only their own daemon knows.
+const IMAGES: [&str; 3] = ["docker:index/remoteImage:RemoteImage", "docker:index/image:Image", "docker:index/tag:Tag"];
 
-pub fn for_provider(tunnel: &RegisteredTunnel, configuration: &Value) -> Amendment {
+pub fn for_provider(tunnel: &RegisteredTunnel, provider: &Registration, configuration: &Value) -> Amendment {
     // The engine skips a provider's `Check` while it has unknown inputs, and a saved plan would then lack its defaults.
     // The program's own copy stays unknown, since only this provider is content with an empty daemon.
     let inputs = ["host"].into_iter().chain(TLS_MATERIAL).filter(|name| configuration.field(name).has_unknowns());
@@ -34,6 +33,8 @@ pub fn for_provider(tunnel: &RegisteredTunnel, configuration: &Value) -> Amendme
     let replacing = ["host", "certMaterial"].into_iter().filter(|_| tunnel.history.moves > 0 && is_known);
     Amendment {
         replace_on_changes: replacing.map(str::to_owned).collect(),
+        // That order would delete every resource first, also where only the kind of address changes.
+        delete_before_replace: (tunnel.history.moves > 0 && provider.deletes_before_replace).then_some(false),
         configuration: foretold,
         ..Amendment::default()
     }
@@ -50,11 +51,13 @@ pub fn for_resource(tunnel: &RegisteredTunnel, resource: &Registration) -> Amend
         // A trigger does nothing where state has none yet, so in this run the provider's replacement counts too.
         let provider = Urn::of_provider(&resource.provider).0.to_owned();
         // Under `up --refresh --run-program` an old copy takes the new provider, so a delete by name must be skipped.
-        if update.was_refreshed && DELETED_BY_NAME.contains(&resource.kind.as_str()) {
+        if update.refreshes_each_resource && IMAGES.contains(&resource.kind.as_str()) {
             options.deleted_with = Some(provider);
         } else {
             options.replace_with.push(provider);
         }
+        // `deletedWith` would not spare the data in a later run that deletes the old copy alone, as `--target` does.
+        options.retain_on_delete = (update.refreshes_each_resource && resource.kind == VOLUME).then_some(true);
         options.delete_before_replace = resource.deletes_before_replace.then_some(false);
     }
     options
@@ -62,7 +65,8 @@ pub fn for_resource(tunnel: &RegisteredTunnel, resource: &Registration) -> Amend
 
 /// A volume may be on a disk that outlives the VM, so it is not deleted in a run that deletes the VM.
 fn spared_by(tunnel: &RegisteredTunnel, resource: &Registration) -> Option<String> {
-    let vm = tunnel.vm.as_ref().ok().filter(|_| resource.kind == VOLUME && resource.deleted_with.is_empty())?;
+    let needs_sparing = resource.kind == VOLUME && resource.deleted_with.is_empty() && !resource.is_retained;
+    let vm = tunnel.vm.as_ref().ok().filter(|_| needs_sparing)?;
     // `deletedWith` also replaces the volume when the VM is replaced, which must not reach the daemon that has the data.
     // The tunnel is never replaced, and `destroy` deletes it too.
     let may_keep_its_daemon = tunnel.update.continuity != Continuity::Same && !tunnel.update.is_move;
@@ -99,10 +103,12 @@ mod tests {
             ("machine", VOLUME, false, Some("tunnel"), 0),
             ("machine move", VOLUME, false, Some("vm"), 1),
             ("machine move refresh", CONTAINER, true, None, 1),
-            ("machine move refresh", VOLUME, true, Some("docker"), 0),
+            ("machine move refresh", IMAGES[0], false, Some("docker"), 0),
+            ("machine move refresh", VOLUME, true, Some("tunnel"), 1),
         ] {
             let mut tunnel = RegisteredTunnel::to("vm");
-            (tunnel.update.is_move, tunnel.update.was_refreshed) = (run.contains("move"), run.contains("refresh"));
+            (tunnel.update.is_move, tunnel.update.refreshes_each_resource) =
+                (run.contains("move"), run.contains("refresh"));
             tunnel.update.continuity = if run.contains("machine") { Continuity::NewMachine } else { Continuity::Same };
             let resource = Registration {
                 kind: kind.into(),
@@ -116,6 +122,7 @@ mod tests {
                 (deleted_with, replace_with),
                 "{run}"
             );
+            assert_eq!(options.retain_on_delete.is_some(), kind == VOLUME && run.contains("refresh"));
             assert_eq!(
                 options.delete_before_replace,
                 (tunnel.update.is_move && deletes_before_replace).then_some(false)
@@ -128,9 +135,11 @@ mod tests {
         let mut tunnel = RegisteredTunnel::to("vm");
         tunnel.history.moves = 1;
         let configuration = Value::object([("host", Value::Unknown.into_secret())]);
-        assert_eq!(for_provider(&tunnel, &configuration), Amendment::default());
+        assert_eq!(for_provider(&tunnel, &Registration::default(), &configuration), Amendment::default());
         tunnel.update.upcoming = Value::object([("host", "next".into()), ("keyMaterial", "key".into())]);
-        let options = for_provider(&tunnel, &configuration);
+        let deletes_first = Registration { deletes_before_replace: true, ..Registration::default() };
+        let options = for_provider(&tunnel, &deletes_first, &configuration);
+        assert_eq!(options.delete_before_replace, Some(false));
         assert_eq!(Value::Object(options.configuration), Value::object([("host", Value::from("next").into_secret())]));
         assert!(options.replace_on_changes.contains(&"host".into()));
     }

@@ -2,11 +2,13 @@
 
 use pulumi_rpc::{Map, Value};
 use serde_json::json;
+use ssh_link::tunnel::MAX_RETIRED;
 
 use super::TargetUpdate;
 use crate::resources::machine::machine;
 
 const ERA: &str = "era";
+const EARLIER_ERAS: &str = "earlierEras";
 const MOVES: &str = "moves";
 const GENERATION: &str = "generation";
 const LACKED_TRIGGERS: &str = "lackedTriggers";
@@ -15,6 +17,8 @@ const LACKED_TRIGGERS: &str = "lackedTriggers";
 pub struct MachineHistory {
     /// The trigger of Docker's resources, which changes exactly when the tunnel moves. Null if it never had `machine`.
     pub era: Value,
+    /// The latest first. After failed moves, a resource may still have any of them, so none may come again.
+    pub earlier_eras: Vec<Value>,
     /// How often the tunnel has taken a new Docker address for a new daemon.
     pub moves: u64,
     /// How often it has done that, or reached a new VM.
@@ -26,9 +30,14 @@ pub struct MachineHistory {
 impl MachineHistory {
     pub fn of(record: &Value) -> Self {
         let count = |name| record.field(name).to_json().as_u64().unwrap_or_default();
+        let is_secret = record.field(EARLIER_ERAS).is_secret();
         Self {
             // 0.2.0 had no era, and gave the resources `machine` as their trigger.
             era: Some(record.field(ERA)).filter(|era| *era != Value::Null).or(machine(record)).unwrap_or_default(),
+            earlier_eras: match record.field(EARLIER_ERAS).revealed() {
+                Value::List(eras) => eras.iter().map(|era| era.clone().secret_if(is_secret)).collect(),
+                _ => Vec::new(),
+            },
             moves: count(MOVES),
             generation: count(GENERATION),
             lacked_triggers: record.field(LACKED_TRIGGERS).to_json() == true,
@@ -40,18 +49,22 @@ impl MachineHistory {
         let (old, machine) = (Self::of(record), machine(inputs).unwrap_or_default());
         let generation = old.generation + u64::from(update.starts_a_generation());
         if !update.is_move {
-            return Self { era: old.era_or(&machine), generation, ..old };
+            return Self { era: old.era_or(&machine).secret_if(machine.is_secret()), generation, ..old };
         }
         let moves = old.moves + 1;
+        let earlier_eras = [old.era].into_iter().chain(old.earlier_eras).filter(|era| *era != Value::Null);
+        let earlier_eras: Vec<_> =
+            earlier_eras.take(MAX_RETIRED).map(|era| era.secret_if(machine.is_secret())).collect();
+        let was_used = |id: &str| {
+            earlier_eras.iter().filter_map(Value::as_str).any(|era| era.split('#').next() == id.split('#').next())
+        };
         // Where it can, the era stays the id, so that resources can change between two tunnels to one VM.
-        let era = match (machine.as_str(), old.era.as_str()) {
-            (Some(id), Some(era)) if era.split('#').next() == id.split('#').next() => {
-                Value::String(format!("{id}#{moves}")).secret_if(machine.is_secret())
-            }
+        let era = match machine.as_str() {
+            Some(id) if was_used(id) => Value::String(format!("{id}#{moves}")).secret_if(machine.is_secret()),
             _ => machine,
         };
         let lacked_triggers = record.field(ERA) == Value::Null && update.earlier_vm.is_none();
-        Self { era, moves, generation, lacked_triggers }
+        Self { era, earlier_eras, moves, generation, lacked_triggers }
     }
 
     pub fn era_or(&self, machine: &Value) -> Value {
@@ -62,6 +75,10 @@ impl MachineHistory {
     pub fn fields(&self) -> Map {
         let fields = [
             (ERA, self.era.clone()),
+            (
+                EARLIER_ERAS,
+                if self.earlier_eras.is_empty() { Value::Null } else { Value::List(self.earlier_eras.clone()) },
+            ),
             (MOVES, json!((self.moves > 0).then_some(self.moves)).into()),
             (GENERATION, json!((self.generation > 0).then_some(self.generation)).into()),
             (LACKED_TRIGGERS, json!(self.lacked_triggers.then_some(true)).into()),
@@ -93,8 +110,9 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(26), ..ProptestConfig::default() })]
 
         #[test]
-        fn a_trigger_changes_exactly_when_the_tunnel_moves(updates in collection::vec(("[ab](#1)?|", any::<bool>()), 1..8)) {
+        fn a_trigger_takes_a_value_that_it_never_had_exactly_when_the_tunnel_moves(updates in collection::vec(("[ab](#1)?|", any::<bool>()), 1..8)) {
             let mut record = Value::object([("machine", "a".into())]);
+            let mut eras = vec![Value::from("a")];
             for (id, finds_another_daemon) in updates {
                 let update = TargetUpdate { is_move: finds_another_daemon && !id.is_empty(), ..TargetUpdate::default() };
                 let inputs = Value::object([("machine", id.as_str().into())]);
@@ -102,6 +120,8 @@ mod tests {
                 for own in [Value::Null, "own".into()] {
                     prop_assert_eq!(before.trigger(own.clone()) != after.trigger(own), update.is_move);
                 }
+                prop_assert_eq!(eras.contains(&after.era), !update.is_move);
+                eras.push(after.era.clone());
                 record = Value::Object(after.fields());
                 prop_assert_eq!(MachineHistory::of(&record), after);
             }

@@ -175,7 +175,7 @@ impl StackTransform {
         // Of the options that make a dependency, only this one can be added by a transform. That resource is never replaced.
         options.replace_with.extend(provider.delete_order.clone());
         if resource.kind == docker_options::VOLUME {
-            VolumeTrigger::apply(monitor, tunnel, resource, &mut options).await?;
+            VolumeTrigger::apply(monitor, tunnel, resource, provider.has_changed_tunnels, &mut options).await?;
         } else if provider.has_changed_tunnels {
             // State has the other tunnel's trigger. With none in between, this tunnel's replaces nothing.
             options.replacement_trigger = Some(Value::Null);
@@ -194,7 +194,7 @@ impl Stack {
         let for_docker = self.tunnels.iter().filter(|_| provider.kind == docker_options::PROVIDER);
         let for_docker = for_docker.filter(|tunnel| tunnel.is_docker_host(depends_on, &host));
         if let Some(tunnel) = for_docker.max_by_key(|tunnel| depends_on.contains(&tunnel.endpoint)).cloned() {
-            let mut options = docker_options::for_provider(&tunnel, configuration);
+            let mut options = docker_options::for_provider(&tunnel, provider, configuration);
             // After a move, a new address replaces the provider, and no update is left to see.
             options.before_update.extend((gives_options(&tunnel) && tunnel.history.moves == 0).then(|| tunnel.hook()));
             self.providers

@@ -21,6 +21,8 @@ use crate::framework::{
 pub struct RegisteredTunnel {
     /// Of the component.
     pub urn: String,
+    /// Of its target, so it outlasts a new name with an alias. Unknown until that exists.
+    pub id: Value,
     pub endpoint: String,
     /// Everything that the component depends on.
     pub upstream: Vec<String>,
@@ -118,6 +120,7 @@ impl RegisteredTunnel {
     pub fn to(vm: &str) -> Self {
         Self {
             urn: "tunnel".into(),
+            id: "target".into(),
             endpoint: "endpoint".into(),
             upstream: Vec::new(),
             own_provider: String::new(),

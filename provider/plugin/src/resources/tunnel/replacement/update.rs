@@ -55,6 +55,8 @@ pub struct TargetUpdate {
     pub is_move: bool,
     /// This operation has refreshed the stack.
     pub was_refreshed: bool,
+    /// It does so as the program registers each resource, whose old state then takes the new provider and options.
+    pub refreshes_each_resource: bool,
     /// The URN of the VM whose id `machine` was.
     pub earlier_vm: Option<String>,
     /// The outputs that named the local address.
