@@ -25,7 +25,13 @@ def test_replacing_one_vm_touches_nothing_else(lab, cloud):
     assert ("replace", "east-later") not in preview.changes()
     assert cloud.vm("east") is not old
     assert_runs(cloud.vm("east"), "web")
-    assert {name for _, name in up.changes()} == {"east", "east-web", "east-tied"}
+    assert {name for _, name in up.changes()} == {
+        "east",
+        "east-0",
+        "east-1",
+        "east-web",
+        "east-tied",
+    }
     assert other.docker.containers() == containers
     assert records.items() < cloud.records.items()
     tied = [
