@@ -34,6 +34,20 @@ def test_resources_follow_a_renamed_tunnel_once_its_hint_is_followed(lab, cloud)
     assert_runs(cloud.vm("app"), "web")
 
 
+def test_a_failed_move_right_after_a_tunnels_new_name_leaves_nothing_behind_unsaid(lab, cloud):
+    app = {"gate": "true"}
+    stack = machines_stack(lab, cloud, apps={"app": app})
+    stack.run("up", "--skip-preview")
+    app["tunnelName"] = "renamed"
+    stack.run("up", "--skip-preview")
+    app |= {"vm": {"image": 2}, "gate": "false"}
+    stack.run("up", "--skip-preview", fails=True)
+    app["gate"] = "true"
+    REFRESH.is_in(error_with_hint(stack.run("up", "--skip-preview", fails=True)))
+    stack.run("up", "--skip-preview", "--refresh")
+    assert_settled(stack, cloud.vm("app"), "web")
+
+
 @pytest.mark.parametrize("options", [{}, {"deleteBeforeReplace": True}], ids=str)
 def test_a_move_to_a_second_vm_fails_halfway_and_the_program_changes(lab, cloud, options):
     disk = DataDisk(lab, "backups")

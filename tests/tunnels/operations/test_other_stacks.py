@@ -51,6 +51,11 @@ def test_resources_that_were_moved_to_another_stack(lab, cloud):
     assert NO_DAEMON in stack.run("refresh", environment=OTHER, fails=True).output
 
     stack.settings["apps"] = with_its_own_tunnel(stack)
+    # The first run fails between the provider and the volume.
+    own = stack.settings["apps"]["app"]
+    own |= {"gate": "false", "gated": "volume"}
+    stack.run("up", "--skip-preview", environment=OTHER, fails=True)
+    own["gate"] = None
     for _ in range(2):
         assert stack.run("up", environment=OTHER).changes("docker:") == set()
     stack.run("refresh", "--skip-preview", "--expect-no-changes", environment=OTHER)

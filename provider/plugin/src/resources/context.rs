@@ -1,6 +1,7 @@
 //! What all requests to one plugin process share.
 
 use std::{
+    collections::HashSet,
     pin::Pin,
     sync::{Arc, Mutex, OnceLock},
 };
@@ -32,6 +33,8 @@ pub struct Context {
     pub callbacks: Callbacks,
     pub hosts: SharedOnHosts,
     pub target_updates: TargetUpdates,
+    /// The URNs of the `VolumeTrigger`s that this operation replaces, since their `create` sees no old state.
+    pub replaced_volume_triggers: Mutex<HashSet<String>>,
     pub stack_transform: Arc<StackTransform>,
     /// The generation of the tunnel that this process is, if the operation may not finish an earlier run's move.
     pub refresh_demanded_for: OnceLock<Value>,
@@ -49,6 +52,7 @@ impl Context {
             callbacks: Callbacks::default(),
             hosts: SharedOnHosts::default(),
             target_updates: TargetUpdates::default(),
+            replaced_volume_triggers: Mutex::default(),
             stack_transform: Arc::default(),
             refresh_demanded_for: OnceLock::new(),
             cancelled: CancellationToken::new(),

@@ -53,11 +53,7 @@ impl Resource for TunnelEndpoint {
 
     async fn delete(&self, context: &Context, change: Change) -> Result<(), Status> {
         if context.refresh_demanded_for.get().is_some_and(|current| *current != change.inputs.field(Self::GENERATION)) {
-            let message = hint!("run the same command with `--refresh`, which finds what the new VM lacks").below(
-                "an earlier run failed halfway through moving this tunnel to a new VM, and some of the resources behind it \
-                 may not be there yet",
-            );
-            return Err(Status::failed_precondition(message.render(&Secrets::default())));
+            return Err(DemandRefresh::error());
         }
         Ok(())
     }
@@ -99,6 +95,14 @@ impl Function for AwaitListener {
 pub struct DemandRefresh;
 
 impl DemandRefresh {
+    pub fn error() -> Status {
+        let message = hint!("run the same command with `--refresh`, which finds what the new VM lacks").below(
+            "an earlier run failed halfway through moving this tunnel to a new VM, and some of the resources behind it \
+             may not be there yet",
+        );
+        Status::failed_precondition(message.render(&Secrets::default()))
+    }
+
     pub async fn call(monitor: &Monitor, provider: &str, generation: u64) -> Result<(), Status> {
         let arguments = Value::object([(TunnelEndpoint::GENERATION, serde_json::json!(generation).into())]);
         let to = ResourceInvokeRequest { provider: provider.into(), ..ResourceInvokeRequest::default() };

@@ -88,7 +88,10 @@ impl Resource for TunnelTarget {
 
         let update = match &old {
             Some(old) => TargetUpdate::found(&change, can_move(context, &change).await?, old, &ready),
-            None => Ok(TargetUpdate::default()),
+            None => Ok(TargetUpdate {
+                finds_containers: ready.findings.daemon.as_ref().is_some_and(|daemon| !daemon.has_no_containers()),
+                ..TargetUpdate::default()
+            }),
         };
         let update = update.map_err(|failure| logger.failure(&failure))?;
         let (at, ports) = choose_addresses(&inputs.targets, &target, inputs.local_port, before, update.is_move)

@@ -23,7 +23,7 @@ pub struct MachineHistory {
     pub moves: u64,
     /// How often it has done that, or reached a new VM.
     pub generation: u64,
-    /// At the last move, Docker's resources may have had no trigger in state.
+    /// Docker's resources may be older than the era, and have another trigger in state or none. The second move ends this.
     pub lacked_triggers: bool,
 }
 
@@ -49,7 +49,11 @@ impl MachineHistory {
         let (old, machine) = (Self::of(record), machine(inputs).unwrap_or_default());
         let generation = old.generation + u64::from(update.starts_a_generation());
         if !update.is_move {
-            return Self { era: old.era_or(&machine).secret_if(machine.is_secret()), generation, ..old };
+            let takes_over =
+                old.era == Value::Null && machine != Value::Null && (*record != Value::Null || update.finds_containers);
+            let (era, lacked_triggers) =
+                (old.era_or(&machine).secret_if(machine.is_secret()), old.lacked_triggers || takes_over);
+            return Self { era, generation, lacked_triggers, ..old };
         }
         let moves = old.moves + 1;
         let earlier_eras = [old.era].into_iter().chain(old.earlier_eras).filter(|era| *era != Value::Null);
@@ -63,7 +67,8 @@ impl MachineHistory {
             Some(id) if was_used(id) => Value::String(format!("{id}#{moves}")).secret_if(machine.is_secret()),
             _ => machine,
         };
-        let lacked_triggers = record.field(ERA) == Value::Null && update.earlier_vm.is_none();
+        let lacked_triggers = (old.lacked_triggers && old.moves == 0)
+            || (record.field(ERA) == Value::Null && update.earlier_vm.is_none());
         Self { era, earlier_eras, moves, generation, lacked_triggers }
     }
 
@@ -125,6 +130,21 @@ mod tests {
                 record = Value::Object(after.fields());
                 prop_assert_eq!(MachineHistory::of(&record), after);
             }
+        }
+    }
+
+    #[test]
+    fn triggers_are_in_doubt_from_taking_over_a_daemon_until_the_second_move() {
+        let inputs = Value::object([("machine", "a".into())]);
+        let in_use = TargetUpdate { finds_containers: true, ..TargetUpdate::default() };
+        let a_move = TargetUpdate { is_move: true, ..TargetUpdate::default() };
+        assert!(!MachineHistory::after(&Value::Null, &TargetUpdate::default(), &inputs).lacked_triggers);
+        assert!(MachineHistory::after(&Value::object([]), &TargetUpdate::default(), &inputs).lacked_triggers);
+        let mut record = Value::Null;
+        for (update, is_in_doubt) in [(&in_use, true), (&a_move, true), (&in_use, true), (&a_move, false)] {
+            let history = MachineHistory::after(&record, update, &inputs);
+            assert_eq!(history.lacked_triggers, is_in_doubt);
+            record = Value::Object(history.fields());
         }
     }
 

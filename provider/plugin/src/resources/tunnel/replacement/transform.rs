@@ -36,6 +36,8 @@ struct Stack {
     providers: HashMap<String, Provider>,
     /// The resources that we gave a `deletedWith`, with its value.
     tied: HashMap<String, String>,
+    /// The volumes that we gave `retainOnDelete`.
+    retained: HashSet<String>,
     replaced_endpoints: HashSet<String>,
     /// The tunnels that have warned.
     warned: HashSet<String>,
@@ -134,7 +136,12 @@ impl StackTransform {
         };
         let is_tied_by_us = options.deleted_with.clone().filter(|other| *other != resource.deleted_with);
         lock(&self.stack).tied.extend(is_tied_by_us.map(|other| (urn.to_owned(), other)));
-        Ok(Amendment { deleted_with: options.deleted_with.or(has_inherited.then(String::new)), ..options })
+        let retain_on_delete = lock(&self.stack).see_retention(urn, &resource, options.retain_on_delete);
+        Ok(Amendment {
+            deleted_with: options.deleted_with.or(has_inherited.then(String::new)),
+            retain_on_delete,
+            ..options
+        })
     }
 
     async fn order_deletes(&self, monitor: &Monitor, urn: &str, registration: &Registration) -> Result<(), Status> {
@@ -212,6 +219,17 @@ impl Stack {
         Amendment { before_update: watching.map(|tunnel| tunnel.hook()).collect(), ..Amendment::default() }
     }
 
+    /// A child inherits the `retainOnDelete` that we gave its parent. That looks just like its own, so it is taken
+    /// back only from the kinds of Docker's that hold no data.
+    fn see_retention(&mut self, urn: &str, resource: &Registration, ours: Option<bool>) -> Option<bool> {
+        if ours == Some(true) && !resource.is_retained {
+            self.retained.insert(urn.into());
+        }
+        let holds_no_data = resource.kind.starts_with("docker:")
+            && ![docker_options::VOLUME, docker_options::REGISTRY_IMAGE].contains(&resource.kind.as_str());
+        ours.or((holds_no_data && self.retained.contains(&resource.parent)).then_some(false))
+    }
+
     /// This comes after the provider's registration, and before those of its resources.
     fn see_update(&mut self, tunnel: &Arc<RegisteredTunnel>, update: &HookedUpdate) {
         match self.providers.get_mut(&update.urn) {
@@ -264,6 +282,22 @@ impl Provider {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_container_does_not_inherit_the_retention_that_we_gave_its_volume() {
+        let mut stack = Stack::default();
+        let retained = Registration { is_retained: true, ..Registration::default() };
+        stack.see_retention("by us", &Registration::default(), Some(true));
+        stack.see_retention("by the program", &retained, Some(true));
+        for (parent, kind, option) in [
+            ("by us", "docker:index/container:Container", Some(false)),
+            ("by us", "cloud:index:Bucket", None),
+            ("by the program", "docker:index/container:Container", None),
+        ] {
+            let child = Registration { parent: parent.into(), kind: kind.into(), ..retained.clone() };
+            assert_eq!(stack.see_retention("child", &child, None), option);
+        }
+    }
 
     #[tokio::test]
     async fn a_provider_with_tunnels_to_two_machines_is_tied_to_neither() {

@@ -51,6 +51,8 @@ pub struct TargetUpdate {
     pub is_new_vm: bool,
     pub has_other_host_key: bool,
     pub is_another_daemon: bool,
+    /// The tunnel is new, and its daemon is in use.
+    pub finds_containers: bool,
     /// The tunnel takes a new Docker address, and retires the old one.
     pub is_move: bool,
     /// This operation has refreshed the stack.
