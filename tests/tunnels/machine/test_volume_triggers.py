@@ -76,6 +76,15 @@ def test_machine_can_take_the_place_of_a_volumes_own_trigger(lab, cloud):
     assert cache.steps_after(None, "--expect-no-changes") == set()
 
 
+def test_a_target_that_is_made_again_takes_another_era_and_replaces_nothing(lab, cloud):
+    cache = Cache(lab, cloud, machine="literal")
+    cache.app["machine"] = "id"
+    assert cache.steps_after(None) == set()
+    target = cache.stack.urn("ssh:index:TunnelTarget", "app")
+    assert cache.steps_after(None, "--replace", target) == set()
+    assert cache.steps_after(None) == set()
+
+
 def test_a_volume_that_a_targeted_run_made_follows_a_failed_move(lab, cloud):
     cache = Cache(lab, cloud)
     cache.app["spareVolumes"].append("later")

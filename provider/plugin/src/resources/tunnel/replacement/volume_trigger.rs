@@ -125,8 +125,10 @@ fn differs(old: &Value, new: &Value, name: &str) -> bool {
     !is_same(&old.field(name), &new.field(name))
 }
 
+/// A target that is made again keeps its id, and can have another era without having moved.
 fn is_move(old: &Value, inputs: &Value) -> bool {
-    differs(old, inputs, ERA) && !differs(old, inputs, TUNNEL) && old.field(ERA) != Value::Null
+    let has_new_era = old.field(ERA) != Value::Null && differs(old, inputs, ERA);
+    has_new_era && !differs(old, inputs, TUNNEL) && is_set(&inputs.field(OPERATION), HAS_MOVED)
 }
 
 fn has_own(state: &Value) -> bool {
