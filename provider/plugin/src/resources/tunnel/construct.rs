@@ -10,6 +10,7 @@ use pulumi_rpc::{
     },
 };
 use ssh_link::base::{Reporter, Secrets, hint, own, text};
+use tokio::sync::OnceCell;
 use tonic::Status;
 
 use super::{
@@ -179,6 +180,7 @@ impl Children<'_> {
             machine,
             history,
             update,
+            has_demanded_refresh: OnceCell::new(),
             logger,
         };
         context.stack_transform.add(&context.callbacks, self.monitor, tunnel).await?;
@@ -203,9 +205,8 @@ impl Children<'_> {
                 "the tunnel could not be set up, because a resource that it depends on has failed",
             ));
         }
-        let (refreshes_each_resource, was_refreshed) =
-            (update.was_refreshed, update.was_refreshed || was_refreshed_first);
-        Ok((target, TargetUpdate { was_refreshed, refreshes_each_resource, ..update }))
+        let was_refreshed = update.was_refreshed || was_refreshed_first;
+        Ok((target, TargetUpdate { was_refreshed, refreshes_each_resource: update.was_refreshed, ..update }))
     }
 
     async fn register_target(&self, vm: &Vm) -> Result<Registered, Status> {

@@ -3,6 +3,7 @@
 use pulumi_rpc::Value;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use ssh_link::{
     base::{Failure, Reporter, hint, text},
     route::Pins,
@@ -99,11 +100,8 @@ impl Resource for TunnelTarget {
         let old_record = change.old.state.field(stored::RECORDED_OUTPUT);
         let recorded = stored::record(&checked.value, &ready, &at, &ports, &old_record, &update);
         if let Some(before) = before {
-            // A new bastion is reason enough for new `triggers`.
-            let has_other_keys = serde_json::json!(before.host_keys) != serde_json::json!(ready.pins);
-            if !(has_other_keys && update.continuity != Continuity::NewMachine) {
-                warn_of_the_old_machine(&logger, &change, &update);
-            }
+            let has_other_keys = json!(before.host_keys) != json!(ready.pins);
+            warn_of_the_old_machine(&logger, &change, &update, has_other_keys);
             let dropped = dropped::record(&old_record, &recorded);
             context.target_updates.note(&change.urn, TargetUpdate { dropped, ..update });
             context.log.flush().await;
@@ -187,8 +185,13 @@ fn has_lost_its_default_target(change: &Change) -> bool {
     was_default && main_target(&change.inputs).is_none()
 }
 
-fn warn_of_the_old_machine(logger: &Logger, change: &Change, update: &TargetUpdate) {
-    let input = if update.continuity == Continuity::NewMachine { "machine" } else { "triggers" };
+/// `has_other_keys` is about every hop, since a new bastion is reason enough for new `triggers`.
+fn warn_of_the_old_machine(logger: &Logger, change: &Change, update: &TargetUpdate, has_other_keys: bool) {
+    let input = match update.continuity {
+        Continuity::NewMachine => "machine",
+        _ if has_other_keys => return,
+        _ => "triggers",
+    };
     if update.continuity.is_broken()
         && !(has_new_address(change) || update.has_other_host_key || (update.is_another_daemon && !update.is_new_vm))
     {

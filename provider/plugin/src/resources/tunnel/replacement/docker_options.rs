@@ -1,7 +1,7 @@
 //! The options for a Docker provider at a tunnel's Docker address, and for its resources.
 //!
 //! A move replaces the provider. Pulumi deletes an old copy through its old provider, whose address then leads to an empty
-//! daemon. So no delete has to be skipped or held back, in whichever run it comes.
+//! daemon. So a delete is harmless in whichever run it comes, except under `--refresh --run-program`.
 
 use pulumi_rpc::{Amendment, Registration, Urn, Value};
 use ssh_link::base::{Text, own, text};
@@ -40,13 +40,10 @@ pub fn for_provider(tunnel: &RegisteredTunnel, provider: &Registration, configur
     }
 }
 
+/// All but the trigger, which for a volume needs a registration.
 pub fn for_resource(tunnel: &RegisteredTunnel, resource: &Registration) -> Amendment {
     let update = &tunnel.update;
-    let mut options = Amendment {
-        replacement_trigger: Some(tunnel.history.trigger(resource.replacement_trigger.clone())),
-        deleted_with: spared_by(tunnel, resource),
-        ..Amendment::default()
-    };
+    let mut options = Amendment { deleted_with: spared_by(tunnel, resource), ..Amendment::default() };
     if update.is_move {
         // A trigger does nothing where state has none yet, so in this run the provider's replacement counts too.
         let provider = Urn::of_provider(&resource.provider).0.to_owned();

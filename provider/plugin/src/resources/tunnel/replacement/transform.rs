@@ -186,6 +186,8 @@ impl StackTransform {
         } else if provider.has_changed_tunnels {
             // State has the other tunnel's trigger. With none in between, this tunnel's replaces nothing.
             options.replacement_trigger = Some(Value::Null);
+        } else {
+            options.replacement_trigger = Some(tunnel.history.trigger(resource.replacement_trigger.clone()));
         }
         Ok(options)
     }

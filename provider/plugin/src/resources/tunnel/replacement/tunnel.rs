@@ -1,6 +1,7 @@
 //! A tunnel as this operation has registered it, and how to tell that a provider is configured from it.
 
 use pulumi_rpc::{HookedUpdate, Registration, Value, proto::RegisterResourceRequest};
+use tokio::sync::OnceCell;
 use tonic::Status;
 
 use super::{
@@ -39,6 +40,7 @@ pub struct RegisteredTunnel {
     pub machine: Value,
     pub history: MachineHistory,
     pub update: TargetUpdate,
+    pub has_demanded_refresh: OnceCell<()>,
     pub logger: Logger,
 }
 
@@ -110,7 +112,8 @@ impl RegisteredTunnel {
         if self.is_in_preview || self.history.generation == 0 || is_covered {
             return Ok(());
         }
-        DemandRefresh::call(monitor, &self.own_provider, self.history.generation).await
+        let demand = || DemandRefresh::call(monitor, &self.own_provider, self.history.generation);
+        self.has_demanded_refresh.get_or_try_init(demand).await.copied()
     }
 }
 
@@ -133,6 +136,7 @@ impl RegisteredTunnel {
             machine: "id".into(),
             history: MachineHistory { era: "id".into(), ..MachineHistory::default() },
             update: TargetUpdate::default(),
+            has_demanded_refresh: OnceCell::new(),
             logger: crate::framework::log::Log::new(None).logger("", &Value::Null),
         }
     }
