@@ -52,7 +52,6 @@ for program in gcc make bzip2; do
     installed "$program" >/dev/null || lack "$program, which building BusyBox needs. Install build-essential."
 done
 have_archive || download_archive
-end_turn
 take_turn "busybox-$NAME"
 
 say "building BusyBox $VERSION with the options of $NAME"
@@ -61,8 +60,8 @@ mkdir -p "$BUILD"
 cd "$BUILD"
 tar -xf "$ARCHIVE" --strip-components=1 --no-same-owner
 
-# BUSYBOX gives `busybox --list`.
-mapfile -t options < <(echo STATIC BUSYBOX | sed 's/#.*//' - "$LIST" | grep -o '[^[:space:]]\+')
+# BUSYBOX gives `busybox --list`. USE_BB_PWD_GRP keeps a static glibc from crashing on an unknown user.
+mapfile -t options < <(echo STATIC BUSYBOX USE_BB_PWD_GRP | sed 's/#.*//' - "$LIST" | grep -o '[^[:space:]]\+')
 run_make allnoconfig
 for option in "${options[@]}"; do echo "s/^# CONFIG_$option is not set\$/CONFIG_$option=y/"; done >enable.sed
 # allnoconfig leaves the numbers and texts of disabled options blank. Empty answers give them their defaults.
