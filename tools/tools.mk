@@ -9,7 +9,7 @@ TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
 
-tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-packages new-openssh go-gensdk linter-actionlint linter-cargo-deny \
+tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-packages guest busybox-openwrt busybox-esxi new-openssh go-gensdk linter-actionlint linter-cargo-deny \
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
 
 peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
@@ -29,6 +29,14 @@ $(DONE)/debian-test: tools/setup/debian.sh tools/tools.mk | $(DONE)
 
 $(DONE)/host-packages: tools/setup/host-packages.sh | $(DONE)
 	tools/setup/host-packages.sh
+	@touch $@
+
+$(DONE)/guest: tools/setup/guest.sh | $(DONE)
+	tools/setup/guest.sh
+	@touch $@
+
+$(DONE)/busybox-%: tools/setup/busybox.sh tools/busybox/%.txt | $(DONE)
+	tools/setup/busybox.sh $*
 	@touch $@
 
 $(DONE)/new-openssh: tools/setup/new-openssh.sh | $(DONE)

@@ -50,9 +50,9 @@ def test_commands(any_site):
 
 def test_ctrl_c_ends_the_command_and_spares_an_earlier_daemon(any_site):
     site = any_site
-    site.command("sh -c 'sleep 4321 >/dev/null 2>&1 &'")
+    site.command("sh -c 'env sleep 4321 >/dev/null 2>&1 &'")
     running = in_background(
-        lambda: site.command("sh -c 'echo started >&2; sleep 1234; true'; true")
+        lambda: site.command("sh -c 'echo started >&2; env sleep 1234; true'; true")
     )
     site.plugin.engine.wait_for("started", "INFO")
     wait_until(lambda: "\nsleep 1234" in site.processes(), "the command to start")

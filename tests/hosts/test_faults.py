@@ -11,7 +11,7 @@ from lab.journal import settle
 from lab.relay import Relay
 from lab.site import Site, read_tree, write_tree
 
-CANNOT_STORE = Hint("if permission is denied, set `sudo: true`")
+READ_ONLY = Hint("mount it for writing, or choose another `path`")
 
 
 def behind_a_relay(site):
@@ -110,8 +110,8 @@ def test_a_full_disk(either_site, source):
     (source / "gone").unlink()
     write_tree(source, {"a": "new", "big": "x" * (8 << 20)})
     error = failure(site.change, folder)
-    assert "none was changed" in CANNOT_STORE.is_in(str(error))
-    assert "No space left" in str(error) or "Wrote only" in str(error)
+    assert "none was changed" in Hint("make room for a second copy").is_in(str(error))
+    assert "its disk is full" in str(error)
     assert read_tree(disk / "app") == tree and error.stored is None
 
     first = failure(site.folder, site.disk / "other/app", source, "other")
@@ -130,9 +130,9 @@ def test_a_read_only_file_system(either_site, source):
     run("mount", "--bind", site.disk / "sub", site.disk / "sub")
     run("mount", "-o", "remount,bind,ro", site.disk / "sub")
     write_tree(source, {"a": "new", "sub/b": "new"})
-    assert "Read-only file system" in CANNOT_STORE.is_raised_by(site.change, folder)
+    assert "Read-only file system" in READ_ONLY.is_raised_by(site.change, folder)
     assert read_tree(site.disk) == {"a": "old", "sub/b": "old"}
-    assert "Read-only file system" in CANNOT_STORE.is_raised_by(site.plugin.delete, folder)
+    assert "Read-only file system" in READ_ONLY.is_raised_by(site.plugin.delete, folder)
     run("mount", "-o", "remount,bind,rw", site.disk / "sub")
     site.change(folder)
     assert read_tree(site.disk) == read_tree(source)
@@ -145,7 +145,11 @@ def test_what_a_user_may_not_do_names_sudo(either_site):
     (site.disk / "closed").chmod(0o700)
     needs_root = Hint("only root can give files to another user")
     for hint, said, inputs in [
-        (CANNOT_STORE, "Permission denied", {"path": site.disk / "roots/file"}),
+        (
+            Hint("or give this user write access"),
+            "Permission denied",
+            {"path": site.disk / "roots/file"},
+        ),
         (Hint("or open that folder to this user"), "enter", {"path": site.disk / "closed/a/b"}),
         (needs_root, "`owner`", {"path": site.disk / "file", "owner": "root"}),
         (needs_root, "`group`", {"path": site.disk / "other", "group": "docker"}),
@@ -236,7 +240,9 @@ def test_ctrl_c_reaches_what_has_left_the_process_group_and_starts_nothing_more(
 
 
 @pytest.mark.parametrize("then", ["up", "destroy"])
-@pytest.mark.parametrize("trees", [({"x/a": "1"}, {"x": "2"}), ({"x": "1"}, {"x/a": "2"})])
+@pytest.mark.parametrize(
+    "trees", [({"x/a": "1"}, {"x": "2", "y": "3"}), ({"x": "1"}, {"x/a": "2"})]
+)
 def test_a_change_of_kind_that_was_cut_short(lab, site, trees, then):
     old, new = (write_tree(lab.folder("source"), tree) for tree in trees)
     relay, connection = behind_a_relay(site)

@@ -112,7 +112,8 @@ def test_no_secret_shows_in_a_process_list_a_message_or_state(any_site):
     started = site.disk / "started"
     started.touch()
     started.chmod(0o666)
-    for tool in ("sh", "sudo", "setsid", "cat", "tar", "mv", "chown", "find", "xargs", "printf"):
+    tools = {"sh", "sudo", "doas", "setsid", "cat", "mv", "chown", "find", "xargs", "printf"}
+    for tool in tools & {each.name for each in (site.machine.folder / "bin").iterdir()}:
         real = site.machine.folder / "real" / tool
         real.parent.mkdir(exist_ok=True)
         (site.machine.folder / "bin" / tool).rename(real)
@@ -145,7 +146,7 @@ def test_no_secret_shows_in_a_process_list_a_message_or_state(any_site):
         site.plugin.engine.messages(),
         json.dumps(state),
     ]
-    assert "-xmof" in started.read_text() or site.kind.startswith("busybox")
+    assert "/claim.files." in started.read_text() or site.kind.startswith("busybox")
     assert "[secret]" in str(error.value)
     for secret in ("SECRET", "horse", digest[:16]):
         assert not [each for each in seen if secret in each]

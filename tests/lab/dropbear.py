@@ -25,7 +25,7 @@ class Dropbear(Sshd):
 
     def start(self) -> None:
         # Dropbear has no setting for PATH, and its own would show this computer's docker.
-        shell = f'PATH={self._sandbox.folder}/bin exec /bin/sh -c "$SSH_ORIGINAL_COMMAND"'
+        shell = f'PATH={self._sandbox.folder}/bin exec "$SHELL" -c "$SSH_ORIGINAL_COMMAND"'
         command = [tool("dropbear"), "-F", "-E", "-P", "/run/dropbear.pid", "-c", shell]
         command += ["-p", f"{self.address}:{self.port}", "-r", self.host_keys[0].path]
         starts = self.log().count(LISTENING)

@@ -20,12 +20,12 @@ KIND = "SshDockerImage"
 LIBRARY = random.Random(1).randbytes(3_000_000)
 # Stands in for `docker system dial-stdio`, and removes an image when a load is on its way.
 LOSING_RELAY = """
-import os, socket, subprocess, sys, threading
+import os, re, socket, subprocess, sys, threading
 daemon = socket.socket(socket.AF_UNIX)
 daemon.connect("/run/docker.sock")
 def upstream():
     while data := os.read(0, 1 << 16):
-        if data.startswith(b"POST /images/load"):
+        if re.match(rb"POST /v[0-9.]+/images/load", data):
             subprocess.run(["/run/lab/docker", "rmi", sys.argv[1]], capture_output=True)
         daemon.sendall(data)
     daemon.shutdown(socket.SHUT_WR)

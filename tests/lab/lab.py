@@ -15,6 +15,7 @@ from . import janitor
 from .cloud import Cloud
 from .keys import Key
 from .machine import Machine
+from .nspawn import NspawnGuest
 from .plugin import Plugin, Properties
 from .stack import Stack
 from .tools import REPOSITORY, LabError
@@ -71,6 +72,12 @@ class Lab(contextlib.ExitStack):
         if sshd:
             machine.sshd.start()
         return machine
+
+    def guest(self) -> NspawnGuest:
+        """A real Debian that is not powered on yet."""
+        guest = NspawnGuest(self.folder("guest"), self.port, self.key)
+        self.callback(guest.destroy)
+        return guest
 
     def plugin(
         self, config: Properties | None = None, environment: dict[str, str] | None = None

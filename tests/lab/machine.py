@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from . import applets
+from . import applets, system_ssh
 from .accounts import Accounts
 from .dockerd import Dockerd
 from .keys import Key
 from .sandbox import Sandbox
 from .sshd import Sshd
-from .tools import HOST_PACKAGES, tool
+from .tools import GUEST, HOST_PACKAGES
 
 
 def new_address() -> str:
@@ -39,6 +39,8 @@ class Machine:
         self.port = port
         self.key = key
         self._has_packages = False
+        # Which program `allow_sudo` brings: sudo, sudo-rs or doas.
+        self.sudo = "sudo"
         self.accounts = Accounts(folder)
         self.accounts.authorize(key)
         # The whole PATH of a login, so that this computer's docker and cloud-init stay unseen.
@@ -69,22 +71,30 @@ class Machine:
         draft.replace(self.folder / "bin" / name)
 
     def add_packages(self, *programs: str) -> None:
-        """Brings Debian's sudo, fish, tcsh, cloud-init, Podman and ufw. These go on the PATH."""
+        """Brings Debian's sudo, shells, cloud-init, Podman and ufw. These go on the PATH."""
         if not self._has_packages:
-            layers = f"lowerdir={HOST_PACKAGES}/usr:/usr"
+            newer = f"{GUEST}/newer/usr:" if self.sudo == "sudo-rs" else ""
+            layers = f"lowerdir={newer}{HOST_PACKAGES}/usr:/usr"
             self.sandbox.run("mount", "-t", "overlay", "-o", layers, "overlay", "/usr")
             self._has_packages = True
         for program in programs:
             (self.folder / "bin" / program).symlink_to(f"/usr/bin/{program}")
 
     def allow_sudo(self, *rules: str) -> None:
-        """Replaces sudoers. As on many new VMs, sudo warns that it cannot resolve the host."""
-        if not (self.folder / "bin/sudo").is_symlink():
-            self.add_packages("sudo")
-        self.write("/etc/sudoers", "Defaults fqdn", *rules, mode=0o440)
+        """Replaces sudoers. As on many new VMs, sudo warns that it cannot resolve the host.
+
+        doas takes no password from a script, so any rule lets `app` use it without one.
+        """
+        self.add_packages()
+        command = self.folder / "bin" / self.sudo.removesuffix("-rs")
+        if not command.is_symlink():
+            command.symlink_to(f"/usr/bin/{self.sudo}")
+        defaults = ["Defaults fqdn"] if self.sudo == "sudo" else []
+        self.write("/etc/sudoers", *defaults, *rules, mode=0o440)
+        self.write("/etc/doas.conf", *(["permit nopass setenv { PATH } app"] if rules else []))
         self.write("/etc/nsswitch.conf", "passwd: files", "group: files", "hosts: files")
         self.write("/etc/hosts", "127.0.0.1 localhost")
-        shutil.copy(self.folder / "etc/pam.d/sshd", self.folder / "etc/pam.d/sudo")
+        shutil.copy(self.folder / "etc/pam.d/sshd", self.folder / "etc/pam.d" / command.name)
 
     def write(self, path: str, *lines: str, mode: int = 0o644) -> None:
         """Writes a file under the machine's own /etc or /run."""
@@ -96,31 +106,11 @@ class Machine:
 
     def ssh_config(self) -> Path:
         """A file for `ssh -F` that logs in as root and reads nothing of this computer's."""
-        known_hosts = self.folder / "known_hosts"
-        known_hosts.write_text(f"[{self.address}]:{self.port} {self.host_key.public}\n")
-        lines = [
-            f"Port {self.port}",
-            "User root",
-            f"IdentityFile {self.key.path}",
-            "IdentitiesOnly yes",
-            "IdentityAgent none",
-            f"UserKnownHostsFile {known_hosts}",
-            "GlobalKnownHostsFile none",
-            "BatchMode yes",
-        ]
-        config = self.folder / "ssh_config"
-        config.write_text("\n".join(lines) + "\n")
-        return config
+        return system_ssh.config(self)
 
     def ssh(self, command: str, user: str = "root") -> subprocess.CompletedProcess[str]:
         """Runs a command through OpenSSH's own client."""
-        return subprocess.run(
-            [tool("ssh"), "-F", self.ssh_config(), "-l", user, self.address, command],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        return system_ssh.ssh(self, command, user)
 
     def move(self, address: str | None = None) -> None:
         """Takes a new address, keeping keys, users and the Docker daemon."""

@@ -6,21 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from .dropbear import Dropbear
+from .host_kinds import KINDS, equip
 from .lab import Lab
 from .plugin import Plugin, Properties, Resource
-from .tools import tool
 from .values import Secret
 
-# The host's tools, its SSH server, and the login shell.
-KINDS = {
-    "gnu-sh": ("gnu", "sshd", "/bin/sh"),
-    "gnu-bash": ("gnu-bash", "sshd", "/bin/bash"),
-    "fish": ("gnu", "sshd", "/usr/bin/fish"),
-    "tcsh": ("gnu", "sshd", "/usr/bin/tcsh"),
-    "busybox-dropbear": ("busybox", "dropbear", "/bin/sh"),
-}
-GNU_TOOLS = """cat chmod chown cksum cp dd find head id ls mkdir mv readlink rm rmdir setsid
-    sha256sum sleep stat tail tar tee wc xargs"""
 PASSWORD = "correct horse 'battery' $taple"
 
 
@@ -31,25 +21,17 @@ class Site:
     """
 
     def __init__(self, lab: Lab, kind: str = "gnu-sh", client: str = "builtin") -> None:
-        tools, server, shell = KINDS[kind]
         self.lab, self.kind, self.client = lab, kind, client
         self.machine = machine = lab.machine(sshd=False)
         machine.accounts.add("app", keys=[lab.key], password=PASSWORD)
-        if tools != "busybox":
-            programs = {name: tool(name) for name in GNU_TOOLS.split()}
-            programs["sh"] = tool("bash" if tools == "gnu-bash" else "dash")
-            for name, program in programs.items():
-                (machine.folder / "bin" / name).unlink(missing_ok=True)
-                (machine.folder / "bin" / name).symlink_to(program)
-        if shell.startswith("/usr"):
-            machine.add_packages()
+        shell = equip(machine, KINDS[kind])
         for user in ("root", "app"):
             machine.accounts.set_shell(user, shell)
             # Its own start-up files would put /usr/bin on the PATH.
             (machine.accounts.home(user) / ".tcshrc").write_text(
                 f"setenv PATH {machine.folder}/bin\n"
             )
-        if server == "dropbear":
+        if KINDS[kind].server == "dropbear":
             Dropbear(machine)
         machine.sshd.start()
         self.disk = lab.folder("disk")

@@ -7,6 +7,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = REPOSITORY / ".tools/bin"
 HOST_PACKAGES = REPOSITORY / ".tools/host"
+GUEST = REPOSITORY / ".tools/guest"
+BUSYBOXES = REPOSITORY / ".tools/busybox"
 CONDA = REPOSITORY / ".tools/conda"
 DOCKER_29 = REPOSITORY / ".tools/docker-29"
 NEW_OPENSSH = CONDA / "openssh/bin"

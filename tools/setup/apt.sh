@@ -16,6 +16,12 @@ refresh_debian_lists() {
     apt-get "${APT[@]}" -qq update
 }
 
+# shellcheck disable=SC2016 # apt expands it.
+debian_mirror() {
+    apt-get "${APT[@]}" indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | sed -n 1p | grep . ||
+        lack "a Debian mirror among apt's sources."
+}
+
 # Prints what installing these packages would add to this machine.
 absent_dependencies() {
     apt-get "${APT[@]}" --simulate --no-install-recommends install "$@" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }'

@@ -25,9 +25,7 @@ have_archive() { sha256sum --check --status <<<"$SHA256  $ARCHIVE" 2>/dev/null; 
 download_archive() {
     local mirror state=$FOLDER/apt
     refresh_debian_lists "BusyBox's source"
-    # shellcheck disable=SC2016 # apt expands this.
-    mirror=$(apt-get "${APT[@]}" indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | sed -n 1p)
-    [[ $mirror ]] || lack "a Debian mirror among apt's sources, which BusyBox's source comes from."
+    mirror=$(debian_mirror)
     rm -rf "$state"
     mkdir -p "$state"/{lists/partial,cache/archives/partial,sources.list.d}
     echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $SUITE main" >"$state/sources.list"

@@ -61,3 +61,5 @@ take_turn() {
     exec 9>"$TOOLS/$1.lock"
     flock 9
 }
+
+end_turn() { exec 9>&-; }

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/apt.sh"
 
 # libpam-runtime has the translations of PAM's prompts.
-PACKAGES=(acl attr cloud-init fish iptables libpam-runtime podman sudo tcsh ufw)
+PACKAGES=(acl attr cloud-init fish iptables ksh93u+m libpam-runtime opendoas podman sudo tcsh ufw)
 TREE=$TOOLS/host
 
 refresh_debian_lists "${PACKAGES[@]}"

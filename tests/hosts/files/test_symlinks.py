@@ -70,7 +70,7 @@ def test_a_link_that_comes_during_the_copy_stops_it(site, source, outside):
     path = site.disk / "app"
     folder = site.folder(path, write_tree(source, {"sub/file": "1", "other": "1"}))
     (source / "sub/file").unlink()
-    write_tree(source, {"other": "2"})
+    write_tree(source, {"other": "2", "more": "2"})
     site.machine.install("tar", f'/bin/tar "$@"; rm -r {path}/sub; ln -s {outside} {path}/sub')
     with pytest.raises(PluginError, match="sub is no longer a real folder"):
         site.change(folder)

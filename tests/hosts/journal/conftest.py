@@ -1,13 +1,18 @@
 import itertools
 
 import pytest
+from lab.host_kinds import OTHER_KINDS
 from lab.site import Site
 
 SHELLS = ["gnu-sh", "gnu-bash", "busybox-dropbear"]
+WAYS = ["plain", "sudo"]
+USUAL = itertools.product(SHELLS, ["builtin", "openssh"], WAYS)
+OTHERS = itertools.product(OTHER_KINDS, ["builtin"], WAYS)
 
 
 @pytest.fixture(
-    params=itertools.product(SHELLS, ["builtin", "openssh"], ["plain", "sudo"]), ids="-".join
+    params=[*USUAL, *(pytest.param(each, marks=pytest.mark.other_hosts) for each in OTHERS)],
+    ids="-".join,
 )
 def app_site(request, lab):
     """Each `sh` with each client, and a user who works with sudo or without.

@@ -164,12 +164,10 @@ def test_a_folder_and_a_file_in_it_by_way_of_a_symlink(site, source):
 
 
 def test_a_copy_that_is_always_overtaken_gives_up(site):
-    tools = site.machine.folder / "bin"
-    (tools / "tar").rename(tools / "real-tar")
-    site.machine.install("tar", 'real-tar "$@"; rm /var/lib/pulumi-ssh/v1/shell.*')
+    site.machine.install("wc", '/usr/bin/wc "$@"; rm /var/lib/pulumi-ssh/v1/shell.*')
     Hint("run Pulumi again when they have finished").is_raised_by(site.file, site.disk / "file")
     assert read_tree(site.disk) == {}
-    (tools / "real-tar").rename(tools / "tar")
+    site.machine.install("wc", '/usr/bin/wc "$@"')
     site.file(site.disk / "file")
 
 

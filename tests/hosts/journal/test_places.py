@@ -132,7 +132,7 @@ def test_on_a_full_disk_commands_and_deletes_still_work(either_site):
     site.machine.sandbox.attempt("sh", "-c", disk.filling.replace(">", ">>", 1))
     assert site.stdout("seq 100000") == numbers
     new[0] = site.change(new[0], content="edited")
-    message = Hint("if permission is denied").is_raised_by(
+    message = Hint("make room for a second copy").is_raised_by(
         site.file, site.disk / "more", name="more"
     )
     assert "none was changed" in message

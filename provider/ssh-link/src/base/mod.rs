@@ -1,6 +1,7 @@
 //! What every other layer needs: failures and their wording, traces, local files and processes.
 
 pub mod cleanup;
+mod deadline;
 pub(crate) mod descriptors;
 mod digest;
 mod failure;
@@ -12,12 +13,21 @@ mod local_user;
 pub(crate) mod process;
 mod reporter;
 mod secrets;
+mod shared_looks;
 pub mod shell;
 mod stall;
 mod sync;
 mod trace;
 mod wording;
 
+pub(crate) use self::{
+    deadline::Deadline,
+    shared_looks::SharedLooks,
+    stall::firewall_hint,
+    sync::sleep_until_some,
+    trace::{Activity, STALLED_AFTER, Trace},
+    wording::{describe, printable},
+};
 pub use self::{
     digest::{digest, random_name},
     failure::{Cause, Failure, Place, Stage},
@@ -28,10 +38,4 @@ pub use self::{
     sync::{ByName, lock},
     trace::Step,
     wording::{Text, own, quote, text, value},
-};
-pub(crate) use self::{
-    stall::firewall_hint,
-    sync::sleep_until_some,
-    trace::{Activity, STALLED_AFTER, Trace},
-    wording::{describe, printable},
 };

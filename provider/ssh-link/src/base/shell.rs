@@ -14,9 +14,26 @@ pub fn quote(word: &str) -> Cow<'_, str> {
     format!("'{}'", word.chars().map(escape).collect::<String>()).into()
 }
 
+/// Defines `has`, which says whether a program is there. The shell of ESXi has no `command`.
+pub const HAS: &str = r#"has() { type "$1" >/dev/null 2>&1; }"#;
+
+/// Defines `logind`, which takes `call` or `get-property` and a name. The reply is a type, and then words as a shell reads them.
+pub const LOGIND: &str = "logind() { [ -d /run/systemd/system ] && \
+    busctl $1 org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager $2; }";
+
+/// A file of shell code without its comments and indentation, since it is sent with every request.
+pub fn trimmed(source: &str) -> String {
+    let lines = source.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Start-up files can export shell options, and a time limit for `read`. This keeps them from a `sh` and those that it starts.
+const USUAL_OPTIONS: &str =
+    r#"set +aefuvxC; tmout=$TMOUT; unset TMOUT; [ -z "$BASH_VERSION" ] || export -n SHELLOPTS BASHOPTS"#;
+
 /// A command that has `sh` run `script`, which is one line, whatever the login shell is.
 pub(crate) fn in_sh(script: &str) -> String {
-    format!("exec sh -c {}", quote(script))
+    format!("exec sh -c {}", quote(&format!("{USUAL_OPTIONS}; {script}")))
 }
 
 /// Like [`quote`], but a leading `~/` still means the home folder.

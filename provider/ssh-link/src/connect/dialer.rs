@@ -1,6 +1,6 @@
 //! One attempt to log in, hop by hop, within the limits that all waits in the process share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::Semaphore;
 
@@ -12,7 +12,7 @@ use super::{
     retry::{Pacer, PasswordBudget},
 };
 use crate::{
-    base::{Activity, ByName, Failure, Stage, Trace, digest, files},
+    base::{Activity, ByName, Failure, SharedLooks, Stage, Trace, digest, files},
     route::{Hop, KnownHostsCache, Pins, Route, StackKeys, Trust, credentials::KeyCache},
     session::Session,
     spec::Connection,
@@ -24,6 +24,8 @@ const KEY_EXCHANGES_AT_ONCE: usize = 64;
 /// Make one for the whole process.
 pub struct Dialer {
     pub stack_keys: StackKeys,
+    /// By host.
+    pub(crate) cloud_init_looks: ByName<String, Mutex<SharedLooks>>,
     network: Arc<dyn Network>,
     keys: Arc<KeyCache>,
     known_hosts: KnownHostsCache,
@@ -52,6 +54,7 @@ impl Dialer {
     pub(super) fn on(network: Arc<dyn Network>) -> Self {
         Self {
             stack_keys: StackKeys::default(),
+            cloud_init_looks: ByName::default(),
             network,
             keys: Arc::default(),
             known_hosts: KnownHostsCache::default(),

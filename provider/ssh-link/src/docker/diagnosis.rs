@@ -15,7 +15,8 @@ use crate::{
 const SURVEY: &str = "run=${XDG_RUNTIME_DIR:-/run/user/$(id -u)}; for socket in /var/run/docker.sock \"$run/docker.sock\" \
     \"$run/podman/podman.sock\" /run/podman/podman.sock ~/.docker/run/docker.sock ~/.docker/desktop/docker.sock \
     ~/.colima/default/docker.sock; do [ -S \"$socket\" ] && [ -w \"$socket\" ] && echo \"$socket\"; done; \
-    command -v docker >/dev/null || { command -v podman >/dev/null && echo podman; }";
+    type docker >/dev/null 2>&1 || { type podman >/dev/null 2>&1 && echo podman; }";
+const NOT_DOCKER: &str = "something other than Docker answered";
 const MAX_SOCKETS_TRIED: usize = 7;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -58,12 +59,16 @@ impl Problem {
     }
 }
 
+pub(super) fn is_not_docker(failure: &Failure) -> bool {
+    failure.summary == Text::from(NOT_DOCKER)
+}
+
 /// How `stream` ended, once a request on it has met `error`. It fails if something other than Docker has answered.
 pub async fn end_after(error: &io::Error, session: &Session, stream: &mut Stream) -> Result<End, Failure> {
     if let Some(NotHttp(received)) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        return Err(Failure::new(Stage::Check, Cause::NotReady, "something other than Docker answered")
+        return Err(Failure::new(Stage::Check, Cause::NotReady, NOT_DOCKER)
             .quoting("stdout", &String::from_utf8_lossy(received))
-            .hint(hint!("make this user's shell start-up files print nothing when there is no terminal"))
+            .hint(hint!("make sure that `docker system dial-stdio` is what runs for this user, and that no wrapper or forced command prints before it"))
             .at(&session.place));
     }
     let ending = async {

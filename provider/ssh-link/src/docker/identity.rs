@@ -3,7 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::ask_all;
+use super::{Api, ask_all};
 use crate::{
     base::digest,
     session::{Request, Session},
@@ -42,13 +42,14 @@ struct Container {
 }
 
 impl NewestContainers {
-    pub(crate) async fn find(session: &Session, way: &Request) -> Option<Self> {
-        let listed = ask_all(session, way, &["GET /containers/json?all=1".into()]).await?;
+    pub(crate) async fn find(session: &Session, way: &Request, api: &Api) -> Option<Self> {
+        let listed = ask_all(session, way, api, &["GET /containers/json?all=1".into()]).await?;
         let containers: Vec<Container> = listed.first()?.json()?;
         let any = containers.iter().map(|container| container.created).max()?;
         // A daemon keeps its events only in memory.
         let filter = utf8_percent_encode(r#"{"event":["create"]}"#, NON_ALPHANUMERIC);
-        let events = ask_all(session, way, &[format!("GET /events?since=1&until={}&filters={filter}", any + 1)]).await;
+        let events =
+            ask_all(session, way, api, &[format!("GET /events?since=1&until={}&filters={filter}", any + 1)]).await;
         let events = events.and_then(|mut replies| replies.pop()).map(|reply| reply.body).unwrap_or_default();
         let events = String::from_utf8_lossy(&events);
         let inherited = containers.iter().filter(|container| !events.contains(&container.id));

@@ -1,18 +1,28 @@
 //! The client of a Docker daemon: finding the one on a host, asking it, and saying why it gave no answer.
 
+mod api;
 mod diagnosis;
 pub(crate) mod http;
 mod identity;
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use tokio::time::timeout;
 
 pub(crate) use self::diagnosis::end_after;
 use self::http::{Http, Reply};
-pub use self::identity::{Identity, NewestContainers};
+pub use self::{
+    api::Api,
+    identity::{Identity, NewestContainers},
+};
 use crate::{
-    base::{Cause, Failure, Hint, Stage, hint, shell, text},
+    base::{Cause, Deadline, Failure, Hint, Stage, hint, shell, text},
     session::{End, Request, Session, Stream},
     spec::{DockerTarget, Listen, filled},
 };
@@ -30,6 +40,8 @@ pub struct Daemon {
     pub listen: Listen,
     /// False for `until.docker`, which has no such settings as the two above.
     is_configurable: bool,
+    /// A ping has found that the user's start-up files print something before dial-stdio runs.
+    follows_noise: Arc<AtomicBool>,
 }
 
 impl Daemon {
@@ -48,6 +60,7 @@ impl Daemon {
             socket_path,
             listen: target.listen.unwrap_or_default(),
             is_configurable: true,
+            follows_noise: Arc::default(),
         })
     }
 
@@ -68,21 +81,34 @@ impl Daemon {
                 Err(failure) => refusal = Some(failure),
             }
         }
-        let relay = Request::Relay(self.dial_stdio_command());
+        let (command, follows_noise) = (self.dial_stdio_command(), self.follows_noise.load(Ordering::Relaxed));
+        let relay = if follows_noise { Request::relay_after_noise(&command) } else { Request::Relay(command) };
         Ok((open(relay.clone()).await?, relay, refusal))
     }
 
     /// Returns the daemon's API version, and the way by which it answered.
     pub async fn ping(&self, session: &Session) -> Result<(String, Request), Failure> {
-        match self.ping_as_set(session).await {
+        let pinged = match self.ping_as_set(session).await {
+            Err(failure) if diagnosis::is_not_docker(&failure) => self.ping_after_noise(session, failure).await,
+            pinged => pinged,
+        };
+        match pinged {
             Err(failure) if failure.stage == Stage::Check => Err(self.with_another_daemon(session, failure).await),
             answered => answered,
         }
     }
 
+    /// This way comes second, since a key's forced command may allow only the very words that Docker's own client sends.
+    async fn ping_after_noise(&self, session: &Session, first: Failure) -> Result<(String, Request), Failure> {
+        if !session.runs_commands().await || self.follows_noise.swap(true, Ordering::Relaxed) {
+            return Err(first);
+        }
+        self.ping_as_set(session).await
+    }
+
     async fn ping_as_set(&self, session: &Session) -> Result<(String, Request), Failure> {
-        let (stream, request, refusal) = self.open(|request| async move { session.open(&request).await }).await?;
-        let reply = self.get(session, stream, "/_ping").await.map_err(|mut failure| {
+        let (mut stream, request, refusal) = self.open(|request| async move { session.open(&request).await }).await?;
+        let reply = self.get(session, &mut stream, "/_ping").await.map_err(|mut failure| {
             failure.evidence.extend(refusal.map(|refusal| text!("before that: {}", &refusal.summary)));
             failure
         })?;
@@ -90,8 +116,8 @@ impl Daemon {
     }
 
     /// `None` if the daemon will not say, as behind a proxy that allows only some requests.
-    pub async fn identity(&self, session: &Session, way: &Request) -> Option<Identity> {
-        let reply = self.get(session, session.open(way).await.ok()?, "/info").await.ok()?;
+    pub async fn identity(&self, session: &Session, way: &Request, api: &Api) -> Option<Identity> {
+        let reply = self.get(session, &mut session.open(way).await.ok()?, &api.versioned("/info")).await.ok()?;
         serde_json::from_slice(&reply.body).ok()
     }
 
@@ -100,26 +126,27 @@ impl Daemon {
     pub async fn find_direct_path(
         &self,
         session: &Session,
+        api: &Api,
         wanted: impl Future<Output = Option<Identity>>,
     ) -> Option<Request> {
         if self.command.is_some() || self.socket_path.is_some() {
             return None;
         }
         let usual = Request::Socket(USUAL_SOCKET.into());
-        let (wanted, at_usual) = tokio::join!(wanted, self.identity(session, &usual));
+        let (wanted, at_usual) = tokio::join!(wanted, self.identity(session, &usual, api));
         let wanted = wanted?;
         if at_usual.is_some_and(|found| found.is_same_as(&wanted)) {
             return Some(usual);
         }
         let ask = session.run("docker context inspect --format '{{.Endpoints.docker.Host}}'");
         let (endpoint, _) = timeout(REPLY_PATIENCE, ask).await.ok()?.ok()?;
-        let other =
-            Request::Socket(endpoint.trim().strip_prefix("unix://").filter(|path| *path != USUAL_SOCKET)?.into());
-        self.identity(session, &other).await?.is_same_as(&wanted).then_some(other)
+        let path = endpoint.lines().last()?.strip_prefix("unix://");
+        let other = Request::Socket(path.filter(|path| *path != USUAL_SOCKET)?.into());
+        self.identity(session, &other, api).await?.is_same_as(&wanted).then_some(other)
     }
 
-    async fn get(&self, session: &Session, mut stream: Stream, path: &str) -> Result<Reply, Failure> {
-        match timeout(REPLY_PATIENCE, Http::on(&mut stream).ask_last(&format!("GET {path}"))).await {
+    pub(crate) async fn get(&self, session: &Session, stream: &mut Stream, path: &str) -> Result<Reply, Failure> {
+        match timeout(REPLY_PATIENCE, Http::on(stream).ask_last(&format!("GET {path}"))).await {
             Ok(Ok(reply)) if reply.is_ok() => Ok(reply),
             Ok(Ok(Reply { status, body, .. })) => {
                 let failure = Failure::new(
@@ -129,16 +156,16 @@ impl Daemon {
                 );
                 Err(failure.quoting("reply", &String::from_utf8_lossy(&body)).hint(read_the_log()).at(&session.place))
             }
-            Ok(Err(error)) => Err(match end_after(&error, session, &mut stream).await {
+            Ok(Err(error)) => Err(match end_after(&error, session, stream).await {
                 Ok(end) => self.explain(session, &end),
                 Err(not_docker) => not_docker,
             }),
-            Err(_) => Err(Self::too_slow(session)),
+            Err(_) => Err(Self::too_slow(session, Deadline::after(REPLY_PATIENCE))),
         }
     }
 
-    pub fn too_slow(session: &Session) -> Failure {
-        Failure::new(Stage::Check, Cause::NotReady, "Docker did not answer within 20 s")
+    pub fn too_slow(session: &Session, deadline: Deadline) -> Failure {
+        Failure::new(Stage::Check, Cause::NotReady, text!("Docker did not answer within {}", deadline.describe()))
             .hint(read_the_log())
             .at(&session.place)
     }
@@ -150,7 +177,8 @@ impl Daemon {
 }
 
 /// For questions that we can do without. They take one round trip together.
-pub(crate) async fn ask_all(session: &Session, way: &Request, requests: &[String]) -> Option<Vec<Reply>> {
+pub(crate) async fn ask_all(session: &Session, way: &Request, api: &Api, requests: &[String]) -> Option<Vec<Reply>> {
+    let requests: &Vec<_> = &requests.iter().map(|request| api.versioned(request)).collect();
     let mut stream = session.open(way).await.ok()?;
     timeout(REPLY_PATIENCE, Http::on(&mut stream).ask_all(requests, |reply| reply)).await.ok()?.ok()
 }

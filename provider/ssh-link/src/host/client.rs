@@ -13,13 +13,13 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     ConnectFailure,
-    destination::{Destination, HostLogins, Shared, left},
+    destination::{Destination, HostLogins, Shared},
     journal::{Holder, Receipts, Unconfirmed},
     login::{Login, Silent},
-    shell::{Shell, SudoRefusal},
+    shell::Shell,
 };
 use crate::{
-    base::{Cause, Failure, Reporter, Stage, Text, Trace, cleanup, digest, hint, lock, text},
+    base::{Cause, Deadline, Failure, Reporter, Stage, Text, Trace, cleanup, hint, lock, text},
     pool::Lease,
     route::Pins,
     session::{Request, Session},
@@ -35,6 +35,8 @@ pub struct HostClient {
     shared: Arc<Shared>,
     login: Mutex<Arc<Login>>,
     started: Instant,
+    /// Of the wait for the host, and for what the work needs there first.
+    deadline: Deadline,
     /// Holds back other resources' reboots.
     reboot_lock: Mutex<Option<OwnedRwLockReadGuard<()>>>,
     shells: TaskTracker,
@@ -56,9 +58,10 @@ impl HostClient {
         }
         let connecting = async {
             loop {
-                let login = destination.ready(&shared, destination.timeout()).await?;
+                let deadline = Deadline::after(destination.timeout());
+                let login = destination.ready(&shared, deadline).await?;
                 if let Ok(reboot_lock) = shared.reboot_lock.clone().try_read_owned() {
-                    return Ok::<_, ConnectFailure>((login, reboot_lock));
+                    return Ok::<_, ConnectFailure>((login, reboot_lock, deadline));
                 }
                 // Another resource reboots the host, after which it has to become ready again.
                 tokio::select! {
@@ -68,14 +71,26 @@ impl HostClient {
             }
         };
         let connected = destination.cancelled.run_until_cancelled(Box::pin(connecting)).await;
-        let (login, reboot_lock) =
+        let (login, reboot_lock, deadline) =
             connected.ok_or_else(|| Failure::new(Stage::Session, Cause::Fatal, "the wait for SSH was cancelled"))??;
         // Any later login must reach the same machine.
         destination.pins = login.pins.clone();
         let (login, reboot_lock) = (Mutex::new(login), Mutex::new(Some(reboot_lock)));
         let (shells, stop, receipt) = Default::default();
         let (receipts, warnings) = (logins.receipts.clone(), destination.reporter.clone());
-        Ok(Self { destination, shared, login, started, reboot_lock, shells, stop, receipts, receipt, warnings })
+        Ok(Self {
+            destination,
+            shared,
+            login,
+            started,
+            deadline,
+            reboot_lock,
+            shells,
+            stop,
+            receipts,
+            receipt,
+            warnings,
+        })
     }
 
     /// For work that outlasts the resource's request. Nothing interrupts it, and it holds back no reboot.
@@ -87,6 +102,7 @@ impl HostClient {
             shared: self.shared.clone(),
             login: Mutex::new(lock(&self.login).clone()),
             started: Instant::now(),
+            deadline: Deadline::after(self.timeout()),
             receipts: self.receipts(),
             warnings: self.warnings.clone(),
             reboot_lock,
@@ -158,12 +174,7 @@ impl HostClient {
     }
 
     pub async fn has_a_refused_password(&self) -> bool {
-        self.shared
-            .sudo_verdicts
-            .lock()
-            .await
-            .get(&digest(self.destination.sudo.password()))
-            .is_some_and(Option::is_some)
+        self.destination.has_a_refused_password(&self.shared).await
     }
 
     pub(crate) fn session(&self) -> Arc<Session> {
@@ -182,9 +193,8 @@ impl HostClient {
         self.destination.timeout()
     }
 
-    /// Of the time for waiting.
-    pub(crate) fn time_left(&self) -> Duration {
-        left(self.timeout(), self.started)
+    pub(crate) fn deadline(&self) -> Deadline {
+        self.deadline
     }
 
     /// Runs `work` unless it is interrupted. Then it waits until the host has stopped what `work` had started.
@@ -219,14 +229,14 @@ impl HostClient {
 
     /// A shell that is ready for a script, as root if `sudo` is set. `None` means that the host has no POSIX `sh`.
     pub(crate) async fn shell(&self) -> Result<Option<Shell>, Failure> {
-        self.shell_within(self.timeout()).await
+        self.shell_within(Deadline::after(self.timeout())).await
     }
 
-    pub(crate) async fn shell_within(&self, limit: Duration) -> Result<Option<Shell>, Failure> {
+    pub(crate) async fn shell_within(&self, deadline: Deadline) -> Result<Option<Shell>, Failure> {
         let mut losses = 0;
         loop {
-            let login = self.login_within(limit).await?;
-            match self.shell_on(&login).await {
+            let login = self.login_within(deadline).await?;
+            match Box::pin(self.destination.shell_on(&login, &self.shared, deadline)).await {
                 Ok(mut shell) => {
                     if let Some(shell) = &mut shell {
                         (shell.closing, shell.stop) = (Some(self.shells.token()), self.stop.clone());
@@ -244,13 +254,13 @@ impl HostClient {
 
     /// A stream as the user who has logged in.
     pub(crate) async fn open(&self, request: &Request) -> Result<Lease, Failure> {
-        self.login_within(self.timeout()).await?.open(request).await
+        self.login_within(Deadline::after(self.timeout())).await?.open(request).await
     }
 
-    async fn login_within(&self, limit: Duration) -> Result<Arc<Login>, Failure> {
+    async fn login_within(&self, deadline: Deadline) -> Result<Arc<Login>, Failure> {
         let mut login = lock(&self.login).clone();
         if !login.session.is_usable() {
-            login = self.destination.log_in(&self.shared, limit).await.map_err(|failed| failed.failure)?;
+            login = self.destination.log_in(&self.shared, deadline).await.map_err(|failed| failed.failure)?;
             lock(&self.login).clone_from(&login);
         }
         Ok(login)
@@ -277,17 +287,17 @@ impl HostClient {
         lock(&self.login).retire();
     }
 
-    pub(crate) async fn wait_until_ready(&self, limit: Duration) -> Result<(), Failure> {
-        self.destination.ready(&self.shared, limit).await.map(drop).map_err(|failed| failed.failure)
+    pub(crate) async fn wait_until_ready(&self, deadline: Deadline) -> Result<(), Failure> {
+        self.destination.ready(&self.shared, deadline).await.map(drop).map_err(|failed| failed.failure)
     }
 
     /// Repeats `check` as any wait would, with a new login now and then. Later work uses the login on which it passed.
-    pub(crate) async fn wait_until(&self, check: &dyn Check, limit: Duration) -> Result<(), Failure> {
+    pub(crate) async fn wait_until(&self, check: &dyn Check, deadline: Deadline) -> Result<(), Failure> {
         let check = OnEachLogin { host: self, check, session: Mutex::new(self.session()) };
         let wait = Wait {
             shared_login: Some(&self.shared.dialing),
             last_check: LastCheck(Some(&check)),
-            ..self.destination.wait(limit)
+            ..self.destination.wait(deadline)
         };
         wait.session_starting_on(Some(self.session()), &Progress::default()).await.map(drop)
     }
@@ -297,47 +307,8 @@ impl HostClient {
         if self.destination.waiting.until.as_ref().is_some_and(|until| until.cloud_init.is_some()) {
             return Ok(());
         }
-        let passing = self.destination.passing(Checks::cloud_init_not_running(), &self.shared, self.time_left());
+        let passing = self.destination.passing(Checks::cloud_init_not_running(), &self.shared, self.deadline);
         passing.await.map(drop).map_err(|failed| failed.failure)
-    }
-
-    async fn shell_on(&self, login: &Login) -> Result<Option<Shell>, Failure> {
-        if self.uses_sudo()
-            && let Some(shell) = login.idle_shell(Some(&digest(self.destination.sudo.password()))).await
-        {
-            return Ok(Some(shell));
-        }
-        let shell = match login.idle_shell(None).await {
-            Some(shell) => Some(shell),
-            None => login.new_shell().await?,
-        };
-        match shell {
-            Some(shell) if self.uses_sudo() && shell.account.uid != 0 => self.elevate(shell).await.map(Some),
-            shell => Ok(shell),
-        }
-    }
-
-    /// One resource at a time tries a password that sudo has not judged yet, so a wrong one is sent only once.
-    async fn elevate(&self, shell: Shell) -> Result<Shell, Failure> {
-        let (password, verdicts) = (self.destination.sudo.password(), self.shared.sudo_verdicts.lock().await);
-        let name = digest(password);
-        let mut verdicts = match verdicts.get(&name).cloned() {
-            Some(Some(failure)) => return Err(failure),
-            None if password.is_some() => Some(verdicts),
-            _ => {
-                drop(verdicts);
-                None
-            }
-        };
-        let (elevated, verdict) = match shell.elevate(password).await {
-            Ok(shell) => (Ok(shell), None),
-            Err(SudoRefusal { failure, has_seen_the_password: true }) => (Err(failure.clone()), Some(failure)),
-            Err(SudoRefusal { failure, .. }) => return Err(failure),
-        };
-        if let Some(verdicts) = &mut verdicts {
-            verdicts.insert(name, verdict);
-        }
-        elevated
     }
 }
 
@@ -353,7 +324,8 @@ impl Check for OnEachLogin<'_> {
     async fn run(&self, session: &Arc<Session>, trace: &Trace) -> Result<(), Failure> {
         let (host, before) = (self.host, std::mem::replace(&mut *lock(&self.session), session.clone()));
         if !Arc::ptr_eq(&before, session) {
-            *lock(&host.login) = host.destination.check_account(&host.shared, session.clone(), Duration::ZERO).await?;
+            let one_attempt = Deadline::after(Duration::ZERO);
+            *lock(&host.login) = host.destination.check_account(&host.shared, session.clone(), one_attempt).await?;
         }
         self.check.run(session, trace).await
     }

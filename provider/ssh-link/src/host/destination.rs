@@ -11,12 +11,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     ConnectFailure, Presence,
+    elevation::RootChecks,
     journal::{Receipts, Unconfirmed},
     login::Login,
     presence::GONE_AFTER,
 };
 use crate::{
-    base::{ByName, Cause, Failure, Reporter, STALLED_AFTER, Stage, digest, hint, lock, sleep_until_some, text},
+    base::{
+        ByName, Cause, Deadline, Failure, Reporter, STALLED_AFTER, Stage, digest, hint, lock, sleep_until_some, text,
+    },
     connect::{Dialer, Purpose, SharedLogin},
     route::Pins,
     session::Session,
@@ -102,25 +105,27 @@ impl Destination {
     }
 
     /// Logs in, and waits until the checks pass.
-    pub(super) async fn ready(&self, shared: &Shared, limit: Duration) -> Result<Arc<Login>, ConnectFailure> {
+    pub(super) async fn ready(&self, shared: &Arc<Shared>, deadline: Deadline) -> Result<Arc<Login>, ConnectFailure> {
         let checks = Checks::new(self.waiting.until.as_ref().filter(|_| self.patience == Patience::Full), None);
-        self.passing(checks, shared, limit).await
+        self.passing(checks, shared, deadline).await
     }
 
     pub(super) async fn passing(
         &self,
-        checks: Checks,
-        shared: &Shared,
-        limit: Duration,
+        mut checks: Checks,
+        shared: &Arc<Shared>,
+        deadline: Deadline,
     ) -> Result<Arc<Login>, ConnectFailure> {
-        let started = Instant::now();
-        let login = self.log_in(shared, limit).await?;
+        let login = self.log_in(shared, deadline).await?;
         if checks.is_empty() {
             return Ok(login);
         }
         // The checks need a place of the server's `MaxSessions`.
         login.close_idle_shells();
-        let wait = Wait { pins: login.pins.clone(), checks, ..self.wait(left(limit, started)) };
+        if self.sudo.is_on() && login.session.peer.user != "root" {
+            checks.root = Some(Arc::new(RootChecks::new(self, shared, deadline)));
+        }
+        let wait = Wait { pins: login.pins.clone(), checks, ..self.wait(deadline) };
         let (session, _) = wait.session_starting_on(Some(login.session.clone()), &Progress::default()).await?;
         if Arc::ptr_eq(&session, &login.session) {
             return Ok(login);
@@ -129,20 +134,20 @@ impl Destination {
         // since nobody has noted what that one started with.
         login.retire();
         drop(session);
-        self.log_in(shared, left(limit, started)).await
+        self.log_in(shared, deadline).await
     }
 
-    pub(super) async fn log_in(&self, shared: &Shared, limit: Duration) -> Result<Arc<Login>, ConnectFailure> {
+    pub(super) async fn log_in(&self, shared: &Shared, deadline: Deadline) -> Result<Arc<Login>, ConnectFailure> {
         let newest = lock(&shared.newest).clone();
         if let Some(login) = newest.filter(|login| {
             login.is_checked.get().is_some() && login.session.is_usable() && self.pins.admits(&login.pins)
         }) {
             return Ok(login);
         }
-        let (started, progress) = (Instant::now(), &Progress::default());
+        let progress = &Progress::default();
         let was_gone = *lock(&shared.found_gone_by) == Some(self.patience);
-        let timeout = if was_gone { Duration::ZERO } else { limit };
-        let wait = &Wait { shared_login: Some(&shared.dialing), ..self.wait(timeout) };
+        let timeout = if was_gone { Duration::ZERO } else { deadline.left() };
+        let wait = &Wait { shared_login: Some(&shared.dialing), timeout, ..self.wait(deadline) };
         let waited = if self.patience == Patience::Full {
             wait.session(progress).await.map_err(ConnectFailure::from)
         } else {
@@ -153,7 +158,7 @@ impl Destination {
         };
         shared.presence.note(progress);
         *lock(&shared.found_gone_by) = waited.as_ref().is_err_and(|failed| failed.seems_gone).then_some(self.patience);
-        Ok(self.check_account(shared, waited?.0, left(limit, started)).await?)
+        Ok(self.check_account(shared, waited?.0, deadline).await?)
     }
 
     /// A shell that starts proves that the account can be used, and saves the round trips of asking.
@@ -161,11 +166,11 @@ impl Destination {
         &self,
         shared: &Shared,
         session: Arc<Session>,
-        limit: Duration,
+        deadline: Deadline,
     ) -> Result<Arc<Login>, Failure> {
         let mut login = self.login_on(shared, session);
-        if !login.starts_a_shell().await.inspect_err(|_| login.retire())? {
-            let wait = Wait { purpose: Purpose::Wait, shared_login: Some(&shared.dialing), ..self.wait(limit) };
+        if !login.starts_a_shell(deadline).await.inspect_err(|_| login.retire())? {
+            let wait = Wait { purpose: Purpose::Wait, shared_login: Some(&shared.dialing), ..self.wait(deadline) };
             let open = Some(login.session.clone()).filter(|session| session.is_usable());
             login = self.login_on(shared, wait.session_starting_on(open, &Progress::default()).await?.0);
         }
@@ -180,13 +185,9 @@ impl Destination {
         newest.get_or_insert_with(|| Login::new(session, self)).clone()
     }
 
-    pub(super) fn wait(&self, timeout: Duration) -> Wait<'_> {
+    pub(super) fn wait(&self, deadline: Deadline) -> Wait<'_> {
         let wait = Wait::new(&self.dialer, self.connection.clone(), Purpose::Work, &*self.reporter);
-        Wait { pins: self.pins.clone(), timeout, poll: self.waiting.poll(), ..wait }
+        let (timeout, spent) = (deadline.left(), deadline.spent());
+        Wait { pins: self.pins.clone(), timeout, spent, poll: self.waiting.poll(), ..wait }
     }
-}
-
-/// Zero, once the time is up, gives a wait one attempt.
-pub fn left(limit: Duration, since: Instant) -> Duration {
-    limit.saturating_sub(since.elapsed())
 }

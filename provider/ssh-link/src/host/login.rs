@@ -9,10 +9,10 @@ use tokio::sync::OnceCell;
 
 use super::{
     Destination,
-    shell::{Launched, Shell, await_greeting, launch_request},
+    shell::{Launched, Shell, await_greeting, launch_request, not_started},
 };
 use crate::{
-    base::{Cause, Failure, Reporter, Stage, Text, lock},
+    base::{Cause, Deadline, Failure, Reporter, Stage, Text, lock},
     pool::{Connector, Lease, Need, Pool, Refusal},
     route::Pins,
     session::{Request, Session},
@@ -42,22 +42,25 @@ pub struct Login {
 impl Login {
     pub fn new(session: Arc<Session>, destination: &Destination) -> Arc<Self> {
         let (pins, reporter, waiting) = (Pins::of(&session), Arc::new(Silent), Waiting::default());
+        let patience = destination.timeout().min(FURTHER_LOGIN_LIMIT);
         let destination = Destination { pins: pins.clone(), reporter, waiting, ..destination.clone() };
         let logins = FurtherLogins { first: session.clone(), destination };
-        let pool = Pool::new(Arc::new(logins), FURTHER_LOGIN_LIMIT);
+        let pool = Pool::new(Arc::new(logins), patience);
         let (idle, starts_a_shell, is_checked, first_settings) = Default::default();
         Arc::new(Self { session, pins, pool, idle, starts_a_shell, is_checked, first_settings })
     }
 
     /// The first caller finds out, and leaves the shell for the work that follows.
-    pub async fn starts_a_shell(&self) -> Result<bool, Failure> {
+    pub async fn starts_a_shell(&self, deadline: Deadline) -> Result<bool, Failure> {
         let starting = || async {
-            match self.new_shell().await {
+            match self.new_shell(deadline).await {
                 Err(failure) if failure.cause == Cause::Fatal => Err(failure),
                 started => Ok(started.ok().flatten().map(|shell| self.keep(shell)).is_some()),
             }
         };
-        self.starts_a_shell.get_or_try_init(starting).await.copied()
+        // Whoever is finding out may have more time than this caller.
+        let found = deadline.run(self.starts_a_shell.get_or_try_init(starting)).await;
+        found.ok_or_else(|| not_started(&self.session, deadline))?.copied()
     }
 
     /// Later work gets a new login. What is running goes on.
@@ -108,11 +111,11 @@ impl Login {
     }
 
     /// `Ok(None)` means that the account does not start a POSIX `sh`. A failure that is not fatal calls for a new login.
-    pub async fn new_shell(&self) -> Result<Option<Shell>, Failure> {
+    pub async fn new_shell(&self, deadline: Deadline) -> Result<Option<Shell>, Failure> {
         for _ in 0..LAUNCH_TRIES {
             let (request, mark) = launch_request(&self.session.peer.user);
             match self.pool.open(&request).await {
-                Ok(lease) => match await_greeting(lease, mark).await? {
+                Ok(lease) => match await_greeting(lease, mark, deadline).await? {
                     Launched::Shell(shell) => return self.unless_outdated(*shell).map(Some),
                     Launched::NoSh => break,
                     Launched::ClosedAtOnce => {}
@@ -143,7 +146,7 @@ struct FurtherLogins {
 impl Connector for FurtherLogins {
     async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
         if need == Need::Another {
-            Ok(self.destination.wait(patience).session(&Progress::default()).await?.0)
+            Ok(self.destination.wait(Deadline::after(patience)).session(&Progress::default()).await?.0)
         } else if self.first.is_usable() {
             Ok(self.first.clone())
         } else {

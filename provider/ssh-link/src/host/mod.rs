@@ -5,6 +5,7 @@
 
 mod client;
 mod destination;
+mod elevation;
 mod identity;
 pub mod journal;
 mod login;
@@ -20,4 +21,4 @@ pub use self::{
     identity::HostId,
     presence::ConnectFailure,
 };
-pub(crate) use self::{client::needs_sh, destination::left, presence::Presence};
+pub(crate) use self::{client::needs_sh, presence::Presence};

@@ -43,6 +43,13 @@ impl Session {
         self.account_fault(PATIENCE, &Trace::default()).await.unwrap_or(failure)
     }
 
+    /// Whether a command of our choice runs, and not a notice or a forced command in its place.
+    pub async fn runs_commands(&self) -> bool {
+        let Ok(stream) = self.open(&Request::Relay(format!("echo {MARK}"))).await else { return false };
+        let (stdout, end) = read_answer(stream, NOTICE_PATIENCE).await;
+        end.succeeded() && stdout.trim_end().ends_with(MARK)
+    }
+
     async fn account_fault(&self, patience: Duration, trace: &Trace) -> Option<Failure> {
         let ask = async {
             SERVERS.iter().find(|name| self.peer.server_version.contains(*name))?;

@@ -5,6 +5,7 @@ mod commands;
 mod explain;
 #[cfg(test)]
 pub(crate) mod fake;
+mod noise;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -146,6 +147,8 @@ impl Session {
         if let Some(command) = &mut command {
             command.opened(opened.as_ref().ok());
         }
-        opened.map(|stream| Stream { command, ..stream })
+        let mut stream = Stream { command, ..opened? };
+        noise::skip(request, &mut stream).await;
+        Ok(stream)
     }
 }

@@ -14,8 +14,9 @@ use super::{
 };
 use crate::{
     base::{Cause, Failure, Stage, Trace, hint, lock, text, value},
-    docker::{Daemon, Identity, NewestContainers},
-    session::{Request, Session},
+    connect::Dialer,
+    docker::{Api, Daemon, Identity, NewestContainers},
+    session::{End, Request, Session},
     spec::Until,
 };
 
@@ -25,13 +26,25 @@ pub(crate) trait Check: Sync {
     async fn run(&self, session: &Arc<Session>, trace: &Trace) -> Result<(), Failure>;
 }
 
+/// Makes the checks as root, for a resource that has `sudo` set.
+#[async_trait::async_trait]
+pub(crate) trait Root: Send + Sync {
+    /// As [`Session::run`].
+    async fn run(&self, session: &Arc<Session>, command: &str) -> Result<(String, End), Failure>;
+
+    async fn ping(&self, session: &Arc<Session>, daemon: &Daemon) -> Result<(), Failure>;
+}
+
 /// Runs after the others. Only this crate can set one.
 #[derive(Default)]
 pub struct LastCheck<'a>(pub(crate) Option<&'a dyn Check>);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Checks {
+    pub(crate) root: Option<Arc<dyn Root>>,
     cloud_init: Option<Wanted>,
+    /// The last of the shared looks at cloud-init that this wait knows of.
+    seen_look: Arc<Mutex<Option<u64>>>,
     docker: Option<Daemon>,
     /// Docker is also asked which daemon it is.
     identifies_daemon: bool,
@@ -78,8 +91,7 @@ impl Checks {
             command: until.command,
             plain_target,
             forwards: target.map(|target| target.forwards.clone()).unwrap_or_default(),
-            answered: Arc::default(),
-            quotes_stdout: false,
+            ..Self::default()
         }
     }
 
@@ -104,35 +116,47 @@ impl Checks {
 
     pub(super) async fn run(
         &self,
+        dialer: &Dialer,
         session: &Arc<Session>,
         trace: &Trace,
         last: Option<&dyn Check>,
     ) -> Result<Findings, Failure> {
-        let mut findings = Findings::default();
+        let (mut findings, peer) = (Findings::default(), &session.peer);
         if let Some(wanted) = self.cloud_init {
-            trace.enter_check(&session.place, 1, "`cloud-init status`");
-            cloud_init::check(session, wanted, trace).await?;
+            trace.enter_check(&session.place, cloud_init::POSITION, "`cloud-init status`");
+            let looks = dialer.cloud_init_looks.get(format!("{}:{} {}", peer.host, peer.port, peer.host_key()));
+            let shared = lock(&looks).take_turn(&mut lock(&self.seen_look));
+            shared.map_or(Ok(()), Err)?;
+            cloud_init::check(session, self.root.as_deref(), wanted, &looks, trace).await?;
         }
-        if let Some(daemon) = &self.docker {
+        if let Some((daemon, root)) = self.docker.as_ref().zip(self.root.as_ref()) {
+            trace.enter_check(&session.place, 2, "the ping to Docker");
+            root.ping(session, daemon).await?;
+        } else if let Some(daemon) = &self.docker {
             trace.enter_check(&session.place, 2, "the ping to Docker");
             let (api_version, request) = daemon.ping(session).await?;
+            let api = Api::of(&api_version);
             if self.identifies_daemon {
-                findings.daemon = daemon.identity(session, &request).await;
+                findings.daemon = daemon.identity(session, &request, &api).await;
             }
             if let Some(found) = findings.daemon.as_mut().filter(|found| !found.has_no_containers()) {
-                found.newest = NewestContainers::find(session, &request).await.unwrap_or_default();
+                found.newest = NewestContainers::find(session, &request, &api).await.unwrap_or_default();
             }
             (findings.docker_api_version, findings.docker_request) = (Some(api_version), Some(request));
         }
         if let Some(command) = &self.command {
             trace.enter_check(&session.place, 3, "`until.command`");
-            let (stdout, end) = session.run(command).await?;
+            let (stdout, end) = match &self.root {
+                Some(root) => root.run(session, command).await?,
+                None => session.run(command).await?,
+            };
             if !end.succeeded() {
                 return Err(Failure::new(Stage::Check, Cause::NotReady, text!("`until.command` {}", end.describe()))
                     .quoting("stderr", &end.stderr)
                     .quoting("stdout", if self.quotes_stdout { &stdout } else { "" })
                     .hint(hint!(
-                        "run the command on the host as this user; if it only needs longer, raise `timeoutSeconds`"
+                        "run the command on the host as {}; if it only needs longer, raise `timeoutSeconds`",
+                        if self.root.is_some() { "root" } else { "this user" }
                     )));
             }
             findings.stdout = Some(stdout);

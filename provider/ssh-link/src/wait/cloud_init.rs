@@ -3,13 +3,19 @@
 //! `cloud-init status` alone is not enough. It says `error` from the first failed module on, while the rest still run,
 //! and on some images it crashes for every user but root. So we also look at the files from which it works out its answer.
 
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value as Json;
+
+use super::Root;
 use crate::{
-    base::{Cause, Failure, Stage, Text, Trace, hint, shell, text},
+    base::{Cause, Failure, SharedLooks, Stage, Text, Trace, hint, lock, shell, text},
     session::{End, Session},
 };
 
-const SCRIPT: &str = "cloud-init status --long; status=$?; echo; printf \"pulumi-ssh files: \"; \
-    { cd /run/cloud-init || cd /var/run/cloud-init; } 2>/dev/null && echo * && cat result.json 2>/dev/null; exit $status";
+/// Among the checks.
+pub const POSITION: u8 = 1;
+const SCRIPT: &str = include_str!("cloud_init.sh");
 const FILES_MARK: &str = "pulumi-ssh files: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +29,8 @@ pub enum Wanted {
 enum State {
     NotStarted,
     Running,
+    /// It has finished, and the host is about to reboot or power off.
+    GoingDown,
     /// Or turned off.
     Done,
     Failed,
@@ -33,19 +41,37 @@ enum State {
 struct Answer<'a> {
     /// What `cloud-init status` printed.
     report: &'a str,
-    /// The names in its folder under /run. `None` if the host has no `sh` to run our script.
+    /// The names in its folder under /run, and the script's own `going-down`. `None` if the host has no `sh` to run our script.
     files: Option<&'a str>,
-    /// The text of result.json, which it writes last of all.
+    /// The text of result.json, which it writes last of all, or until then of status.json.
     result: &'a str,
 }
 
-pub async fn check(session: &Session, wanted: Wanted, trace: &Trace) -> Result<(), Failure> {
-    let (mut stdout, mut end) = session.run(&shell::in_sh(SCRIPT)).await?;
+pub async fn check(
+    session: &Arc<Session>,
+    root: Option<&dyn Root>,
+    wanted: Wanted,
+    looks: &Mutex<SharedLooks>,
+    trace: &Trace,
+) -> Result<(), Failure> {
+    let script = shell::in_sh(&format!("{}; {}", shell::LOGIND, shell::trimmed(SCRIPT).replace('\n', "; ")));
+    let (mut stdout, mut end) = session.run(&script).await?;
     if !stdout.contains(FILES_MARK) {
         // A restricted shell, or a forced command with a list of what it allows, may still run this.
         (stdout, end) = session.run("cloud-init status").await?;
     }
-    let answer = Answer::parse(&stdout);
+    // Root comes second, since cloud-init may be what installs sudo.
+    if let Some(root) = root.filter(|_| Answer::parse(&stdout).state(&end) == State::Unknown) {
+        (stdout, end) = root.run(session, &script).await?;
+    }
+    let is_running = Answer::parse(&stdout).state(&end) == State::Running;
+    let verdict = judge(session, &stdout, &end, wanted, trace);
+    lock(looks).note(verdict.clone().err().filter(|_| is_running));
+    verdict
+}
+
+fn judge(session: &Session, stdout: &str, end: &End, wanted: Wanted, trace: &Trace) -> Result<(), Failure> {
+    let answer = Answer::parse(stdout);
     let failure = |cause, summary: Text| Failure::new(Stage::Check, cause, summary).quoting("stderr", &end.stderr);
     let read_the_log = hint!("read /var/log/cloud-init-output.log on the host, and correct what failed there");
     let unknown = |cause| {
@@ -56,10 +82,12 @@ pub async fn check(session: &Session, wanted: Wanted, trace: &Trace) -> Result<(
                  such as \"sudo -n cloud-init status --wait\""
             ))
     };
-    match (answer.state(&end), wanted) {
+    match (answer.state(end), wanted) {
         (State::Running, _) => Err(failure(Cause::NotReady, "cloud-init is still running".into())
-            .quoting("after an error", if answer.field("status") == Some("error") { answer.report } else { "" })
+            .quoting("after an error", &answer.errors_so_far())
             .hint(hint!("raise `timeoutSeconds`, or set `until.cloudInit` to false to go on without it"))),
+        (State::GoingDown, _) => Err(failure(Cause::NotReady, "the host is about to reboot or power off".into())
+            .hint(hint!("raise `timeoutSeconds`; if cloud-init's `power_state` powers the host off, take that out"))),
         _ if end.status.is_none() => {
             Err(failure(Cause::NotReady, text!("`cloud-init status` {}", end.describe())).hint(read_the_log))
         }
@@ -99,6 +127,13 @@ impl<'a> Answer<'a> {
         self.files.is_some_and(|files| files.split_whitespace().any(|file| file == name))
     }
 
+    fn errors_so_far(&self) -> String {
+        let status: Json = serde_json::from_str(self.result).unwrap_or_default();
+        let stages = status["v1"].as_object().into_iter().flat_map(|stages| stages.values());
+        let errors = stages.filter_map(|stage| stage["errors"].as_array()).flatten().filter_map(Json::as_str);
+        errors.collect::<Vec<_>>().join("\n")
+    }
+
     fn state(&self, end: &End) -> State {
         let status = self.field("status");
         // Newer versions ask systemd, and so know of a stage that died before it could write its result.
@@ -109,6 +144,7 @@ impl<'a> Answer<'a> {
             return State::Running;
         }
         match status {
+            _ if self.has_file("going-down") => State::GoingDown,
             Some("done" | "degraded done" | "disabled") => State::Done,
             Some("error" | "degraded error") => State::Failed,
             Some("not started" | "not run") => State::NotStarted,
@@ -122,7 +158,7 @@ impl<'a> Answer<'a> {
 
     fn state_in_files(&self) -> Option<State> {
         if self.has_file("result.json") {
-            let result: serde_json::Value = serde_json::from_str(self.result).ok()?;
+            let result: Json = serde_json::from_str(self.result).ok()?;
             return Some(if result["v1"]["errors"].as_array()?.is_empty() { State::Done } else { State::Failed });
         }
         self.has_file("disabled").then_some(State::Done).or(self.has_file("enabled").then_some(State::NotStarted))
@@ -145,6 +181,8 @@ mod tests {
             ("", "result.json status.json\n{\"v1\": {\"errors\": []}}", State::Done),
             ("", "result.json status.json\n{\"v1\": {\"errors\": [\"apt\"]}}", State::Failed),
             ("", "result.json status.json", State::Unknown),
+            ("", "status.json", State::Running),
+            ("", "result.json status.json going-down", State::GoingDown),
             ("", "enabled", State::NotStarted),
             ("", "*", State::Unknown),
         ] {

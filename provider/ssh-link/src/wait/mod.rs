@@ -18,7 +18,7 @@ use std::{
 
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-pub(crate) use self::checks::Check;
+pub(crate) use self::checks::{Check, Root};
 pub use self::{
     checks::{Checks, Findings, LastCheck},
     target::Target,
@@ -36,7 +36,7 @@ use crate::{
 };
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
-/// A new group membership needs a new login. At this pace a connection limiter stays calm.
+/// A new group membership needs a new login, though cloud-init's state does not. At this pace a connection limiter stays calm.
 const LOG_IN_AFRESH_AFTER: Duration = Duration::from_secs(8);
 const LOG_IN_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 /// How long a check or a sign-in may take when there is to be one attempt and so no deadline.
@@ -52,6 +52,8 @@ pub struct Wait<'a> {
     pub checks: Checks,
     /// Zero means one attempt. A preview tries for 10 s at most.
     pub timeout: Duration,
+    /// Of the user's time, by the steps before this wait. It counts in the message.
+    pub spent: Duration,
     pub poll: Option<Duration>,
     pub purpose: Purpose,
     pub reporter: &'a dyn Reporter,
@@ -83,8 +85,8 @@ impl<'a> Wait<'a> {
         purpose: Purpose,
         reporter: &'a dyn Reporter,
     ) -> Self {
-        let (pins, checks, timeout, poll, shared_login, last_check) = Default::default();
-        Self { dialer, connection, pins, checks, timeout, poll, purpose, reporter, shared_login, last_check }
+        let (pins, checks, timeout, spent, poll, shared_login, last_check) = Default::default();
+        Self { dialer, connection, pins, checks, timeout, spent, poll, purpose, reporter, shared_login, last_check }
     }
 
     pub async fn run(&self) -> WaitReport {
@@ -115,7 +117,8 @@ impl<'a> Wait<'a> {
             () = self.deadline(started, progress) => Err(progress.timed_out()),
             never = progress.show(started, self.reporter) => match never {},
         };
-        ended.map_err(|failure| progress.history().sum_up(failure, started.elapsed(), self.timeout))
+        let spent = if self.timeout.is_zero() { Duration::ZERO } else { self.spent };
+        ended.map_err(|failure| progress.history().sum_up(failure, spent + started.elapsed(), spent + self.timeout))
     }
 
     /// The same, but a host that has not come as far as a key exchange is given up after `limit`. One that is only slow,
@@ -249,7 +252,7 @@ impl<'a> Wait<'a> {
             session.check_account(&trace).await.inspect_err(|failure| progress.record(failure))?;
         }
         loop {
-            let failure = match self.checks.run(session, &trace, self.last_check.0).await {
+            let failure = match self.checks.run(self.dialer, session, &trace, self.last_check.0).await {
                 Ok(findings) => return Ok(findings),
                 Err(failure) => session.root_cause(failure.at(&session.place)).await,
             };
@@ -259,7 +262,7 @@ impl<'a> Wait<'a> {
                 return Err(failure);
             }
             trace.delayed(Activity::Paced, sleep(self.poll.unwrap_or(CHECK_INTERVAL))).await;
-            if logged_in.elapsed() >= LOG_IN_AFRESH_AFTER {
+            if logged_in.elapsed() >= LOG_IN_AFRESH_AFTER && trace.check() != cloud_init::POSITION {
                 return Err(failure);
             }
         }

@@ -29,10 +29,13 @@ j_is_trusted() { j_is_ours "${1%/*}" && j_is_ours "$1"; }
 j_newline='
 '
 
-# The file $1 gets all of the text $2, or stays as it is.
+# The file $1 gets all of the text $2, or stays as it is, even if the power fails.
 j_write() {
     [ -n "$j_dir" ] || return 0
-    (umask 077 && put "$2$j_newline" >"$j_dir/draft.$j_self") && mv -f "$j_dir/draft.$j_self" "$j_dir/$1"
+    # Unlike a shell, `cat` says why it cannot write.
+    (umask 077 && { put "$2$j_newline" 2>/dev/null >"$j_dir/draft.$j_self" || put "$2$j_newline" | cat >"$j_dir/draft.$j_self"; }) || return
+    sync "$j_dir/draft.$j_self" 2>/dev/null
+    mv -f "$j_dir/draft.$j_self" "$j_dir/$1"
 }
 
 # Removes the files whose names match the patterns after $1, except for those that $1 lists.

@@ -77,17 +77,17 @@ j_follow() {
 j_stop_run() {
     j_is_attempt "$1" "$2" && j_is_alive "$j_runner" || return
     echo stopped >>"$j_dir/run.$1"
-    j_victims=-$j_group
-    j_find_strays "${j_runner%%-*}"
-    # shellcheck disable=SC2086 # $j_strays is a list.
-    kill -TERM "$j_victims" $j_strays
+    j_victims='' j_leader='' j_runners_group=$j_group
+    j_find_victims "${j_runner%%-*}" "$j_runners_group"
+    # shellcheck disable=SC2086 # It is a list.
+    kill -TERM $j_to_term
     j_ticks=50
     while [ "$j_ticks" -gt 0 ] && j_is_alive "$j_runner"; do
         sleep 0.1 || { sleep 1 && j_ticks=$((j_ticks - 9)); }
         j_ticks=$((j_ticks - 1))
     done
-    j_find_strays "${j_runner%%-*}"
+    j_find_victims "${j_runner%%-*}" "$j_runners_group"
     # shellcheck disable=SC2086
-    kill -KILL $j_strays "$j_victims"
+    kill -KILL $j_victims
     j_forget_run "$1"
 } 2>/dev/null

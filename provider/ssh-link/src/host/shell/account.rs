@@ -1,8 +1,11 @@
 //! What a shell says about itself when it starts, and how to tell later that a new `ssh` would start otherwise.
 
-use super::script::word;
+use super::script::{HAS, LOGIND, word};
 
 const IDS: &str = r#""$(id -u)" "$(id -g)" "$(id -G)""#;
+/// ESXi has no `id`. A new folder shows as well who we are.
+const IDS_WITHOUT_ID: &str =
+    r#"new=/tmp/pulumi-ssh-$$; mkdir "$new" && set -- $(ls -ldn "$new") && rmdir "$new"; set -- "$3" "$4" "$4""#;
 const CURRENT: &str = "current";
 /// PAM reads these when a user logs in, and every session of that login gets the result.
 const READ_AT_LOGIN: &str = "/etc/environment /etc/default/locale /etc/locale.conf /etc/login.defs \
@@ -15,6 +18,7 @@ const ACCOUNTS: &str = "/etc/passwd /etc/group";
 
 /// Who a shell runs as, and for whom.
 #[derive(Clone, Default)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Account {
     pub uid: u32,
     pub gid: u32,
@@ -23,6 +27,12 @@ pub struct Account {
     pub home: String,
     pub login_shell: String,
     pub has_setsid: bool,
+    pub(super) has_doas: bool,
+    pub has_restorecon: bool,
+    /// logind has `KillUserProcesses=yes`, and so ends all that is in this login's session when the connection goes.
+    pub kills_user_processes: bool,
+    /// The `TMOUT` that the login exports, which our own shells go without.
+    pub read_timeout: String,
     /// Where the login shell's start-up files left it.
     pub folder: String,
     /// A login that is made while this is the same gets the same groups and variables.
@@ -36,27 +46,45 @@ impl Account {
     /// Prints the facts that [`Self::read`] takes, after whatever the login scripts have printed.
     pub(super) fn greeting(user: &str) -> String {
         let settings =
-            format!("id -G {}; grep {} /etc/passwd; $sum {READ_AT_LOGIN}", word(user), word(&format!("^{user}:")));
-        let facts = [
-            IDS,
-            r#""$home" "${SHELL:-sh}" "$(command -v setsid)" "$PWD""#,
-            &format!(r#""$(exec 2>/dev/null; {settings})" "$sum" "$({})""#, summing("$sum")),
-        ];
-        let choosing = "home=${HOME:-$PWD}; sum=$(command -v cksum || command -v md5sum || echo :)";
-        format!(r"({choosing}; printf '\000%s' {})", facts.join(" "))
+            format!("{}; grep {} /etc/passwd; $sum {READ_AT_LOGIN}", listing_groups(user), word(&format!("^{user}:")));
+        let traits =
+            r#"has setsid && echo setsid; has doas && echo doas; PATH=$PATH:/sbin; has restorecon && echo restorecon"#;
+        let traits = format!(r#"{traits}; [ -z "$XDG_SESSION_ID" ] || logind get-property KillUserProcesses"#);
+        let facts = format!(
+            r#""$@" "$home" "${{SHELL:-sh}}" "$({traits})" "$tmout" "$PWD" "$({settings})" "$sum" "$({})""#,
+            summing("$sum")
+        );
+        let choosing = "home=${HOME:-$PWD}; for sum in cksum md5sum :; do has $sum && break; done";
+        let identifying = format!("if has id; then set -- {IDS}; else {IDS_WITHOUT_ID}; fi");
+        format!(r"({HAS}; {LOGIND}; {choosing}; {identifying}; printf '\000%s' {facts}) 2>/dev/null")
     }
 
     pub(super) fn read(greeting: &[u8]) -> Option<Self> {
-        let [uid, gid, groups, home, login_shell, setsid, folder, login_settings, sum_tool, sums] =
+        let [uid, gid, groups, home, login_shell, traits, read_timeout, folder, login_settings, sum_tool, sums] =
             last_facts(greeting);
         let (uid, gid, groups) = parse_ids([uid, gid, groups])?;
-        let (has_setsid, sums) = (!setsid.is_empty(), word(&sums));
-        Some(Self { uid, gid, groups, home, login_shell, has_setsid, folder, login_settings, sum_tool, sums })
+        let has = |line| traits.lines().any(|each| each == line);
+        Some(Self {
+            uid,
+            gid,
+            groups,
+            home,
+            login_shell,
+            has_setsid: has("setsid"),
+            has_doas: has("doas"),
+            has_restorecon: has("restorecon"),
+            kills_user_processes: has("b true"),
+            read_timeout,
+            folder,
+            login_settings,
+            sum_tool,
+            sums: word(&sums),
+        })
     }
 
     /// The same for the shell that sudo starts. It is short, since sudo logs it and quotes it in a refusal.
     pub(super) fn greeting_of_root() -> String {
-        format!(r"printf '\000%s' {IDS}")
+        format!(r"unset TMOUT; printf '\000%s' {IDS}")
     }
 
     /// To run just before sudo.
@@ -67,7 +95,8 @@ impl Account {
     /// Reads what [`Self::farewell`] and then [`Self::greeting_of_root`] have printed.
     pub(super) fn elevate(&mut self, printed: &[u8]) {
         let [farewell, ids @ ..] = last_facts::<4>(printed);
-        (self.uid, self.gid, self.groups) = parse_ids(ids).unwrap_or_default();
+        (self.uid, self.gid, self.groups) = parse_ids(ids).unwrap_or((0, 0, vec![0]));
+        self.read_timeout.clear();
         // Root may read more of the files, so its shell notes sums of its own.
         self.sums = if farewell.starts_with(CURRENT) { r#""$sums""# } else { "outdated" }.into();
     }
@@ -92,6 +121,11 @@ impl Account {
         let names = start.split('/').chain(path.strip_prefix('~').unwrap_or(path).split('/'));
         format!("/{}", names.filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/"))
     }
+}
+
+/// Prints one line with no colon, which changes with the groups that a new login of `user` would get.
+pub(super) fn listing_groups(user: &str) -> String {
+    format!("{{ id -G {0} || grep -F {0} /etc/group | cksum; }} 2>/dev/null", word(user))
 }
 
 fn last_facts<const COUNT: usize>(printed: &[u8]) -> [String; COUNT] {

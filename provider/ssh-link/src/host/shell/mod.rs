@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{mpsc, oneshot},
-    time::{Instant, timeout},
+    time::Instant,
 };
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
@@ -26,11 +26,11 @@ pub use self::{
 };
 use self::{
     pipes::{Input, NO_INPUT, Pipes},
-    script::word,
+    script::FORK,
 };
 use super::journal;
 use crate::{
-    base::{Cause, Failure, Stage, cleanup, hint, process::Tail, shell, text},
+    base::{Cause, Deadline, Failure, Stage, cleanup, hint, process::Tail, shell, text},
     pool::Lease,
     session::{End, Request, Session},
 };
@@ -76,21 +76,25 @@ pub fn launch_request(user: &str) -> (Request, String) {
     (Request::Relay(shell::in_sh(&starting(&Account::greeting(user), &mark))), mark)
 }
 
-pub async fn await_greeting(lease: Lease, mark: String) -> Result<Launched, Failure> {
+pub async fn await_greeting(lease: Lease, mark: String, deadline: Deadline) -> Result<Launched, Failure> {
     let (session, mut answer) = (lease.session().clone(), Answer::default());
     let mut pipes = Pipes::new(lease, mark);
-    let greeted =
-        timeout(START_LIMIT, pipes.exchange("", NO_INPUT, &mut |channel, bytes| answer.take(channel, bytes))).await;
+    let deadline = deadline.at_most(START_LIMIT);
+    let greeted = deadline.run(pipes.exchange("", NO_INPUT, &mut |channel, bytes| answer.take(channel, bytes))).await;
     match greeted {
-        Ok(Ok(_)) => Ok(Account::read(&answer.stdout)
+        Some(Ok(_)) => Ok(Account::read(&answer.stdout)
             .map_or(Launched::NoSh, |account| Launched::Shell(Box::new(Shell::new(pipes, account))))),
-        Ok(Err(End { lost: Some(reason), .. })) => Err(session.lost(&reason)),
-        Ok(Err(end)) => Ok(if end.is_unexplained() { Launched::ClosedAtOnce } else { Launched::NoSh }),
-        Err(_) => Err(Failure::new(Stage::Session, Cause::Fatal, "`sh` did not start within 60 s")
-            .quoting("host says", &format!("{}\n{}", String::from_utf8_lossy(&answer.stdout), answer.stderr.text()))
-            .hint(hint!("check for a forced command, or a login script, that waits for input"))
-            .at(&session.place)),
+        Some(Err(End { lost: Some(reason), .. })) => Err(session.lost(&reason)),
+        Some(Err(end)) => Ok(if end.is_unexplained() { Launched::ClosedAtOnce } else { Launched::NoSh }),
+        None => Err(not_started(&session, deadline)
+            .quoting("host says", &format!("{}\n{}", String::from_utf8_lossy(&answer.stdout), answer.stderr.text()))),
     }
+}
+
+pub fn not_started(session: &Session, deadline: Deadline) -> Failure {
+    Failure::new(Stage::Session, Cause::Fatal, text!("`sh` did not start within {}", deadline.describe()))
+        .hint(hint!("check for a forced command, or a login script, that waits for input"))
+        .at(&session.place)
 }
 
 /// Prints `greeting` as a first reply, and goes on to read scripts.
@@ -200,10 +204,11 @@ impl Shell {
         // No group opens anything to root, and a command notices a new one by itself.
         let is_root = self.account.uid == 0 && self.elevated_with.is_none();
         let groups =
-            if is_root { String::new() } else { format!("$(id -G {} 2>/dev/null)", word(&self.session.peer.user)) };
+            if is_root { String::new() } else { format!("$({})", account::listing_groups(&self.session.peer.user)) };
         let end = pipes::ending_a_reply(&self.pipes()?.mark, &format!("$status:$groups:{groups}"));
-        let running =
-            format!("if {condition}; then (\n{script}\n) {input} </dev/null; status=$?; else status={SKIPPED}; fi");
+        let running = format!(
+            "{FORK}; if {condition}; then (\nfork\n{script}\n) {input} </dev/null; status=$?; else status={SKIPPED}; fi"
+        );
         Ok(format!("groups=${{groups-{groups}}}; {running}; {end}"))
     }
 
@@ -241,7 +246,7 @@ impl Shell {
     /// Runs a last script, with `input` as its standard input. Another script must have run before it.
     pub async fn feed(mut self, script: &str, input: mpsc::Receiver<Vec<u8>>) -> Result<Answer, Failure> {
         let end = pipes::ending_a_reply(&self.pipes()?.mark, "$status");
-        let line = self.last_line(&format!("(\n{script}\n); status=$?; {end}")).await?;
+        let line = self.last_line(&format!("(\nfork\n{script}\n); status=$?; {end}")).await?;
         self.state = State::Spent;
         let mut answer = Answer::default();
         let status =

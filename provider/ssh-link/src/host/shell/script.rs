@@ -1,8 +1,14 @@
 //! Writing scripts for the host's `sh`, in which users' text stays text.
 
+pub use crate::base::shell::{HAS, LOGIND, trimmed};
+
 /// Defines `put`, which prints its argument without starting a program, so that it shows in no process list. Some Korn
 /// shells have no `printf` of their own.
 pub const PUT: &str = r#"put() { printf %s "$1"; }; [ -z "$KSH_VERSION" ] || put() { print -rn -- "$1"; }"#;
+
+/// Defines `fork`, for the start of a subshell. ksh93 makes no process for one unless it has to, as for a limit, and then
+/// mixes up its signals and descriptors with those of its parent.
+pub const FORK: &str = r#"fork() { [ -z "$KSH_VERSION" ] || ulimit -St "$(ulimit -St)"; }"#;
 
 /// Defines the variable that [`on_one_line`] uses.
 const NEWLINE: &str = "nl=$(printf '\\n.'); nl=${nl%.}";
@@ -37,12 +43,6 @@ pub fn in_batches(command: &str, words: impl IntoIterator<Item = String>) -> Vec
 /// A single line that runs `script`.
 pub fn on_one_line(script: &str) -> String {
     format!("{NEWLINE}; eval {}", word(script).replace('\n', r#"'"$nl"'"#))
-}
-
-/// A file of shell code without its comments and indentation, since it is sent with every request.
-pub fn trimmed(source: &str) -> String {
-    let lines = source.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    lines.flat_map(|line| [line, "\n"]).collect()
 }
 
 #[cfg(test)]

@@ -1,14 +1,11 @@
-//! Turning a shell into one of root's.
+//! Turning a shell into one of root's, through sudo or doas.
 
 use std::time::Duration;
 
-use tokio::{
-    sync::{mpsc, watch},
-    time::timeout,
-};
+use tokio::sync::{mpsc, watch};
 
 use super::{Account, Answer, Channel, Input, Shell, State, script::word, starting};
-use crate::base::{Cause, Failure, Stage, digest, hint};
+use crate::base::{Cause, Deadline, Failure, Stage, digest, hint, text, value};
 
 /// sudo can spend many seconds on looking up the host's own name.
 const SUDO_LIMIT: Duration = Duration::from_secs(120);
@@ -22,15 +19,16 @@ pub struct SudoRefusal {
 
 impl Shell {
     /// The password is sent only in answer to the first prompt, so nothing but sudo can read it.
-    pub async fn elevate(mut self, password: Option<&str>) -> Result<Self, SudoRefusal> {
+    pub async fn elevate(mut self, password: Option<&str>, deadline: Deadline) -> Result<Self, SudoRefusal> {
         let (session, farewell) = (self.session.clone(), self.account.farewell());
+        let (has_doas, deadline) = (self.account.has_doas, deadline.at_most(SUDO_LIMIT));
         self.state = State::Spent;
         let leaving = self.leaving_the_journal();
         let pipes = self.pipes().map_err(|failure| SudoRefusal { failure, has_seen_the_password: false })?;
         let prompt = format!("[prompt {}]", pipes.mark);
-        let asking = if password.is_some() { format!("-S -p {}", word(&prompt)) } else { "-n".into() };
-        let greeting = starting(&Account::greeting_of_root(), &pipes.mark);
-        let request = format!("\n{leaving}{farewell}; exec sudo {asking} -H -- sh -c {}\n", word(&greeting));
+        let shell = format!("sh -c {}", word(&starting(&Account::greeting_of_root(), &pipes.mark)));
+        let becoming_root = becoming_root(&shell, password.map(|_| prompt.as_str()), has_doas);
+        let request = format!("\n{leaving}{farewell}; {becoming_root}\n");
 
         let (prompts, mut answer) = (watch::Sender::new(0), Answer::default());
         let (mut prompted, (typing, typed)) = (prompts.subscribe(), mpsc::channel(1));
@@ -44,14 +42,14 @@ impl Shell {
             prompts.send_replace(count);
         };
         let ended = tokio::select! {
-            greeted = timeout(SUDO_LIMIT, pipes.exchange(&request, Input::Last(typed), &mut sink)) => Some(greeted),
+            greeted = deadline.run(pipes.exchange(&request, Input::Last(typed), &mut sink)) => Some(greeted),
             _ = prompted.wait_for(|count| *count > 1) => None,
         };
 
         let said = answer.stderr.text().replace(&prompt, "\n");
         let failure = |summary| Failure::new(Stage::Session, Cause::Fatal, summary).quoting("host says", &said);
         let failure = match ended {
-            Some(Ok(Ok(_))) => {
+            Some(Some(Ok(_))) => {
                 self.account.elevate(&answer.stdout);
                 self.elevated_with = Some(digest(password));
                 let noted = self.run_if(&self.account.noting_sums(), ":", &mut |_, _| {}).await;
@@ -60,8 +58,16 @@ impl Shell {
             None => failure("sudo did not accept `sudoPassword`")
                 .evidence("it was sent once")
                 .hint(hint!("set `sudoPassword` to the password of the user who logs in")),
-            Some(Ok(Err(end))) => match &end.lost {
+            Some(Some(Err(end))) => match &end.lost {
                 Some(reason) => session.lost(reason),
+                None if has_doas && *prompts.borrow() == 0 => failure(
+                    "neither doas nor sudo would run a shell as root",
+                )
+                .evidence("doas reads a password only from a terminal, so `sudoPassword` cannot be given to it")
+                .hint(hint!(
+                    "end doas.conf with the line `permit nopass {}`; if the host goes by sudo, set `sudoPassword`",
+                    value(&session.peer.user)
+                )),
                 None if end.status == Some(NOT_FOUND) => failure("`sudo` is set, but the host has no sudo")
                     .hint(hint!("install sudo there, or log in as root")),
                 None if password.is_none() => failure("sudo would not run a shell as root without a password").hint(
@@ -71,9 +77,26 @@ impl Shell {
                     "check `sudoPassword`, and that sudoers lets this user run any command, without `requiretty`"
                 )),
             },
-            Some(Err(_)) => failure("sudo did not answer within 120 s"),
+            Some(None) => {
+                failure("sudo did not answer").evidence(text!("the time limit is {}", deadline.describe())).hint(hint!(
+                    "make `sudo true` quick on the host: it stalls if the host's own name is not in /etc/hosts"
+                ))
+            }
         };
         let has_seen_the_password = unsent.is_none() && password.is_some() && failure.cause == Cause::Fatal;
         Err(SudoRefusal { failure: failure.at(&session.place), has_seen_the_password })
     }
+}
+
+/// One line. Beside doas, a `sudo` may be missing, have no rules, or be a script that calls doas and knows few options.
+fn becoming_root(shell: &str, prompt: Option<&str>, has_doas: bool) -> String {
+    let asking = prompt.map_or("-n".into(), |prompt| format!("-S -p {}", word(prompt)));
+    let through_sudo = format!("exec sudo {asking} -H -- {shell}");
+    if !has_doas {
+        return through_sudo;
+    }
+    format!(
+        "sudo -n -H -- sh -c : </dev/null 2>/dev/null && exec sudo -n -H -- {shell}; \
+         doas -n sh -c : </dev/null && exec doas -n {shell}; {through_sudo}"
+    )
 }

@@ -18,7 +18,7 @@ use self::{
     run::{Progress, Run},
 };
 use crate::{
-    base::{Cause, Failure, Hint, Stage, digest, hint, quote, text},
+    base::{Cause, Failure, Hint, Stage, digest, hint, quote, text, value},
     host::{HostClient, journal::Claimant},
     session::End,
     spec::{Logging, Reboot},
@@ -86,7 +86,12 @@ enum CommandEnd {
     Cut(Failure),
     /// The link was lost, and did not come back.
     Unreachable(Failure),
-    CutShort,
+    /// Something other than the command itself ended it, while we were not connected.
+    CutShort {
+        status: Option<u32>,
+        /// logind ends this user's commands after a logout.
+        by_logind: bool,
+    },
     DamagedRecord,
     /// It succeeded while the link was down, and the host could not store what it printed.
     OutputLost,
@@ -108,7 +113,12 @@ impl Command<'_> {
         };
         let end = host.run_unless_interrupted(Stage::Command, running).await;
         output.show(host.reporter());
-        let has_a_result = !matches!(end, Err(_) | Ok(CommandEnd::Cut(_) | CommandEnd::Unreachable(_)));
+        let has_failed = match &end {
+            Err(_) | Ok(CommandEnd::Cut(_) | CommandEnd::Unreachable(_)) => false,
+            // If only its reboot fails, the next `up` takes this result and goes on from there.
+            Ok(CommandEnd::Ended(end)) => !end.succeeded(),
+            Ok(_) => true,
+        };
         let outcome = match end {
             Ok(end) => self.conclude(end, &run, host, &output).await,
             Err(failure) => {
@@ -119,7 +129,7 @@ impl Command<'_> {
         };
         // A failure is reported once, so the next `up` runs the command again.
         if outcome.is_err()
-            && has_a_result
+            && has_failed
             && let Some(forgetting) = run.forgetting("")
         {
             host.owe_receipt(forgetting);
@@ -161,9 +171,23 @@ impl Command<'_> {
                     "once the host answers, run the same Pulumi command again. It picks this run up, and starts no second one"
                 ))
             }
-            CommandEnd::CutShort => ours(text!("`{}` was cut short, so it may have run in part", self.field))
-                .evidence("it ended without a status, as when the host reboots or something kills the whole session")
-                .hint(run_again()),
+            CommandEnd::CutShort { status, by_logind } => {
+                let how = status.map_or("without a status".into(), |status| {
+                    text!("with status {} while the connection was down", status)
+                });
+                let failure = ours(text!("`{}` was cut short, so it may have run in part", self.field))
+                    .evidence(text!("it ended {}, as when the host reboots or something kills the whole session", how));
+                if by_logind {
+                    failure
+                        .evidence("logind has `KillUserProcesses=yes`, and so ends this user's commands after a logout")
+                        .hint(hint!(
+                            "run `loginctl enable-linger {}` as root on the host, and then Pulumi again",
+                            value(&host.session().peer.user)
+                        ))
+                } else {
+                    failure.hint(run_again())
+                }
+            }
             CommandEnd::DamagedRecord => {
                 ours(text!("the journal on the host has a damaged record of `{}`, so it may have run", self.field))
                     .hint(run_again())
@@ -192,13 +216,14 @@ impl Command<'_> {
 
     fn failed(&self, end: &End, host: &HostClient, output: &Output) -> Failure {
         let failure = Failure::new(Stage::Command, Cause::Fatal, text!("`{}` {}", self.field, end.describe()))
-            .hint(hint!("fix what the output names, and run Pulumi again, which runs the whole command again"));
+            .hint(advice_on(&output.end_of_stderr()));
         output.quoted_in(failure, true).at(&host.session().place)
     }
 
     async fn finish(&self, run: &Run<'_>, host: &HostClient, output: &Output) -> Result<Printed, Failure> {
         if let Some(when) = self.reboot {
-            let note = text!("`{}` itself succeeded, and the next `up` may run it again", self.field);
+            let next = if run.forgetting("").is_some() { "goes on with the reboot" } else { "runs it again" };
+            let note = text!("`{}` itself succeeded, and the next `up` {}", self.field, next);
             let rebooted = host.run_unless_interrupted(Stage::Command, reboot::reboot(host, when)).await;
             rebooted.map_err(|failure| failure.evidence(note))?;
         }
@@ -215,6 +240,21 @@ impl Command<'_> {
         }
         let [stdout, stderr] = output.finish(host.reporter());
         Ok(Printed { stdout, stderr, successor: None })
+    }
+}
+
+/// apt's words are translated, but the paths of its locks and the number of the error are not.
+fn advice_on(stderr: &str) -> Hint {
+    let locks = ["/var/lib/dpkg/lock", "/var/lib/apt/lists/lock", "/var/cache/apt/archives/lock"];
+    if !locks.iter().any(|lock| stderr.contains(lock)) {
+        hint!("fix what the output names, and run Pulumi again, which runs the whole command again")
+    } else if stderr.contains("(13: ") {
+        hint!("apt needs root, so set `sudo: true`")
+    } else {
+        hint!(
+            "another apt is at work, as it often is after a boot. To wait for it, move `apt-get update` to `until.command`, and \
+             give any other apt-get the option `-o DPkg::Lock::Timeout=600`"
+        )
     }
 }
 

@@ -32,6 +32,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// To reach the host, and for the 5 s that a command has to end.
 const STOP_LIMITS: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(7)];
 
+/// The statuses after HUP, KILL and TERM, with which a shutdown or the end of a session ends a command.
+const KILLED: [u32; 3] = [129, 137, 143];
+
 enum Step {
     Start,
     Look,
@@ -261,9 +264,11 @@ impl<'a> Run<'a> {
             }
             self.take_output(&mark, pieces);
         }
+        let by_logind = shell.account.kills_user_processes && shell.account.uid != 0;
+        let cut_short = |status| CommandEnd::CutShort { status, by_logind };
         let end = match finding {
             // Something has removed the journal.
-            Finding::Nothing | Finding::Outdated if self.progress == Progress::Started => CommandEnd::CutShort,
+            Finding::Nothing | Finding::Outdated if self.progress == Progress::Started => cut_short(None),
             Finding::Nothing | Finding::Outdated => {
                 if finding == Finding::Outdated {
                     run.get("attempt").clone_into(&mut self.attempt);
@@ -286,8 +291,9 @@ impl<'a> Run<'a> {
                 return Ok(Step::Look);
             }
             Finding::Finished(0) if run.has("incomplete") => CommandEnd::OutputLost,
+            Finding::Finished(status) if KILLED.contains(&status) => cut_short(Some(status)),
             Finding::Finished(status) => return Ok(Step::End(self.ended(shell, status).await)),
-            Finding::CutShort => CommandEnd::CutShort,
+            Finding::CutShort => cut_short(None),
             Finding::Damaged => CommandEnd::DamagedRecord,
         };
         Ok(self.then(shell, Step::End(end)))

@@ -6,8 +6,8 @@ use super::{Command, Identity, Role};
 use crate::host::{
     journal::PROCESSES,
     shell::{
-        Shell,
-        script::{PUT, trimmed, word},
+        Account, Shell,
+        script::{FORK, PUT, trimmed, word},
     },
 };
 
@@ -30,7 +30,7 @@ impl Dialect {
         match login_shell.rsplit('/').next().unwrap_or_default() {
             "fish" => Self::Fish,
             "csh" | "tcsh" => Self::Csh,
-            name if matches!(name, "sh" | "zsh") || name.ends_with("ash") || name.ends_with("ksh") => Self::Posix,
+            name if matches!(name, "sh" | "zsh") || name.ends_with("ash") || name.contains("ksh") => Self::Posix,
             _ => Self::Unknown,
         }
     }
@@ -83,17 +83,16 @@ pub fn data<'a>(command: &Command<'a>) -> Option<&'a [u8]> {
 /// Everything travels through pipes and the environment, so that no value is an argument of a program.
 pub fn running(command: &Command, shell: &Shell, attempt: &Attempt) -> String {
     let input = match data(command) {
-        Some(_) => r#"cat <&7 2>/dev/null | "$1""#.into(),
+        Some(_) => r#"cat <&7 2>/dev/null | ("$1")"#.into(),
         None if command.stdin.is_empty() => r#"("$1") </dev/null"#.into(),
-        None => format!(r#"put {} 2>/dev/null | "$1""#, word(command.stdin)),
+        None => format!(r#"put {} 2>/dev/null | ("$1")"#, word(command.stdin)),
     };
     let (start, functions, name) = (starting(command, shell), trimmed(PROCESSES), attempt.name);
     let supervisor = format!(
-        "{{\n{PUT}\n{functions}j_mark={name} j_output=$1 j_boot=$2\nwith_input() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
+        "{{\n{PUT}\n{FORK}\n{functions}j_mark={name} j_output=$1 j_boot=$2\nwith_input() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
         trimmed(SUPERVISE)
     );
-    let supervising =
-        format!("put {} | {}sh -s", word(&supervisor), if shell.account.has_setsid { "setsid " } else { "" });
+    let supervising = format!("put {} | {}sh -s", word(&supervisor), detaching(&shell.account));
     let refusing = format!(r"refuse() {{ printf '\001%s%s\n' {name} $1 >&2; exit; }}");
     let entering = command.directory.map_or(":".into(), |directory| {
         format!("(cd {}) 2>/dev/null || refuse {:?}", word(&shell.account.absolute(directory)), Refusal::NoDirectory)
@@ -103,6 +102,17 @@ pub fn running(command: &Command, shell: &Shell, attempt: &Attempt) -> String {
         None => format!("{entering}\n{supervising}"),
     };
     format!("{PUT}\n{refusing}\n{script}")
+}
+
+/// The words before a program that take it out of the login's session.
+fn detaching(account: &Account) -> String {
+    let mut words = String::from(if account.has_setsid { "setsid " } else { "" });
+    if account.kills_user_processes {
+        // logind ends a whole cgroup. A user's own scope lasts while that user is logged in or lingers, and a little longer.
+        let scope = format!("systemd-run {}--scope --quiet", if account.uid == 0 { "" } else { "--user " });
+        let _ = write!(words, "$({scope} sh -c : </dev/null >/dev/null 2>&1 && echo {scope}) ");
+    }
+    words
 }
 
 fn in_the_journal(identity: &Identity, attempt: &Attempt, entering: &str, supervising: &str) -> String {
@@ -148,6 +158,9 @@ fn starting(command: &Command, shell: &Shell) -> String {
     let folder = if shell.elevated_with.is_some() { &account.folder } else { &account.home };
     // bash reads ~/.bashrc for a command only when it takes itself for the first shell of the login.
     let mut script = format!("cd -P {} 2>/dev/null || cd /\nunset OLDPWD SHLVL\n", word(folder));
+    if !matches!(account.read_timeout.as_str(), "" | "0") {
+        let _ = writeln!(script, "export TMOUT={}", word(&account.read_timeout));
+    }
     if let Some(directory) = command.directory {
         let _ = writeln!(script, "export PULUMI_SSH_DIRECTORY={}", word(&account.absolute(directory)));
         script.push_str("cd \"$PULUMI_SSH_DIRECTORY\" || exit\n");

@@ -1,6 +1,9 @@
-//! Writing files as a tar archive, a piece at a time.
+//! Writing files as a tar archive, or one file by itself, a piece at a time.
 
-use std::io::{self, BufWriter, Read, Write};
+use std::{
+    io::{self, BufWriter, Read, Write},
+    time::UNIX_EPOCH,
+};
 
 use ring::digest::{Context, SHA256};
 use tar::{Builder, EntryType, Header};
@@ -53,6 +56,23 @@ pub fn write(tree: &Tree, members: &[Member], end_mark: &str, pieces: mpsc::Send
     Ok(())
 }
 
+/// The host goes by the size, so the last byte is held back until the content has proved to be the one that was planned.
+pub fn write_bare(tree: &Tree, name: &str, pieces: mpsc::Sender<Vec<u8>>) -> Result<(), Failure> {
+    let (item, mut last) = (&tree.items[name], Vec::new());
+    let mut content = Summing { inner: tree.open(name)?.take(item.size), context: Context::new(&SHA256) };
+    let mut link = BufWriter::with_capacity(PIECE_BYTES, Pieces(pieces));
+    let copied = io::copy(&mut content.by_ref().take(item.size.saturating_sub(1)), &mut link);
+    // The host has stopped listening, and says why itself.
+    if copied.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Ok(());
+    }
+    if content.read_to_end(&mut last).is_err() || shorten(content.context.finish().as_ref()) != item.hash {
+        return Err(has_changed(name));
+    }
+    let _ = link.write_all(&last);
+    Ok(())
+}
+
 fn has_changed(name: &str) -> Failure {
     let what = if name.is_empty() { "changed".into() } else { text!("has {}, which changed", value(name)) };
     Failure::input("source", text!("{} while it was being copied", what)).hint(hint!(
@@ -65,6 +85,8 @@ fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     header.set_entry_type(kind);
     header.set_mode(mode);
     header.set_size(size);
+    // Only a `tar` that cannot use the host's own clock takes this.
+    header.set_mtime(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
     header.set_uid(0);
     header.set_gid(0);
     header

@@ -1,18 +1,18 @@
 //! The scripts that carry a plan out.
 //!
-//! What is sent is first unpacked into a draft folder inside the folder that it is meant for. Only we can enter that, and
-//! it is on the same file system. Nothing else changes until all of it has arrived, and then each file comes by a rename,
-//! unless it has to keep rights that a new file cannot be given.
+//! What is sent is first unpacked into draft folders. Nothing else changes until all of it is on the disk, and then each
+//! file comes by a rename, unless it cannot be replaced or has to keep rights that a new file cannot be given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    paths,
+    drafts::{Drafted, Drafts},
+    durability, paths,
     plan::{Adjustment, Entries, Plan},
     survey::Present,
     tree::Kind,
 };
-use crate::host::shell::script::{in_batches, in_groups, trimmed, word};
+use crate::host::shell::script::{HAS, in_batches, in_groups, trimmed, word};
 
 /// The script's status when it changed nothing, except for making the folders at or above `path`.
 pub const DRAFT_FAILED: u32 = 10;
@@ -24,18 +24,19 @@ pub const NOT_WRITABLE: u32 = 12;
 pub const OVERTAKEN: u32 = 13;
 const IN_PLACE: &str = include_str!("in_place.sh");
 const INHERIT: &str = include_str!("inherit.sh");
-/// Fails if a symlink has taken the place of a folder since we looked.
-const ENTER: &str =
-    r#"enter() { cd -P "$1" && [ "$PWD" = "$1" ] || { printf '%s\n' "$1 is no longer a real folder" >&2; exit 1; }; }"#;
+const FUNCTIONS: &str = include_str!("change.sh");
 
 pub struct Change<'a> {
     pub plan: &'a Plan,
     pub wanted: &'a Entries,
     /// What `chown` is given for a new file, unless the writer's own user and group will do.
     pub new_owner: Option<String>,
-    /// The name of the draft folders.
-    pub draft: String,
-    /// The start of that name, which earlier drafts have too.
+    pub drafts: Drafts<'a>,
+    /// If one file is all that is sent, its size. It needs no archive, and so no `tar`.
+    pub lone_file: Option<u64>,
+    /// SELinux labels some files by their names, which a rename does not do.
+    pub relabels: bool,
+    /// The start of the name of a draft folder, which earlier drafts have too.
     pub prefix: String,
     /// Folders in which earlier drafts may be left.
     pub to_sweep: Vec<&'a str>,
@@ -54,45 +55,31 @@ pub struct JournalChange {
     pub finishing: String,
 }
 
-/// A path that is sent, and the folder that holds its draft.
-pub struct Drafted<'a> {
-    pub path: &'a str,
-    pub folder: &'a str,
-}
-
 impl Change<'_> {
-    /// What lies in a new folder is drafted within that folder's draft, and arrives with it.
-    pub fn drafted(&self) -> impl Iterator<Item = Drafted<'_>> {
-        let is_sent = |path: &str| self.plan.writes.binary_search_by(|sent| sent.as_str().cmp(path)).is_ok();
-        let folder_of = move |path| paths::above(path).find(|folder| !is_sent(folder)).unwrap_or("/");
-        self.plan.writes.iter().map(move |path| Drafted { path, folder: folder_of(path) })
-    }
-
-    /// The archive's last entry, which shows that it came whole.
-    pub fn end_mark(&self) -> Option<String> {
-        self.drafted().next().map(|first| paths::join(first.folder, &format!("{}.end", self.draft)))
-    }
-
-    /// If anything is sent, this reads an archive whose names start at the folder `base`.
+    /// If anything is sent, this reads the lone file, or else an archive whose names start at the folder `base`.
     pub fn script(&self, base: &str) -> String {
-        let mut arrivals: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        for Drafted { path, folder } in self.drafted() {
+        let mut arrivals: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for Drafted { path, folder } in self.drafts.all() {
             let name =
                 paths::below(folder, path).filter(|name| !name.contains('/') && !self.plan.in_place.contains(path));
-            arrivals.entry(folder).or_default().extend(name.map(here));
+            arrivals.entry(folder).or_default().extend(name);
         }
-        let drafts: Vec<_> = arrivals.keys().map(|folder| word(&paths::join(folder, &self.draft))).collect();
+        let drafts: Vec<_> = arrivals.keys().map(|folder| word(&self.drafts.of_folder(folder))).collect();
         let mut commit = self.removing();
-        for (draft, names) in drafts.iter().zip(arrivals.values()) {
+        for (draft, (folder, names)) in drafts.iter().zip(&arrivals) {
+            let is_link = |name: &&str| self.wanted[&paths::join(folder, name)].kind == Kind::Link;
+            let (links, others): (Vec<_>, Vec<_>) = names.iter().copied().partition(is_link);
             commit.push(format!("enter {draft}"));
-            commit.extend(in_batches("mv -f", names.clone()).into_iter().map(|batch| batch + " .."));
+            commit.extend(in_batches("mv -f", others.into_iter().map(here)).into_iter().map(|batch| batch + " .."));
+            commit.extend(in_batches("move_links", links.into_iter().map(here)));
         }
+        commit.extend(self.relabelling());
         // Rights are taken away before the content or the owner changes and given after, so nobody has too many meanwhile.
         let adjusted = &self.plan.adjustments;
         commit.extend(in_folders(adjusted, |change| Some(format!("chmod {}", taking_away(change.mode?)))));
         let giving = [in_folders(adjusted, chown), in_folders(adjusted, chmod)].concat();
-        let commit = [as_data(commit), self.for_files_in_place("overwrite"), as_data(giving)].concat();
-        let leftovers = drafts.iter().cloned().chain(self.end_mark().as_deref().map(word));
+        let commit = [as_data(commit), self.for_files(&self.plan.in_place, "overwrite"), as_data(giving)].concat();
+        let leftovers = drafts.iter().cloned().chain(self.drafts.end_mark().as_deref().map(word));
         let JournalChange { topics, claiming, .. } = &self.journal;
         let alone = |step| format!("j_alone {OVERTAKEN} {step} {topics}");
         // Other resources may want these folders too, so they are made in place, and the claim says that we made them.
@@ -103,7 +90,8 @@ impl Change<'_> {
             format!(
                 r#"is_overtaken() {{ [ -n "$j_dir" ] && j_has_news {topics}; }}; ! is_overtaken || exit {OVERTAKEN}"#
             ),
-            ENTER.to_owned(),
+            // The cause of a failure is read from what the host says.
+            format!("export LC_ALL=C\n{HAS}\n{}{}", trimmed(FUNCTIONS), trimmed(durability::FUNCTIONS)),
             if self.plan.in_place.is_empty() { String::new() } else { trimmed(IN_PLACE) },
             self.sweeping(),
             format!("make_folders() {{ {first}; {} || exit {DRAFT_FAILED}; }}", making.as_deref().unwrap_or(":")),
@@ -120,30 +108,31 @@ impl Change<'_> {
             ),
             "status=$?".into(),
             in_batches("rm -rf", leftovers).join("\n"),
-            "exit $status".into(),
+            "[ $status = 0 ] || exit $status".into(),
+            all_of(&durability::after_the_change(self.plan, self.wanted, &self.drafts), 1),
         ]
         .join("\n")
     }
 
     fn sweeping(&self) -> String {
-        let sweep = format!(
-            r#"sweep() {{ for folder; do for left in "$folder"/{}-*; do [ ! -e "$left" ] || rm -rf "$left"; done; done; }}"#,
-            self.prefix
-        );
-        [vec![sweep], in_batches("sweep", self.to_sweep.iter().map(|folder| word(folder)))].concat().join("\n")
+        let folders = self.to_sweep.iter().map(|folder| word(folder)).chain([r#"${j_dir:+"$j_dir"}"#.into()]);
+        in_batches(&format!("sweep {}", self.prefix), folders).join("\n")
     }
 
-    fn drafting(&self, base: &str, drafts: &[String], arrivals: &BTreeMap<&str, Vec<String>>) -> String {
+    fn drafting(&self, base: &str, drafts: &[String], arrivals: &BTreeMap<&str, Vec<&str>>) -> String {
         let mut unpack = Vec::new();
-        if let Some(end_mark) = self.end_mark() {
+        if let Some(end_mark) = self.drafts.end_mark() {
             // `mkdir -m` can clear the setgid bit, by which files take the group of their folder.
             unpack.push("umask 077".into());
             unpack.extend(in_batches("mkdir", drafts.to_vec()));
-            // A default ACL overrides the umask.
-            let closing = r" -prune \( -perm -010 -o -perm -001 \) -exec chmod go-rwx {} \;";
-            unpack.extend(in_batches("find", drafts.to_vec()).into_iter().map(|batch| batch + closing));
-            unpack.push(format!("(enter {}; umask 0; unset TAR_OPTIONS; tar -xmof -)", word(base)));
-            unpack.push(format!("[ -e {} ]", word(&end_mark)));
+            unpack.extend(in_batches("close", drafts.to_vec()));
+            if let Some((file, size)) = self.drafts.all().next().zip(self.lone_file) {
+                let name = here(paths::below(file.folder, file.path).unwrap_or_default());
+                unpack.push(format!("(enter {}; cat >{name} && [ $(wc -c <{name}) = {size} ])", drafts[0]));
+            } else {
+                unpack.push(format!("(enter {}; unpack)", word(base)));
+                unpack.push(format!("[ -e {} ]", word(&end_mark)));
+            }
         }
         let mut own = Vec::new();
         if let Some(owner) = self.new_owner.as_deref().map(word) {
@@ -152,34 +141,53 @@ impl Change<'_> {
             // The draft folder itself stays ours, so that nobody can tamper with what is in it.
             for (draft, names) in drafts.iter().zip(arrivals.values()) {
                 own.push(format!("enter {draft}"));
-                own.extend(in_batches(&format!("chown -hR {owner}"), names.clone()));
+                own.extend(in_batches(&format!("chown -hR {owner}"), names.iter().copied().map(here)));
             }
         }
         [
             all_of(&unpack, DRAFT_FAILED),
-            all_of(&self.for_files_in_place("can_overwrite"), NOT_WRITABLE),
-            all_of(&self.for_files_in_place("reserve_room"), DRAFT_FAILED),
+            all_of(&self.for_files(&self.plan.in_place, "can_overwrite"), NOT_WRITABLE),
+            all_of(&self.for_files(&self.plan.in_place, "reserve_room"), DRAFT_FAILED),
+            all_of(&self.for_files(&self.plan.irreplaceable, "keep_old_content"), DRAFT_FAILED),
             all_of(&as_data(own), CHOWN_FAILED),
             all_of(&self.inheriting(), DRAFT_FAILED),
             all_of(&self.in_drafts(chown), CHOWN_FAILED),
             all_of(&self.in_drafts(chmod), DRAFT_FAILED),
+            all_of(&durability::before_the_renames(self.plan, self.wanted, &self.drafts), DRAFT_FAILED),
         ]
         .concat()
     }
 
-    fn for_files_in_place(&self, function: &str) -> Vec<String> {
+    /// Runs a function of `in_place.sh`.
+    fn for_files(&self, files: &BTreeSet<String>, function: &str) -> Vec<String> {
         let mut lines = Vec::new();
-        for (folder, names) in by_folder(&self.plan.in_place) {
-            lines.push(format!("enter {}", word(&paths::join(folder, &self.draft))));
+        for (folder, names) in by_folder(files) {
+            let (draft, way_back) = (word(&self.drafts.of_folder(folder)), word(self.drafts.way_back(folder)));
+            lines.push(format!("to={way_back}; enter {draft}"));
             lines.extend(in_batches(function, names.into_iter().map(|(_, name)| name)));
         }
         lines
     }
 
+    /// A file that was there before keeps its label.
+    fn relabelling(&self) -> Vec<String> {
+        if !self.relabels {
+            return Vec::new();
+        }
+        let Plan { inheritors, in_place, folders, .. } = self.plan;
+        let is_new = |Drafted { path, folder }: &Drafted| {
+            paths::above(path).next() == Some(folder) && !inheritors.contains(*path) && !in_place.contains(*path)
+        };
+        let arrived = self.drafts.all().filter(is_new).map(|each| word(each.path));
+        let batches =
+            [in_batches("restorecon", folders.iter().map(|path| word(path))), in_batches("restorecon -R", arrived)];
+        batches.concat().into_iter().map(|batch| format!("(PATH=$PATH:/sbin; {batch}) >/dev/null 2>&1 || :")).collect()
+    }
+
     fn inheriting(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (folder, names) in by_folder(&self.plan.inheritors) {
-            lines.push(format!("enter {}", word(&paths::join(folder, &self.draft))));
+            lines.push(format!("enter {}", word(&self.drafts.of_folder(folder))));
             let old_files =
                 names.into_iter().filter_map(|(path, _)| Some(word(&format!("../{}", paths::split(path)?.1))));
             lines.extend(in_batches("inherit", old_files));
@@ -192,8 +200,8 @@ impl Change<'_> {
 
     /// The commands that adjust what is sent, before it is in its place.
     fn in_drafts(&self, command: fn(&Adjustment) -> Option<String>) -> Vec<String> {
-        let adjusted = self.drafted().filter_map(|each| {
-            self.plan.draft_adjustments.get(each.path).map(|change| (each.in_draft(&self.draft), change.clone()))
+        let adjusted = self.drafts.all().filter_map(|each| {
+            self.plan.draft_adjustments.get(each.path).map(|change| (self.drafts.of(&each), change.clone()))
         });
         as_data(in_folders(&adjusted.collect(), command))
     }
@@ -225,12 +233,6 @@ impl Change<'_> {
     }
 }
 
-impl Drafted<'_> {
-    pub fn in_draft(&self, draft: &str) -> String {
-        paths::join(&paths::join(self.folder, draft), paths::below(self.folder, self.path).unwrap_or_default())
-    }
-}
-
 /// Runs the commands until one fails, and then leaves with `status`.
 fn all_of(commands: &[String], status: u32) -> String {
     in_groups(commands.iter().map(|command| format!("{command} || exit {status}")).collect()) + "\n:\n"
@@ -244,7 +246,7 @@ fn as_data(commands: Vec<String>) -> Vec<String> {
         return commands;
     }
     let lines: Vec<_> = commands.iter().map(|command| format!("{command} || exit\n")).collect();
-    let pieces = [format!("{ENTER}\n")].into_iter().chain(lines.chunks(20).map(<[String]>::concat));
+    let pieces = [trimmed(FUNCTIONS)].into_iter().chain(lines.chunks(20).map(<[String]>::concat));
     vec![format!("{{\n{}\n}} | sh -s", in_groups(pieces.map(|piece| format!("put {}", word(&piece))).collect()))]
 }
 

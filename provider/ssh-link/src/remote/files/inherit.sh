@@ -15,8 +15,8 @@ inherit_by_copy() {
     copy=./${PWD##*/}
     cp -Pp "$1" "$copy" 2>/dev/null
     [ -f "$copy" ] && [ ! -L "$copy" ] && chmod u+w "$copy" && cat "$2" >"$copy" && mv -f "$copy" "$2" || return
-    if command -v getfacl >/dev/null; then getfacl -n "$1" | setfacl --set-file=- "$2"; fi 2>/dev/null
-    if command -v getfattr >/dev/null; then
+    if has getfacl; then getfacl -n "$1" | setfacl --set-file=- "$2"; fi 2>/dev/null
+    if has getfattr; then
         getfattr -hd -m - -e hex "$1" | while IFS='=' read -r key value; do
             case $key in '' | '#'*) ;; *) setfattr -n "$key" -v "$value" "$2" ;; esac
         done

@@ -2,9 +2,12 @@
 
 mod archive;
 mod aspects;
+mod causes;
 mod change;
 mod claims;
 mod differences;
+mod drafts;
+mod durability;
 mod exclude;
 mod modes;
 mod neighbours;
@@ -32,6 +35,7 @@ pub use self::{
 };
 use self::{
     change::{Change, JournalChange},
+    drafts::Drafts,
     plan::Plan,
     record::Entry,
     survey::{Detail, Present, Question, Questions, Survey},
@@ -179,7 +183,9 @@ fn change_of<'a>(
         plan,
         wanted: &new.entries,
         new_owner: None,
-        draft: format!("{}-{:08x}", old.prefix(), fastrand::u32(..)),
+        drafts: Drafts::new(plan, survey, &old.prefix()),
+        lone_file: None,
+        relabels: false,
         prefix: old.prefix(),
         to_sweep: folders.map(String::as_str).collect(),
         journal,

@@ -6,8 +6,12 @@ use super::{
 };
 use crate::{
     base::{Failure, hint, text, value},
-    host::shell::script::{trimmed, word},
+    host::shell::script::{HAS, trimmed, word},
 };
+
+/// Takes `user` or `group`, and a name or a number. A minimal host has no `find`.
+const KNOWS: &str = r#"knows() { if has find; then find / -prune "-$1" "$2"; else
+case $1:$2 in user:*[!0-9]*) id -- "$2" ;; group:*[!0-9]*) getent -- group "$2" || [ $? = 127 ] ;; esac; fi >/dev/null 2>&1; }"#;
 
 pub struct Place {
     /// Symlinks above `path` are followed, as any program would follow them. This has none left.
@@ -38,14 +42,15 @@ impl Search<'_> {
     pub fn script(&self, probe: Option<&str>) -> String {
         let path = self.path;
         let above: Vec<_> = paths::above(path).chain((path == "/").then_some("/")).collect();
-        let checks = self.names().into_iter().filter_map(|(field, test, name)| {
-            Some(format!("find / -prune -{test} {} >/dev/null 2>&1 || unknown={field}\n", word(name?)))
-        });
+        let checks = self
+            .names()
+            .into_iter()
+            .filter_map(|(field, test, name)| Some(format!("knows {test} {} || unknown={field}\n", word(name?))));
         let probing = |name| {
             format!(r#"{}[ -n "$at" ] || [ "$real" = "${{real#/}}" ] || probe "${{real%/}}/{name}""#, trimmed(DESCRIBE))
         };
         format!(
-            r#"unknown=; {}for folder in {}; do if [ -e "$folder" ] || [ -L "$folder" ]; then break; fi; done
+            r#"{HAS}; {KNOWS}; unknown=; {}for folder in {}; do if [ -e "$folder" ] || [ -L "$folder" ]; then break; fi; done
 if [ ! -d "$folder" ]; then real=file; elif cd -P "$folder" 2>/dev/null; then real=$PWD; else real=closed; fi
 path={}; if [ -L "$path" ] && cd -P "$path" 2>/dev/null; then at=$PWD; elif [ -e "$path" ] || [ -L "$path" ]; then at=something; else at=; fi
 printf '%s\000' "$unknown" "$folder" "$real" "$at"

@@ -75,6 +75,13 @@ impl Files<'_> {
         let mut plan = planner.plan(&mut entries, &wanted.tree, &policy)?;
         let mut journal = self.plan_removals(&planner, &entries, &claims, &mut plan)?;
         plan.rewrite_namesakes_of_removals(&entries);
+        let lone_file = match &plan.writes.clone()[..] {
+            [path] if entries[path].kind.is_file() => {
+                plan.set_mode_in_draft(path, entries[path].mode);
+                paths::below(&root, path).map(|name| wanted.tree.items[name].size)
+            }
+            _ => None,
+        };
 
         let done = FileRecord { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
         let claim = done.claim(&self.claimant.holder, &done.encode());
@@ -85,7 +92,8 @@ impl Files<'_> {
         }
         let new_owner = chown_argument(owner, group);
         let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
-        let change = Change { new_owner, ..change_of(&before, &survey, &plan, &done, journal) };
+        let relabels = shell.account.has_restorecon;
+        let change = Change { new_owner, lone_file, relabels, ..change_of(&before, &survey, &plan, &done, journal) };
         *record = meanwhile;
         let sent = transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await;
         let Err(failed) = sent else {

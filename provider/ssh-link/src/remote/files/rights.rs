@@ -26,6 +26,7 @@ pub struct Policy<'a> {
 
 /// All that is known about one file.
 #[derive(Clone, Copy, Debug)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Facts {
     pub kind: Kind,
     /// The bits for group and others that its source lacks.
@@ -37,6 +38,8 @@ pub struct Facts {
     /// Any user could have put it there in order to be given our content, as in /tmp.
     pub may_be_planted: bool,
     pub lacks_acl_tools: bool,
+    /// It can be written to, but is a mount point or lies in a folder that cannot.
+    pub is_irreplaceable: bool,
 }
 
 #[derive(Debug)]
@@ -55,7 +58,7 @@ pub enum Route {
     Fresh,
     /// It takes the attributes of the file that it replaces, and then this argument of `chown`.
     Inheriting(String),
-    /// By being written into the old file, whose owner, group or ACL cannot be given to a new one.
+    /// By being written into the old file, which cannot be replaced, or whose owner, group or ACL cannot be given to a new one.
     InPlace,
 }
 
@@ -129,7 +132,8 @@ impl Policy<'_> {
         // A program may be running, and then only a rename can replace it.
         let may_need_its_acl = (mode & GROUP) >> 3 & !mode != 0 && mode & 0o111 == 0;
         let would_lose_its_acl = inherits && facts.lacks_acl_tools && has_its_rights && may_need_its_acl;
-        let route = if is_anothers || is_out_of_reach(gid) || would_lose_its_acl {
+        let has_to_stay = facts.is_irreplaceable && (self.is_root() || correction.is_none());
+        let route = if is_anothers || is_out_of_reach(gid) || would_lose_its_acl || has_to_stay {
             Route::InPlace
         } else if inherits {
             Route::Inheriting(chown_argument(Some(&owner), group.as_deref()).unwrap_or_default())
@@ -253,7 +257,7 @@ mod tests {
             let may_be_planted = may_be_planted && existing.is_some();
             let ours = recorded.filter(|entry| entry.is_ours);
             let (lacking, is_ours) = (modes::lacking(kind, source), existing.is_none() || ours.is_some());
-            let facts = Facts { kind, lacking, passed_down, is_ours, recorded, found, may_be_planted, lacks_acl_tools };
+            let facts = Facts { kind, lacking, passed_down, is_ours, recorded, found, may_be_planted, lacks_acl_tools, is_irreplaceable: false };
             let look = Look { owner: uid.to_string(), ..Look::default() };
             let (modes, ignored, overridden) = (Modes { given: None, is_secret }, Aspects(ignored), Aspects(overridden));
             let policy = Policy { modes, look: &look, overridden, ignored, uid, groups: &[uid] };

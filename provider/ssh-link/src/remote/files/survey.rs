@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    modes, paths,
+    causes, modes, paths,
     record::{self, Ids, Look},
     tree::{Hash, Kind, hash_of},
 };
@@ -11,7 +11,7 @@ use crate::{
     base::{Cause, Failure, Stage, hint, text, value},
     host::shell::{
         Answer, Shell,
-        script::{in_batches, trimmed, word},
+        script::{HAS, in_batches, trimmed, word},
     },
 };
 
@@ -43,6 +43,7 @@ impl Present {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
+#[allow(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Found {
     pub present: Present,
     /// For a symlink, these two are of what it leads to.
@@ -52,6 +53,9 @@ pub struct Found {
     pub has_other_owner: bool,
     pub has_other_group: bool,
     pub hash: Option<Hash>,
+    /// To this user.
+    pub is_read_only: bool,
+    pub is_mount_point: bool,
 }
 
 /// How closely to look at a path.
@@ -85,6 +89,8 @@ pub struct Survey {
     pub inherited: HashSet<String>,
     /// The host has no program that gives a new file the ACL of an old one.
     pub lacks_acl_tools: bool,
+    /// Its folder, in which we can always write.
+    pub journal: Option<String>,
 }
 
 /// Every folder above a path must be asked about too.
@@ -122,6 +128,10 @@ impl Questions<'_> {
             return Err(Failure::new(Stage::Files, Cause::Fatal, "the host has no program that computes SHA-256")
                 .hint(hint!("install `sha256sum` there, or `sha256`, `shasum` or `openssl`")));
         }
+        if let Some((cause, hint)) = causes::missing_program(&answer.stderr.text()) {
+            let summary = text!("the host could not list its files, since {}", cause);
+            return Err(Failure::new(Stage::Files, Cause::Fatal, summary).hint(hint));
+        }
         let (letters, mut survey) = self.read(&answer.stdout);
         let unlisted = || {
             Failure::new(Stage::Files, Cause::Fatal, "the host could not list its files")
@@ -143,6 +153,8 @@ impl Questions<'_> {
                 return Err(is_closed(folder));
             }
             let found = survey.found.entry((*path).to_owned()).or_default();
+            found.is_read_only = letter.is_ascii_uppercase();
+            let letter = letter.to_ascii_lowercase();
             found.present = match letter {
                 b'-' => Present::Nothing,
                 b'f' => Present::File,
@@ -172,7 +184,12 @@ impl Questions<'_> {
         let is_plain = |path: &str| !path.contains(['\n', '\r', '\\']);
 
         let (owner, group) = (word(&self.look.owner), word(self.look.group.as_deref().unwrap_or_default()));
-        let mut lines = vec![trimmed(DESCRIBE), trimmed(FUNCTIONS), format!("owner={owner} group={group}")];
+        let mut lines = vec![
+            format!("export LC_ALL=C; {HAS}"),
+            trimmed(DESCRIBE),
+            trimmed(FUNCTIONS),
+            format!("owner={owner} group={group}"),
+        ];
         lines.push(format!("cd {} 2>/dev/null", word(self.base)));
         if self.paths.values().any(|question| is_summed(*question)) {
             lines.push(format!("choose_sum || exit {NO_SUM_TOOL}"));
@@ -191,6 +208,7 @@ impl Questions<'_> {
         }
         lines.extend(in_batches("other_owner", words(&|_, question| question.rights != Detail::None)));
         lines.extend(self.may_write.then(|| r"copies_acls || printf 'a\000'".into()));
+        lines.extend(self.may_write.then(|| format!("mounts {}", word(&as_in_mountinfo(self.base)))));
         let probed = self.paths.iter().filter(|(_, question)| question.probes);
         lines
             .extend(in_batches("probe", probed.map(|(folder, _)| word(&paths::join(folder, &probe_name(self.token))))));
@@ -225,6 +243,13 @@ impl Questions<'_> {
             match (tag, list) {
                 (b'k', _) => letters.extend(rest.bytes()),
                 (b'a', _) => survey.lacks_acl_tools = true,
+                (b'j', _) => survey.journal = Some(rest.into_owned()),
+                (b'm', _) => {
+                    let points: HashSet<_> = rest.lines().filter_map(|line| line.split(' ').nth(4)).collect();
+                    for path in self.paths.keys().filter(|path| points.contains(as_in_mountinfo(path).as_str())) {
+                        note(path, &|found| found.is_mount_point = true);
+                    }
+                }
                 (b'r', _) => {
                     let probe = probe_name(self.token);
                     for (name, mode, ids) in described(&rest) {
@@ -269,6 +294,10 @@ pub fn described(item: &str) -> impl Iterator<Item = (&str, u32, Ids)> {
         let (mode, uid, gid) = (modes::parse(fields.next()?)?, fields.next()?, fields.next()?);
         Some((fields.next()?, mode, Ids { uid: uid.parse().ok()?, gid: gid.parse().ok()? }))
     })
+}
+
+fn as_in_mountinfo(path: &str) -> String {
+    path.replace('\\', r"\134").replace(' ', r"\040").replace('\t', r"\011").replace('\n', r"\012")
 }
 
 fn parse_sum(hex: &str) -> Option<Hash> {

@@ -6,6 +6,7 @@ use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
     archive::{self, Member},
+    causes,
     change::{CHOWN_FAILED, Change, DRAFT_FAILED, NOT_WRITABLE, OVERTAKEN},
     paths,
     plan::anothers_file,
@@ -38,18 +39,20 @@ pub async fn send(
     base: &str,
     source: Option<(&Arc<Tree>, &str)>,
 ) -> Result<(), TransferFailure> {
+    let base = change.drafts.base(base);
     let script = change.script(base);
-    let Some(((tree, root), end_mark)) = source.zip(change.end_mark()) else {
+    let Some(((tree, root), end_mark)) = source.zip(change.drafts.end_mark()) else {
         let answer = shell.ask(&script).await;
         host.give_back(shell);
         return judge(answer, change);
     };
     let packed = |path: &str| paths::below(base, path).unwrap_or_default().to_owned();
     let members: Vec<_> = change
-        .drafted()
+        .drafts
+        .all()
         .map(|each| Member {
             name: paths::below(root, each.path).unwrap_or_default().to_owned(),
-            packed_as: packed(&each.in_draft(&change.draft)),
+            packed_as: packed(&change.drafts.of(&each)),
             mode: change.wanted[each.path].mode,
         })
         .collect();
@@ -59,7 +62,11 @@ pub async fn send(
     host.reporter().status(&text!("sending {}", &files));
 
     let ((pieces, input), tree, end_mark) = (mpsc::channel(PIECES_AHEAD), tree.clone(), packed(&end_mark));
-    let writing = spawn_blocking(move || archive::write(&tree, &members, &end_mark, pieces));
+    let is_alone = change.lone_file.is_some();
+    let writing = spawn_blocking(move || match members.first().filter(|_| is_alone) {
+        Some(file) => archive::write_bare(&tree, &file.name, pieces),
+        None => archive::write(&tree, &members, &end_mark, pieces),
+    });
     let judged = judge(shell.feed(&script, input).await, change);
     match (judged, writing.await) {
         (Err(failed), Ok(Err(failure))) => Err(TransferFailure { failure, ..failed }),
@@ -70,11 +77,12 @@ pub async fn send(
 fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), TransferFailure> {
     let answer = answer.map_err(|failure| TransferFailure { failure, changed_nothing: false, is_overtaken: false })?;
     let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE | OVERTAKEN);
+    let stderr = answer.stderr.text();
     let failure = match answer.status {
         0 => return Ok(()),
         OVERTAKEN => overtaken(),
         NOT_WRITABLE => anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref()),
-        CHOWN_FAILED => {
+        CHOWN_FAILED if causes::missing_program(&stderr).is_none() => {
             let field =
                 if change.new_owner.as_ref().is_some_and(|owner| owner.starts_with(':')) { "group" } else { "owner" };
             Failure::input(field, "could not be given the files, so none was changed").hint(hint!(
@@ -82,21 +90,21 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
             ))
         }
         _ => {
-            let summary = if changed_nothing {
-                "the host could not store the files, so none was changed"
+            let (summary, outcome) = if changed_nothing {
+                ("the host could not store the files", "none was changed")
             } else if !change.plan.in_place.is_empty() {
-                "the host could not make every change, and may have written only a part of a file"
+                ("the host could not make every change", "it may have written only a part of a file")
             } else {
-                "the host could not make every change; each file is wholly old or wholly new"
+                ("the host could not make every change", "each file is wholly old or wholly new")
             };
-            Failure::new(Stage::Files, Cause::Fatal, summary).hint(hint!(
-                "if permission is denied, set `sudo: true`; if the disk is full or read-only, or something is in the \
-                 way, mend that. Running Pulumi again then finishes the job"
-            ))
+            let (summary, hint) = match causes::in_complaint(&stderr) {
+                Some((cause, hint)) => (text!("{}, since {}", summary, cause), hint),
+                None => (summary.into(), hint!("mend what the host names. Running Pulumi again then finishes the job")),
+            };
+            Failure::new(Stage::Files, Cause::Fatal, summary).evidence(outcome).hint(hint)
         }
     };
     // After the first complaint, the same one follows for every other file.
-    let stderr = answer.stderr.text();
     let lines: Vec<_> = stderr.lines().collect();
     let said = lines[lines.len().saturating_sub(3)..].join("\n");
     Err(TransferFailure {

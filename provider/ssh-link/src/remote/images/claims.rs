@@ -65,7 +65,7 @@ impl<'a> LockedClaims<'a> {
                 in_journal = Claim::all_in(KIND, &String::from_utf8_lossy(&answer.stdout));
                 break;
             }
-            if host.time_left().is_zero() {
+            if host.deadline().has_passed() {
                 return Err(is_locked(host));
             }
             host.reporter().status(&"waiting for another stack, which is naming or removing an image".into());

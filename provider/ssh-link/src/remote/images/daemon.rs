@@ -3,17 +3,15 @@
 use std::{
     io,
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
 use futures_util::Stream;
-use tokio::time::timeout;
 
 use super::inspected::Platform;
 use crate::{
-    base::{Cause, Failure, Stage, Trace, hint, lock, text},
+    base::{Cause, Deadline, Failure, Stage, Trace, hint, lock, text},
     docker::{
-        Daemon, REPLY_PATIENCE, end_after,
+        Api, Daemon, REPLY_PATIENCE, end_after,
         http::{Http, Reply},
     },
     host::{HostClient, needs_sh},
@@ -28,6 +26,7 @@ pub struct HostDaemon<'a> {
     way: Daemon,
     /// Between requests, and only while it is in good order.
     kept: Option<Lease>,
+    api: Api,
     pub platform: Platform,
 }
 
@@ -42,31 +41,51 @@ struct DaemonAnswers<'a> {
 impl Check for DaemonAnswers<'_> {
     async fn run(&self, session: &Arc<Session>, trace: &Trace) -> Result<(), Failure> {
         trace.enter_check(&session.place, 2, "the ping to Docker");
-        match HostDaemon::open(self.host, &self.way).await {
-            // A ping finds out more, such as another daemon that does answer. It cannot become root.
+        let open = || HostDaemon::open(self.host, &self.way, Deadline::after(REPLY_PATIENCE));
+        let daemon = match open().await {
+            // A ping finds out more, such as another daemon that does answer, or a way past a noisy login. It cannot become root.
             Err(failure) if failure.stage == Stage::Check && !self.host.uses_sudo() => {
-                Err(self.way.ping(session).await.err().filter(|other| other.stage == Stage::Check).unwrap_or(failure))
+                match self.way.ping(session).await {
+                    Ok(_) => open().await?,
+                    Err(other) => return Err(if other.stage == Stage::Check { other } else { failure }),
+                }
             }
-            opened => opened.map(|daemon| *lock(&self.answered) = Some(daemon)),
-        }
+            opened => opened?,
+        };
+        *lock(&self.answered) = Some(daemon);
+        Ok(())
     }
 }
 
 impl<'a> HostDaemon<'a> {
-    pub async fn wait_for(host: &'a HostClient, docker: &DockerDaemon, limit: Duration) -> Result<Self, Failure> {
+    /// The first try may take what is left of the user's time, and the wait after that goes by `deadline`.
+    pub async fn wait_for(host: &'a HostClient, docker: &DockerDaemon, deadline: Deadline) -> Result<Self, Failure> {
         let check = DaemonAnswers { host, way: Daemon::new(&docker.as_target()?)?, answered: Mutex::default() };
-        match Self::open(host, &check.way).await {
-            Err(failure) if failure.cause != Cause::Fatal => host.wait_until(&check, limit).await?,
+        let first_try = host.deadline().at_most(REPLY_PATIENCE);
+        match Self::open(host, &check.way, first_try).await {
+            Err(failure) if first_try.has_passed() && deadline.has_passed() => return Err(failure),
+            Err(failure) if failure.cause != Cause::Fatal => Box::pin(host.wait_until(&check, deadline)).await?,
             opened => return opened,
         }
-        lock(&check.answered).take().ok_or_else(|| Daemon::too_slow(&host.session()))
+        lock(&check.answered).take().ok_or_else(|| Daemon::too_slow(&host.session(), deadline))
     }
 
-    async fn open(host: &'a HostClient, way: &Daemon) -> Result<Self, Failure> {
-        let mut daemon = Self { host, way: way.clone(), kept: None, platform: Platform::default() };
-        let asked = timeout(REPLY_PATIENCE, daemon.ask("GET /version".into())).await;
-        let reply = asked.map_err(|_| Daemon::too_slow(&host.session()))??;
-        Ok(Self { platform: reply.json().ok_or_else(|| refused("say what it is", &reply))?, ..daemon })
+    async fn open(host: &'a HostClient, way: &Daemon, deadline: Deadline) -> Result<Self, Failure> {
+        let (api, platform) = Default::default();
+        let mut daemon = Self { host, way: way.clone(), kept: None, api, platform };
+        let described = deadline.run(Box::pin(daemon.learn_what_it_is())).await;
+        described.ok_or_else(|| Daemon::too_slow(&host.session(), deadline))?.map(|()| daemon)
+    }
+
+    async fn learn_what_it_is(&mut self) -> Result<(), Failure> {
+        let reply = self.ask("GET /version".into()).await?;
+        self.platform = reply.json().ok_or_else(|| refused("say what it is", &reply))?;
+        self.api = Api::of(&reply.api_version.unwrap_or_default());
+        if self.platform.architecture() == "arm" {
+            let info: serde_json::Value = self.ask("GET /info".into()).await?.json().unwrap_or_default();
+            self.platform.take_variant_from(info["Architecture"].as_str().unwrap_or_default());
+        }
+        Ok(())
     }
 
     pub async fn ask(&mut self, request: String) -> Result<Reply, Failure> {
@@ -75,6 +94,7 @@ impl<'a> HostDaemon<'a> {
 
     /// The requests may be sent twice, since a daemon or sshd can close a stream that has been idle.
     pub async fn ask_all<T>(&mut self, requests: &[String], read: impl Fn(Reply) -> T) -> Result<Vec<T>, Failure> {
+        let requests: &Vec<_> = &requests.iter().map(|request| self.api.versioned(request)).collect();
         loop {
             let (was_idle, mut lease) = (self.kept.is_some(), self.lease().await?);
             match Http::on(&mut lease.stream).ask_all(requests, &read).await {
@@ -94,7 +114,7 @@ impl<'a> HostDaemon<'a> {
         body: impl Stream<Item = Result<Vec<u8>, Failure>>,
     ) -> Result<Reply, Failure> {
         let mut lease = self.lease().await?;
-        match Http::on(&mut lease.stream).upload(request, body).await? {
+        match Http::on(&mut lease.stream).upload(&self.api.versioned(request), body).await? {
             Ok((reply, is_sent)) => {
                 self.kept = is_sent.then_some(lease);
                 Ok(reply)

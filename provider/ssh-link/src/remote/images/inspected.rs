@@ -12,6 +12,8 @@ pub struct Platform {
     /// The daemon's `/version` has the short name.
     #[serde(alias = "Arch", alias = "architecture")]
     architecture: String,
+    #[serde(alias = "variant")]
+    variant: String,
 }
 
 impl Platform {
@@ -24,16 +26,34 @@ impl Platform {
         }
     }
 
+    /// For 32-bit ARM, whose versions each run the programs of the earlier ones only.
+    pub fn arm_version(&self) -> Option<u8> {
+        self.variant.strip_prefix('v')?.parse().ok().filter(|_| self.architecture == "arm")
+    }
+
+    /// `machine` is as `uname -m` prints it, such as `armv6l`.
+    pub fn take_variant_from(&mut self, machine: &str) {
+        self.variant = machine.strip_prefix("arm").and_then(|rest| rest.get(..2)).unwrap_or_default().to_owned();
+    }
+
+    /// As the value of a request's `platform`.
+    pub fn to_json(&self) -> String {
+        let variant = self.arm_version().map(|_| &self.variant);
+        serde_json::json!({"os": self.os, "architecture": self.architecture(), "variant": variant}).to_string()
+    }
+
     /// An image that holds only data may name no platform.
     pub fn runs_on(&self, host: &Self) -> bool {
         let fits = |own: &str, other: &str| matches!(own, "" | "unknown") || other.is_empty() || own == other;
-        fits(&self.os, &host.os) && fits(self.architecture(), host.architecture())
+        let is_too_new = self.arm_version().zip(host.arm_version()).is_some_and(|(own, other)| own > other);
+        !is_too_new && fits(&self.os, &host.os) && fits(self.architecture(), host.architecture())
     }
 }
 
 impl fmt::Display for Platform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.os, self.architecture())
+        write!(f, "{}/{}", self.os, self.architecture())?;
+        self.arm_version().map_or(Ok(()), |version| write!(f, "/v{version}"))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
         quote, text, value,
     },
     docker::{
-        EXIT_PATIENCE, REPLY_PATIENCE,
+        Api, EXIT_PATIENCE, REPLY_PATIENCE,
         http::{Http, Reader, Reply, Writer},
     },
     spec::ImageReference,
@@ -32,13 +32,14 @@ pub struct LocalImage {
     pub(super) inspected: Inspected,
     /// Picks one image out of several under one id.
     query: String,
+    api: Api,
 }
 
 impl LocalImage {
     pub async fn find(reference: &ImageReference) -> Result<Self, Failure> {
-        let reply = ask(Inspected::request(&reference.exact())).await?;
+        let (reply, api) = ask(&Inspected::request(&reference.exact())).await?;
         match reply.json() {
-            Some(inspected) => Ok(Self { reference: reference.clone(), inspected, query: String::new() }),
+            Some(inspected) => Ok(Self { reference: reference.clone(), inspected, query: String::new(), api }),
             None if reply.status == 404 => {
                 let problem = text!("is {}, which the local Docker daemon does not have", value(&reference.text));
                 let mut failure = Failure::input("image", problem).hint(hint!(
@@ -66,9 +67,8 @@ impl LocalImage {
         if self.inspected.runs_on(host) {
             return Ok(self.clone());
         }
-        let platform = serde_json::json!({"os": host.os, "architecture": host.architecture()}).to_string();
-        let query = format!("?platform={}", utf8_percent_encode(&platform, NON_ALPHANUMERIC));
-        let other: Option<Inspected> = ask(format!("GET /images/{}/json{query}", self.id())).await?.json();
+        let query = format!("?platform={}", utf8_percent_encode(&host.to_json(), NON_ALPHANUMERIC));
+        let other: Option<Inspected> = ask(&format!("GET /images/{}/json{query}", self.id())).await?.0.json();
         let Some(mut inspected) = other.filter(|other| !other.layers().is_empty() && other.runs_on(host)) else {
             let (own, host) = (quote(&self.inspected.platforms()), quote(&host.to_string()));
             let summary = text!("the image {} is for {}, but the host is {}", value(&self.reference.text), own, &host);
@@ -76,12 +76,12 @@ impl LocalImage {
                 .hint(hint!("build or pull it with `--platform {}`", host)));
         };
         inspected.id.clone_from(&self.inspected.id);
-        Ok(Self { reference: self.reference.clone(), inspected, query })
+        Ok(Self { reference: self.reference.clone(), inspected, query, api: self.api.clone() })
     }
 
     /// By id, since the name may be given to another image meanwhile.
     pub(super) fn save_request(&self) -> String {
-        format!("GET /images/{}/get{}", self.id(), self.query)
+        self.api.versioned(&format!("GET /images/{}/get{}", self.id(), self.query))
     }
 }
 
@@ -93,9 +93,14 @@ pub(super) fn not_given(said: &str) -> Failure {
         ))
 }
 
-async fn ask(request: String) -> Result<Reply, Failure> {
+async fn ask(request: &str) -> Result<(Reply, Api), Failure> {
     let mut link = Link::open().await?;
-    match timeout(REPLY_PATIENCE, link.http().ask_last(&request)).await {
+    let asking = async {
+        let pinged = link.http().ask_all(&["GET /_ping".into()], |reply| reply.api_version).await?;
+        let api = Api::of(&pinged.into_iter().flatten().collect::<String>());
+        Ok((link.http().ask_last(&api.versioned(request)).await?, api))
+    };
+    match timeout(REPLY_PATIENCE, asking).await {
         Ok(Ok(reply)) => Ok(reply),
         Ok(Err(error)) => Err(link.explain(&error).await),
         Err(_) => Err(not_answering().evidence(text!("it gave no answer within {} s", REPLY_PATIENCE.as_secs()))),

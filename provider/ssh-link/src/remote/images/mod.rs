@@ -25,7 +25,7 @@ use self::{
 };
 pub use self::{claims::Held, local::LocalImage, spool::Spool};
 use crate::{
-    base::{ByName, Failure, Stage, text, value},
+    base::{ByName, Deadline, Failure, Stage, text, value},
     docker::Daemon,
     host::{HostClient, journal::Claimant},
     spec::{DockerDaemon, ImageName},
@@ -86,7 +86,7 @@ impl Images<'_> {
             if wanted.is_on_a_new_machine {
                 self.host.wait_for_cloud_init().await?;
             }
-            let mut daemon = HostDaemon::wait_for(self.host, &self.docker, self.host.time_left()).await?;
+            let mut daemon = HostDaemon::wait_for(self.host, &self.docker, self.host.deadline()).await?;
             let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
             // Until the image is claimed, another resource may remove it.
             let (id, mut claims, _naming) = loop {
@@ -122,8 +122,7 @@ impl Images<'_> {
 
     pub async fn look(&self, held: &Held) -> Result<Found, Failure> {
         let work = async {
-            let mut daemon =
-                HostDaemon::wait_for(self.host, &self.docker, self.host.time_left().min(BRIEF_WAIT)).await?;
+            let mut daemon = self.daemon_that_is_up().await?;
             Ok(match inspect(&mut daemon, held.name.as_ref().unwrap_or(&held.id)).await? {
                 Some(image) if image.id == held.id && image.is_whole() => Found::InPlace,
                 Some(_) => Found::Displaced,
@@ -136,8 +135,7 @@ impl Images<'_> {
 
     pub async fn remove(&self, all: &[Held]) -> Result<(), Failure> {
         let work = async {
-            let mut daemon =
-                HostDaemon::wait_for(self.host, &self.docker, self.host.time_left().min(BRIEF_WAIT)).await?;
+            let mut daemon = self.daemon_that_is_up().await?;
             let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
             let _naming = turn.lock().await;
             let mut claims = LockedClaims::open(self.host, &self.claimant).await?;
@@ -158,6 +156,11 @@ impl Images<'_> {
             claims.close(None).await
         };
         self.host.run_unless_interrupted(Stage::Image, work).await
+    }
+
+    async fn daemon_that_is_up(&self) -> Result<HostDaemon<'_>, Failure> {
+        HostDaemon::wait_for(self.host, &self.docker, Deadline::after(self.host.deadline().left().min(BRIEF_WAIT)))
+            .await
     }
 
     /// Returns the image's id on the host.

@@ -36,7 +36,7 @@ pub struct Layer {
     pub span: Span,
     /// Of the bytes as they are here, compressed or not.
     pub digest: String,
-    /// As it ends a media type: `.gzip`, `.zstd` or nothing.
+    /// As it ends a media type: `gzip`, `zstd` or nothing.
     pub compression: &'static str,
 }
 
@@ -77,8 +77,8 @@ impl Saved {
 
 pub fn compression_of(start: &[u8]) -> &'static str {
     match start {
-        [0x1f, 0x8b, 8, ..] => ".gzip",
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => ".zstd",
+        [0x1f, 0x8b, 8, ..] => "gzip",
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => "zstd",
         _ => "",
     }
 }

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::listed::ListedObjects;
 use crate::{
     base::{Cause, Failure, lock},
-    docker::Daemon,
+    docker::{Api, Daemon},
     host::Presence,
     pool::{Connector, Need},
     session::{Request, Session},
@@ -82,12 +82,12 @@ impl DockerConnector {
     }
 
     /// Looks whether the daemon is still the recorded one, and for a quicker way to it. Clients are served meanwhile.
-    fn inspect_daemon(&self, session: Arc<Session>) {
+    fn inspect_daemon(&self, session: Arc<Session>, api: Api) {
         let (daemon, way, reporter) = (self.daemon.clone(), self.way.clone(), self.login.reporter.clone());
         let (recorded, first_way) = (self.login.settings.daemon.clone(), self.way());
         let inspecting = tokio::spawn(async move {
-            let identity = daemon.identity(&session, &first_way).shared();
-            if let Some(direct) = daemon.find_direct_path(&session, identity.clone()).await {
+            let identity = daemon.identity(&session, &first_way, &api).shared();
+            if let Some(direct) = daemon.find_direct_path(&session, &api, identity.clone()).await {
                 *lock(&way) = direct;
                 reporter.debug(&"forwarding Docker's socket directly".into());
             }
@@ -107,12 +107,13 @@ impl Connector for DockerConnector {
     async fn connect(&self, patience: Duration, need: Need) -> Result<Arc<Session>, Failure> {
         let (session, findings) = self.log_in(patience, need).await?;
         if let Some(way) = findings.docker_request.filter(|_| need == Need::First) {
+            let api = Api::of(&findings.docker_api_version.unwrap_or_default());
             // Before any client is served, since the link may go down right after the provider's ping.
             if self.login.settings.role == Role::Operation {
-                self.listed.fetch_once(&session, &way).await;
+                self.listed.fetch_once(&session, &way, &api).await;
             }
             *lock(&self.way) = way;
-            self.inspect_daemon(session.clone());
+            self.inspect_daemon(session.clone(), api);
         }
         Ok(session)
     }

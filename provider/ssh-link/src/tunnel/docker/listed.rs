@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::request::RequestHead;
 use crate::{
     base::lock,
-    docker::ask_all,
+    docker::{Api, ask_all},
     session::{Request, Session},
 };
 
@@ -21,11 +21,11 @@ const KINDS: [&str; 3] = ["secrets", "configs", "plugins"];
 pub struct ListedObjects(Mutex<Option<HashMap<(String, String), Json>>>);
 
 impl ListedObjects {
-    pub async fn fetch_once(&self, session: &Session, way: &Request) {
+    pub async fn fetch_once(&self, session: &Session, way: &Request, api: &Api) {
         if lock(&self.0).is_some() {
             return;
         }
-        if let Some(replies) = ask_all(session, way, &KINDS.map(|kind| format!("GET /{kind}"))).await {
+        if let Some(replies) = ask_all(session, way, api, &KINDS.map(|kind| format!("GET /{kind}"))).await {
             // A daemon that is in no swarm refuses the first two.
             self.keep(replies.iter().map(|reply| reply.json().unwrap_or_default()));
         }

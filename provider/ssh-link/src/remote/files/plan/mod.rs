@@ -34,6 +34,8 @@ pub struct Plan {
     pub inheritors: BTreeSet<String>,
     /// Those of the writes that go into the old file.
     pub in_place: BTreeSet<String>,
+    /// Those of the latter for which no rename would do. Their drafts may be on another disk.
+    pub irreplaceable: BTreeSet<String>,
     /// For writes that do not get their rights by being unpacked.
     pub draft_adjustments: BTreeMap<String, Adjustment>,
     /// For what stays in its place.
@@ -160,10 +162,15 @@ impl Planner<'_> {
                         found,
                         may_be_planted,
                         lacks_acl_tools: self.survey.lacks_acl_tools,
+                        is_irreplaceable: self.is_irreplaceable(path),
                     };
                     let decision = policy.decide(&facts).map_err(|NotTheOwner| anothers_file(path))?;
                     (entry.mode, entry.kept) = (decision.mode, decision.kept);
-                    plan.add_file(path, found, stays_with(&decision.correction), decision);
+                    plan.add_file(path, &facts, stays_with(&decision.correction), decision);
+                    // A default ACL would take from the mode with which it is unpacked.
+                    if policy.modes.given.is_some() && plan.writes.last() == Some(path) {
+                        plan.set_mode_in_draft(path, entry.mode);
+                    }
                 }
                 Kind::Link => match policy.correction(found) {
                     owner if stays_with(&owner) => plan.adjust(path, Adjustment { mode: None, owner }),
@@ -186,6 +193,11 @@ impl Planner<'_> {
     fn passed_down_to(&self, path: &str) -> u32 {
         let folder = paths::above(path).find(|folder| self.survey.at(folder).present == Present::Folder);
         folder.and_then(|folder| self.survey.passed_down.get(folder)).copied().unwrap_or(USUAL)
+    }
+
+    fn is_irreplaceable(&self, path: &str) -> bool {
+        let (file, folder) = (self.survey.at(path), self.survey.at(paths::above(path).next().unwrap_or("/")));
+        file.present == Present::File && !file.is_read_only && (file.is_mount_point || folder.is_read_only)
     }
 
     /// By the rule with which Linux refuses such a write under `fs.protected_regular`.
@@ -229,7 +241,14 @@ impl Plan {
         }
     }
 
-    fn add_file(&mut self, path: &str, found: Found, stays: bool, Decision { mode, correction, route, .. }: Decision) {
+    pub fn set_mode_in_draft(&mut self, path: &str, mode: u32) {
+        if !self.in_place.contains(path) {
+            self.draft_adjustments.entry(path.to_owned()).or_default().mode = Some(mode);
+        }
+    }
+
+    fn add_file(&mut self, path: &str, facts: &Facts, stays: bool, Decision { mode, correction, route, .. }: Decision) {
+        let found = facts.found;
         if stays || route == Route::InPlace {
             // `chown` clears the special bits, and so does writing.
             let needs_chmod =
@@ -243,6 +262,7 @@ impl Plan {
         let owner = match route {
             Route::InPlace => {
                 self.in_place.insert(path.to_owned());
+                self.irreplaceable.extend(facts.is_irreplaceable.then(|| path.to_owned()));
                 return;
             }
             Route::Inheriting(owner) => {
@@ -265,6 +285,7 @@ impl Plan {
             self.writes.push(path.clone());
             // The old file is gone by the time that it would be written to.
             self.in_place.remove(path);
+            self.irreplaceable.remove(path);
             let mode = entry.kind.is_file().then_some(entry.mode);
             self.draft_adjustments.entry(path.clone()).or_insert(Adjustment { mode, owner: None });
         }
