@@ -23,7 +23,7 @@ include tools/sdk.mk
 include tools/dist.mk
 include tools/cross.mk
 
-.PHONY: build check test test-peers test-release test-rust pytest pytest-release demo bench
+.PHONY: build check test test-hosts test-peers test-vm test-release test-rust pytest pytest-release demo bench
 .PHONY: lint lint-rust lint-layers lint-python lint-node lint-go lint-java lint-shell lint-workflows lint-dependencies
 
 build: $(DONE)/toolchain-rust
@@ -43,7 +43,15 @@ test:
 # Collecting once first saves each worker the compilation of every test.
 pytest: tools sdk build
 	PYTHONDONTWRITEBYTECODE= $(VENV)/pytest --collect-only --snapshot-warn-unused >/dev/null
-	$(VENV)/pytest -m 'not (peers or release or scenario or wine)' $(PYTEST_ARGS)
+	$(VENV)/pytest -m 'not (other_hosts or peers or release or scenario or vm or wine)' $(PYTEST_ARGS)
+
+# The tests of commands and files again, with uutils, sudo-rs, ksh93, doas, and the BusyBox of OpenWrt and of ESXi.
+test-hosts: tools build
+	$(VENV)/pytest -m other_hosts -n 6
+
+# Power cuts and the README's program, on a guest with a kernel of its own.
+test-vm: tools vm-tools build sdk-nodejs
+	$(VENV)/pytest -m vm -n 2
 
 # The tunnel and the image copy against Docker 29, Podman, buildx, compose and Kubernetes.
 test-peers: tools peer-tools build sdk-nodejs

@@ -4,7 +4,7 @@
 DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker curl
 TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql openssl
 
-.PHONY: tools demo-tools peer-tools release-tools
+.PHONY: tools demo-tools peer-tools release-tools vm-tools
 
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
@@ -15,6 +15,8 @@ tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-pac
 peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
 
 release-tools: $(addprefix $(DONE)/,toolchain-java go-pulumi-language-java)
+
+vm-tools: $(DONE)/vm
 
 $(DONE):
 	@mkdir -p $@
@@ -33,6 +35,10 @@ $(DONE)/host-packages: tools/setup/host-packages.sh | $(DONE)
 
 $(DONE)/guest: tools/setup/guest.sh | $(DONE)
 	tools/setup/guest.sh
+	@touch $@
+
+$(DONE)/vm: tools/setup/vm.sh $(DONE)/guest
+	tools/setup/vm.sh
 	@touch $@
 
 $(DONE)/busybox-%: tools/setup/busybox.sh tools/busybox/%.txt | $(DONE)

@@ -19,10 +19,10 @@ const host = { connection: { ...login, host: vm.address, jumpHosts }, machine: v
 
 const setup = new ssh.SshCommand("docker", {
     ...host,
-    until: { cloudInit: true },
+    until: { cloudInit: true, command: "apt-get update" },
     sudo: true,
     environment: { DEBIAN_FRONTEND: "noninteractive" },
-    create: "apt-get update && apt-get install -y docker.io && gpasswd -a deploy docker",
+    create: "apt-get -o DPkg::Lock::Timeout=600 install -y docker.io && gpasswd -a deploy docker",
     delete: "gpasswd -d deploy docker",
 });
 

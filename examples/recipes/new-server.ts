@@ -5,8 +5,9 @@ import * as ssh from "pulumi-ssh";
 
 export function setUp(server: digitalocean.Droplet, key: tls.PrivateKey) {
     const host = { connection: { host: server.ipv4Address, privateKey: key.privateKeyOpenssh }, machine: server.id };
-    const create = "apt-get update && apt-get install -y docker.io";
-    const setup = new ssh.SshCommand("docker", { ...host, until: { cloudInit: true }, create });
+    const until = { cloudInit: true, command: "apt-get update" };
+    const create = "apt-get -o DPkg::Lock::Timeout=600 install -y docker.io";
+    const setup = new ssh.SshCommand("docker", { ...host, until, create });
     const config = new ssh.SshDirectory("config", { ...host, source: "./config", path: "/opt/app/config" });
     const image = new ssh.SshDockerImage("app", { ...host, image: "app:dev" }, { dependsOn: setup });
     const tunnel = new ssh.SshTunnel("docker", host, { dependsOn: setup });

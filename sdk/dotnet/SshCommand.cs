@@ -29,7 +29,8 @@ namespace Pulumi.Ssh
     ///         Connection = connection,
     ///         Machine = machine,
     ///         Sudo = true,
-    ///         Create = "apt-get update &amp;&amp; apt-get upgrade -y",
+    ///         Until = new UntilArgs { Command = "apt-get update" },
+    ///         Create = "apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
     ///         Environment = { ["DEBIAN_FRONTEND"] = "noninteractive" },
     ///         Reboot = "if-required",
     ///     });
@@ -168,7 +169,7 @@ namespace Pulumi.Ssh
         public Input<string>? Stdin { get; set; }
 
         /// <summary>
-        /// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+        /// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         /// </summary>
         [Input("sudo")]
         public Input<bool>? Sudo { get; set; }

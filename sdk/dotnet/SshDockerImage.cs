@@ -126,7 +126,7 @@ namespace Pulumi.Ssh
         public Input<double>? PollSeconds { get; set; }
 
         /// <summary>
-        /// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+        /// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         /// </summary>
         [Input("sudo")]
         public Input<bool>? Sudo { get; set; }

@@ -143,7 +143,7 @@ namespace Pulumi.Ssh
         public Input<string>? Source { get; set; }
 
         /// <summary>
-        /// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+        /// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         /// </summary>
         [Input("sudo")]
         public Input<bool>? Sudo { get; set; }

@@ -22,7 +22,8 @@ import * as utilities from "./utilities";
  *     connection,
  *     machine,
  *     sudo: true,
- *     create: "apt-get update && apt-get upgrade -y",
+ *     until: { command: "apt-get update" },
+ *     create: "apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
  *     environment: { DEBIAN_FRONTEND: "noninteractive" },
  *     reboot: "if-required",
  * });
@@ -165,7 +166,7 @@ export interface SshCommandArgs {
      */
     stdin?: pulumi.Input<string | undefined>;
     /**
-     * Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      */
     sudo?: pulumi.Input<boolean | undefined>;
     /**

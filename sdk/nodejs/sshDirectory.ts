@@ -151,7 +151,7 @@ export interface SshDirectoryArgs {
      */
     source: pulumi.Input<string>;
     /**
-     * Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      */
     sudo?: pulumi.Input<boolean | undefined>;
     /**

@@ -149,7 +149,7 @@ export interface SshFileArgs {
      */
     source?: pulumi.Input<string | undefined>;
     /**
-     * Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      */
     sudo?: pulumi.Input<boolean | undefined>;
     /**

@@ -2,7 +2,7 @@
 
 import pytest
 from lab import PluginError, in_background, wait_until
-from lab.cloud_init import RealCloudInit
+from lab.cloud_init import CloudInit
 from lab.hints import Hint
 
 
@@ -26,7 +26,7 @@ def test_a_missing_cloud_init_is_not_waited_for(workstation, machine):
 
 
 def test_a_running_cloud_init_is(builtin, machine):
-    RealCloudInit(machine).run("an error")
+    CloudInit(machine).run("an error")
     assert "still running" in builtin.failure(machine.connection(), until={"cloudInit": True})
 
 
@@ -69,7 +69,7 @@ def test_the_words_of_docker_command_stay_text(lab, machine):
 def test_a_restricted_shell_is_still_asked_about_cloud_init(lab, builtin):
     machine = lab.machine()
     machine.accounts.set_shell("root", "/bin/rbash")
-    RealCloudInit(machine).run()
+    CloudInit(machine).run()
     assert "still running" in builtin.failure(machine.connection(), until={"cloudInit": True})
 
 

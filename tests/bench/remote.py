@@ -149,6 +149,7 @@ def first_copy(rig: Rig, rounds: int) -> list[Row]:
     for rival, copy, target in [
         (r"`tar \| ssh`", by_tar, 0.8),
         ("`rsync -a`", lambda path: bench.rsync("-a", source, path), 1),
+        ("`rsync -a --fsync`", lambda path: bench.rsync("-a --fsync", source, path), 1),
     ]:
         own, other = seconds(*take_turns(ours, into_a_new_folder(copy), rounds))
         rows.append(against(measure, own, rival, other, target))
@@ -181,7 +182,7 @@ def later_copies(rig: Rig, rounds: int) -> list[Row]:
 
     changed = take_turns(
         after_an_edit(lambda: bench.ours(update), path),
-        after_an_edit(lambda: bench.rsync("-a", source, rsynced), rsynced),
+        after_an_edit(lambda: bench.rsync("-a --fsync", source, rsynced), rsynced),
         rounds,
     )
     refreshed = take_turns(
@@ -191,7 +192,7 @@ def later_copies(rig: Rig, rounds: int) -> list[Row]:
     )
     rows = []
     for measure, rival, samples in [
-        (f"one of {FILES} files changed", "`rsync -a`", changed),
+        (f"one of {FILES} files changed", "`rsync -a --fsync`", changed),
         (f"refresh of {FILES} files", "`rsync -acn`", refreshed),
     ]:
         own, other = seconds(*samples)

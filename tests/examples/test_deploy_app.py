@@ -1,24 +1,26 @@
 """The example of docs/deploy-an-app.md through a stack's life. Only its vm.ts is swapped."""
 
 import hashlib
+import json
+import re
 import shutil
 
 import pytest
 from lab.authority import Authority
+from lab.dockerd import busybox_tar
 from lab.site import mode, read_tree
 from lab.tools import REPOSITORY
 
 pytestmark = [pytest.mark.cli, pytest.mark.scenario]
 
 PASSWORDS = ["first-Zq81-password", "second-Xk47-password"]
-SET_UP = ["apt-get update", "apt-get install -y docker.io", "gpasswd -a deploy docker"]
-# In place, since /etc/group is a mount.
-GPASSWD = """[ "$1" = -a ] && members=$2
-groups=$(sed "s/^\\(docker:x:[0-9]*:\\).*/\\1$members/" /etc/group) && echo "$groups" >/etc/group"""
+SET_UP = ["install -y docker.io", "add deploy"]
+# It stands for the registry, which a guest cannot reach.
+PULLED = "[Service]\nExecStartPost=docker import /srv/busybox.tar busybox:latest"
 
 
 class Deployment:
-    """Two bastions, and VMs on which `deploy` has sudo. Only a certificate gets in anywhere."""
+    """Two bastions, and guests on which `deploy` has sudo. It gets in only by a certificate."""
 
     def __init__(self, lab, cloud):
         self.lab, self.authority = lab, Authority(lab.new_key())
@@ -26,7 +28,9 @@ class Deployment:
         self.revoked = lab.folder("revoked") / "keys"
         self.bastions = [lab.machine(sshd=False), lab.machine(sshd=False)]
         for bastion in self.bastions:
-            self.admit_certificates(bastion)
+            bastion.accounts.add("deploy")
+            bastion.sshd.config += [self.authority.sshd_line, f"RevokedKeys {self.revoked}"]
+            bastion.sshd.start()
         cloud.boot = self.boot
         self.stack = lab.stack("examples/deploy-app-typescript", cloud)
         shutil.copy(REPOSITORY / "tests/examples/deploy-app/vm.ts", self.stack.project)
@@ -34,24 +38,14 @@ class Deployment:
         self.configure(outerBastion=outer, innerBastion=inner, image=1, adminPassword=PASSWORDS[0])
         self.rotate_key()
 
-    def admit_certificates(self, machine):
-        machine.accounts.add("deploy")
-        machine.sshd.config += [self.authority.sshd_line, f"RevokedKeys {self.revoked}"]
-        machine.sshd.start()
-
-    def boot(self, machine):
-        """Its /opt and its list of commands are lab folders, and so outlive it."""
-        (machine.folder / "opt").mkdir()
-        machine.sandbox.run("mount", "--bind", machine.folder / "opt", "/opt")
-        machine.docker.start()
-        for name, work in {"apt-get": "", "gpasswd": GPASSWD}.items():
-            note = f'[ "$(id -u)" = 0 ] || exit\necho "{name} $*" >>{machine.folder}/commands'
-            machine.install(name, f"{note}\n{work}")
-        machine.install("cloud-init", "echo 'status: done'")
-        machine.allow_sudo(
-            f"Defaults secure_path={machine.folder}/bin", "deploy ALL=(ALL) NOPASSWD:ALL"
-        )
-        self.admit_certificates(machine)
+    def boot(self, guest):
+        guest.user_data["users"] = [{"name": "deploy", "sudo": "ALL=(ALL) NOPASSWD:ALL"}]
+        guest.write("/etc/ssh/user_ca.pub", self.authority.key.public)
+        guest.write("/etc/ssh/sshd_config.d/ca.conf", "TrustedUserCAKeys /etc/ssh/user_ca.pub")
+        guest.write("/etc/systemd/system/docker.service.d/image.conf", PULLED)
+        guest.write("/srv/busybox.tar")
+        (guest.disk / "srv/busybox.tar").write_bytes(busybox_tar())
+        guest.power_on()
 
     def configure(self, **values):
         kinds = {"privateKey": "secret", "adminPassword": "secret"}
@@ -79,11 +73,11 @@ class Deployment:
 
     def assert_serves(self, machine, password):
         """The host has the files, and the container has read them as they are now."""
-        config, app = self.stack.project / "config", machine.folder / "opt/app"
+        config, app = self.stack.project / "config", machine.disk / "opt/app"
         assert read_tree(app / "config") == read_tree(config)
         assert read_tree(app / "secrets") == {"users": users(password)}
         assert (mode(app / "secrets/users"), (app / "secrets/users").stat().st_uid) == (0o600, 0)
-        in_use = machine.sandbox.run("/run/lab/docker", "exec", "web", "cat", "/httpd.conf")
+        in_use = machine.run("docker exec web cat /httpd.conf")
         assert in_use == (config / "httpd.conf").read_text() + users(password)
 
 
@@ -92,13 +86,16 @@ def users(password):
 
 
 def commands(machine):
-    return (machine.folder / "commands").read_text().splitlines()
+    """What apt and gpasswd have logged."""
+    history = (machine.disk / "var/log/apt/history.log").read_text()
+    installs = re.findall(r"install -y docker.io", history)
+    return installs + ["add deploy"] * machine.run("journalctl -t gpasswd").count("added by root")
 
 
 def footprint(machine):
     """Changes when a command runs, a file is written or the container starts."""
-    files = {path: path.stat() for path in (machine.folder / "opt/app").rglob("*")}
-    container = machine.docker.get("/containers/web/json")
+    files = {path: path.stat() for path in (machine.disk / "opt/app").rglob("*")}
+    container = json.loads(machine.run("docker inspect web"))[0]
     return {
         "commands": commands(machine),
         "files": {path: (stat.st_ino, stat.st_ctime_ns) for path, stat in files.items()},
@@ -106,7 +103,8 @@ def footprint(machine):
     }
 
 
-def test_the_guide_from_preview_to_destroy(lab, cloud):
+def test_the_guide_from_preview_to_destroy(lab):
+    cloud = lab.cloud_of_guests()
     app = Deployment(lab, cloud)
     config = app.stack.project / "config"
 
@@ -118,7 +116,7 @@ def test_the_guide_from_preview_to_destroy(lab, cloud):
     vm = cloud.vm()
     app.assert_serves(vm, PASSWORDS[0])
     assert commands(vm) == SET_UP
-    for machine in [*app.bastions, vm]:
+    for machine in app.bastions:
         assert "Accepted certificate" in machine.sshd.log()
 
     before = footprint(vm)
@@ -132,7 +130,7 @@ def test_the_guide_from_preview_to_destroy(lab, cloud):
     assert up.changes("ssh:") == {("update", "config")}
     assert ("replace", "web") in up.changes("docker:")
     app.assert_serves(vm, PASSWORDS[0])
-    page = vm.folder / "opt/app/config/www/index.html"
+    page = vm.disk / "opt/app/config/www/index.html"
     assert footprint(vm)["files"][page] == before["files"][page]
 
     # A change of the secret.
@@ -142,8 +140,7 @@ def test_the_guide_from_preview_to_destroy(lab, cloud):
 
     # Drift.
     before = footprint(vm)
-    page.write_text("edited on the host")
-    (vm.folder / "opt/app/secrets/users").chmod(0o644)
+    vm.run("cd /opt/app; echo edited >config/www/index.html; chmod 644 secrets/users")
     said = app.run("refresh").output
     assert "changed on the host: /opt/app/config/www/index.html\n" in said
     assert "changed on the host: /opt/app/secrets/users\n" in said
@@ -162,16 +159,16 @@ def test_the_guide_from_preview_to_destroy(lab, cloud):
     assert commands(vm) == SET_UP
 
     # A new VM.
-    old_files = read_tree(vm.folder / "opt/app")
+    old_files = read_tree(vm.disk / "opt/app")
     app.configure(image=2)
     app.run("up")
     new = cloud.vm()
     assert cloud.history == ["create", "create", "delete"]
     app.assert_serves(new, PASSWORDS[1])
-    assert commands(vm) == commands(new) == SET_UP
-    assert read_tree(vm.folder / "opt/app") == old_files
+    assert commands(new) == SET_UP
+    assert read_tree(vm.disk / "opt/app") == old_files
 
     app.run("destroy")
     assert app.stack.resources() == []
-    assert commands(new) == [*SET_UP, "gpasswd -d deploy docker"]
-    assert not (new.folder / "opt/app").exists()
+    assert re.search(r"(?m)^docker:x:\d+:$", (new.disk / "etc/group").read_text())
+    assert not (new.disk / "opt/app").exists()

@@ -1,14 +1,17 @@
-"""The README's program, with a local VM in place of the droplet."""
+"""The README's program, with a guest in place of the droplet."""
 
 import pytest
 from lab import quickstart
+from lab.qemu import QemuGuest
+
+pytestmark = pytest.mark.cli
 
 
-@pytest.mark.cli
 @pytest.mark.scenario
-def test_the_readme_takes_a_new_vm_to_a_served_page(lab, cloud):
+def test_the_readme_takes_a_new_vm_to_a_served_page(lab):
+    cloud = lab.cloud_of_guests()
     stack = lab.stack(quickstart.PROGRAM, cloud)
-    quickstart.prepare(lab, cloud, stack)
+    quickstart.prepare(lab, stack)
     page = (stack.project / "site/index.html").read_text()
 
     stack.run("up")
@@ -20,6 +23,22 @@ def test_the_readme_takes_a_new_vm_to_a_served_page(lab, cloud):
     stack.run("up", "--skip-preview")
     assert cloud.vm("vm") is not first
     assert quickstart.served_page(cloud.vm("vm")) == page
+
+    stack.run("destroy", "--skip-preview")
+    assert stack.resources() == []
+
+
+@pytest.mark.vm
+@pytest.mark.timeout(1500)
+def test_the_readme_on_a_vm_with_a_kernel_of_its_own(lab):
+    cloud = lab.cloud_of_guests(QemuGuest)
+    stack = lab.stack(quickstart.PROGRAM, cloud)
+    quickstart.prepare(lab, stack)
+    page = (stack.project / "site/index.html").read_text()
+
+    stack.start("up").finish(timeout=900)
+    vm = cloud.vm("vm")
+    assert quickstart.served_page(vm) == page
 
     stack.run("destroy", "--skip-preview")
     assert stack.resources() == []

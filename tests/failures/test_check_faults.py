@@ -9,7 +9,7 @@ DOCKER = {"docker": True}
 ONLY_LONGER = Hint("if it only needs longer")
 INSTALL_DOCKER = Hint("install Docker. If it is there")
 JOIN_THE_GROUP = Hint("to the `docker` group, or")
-PRINT_NOTHING = Hint("start-up files print nothing")
+PRINT_NOTHING = Hint("no wrapper or forced command prints before it")
 DENIED = "dial unix /var/run/docker.sock: connect: permission denied"
 ABSENT = "dial unix /var/run/docker.sock: connect: no such file or directory"
 WORKING_DOCKER = r"read -r _; printf 'HTTP/1.0 200 OK\r\nApi-Version: 1.44\r\n\r\nOK'"
@@ -19,21 +19,13 @@ DOCKERS = {
     "denied": (JOIN_THE_GROUP, f"echo '{DENIED}' >&2; exit 1"),
     "stopped": (Hint("start the daemon: check"), f"echo '{ABSENT}' >&2; exit 1"),
     "sudo": (Hint("a NOPASSWD rule for Docker"), "echo 'sudo: a password is required' >&2; exit 1"),
-    "noisy-login": (
+    "noisy-wrapper": (
         PRINT_NOTHING,
         'echo \'Please login as the user "ubuntu" rather than the user "root".\'',
     ),
     "error": (
         Hint("and the daemon's log on the host"),
         r"read -r _; printf 'HTTP/1.0 500 Error\r\n\r\nThe disk is full.'",
-    ),
-}
-# The same for `cloud-init`, for the states that the lab's script has not got.
-CLOUD_INITS = {
-    "not-started": (Hint("if this image does not run cloud-init"), "echo 'status: not started'"),
-    "not-installed": (
-        Hint("or wait for something else with `until.command`"),
-        "echo 'sh: cloud-init: not found' >&2; exit 127",
     ),
 }
 
@@ -73,20 +65,21 @@ def test_a_server_that_runs_no_commands(lab, follow):
 
 @pytest.mark.parametrize("state", ["running", "error"])
 def test_cloud_init_that_has_not_succeeded(follow, machine, state):
-    cloud_init, hint = (
-        CloudInit(machine),
-        Hint("set `until.cloudInit` to false to go on without it"),
-    )
+    cloud_init = CloudInit(machine)
+    cloud_init.run()
+    hint = Hint("set `until.cloudInit` to false to go on without it")
     if state == "error":
-        cloud_init.finish("error", exit_status=1)
+        cloud_init.finish("('apt-configure', the mirror is down)")
         hint = Hint("read /var/log/cloud-init-output.log")
     follow(hint, machine.connection(), until={"cloudInit": True}, fix=cloud_init.finish)
 
 
-@pytest.mark.parametrize("fault", CLOUD_INITS)
+@pytest.mark.parametrize("fault", ["not-started", "not-installed"])
 def test_cloud_init_that_does_not_run(follow, machine, fault):
-    hint, script = CLOUD_INITS[fault]
-    machine.install("cloud-init", script)
+    hint = Hint("or wait for something else with `until.command`")
+    if fault == "not-started":
+        CloudInit(machine)
+        hint = Hint("if this image does not run cloud-init")
     follow(hint, machine.connection(), until={"cloudInit": True}, then={"until": {}})
 
 

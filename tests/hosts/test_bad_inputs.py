@@ -5,7 +5,10 @@ import os
 import pytest
 from lab import UNKNOWN, PluginError
 from lab.hints import Hint
+from lab.host_kinds import OTHER_KINDS
 from lab.site import read_tree, write_tree
+
+pytestmark = pytest.mark.not_on(*OTHER_KINDS, reason="the host's tools play no part")
 
 EXCLUDE = Hint("leave out with `exclude` what the host does not need")
 GOOD = {

@@ -171,11 +171,9 @@ def test_an_interrupted_copy(site, source, how):
     path, tools = site.disk / "app", site.machine.folder / "bin"
     folder = site.folder(path, write_tree(source, {"a": "old"}))
     write_tree(source, {"a": "new", "big": "x" * (40 << 20)})
-    (tools / "tar").rename(tools / "real-tar")
-    slowly = (
-        "{ head -c 100000; while sleep 0.2 && [ $(head -c 900000 | wc -c) != 0 ]; do :; done; }"
-    )
-    site.machine.install("tar", f'{slowly} | real-tar "$@"')
+    real = (tools / "tar").rename(site.lab.folder("tools") / "tar")
+    draining = "while /bin/sleep 0.2 && [ $(head -c 900000 | wc -c) != 0 ]; do :; done"
+    site.machine.install("tar", f'{{ head -c 100000; {draining}; }} | {real} "$@"')
     limit = {"timeout": 4} if how == "timeout" else {}
     copying = in_background(lambda: site.plugin.update(folder, folder.inputs, **limit))
     if how == "ctrl-c":
@@ -188,7 +186,7 @@ def test_an_interrupted_copy(site, source, how):
     settle(site.machine)
     assert read_tree(path) == {"a": "old"}
 
-    (tools / "real-tar").rename(tools / "tar")
+    real.rename(tools / "tar")
     done = site.plugin.update(error.stored, folder.inputs, timeout=120)
     assert read_tree(path) == read_tree(source) and site.plugin.read(done) == done
 

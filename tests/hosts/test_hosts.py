@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from lab import UNKNOWN, PluginError, in_background
 from lab.hints import Hint
+from lab.host_kinds import OTHER_KINDS
 from lab.site import Site, changed, read_tree, write_tree
+
+pytestmark = pytest.mark.not_on(*OTHER_KINDS, reason="the host's tools play no part")
 
 ANOTHER_MACHINE = Hint("give `machine` a new value, such as the VM's id")
 WAYS_OUT = Hint("the state is whole, and names the host {}. If that is stopped, start it")

@@ -3,7 +3,10 @@
 import pytest
 from lab import PluginError, Secret
 from lab.hints import Hint
+from lab.host_kinds import OTHER_KINDS
 from lab.site import changed, read_tree
+
+pytestmark = pytest.mark.not_on(*OTHER_KINDS, reason="the host's tools play no part")
 
 ANOTHER_KEY = Hint("a `machine` that no other VM has had")
 

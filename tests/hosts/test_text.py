@@ -163,7 +163,7 @@ def test_a_file_is_never_readable_beyond_its_mode(site, source, has_default_acl)
     seen = site.disk / "seen"
     (site.disk / "app").mkdir()
     drafts = "-name '.pulumi-ssh-*' -prune \\( -type f -o -printf '%m %u\\n' \\)"
-    look = f"find {site.disk}/app {drafts} -o -type f -printf '%m\\n'"
+    look = f"/usr/bin/find {site.disk}/app {drafts} -o -type f -printf '%m\\n'"
     site.machine.install("tar", f'/bin/tar "$@" && {look} >>{seen}')
     site.machine.install("mv", f'{look} >>{seen}; /bin/mv "$@" && {look} >>{seen}')
     site.folder(site.disk / "app", source, mode="0600", owner="app")

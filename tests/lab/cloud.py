@@ -167,7 +167,7 @@ class Cloud(provider_pb2_grpc.ResourceProviderServicer):
             return rpc.CreateResponse(properties=encode(inputs | unknown))
         self._refuse("create", context)
         machine = self._new_machine()
-        machine.accounts.authorize(inputs["publicKey"])
+        machine.authorize(inputs["publicKey"])
         self.boot(machine)
         key = f"{request.name}/{machine.folder.name}"
         self._machines[key] = machine

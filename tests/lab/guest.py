@@ -1,5 +1,6 @@
 """Debian 13 with real systemd, cloud-init, logind, apt and sudo, from power-on."""
 
+import abc
 import json
 import subprocess
 import uuid
@@ -15,11 +16,11 @@ from .waiting import wait_until
 BOOT_SECONDS = 400
 
 
-class Guest:
+class Guest(abc.ABC):
     """Set `user_data`, add files with `write`, and then call `power_on`.
 
-    cloud-init gives root and `deploy`, who has sudo, the key in `authorized_key`. The guest's port 22
-    is at a loopback address, and it can reach nothing.
+    cloud-init lets the lab's key in as root and as `deploy`, who has sudo. The guest's port 22 is at
+    a loopback address, and it can reach nothing.
     """
 
     def __init__(self, folder: Path, port: int, key: Key) -> None:
@@ -27,26 +28,28 @@ class Guest:
             raise LabError(f"{GUEST} is missing: run `make tools`")
         self.folder, self.port, self.key = folder, port, key
         self.address = new_address()
-        self.authorized_key = key.public
+        self._keys = [key.public]
         self.host_key = Key.generate(folder / "host_ed25519", "ed25519")
         self.user_data: dict[str, Any] = {}
-        # What its disk has before the first boot, beyond the system that all guests share.
-        self._additions = folder / "additions"
+        # The files that it has beyond the system that all guests share.
+        self.disk = folder / "disk"
 
     def write(self, path: str, *lines: str, mode: int = 0o644) -> None:
-        file = self._additions / path.lstrip("/")
+        file = self.disk / path.lstrip("/")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("".join(f"{line}\n" for line in lines))
         file.chmod(mode)
 
+    def authorize(self, public_key: str) -> None:
+        self._keys.append(public_key)
+
     def power_on(self) -> None:
         """Returns at once."""
-        keys = [self.authorized_key, self.key.public]
         deploy = {"name": "deploy", "shell": "/bin/bash", "sudo": "ALL=(ALL) NOPASSWD:ALL"}
         user_data = {
-            "users": [deploy | {"ssh_authorized_keys": keys}],
+            "users": [deploy | {"ssh_authorized_keys": self._keys}],
             "disable_root": False,
-            "ssh_authorized_keys": keys,
+            "ssh_authorized_keys": self._keys,
             "ssh_keys": {
                 "ed25519_private": self.host_key.private,
                 "ed25519_public": self.host_key.public,
@@ -60,7 +63,8 @@ class Guest:
     def boot(self) -> "Guest":
         """Powers it on, and waits until cloud-init has finished."""
         self.power_on()
-        self.wait_for("cloud-init status --wait")
+        self.wait_for("test -e /run/cloud-init/result.json")
+        self.run("cloud-init status --long")
         return self
 
     def wait_for(self, command: str) -> None:
@@ -86,8 +90,9 @@ class Guest:
     def boot_id(self) -> str:
         return self.run("cat /proc/sys/kernel/random/boot_id")
 
+    @abc.abstractmethod
     def destroy(self) -> None:
-        raise NotImplementedError
+        """Cuts the power."""
 
-    def _start(self) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _start(self) -> None: ...

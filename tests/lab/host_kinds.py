@@ -38,7 +38,7 @@ COREUTILS = """cat chmod chown cksum cp date dd head id ls mkdir mv readlink rm 
 OTHER_GNU_TOOLS = ["find", "setsid", "tar", "xargs"]
 # The plugin's scripts get only the host's own programs. A command that a test has typed gets more.
 LOGIN_SHELL = """case $2 in "exec sh -c "*) ;; *) PATH={folder}/full:$PATH ;; esac
-exec {folder}/bin/sh "$@"
+exec {folder}/login/ash "$@"
 """
 
 
@@ -79,6 +79,7 @@ def _reduce_to_busybox(machine: Machine, busybox: Path) -> str:
             (folder / "full" / name).unlink(missing_ok=True)
     machine.install("login-shell", LOGIN_SHELL.format(folder=folder))
     (folder / "login").mkdir()
+    (folder / "login/ash").symlink_to(folder / "busybox")
     shell = (folder / "bin/login-shell").rename(folder / "login/sh")
     machine.write("/etc/shells", str(shell))
     return str(shell)

@@ -13,6 +13,7 @@ from typing import Any
 
 from . import janitor
 from .cloud import Cloud
+from .guest import Guest
 from .keys import Key
 from .machine import Machine
 from .nspawn import NspawnGuest
@@ -73,9 +74,9 @@ class Lab(contextlib.ExitStack):
             machine.sshd.start()
         return machine
 
-    def guest(self) -> NspawnGuest:
+    def guest(self, kind: type[Guest] = NspawnGuest) -> Guest:
         """A real Debian that is not powered on yet."""
-        guest = NspawnGuest(self.folder("guest"), self.port, self.key)
+        guest = kind(self.folder("guest"), self.port, self.key)
         self.callback(guest.destroy)
         return guest
 
@@ -94,6 +95,13 @@ class Lab(contextlib.ExitStack):
 
     def cloud(self) -> Cloud:
         cloud = Cloud(lambda: self.machine(sshd=False))
+        self.callback(cloud.close)
+        return cloud
+
+    def cloud_of_guests(self, kind: type[Guest] = NspawnGuest) -> Cloud:
+        """Its VMs can be made, replaced and deleted, but not changed in place."""
+        cloud = Cloud(lambda: self.guest(kind))
+        cloud.boot = kind.power_on
         self.callback(cloud.close)
         return cloud
 

@@ -63,6 +63,10 @@ class Machine:
         fields |= {"privateKey": self.key.private} | changes
         return {name: value for name, value in fields.items() if value is not None}
 
+    def authorize(self, public_key: str) -> None:
+        """Makes it root's only key."""
+        self.accounts.authorize(public_key)
+
     def install(self, name: str, script: str) -> None:
         """Puts a shell script on the PATH of logins."""
         draft = self.folder / f"{name}.draft"

@@ -1,6 +1,5 @@
 """A guest under systemd-nspawn, which boots in seconds and shares this computer's kernel."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -10,6 +9,8 @@ from .tools import GUEST, SEARCH_PATH, LabError, tool
 
 
 class NspawnGuest(Guest):
+    """What it writes outside /run and /tmp shows in `disk`, and stays there when it has gone."""
+
     _holder: subprocess.Popen[bytes] | None = None
     _forwarder: subprocess.Popen[bytes] | None = None
 
@@ -19,7 +20,8 @@ class NspawnGuest(Guest):
             "[Match]\nName=wire\n[Network]\nAddress=10.77.0.2/24\nIPv6AcceptRA=no",
         )
         # Its kernel settings are read-only, and its root is an overlay already.
-        self.write("/etc/docker/daemon.json", '{"ip-forward": false, "storage-driver": "vfs"}')
+        if not (self.disk / "etc/docker/daemon.json").exists():
+            self.write("/etc/docker/daemon.json", '{"ip-forward": false, "storage-driver": "vfs"}')
         environment = {"PATH": SEARCH_PATH, processes.MARK: str(self.folder)}
         namespaces = ["--mount", "--pid", "--ipc", "--net", "--uts", "--mount-proc"]
         script = ["sh", Path(__file__).with_name("nspawn.sh"), self.folder, GUEST]
@@ -42,11 +44,6 @@ class NspawnGuest(Guest):
             stderr=subprocess.DEVNULL,
             env=environment,
         )
-
-    def read(self, path: str) -> str:
-        """A file that the guest has written to its disk, without a login. It is empty if missing."""
-        file = self._additions / path.lstrip("/")
-        return file.read_text() if os.path.exists(file) else ""
 
     def destroy(self) -> None:
         if self._forwarder:

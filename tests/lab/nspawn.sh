@@ -9,7 +9,7 @@ lab=${folder%/*}
 mount -t tmpfs -o mode=755 tmpfs /run
 mkdir "$folder/root" "$folder/work"
 # `volatile` makes a `sync` in the guest free, since no test of this kind of guest cuts the power.
-mount -t overlay -o "lowerdir=$guest/root,upperdir=$folder/additions,workdir=$folder/work,volatile" overlay "$folder/root"
+mount -t overlay -o "lowerdir=$guest/root,upperdir=$folder/disk,workdir=$folder/work,volatile" overlay "$folder/root"
 
 # systemd gets a cgroup of its own, and sees no other.
 cgroup=$(findmnt --first-only --noheadings --output TARGET --types cgroup2)/${lab##*/}/${folder##*/}
@@ -25,14 +25,15 @@ socat "UNIX-LISTEN:$folder/ssh.sock,fork" TCP:10.77.0.2:22,nodelay,connect-timeo
 
 export LD_LIBRARY_PATH SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 SYSTEMD_NSPAWN_LOCK=0
 LD_LIBRARY_PATH=$(find "$guest/tools" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
+# The capabilities and system calls are those that Docker needs.
 boot() {
     mkdir "/sys/fs/cgroup/$1"
     # shellcheck disable=SC2016 # The inner shell expands these.
     sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "/sys/fs/cgroup/$1" unshare --cgroup --pid --fork --mount-proc \
         sh -c 'mount --bind "$0" /sys/fs/cgroup && exec "$@"' "/sys/fs/cgroup/$1" \
         "$guest/tools/usr/bin/systemd-nspawn" --quiet --boot --directory "$folder/root" --machine guest --register=no --keep-unit \
-        --network-namespace-path /run/netns/guest --capability CAP_NET_ADMIN --resolv-conf off --timezone off --link-journal no \
-        --console read-only
+        --network-namespace-path /run/netns/guest --resolv-conf off --timezone off --link-journal no \
+        --capability CAP_NET_ADMIN,CAP_BPF --system-call-filter "add_key keyctl bpf" --console read-only
 }
 (
     # It asks for a reboot with this status.

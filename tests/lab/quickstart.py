@@ -1,32 +1,19 @@
-"""The README's program on a VM of the lab's cloud."""
+"""The README's program on a guest."""
 
 import re
 import shutil
 import subprocess
 
-from .cloud import Cloud
+from .guest import Guest
 from .lab import Lab
-from .machine import Machine
 from .stack import Stack
 from .tools import REPOSITORY, SEARCH_PATH
-from .waiting import wait_until
 
 PROGRAM = "examples/quickstart-typescript"
 
 
-def boot(machine: Machine) -> None:
-    """The `docker` command appears only when apt-get is asked for it."""
-    machine.docker.start()
-    client = machine.folder / "bin/docker"
-    client.unlink()
-    machine.install("apt-get", f'[ "$1" = update ] || ln -s /run/lab/docker {client}')
-    machine.install("cloud-init", "echo 'status: done'")
-    machine.sshd.start()
-
-
-def prepare(lab: Lab, cloud: Cloud, stack: Stack) -> None:
+def prepare(lab: Lab, stack: Stack) -> None:
     """Swaps the cloud's packages, and builds the image with the README's command."""
-    cloud.boot = boot
     stack.settings = {"publicKey": lab.key.public, "privateKey": lab.key.private}
     if (packages := stack.project / "node_modules").is_symlink():
         # All tests share that folder. Node looks in the project first, and then above it.
@@ -46,9 +33,7 @@ def prepare(lab: Lab, cloud: Cloud, stack: Stack) -> None:
     subprocess.run(["sh", "-c", build], cwd=stack.project, env=environment, check=True)
 
 
-def served_page(machine: Machine) -> str:
-    """Asks from inside the container, since a lab daemon's network is its own."""
-    (name,) = machine.docker.containers()
-    fetch = f"docker exec {name} busybox wget -qO- http://127.0.0.1/"
-    wait_until(lambda: machine.ssh(fetch).returncode == 0, "the container to serve its page")
-    return machine.ssh(fetch).stdout
+def served_page(guest: Guest) -> str:
+    fetch = r"printf 'GET / HTTP/1.0\r\n\r\n' | nc 127.0.0.1 80 | sed '1,/^\r$/d' | grep ''"
+    guest.wait_for(fetch)
+    return guest.run(fetch)

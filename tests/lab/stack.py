@@ -191,12 +191,14 @@ class Operation:
         commands = map(processes.command_line, processes.marked(self.folder))
         return [each for each in commands if each and not NOT_OURS.fullmatch(Path(each[0]).name)]
 
-    def finish(self, *, fails: bool = False, alone: bool = True) -> "Operation":
+    def finish(
+        self, *, fails: bool = False, alone: bool = True, timeout: float = 400
+    ) -> "Operation":
         """Waits for the end, and asserts the outcome and that nothing of ours is left.
 
         Pass `alone=False` while another operation on the stack still needs the sockets.
         """
-        self.process.wait(timeout=400)
+        self.process.wait(timeout=timeout)
         assert (self.process.returncode != 0) == fails, self.output
         wait_until(lambda: not self.our_processes(), "the plugin's processes to end", timeout=10)
         processes.send(processes.marked(self.folder), signal.SIGKILL)

@@ -8,6 +8,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = REPOSITORY / ".tools/bin"
 HOST_PACKAGES = REPOSITORY / ".tools/host"
 GUEST = REPOSITORY / ".tools/guest"
+VM = REPOSITORY / ".tools/vm"
 BUSYBOXES = REPOSITORY / ".tools/busybox"
 CONDA = REPOSITORY / ".tools/conda"
 DOCKER_29 = REPOSITORY / ".tools/docker-29"

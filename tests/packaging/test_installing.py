@@ -127,7 +127,8 @@ def test_a_runner_gets_the_sdk_from_the_plugins_archive(lab, checkout):
     assert (runner.project / f"sdks/ssh/ssh-{VERSION}.yaml").exists()
 
 
-def test_the_readmes_program_runs_from_what_make_dist_builds(lab, cloud, checkout):
+def test_the_readmes_program_runs_from_what_make_dist_builds(lab, checkout):
+    cloud = lab.cloud_of_guests()
     project = Project(lab, quickstart.PROGRAM, cloud)
     (checkout / ".tools").symlink_to(REPOSITORY / ".tools")
     project.shell(documented.MAKE_DIST, cwd=checkout)
@@ -137,7 +138,7 @@ def test_the_readmes_program_runs_from_what_make_dist_builds(lab, cloud, checkou
     project.link_packages("ts-node", "typescript")
     project.shell(documented.NPM_INSTALL)
 
-    quickstart.prepare(lab, cloud, project)
+    quickstart.prepare(lab, project)
     project.run("up")
     page = (project.project / "site/index.html").read_text()
     assert quickstart.served_page(cloud.vm("vm")) == page

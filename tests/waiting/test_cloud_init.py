@@ -2,7 +2,7 @@
 
 import pytest
 from lab import in_background
-from lab.cloud_init import RealCloudInit
+from lab.cloud_init import CloudInit
 from lab.hints import Hint
 
 UNTIL = {"until": {"cloudInit": True}}
@@ -14,7 +14,7 @@ ASK_AS_ROOT = Hint("sudo -n cloud-init status --wait")
 
 @pytest.fixture
 def cloud_init(machine):
-    return RealCloudInit(machine)
+    return CloudInit(machine)
 
 
 @pytest.fixture
@@ -80,3 +80,13 @@ def test_an_image_that_never_starts_it(builtin, machine):
         builtin.failure(machine.connection(), **UNTIL)
     )
     assert builtin.attempt(machine.connection())["ready"]
+
+
+def test_with_sudo_root_finds_out(lab, machine, cloud_init, deploy):
+    cloud_init.finish(ERROR, mode=0o600)
+    machine.sandbox.path("/run/cloud-init").chmod(0o700)
+    machine.allow_sudo("deploy ALL=NOPASSWD: ALL")
+    inputs = {"connection": deploy, "create": "true", "sudo": True} | UNTIL
+    assert "the mirror is down" in READ_THE_LOG.is_raised_by(
+        lab.plugin().create, "SshCommand", inputs
+    )

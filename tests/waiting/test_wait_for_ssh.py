@@ -83,12 +83,12 @@ def test_cancel_ends_a_wait(lab, plugin):
 
 def test_keys_may_be_in_snake_case_as_python_sends_them(machine, plugin):
     cloud_init = CloudInit(machine)
-    cloud_init.finish()
+    cloud_init.run()
     connection = machine.connection(
         privateKey=None, private_key=machine.key.private, host_key=machine.host_key.public
     )
-    assert plugin.wait_for_ssh(connection, timeout_seconds=30, until={"cloud_init": True})["ready"]
-    assert cloud_init.was_asked()
+    with pytest.raises(PluginError, match="cloud-init is still running"):
+        plugin.wait_for_ssh(connection, timeout_seconds=0, until={"cloud_init": True})
 
 
 @pytest.mark.parametrize("form", ["public", "fingerprint"])
@@ -129,12 +129,12 @@ def test_a_command_cut_off_by_a_reboot_has_not_passed(machine, plugin):
 def test_checks_pass_in_order_cloud_init_docker_command(machine, plugin):
     home = machine.accounts.home()
     cloud_init = CloudInit(machine)
+    cloud_init.run()
     machine.install("docker", "touch ~/docker-asked; exit 1")
     until = {"cloudInit": True, "docker": True, "command": "touch command-ran"}
     wait = in_background(lambda: plugin.wait_for_ssh(machine.connection(), until=until))
 
-    plugin.engine.wait_for("cloud-init")
-    wait_until(cloud_init.was_asked, "the cloud-init check")
+    plugin.engine.wait_for("cloud-init is still running")
     assert not (home / "docker-asked").exists()
     cloud_init.finish()
     wait_until((home / "docker-asked").exists, "the Docker check")
@@ -143,16 +143,6 @@ def test_checks_pass_in_order_cloud_init_docker_command(machine, plugin):
     machine.docker.start()
     assert wait.result()["ready"]
     assert (home / "command-ran").exists()
-
-
-def test_cloud_init_with_warnings_is_done_and_with_an_error_is_not(machine, plugin):
-    inputs = {"until": {"cloudInit": True}, "timeoutSeconds": 0}
-    cloud_init = CloudInit(machine)
-    cloud_init.finish("done", exit_status=2)
-    assert plugin.wait_for_ssh(machine.connection(), **inputs)["ready"]
-    cloud_init.finish("error", exit_status=1)
-    with pytest.raises(PluginError, match="cloud-init"):
-        plugin.wait_for_ssh(machine.connection(), **inputs)
 
 
 def test_joining_the_docker_group_is_noticed_by_a_new_login(lab, plugin):

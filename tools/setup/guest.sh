@@ -9,6 +9,8 @@ INSTALLED=(systemd-sysv udev kmod dbus libpam-systemd cloud-init openssh-server 
 INSTALLABLE=(docker.io docker-cli nginx hello dnf dnf-plugins-core)
 # Debian 12 lacks these or has them too old. A lab machine lays them over its own /usr.
 NEWER=(sudo-rs rust-coreutils libc6)
+# For vm.sh.
+KERNEL=linux-image-cloud-$(dpkg --print-architecture)
 
 ((EUID == 0)) || lack "root, which building the guest needs."
 refresh_debian_lists "systemd-nspawn and a guest"
@@ -26,6 +28,8 @@ mkdir -p "\$1/srv/packages/partial" "$GUEST/newer"
 cd "$GUEST/newer"
 apt-get -qq -o APT::Sandbox::User=root download ${NEWER[*]}
 for archive in *.deb; do dpkg -x "\$archive" . && rm "\$archive"; done
+mkdir "$GUEST/kernel" && cd "$GUEST/kernel"
+apt-get -qq -o APT::Sandbox::User=root download "\$(apt-cache depends $KERNEL | awk '\$1 == "Depends:" { print \$2 }')"
 apt-get -qq install --download-only -o Dir::Cache::Archives="\$1/srv/packages" ${INSTALLABLE[*]}
 cd "\$1/srv/packages"
 dpkg-scanpackages . >Packages 2>/dev/null
@@ -57,4 +61,5 @@ network: {config: disabled}
 ssh_genkeytypes: []
 apt: {preserve_sources_list: true}
 locale: false
+resize_rootfs: false
 CONFIG

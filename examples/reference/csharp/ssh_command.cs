@@ -11,7 +11,8 @@ return await Deployment.RunAsync(() =>
         Connection = connection,
         Machine = machine,
         Sudo = true,
-        Create = "apt-get update && apt-get upgrade -y",
+        Until = new UntilArgs { Command = "apt-get update" },
+        Create = "apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
         Environment = { ["DEBIAN_FRONTEND"] = "noninteractive" },
         Reboot = "if-required",
     });

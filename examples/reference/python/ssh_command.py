@@ -6,7 +6,8 @@ ssh.SshCommand(
     connection=connection,
     machine="vm-4711",  # server.id, if this stack creates the VM
     sudo=True,
-    create="apt-get update && apt-get upgrade -y",
+    until=ssh.UntilArgs(command="apt-get update"),
+    create="apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
     environment={"DEBIAN_FRONTEND": "noninteractive"},
     reboot="if-required",
 )

@@ -6,7 +6,8 @@ new ssh.SshCommand("upgrade", {
     connection,
     machine,
     sudo: true,
-    create: "apt-get update && apt-get upgrade -y",
+    until: { command: "apt-get update" },
+    create: "apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
     environment: { DEBIAN_FRONTEND: "noninteractive" },
     reboot: "if-required",
 });

@@ -16,7 +16,7 @@ namespace Pulumi.Ssh.Inputs
     public sealed class UntilArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
-        /// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+        /// Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
         /// </summary>
         [Input("cloudInit")]
         public Input<bool>? CloudInit { get; set; }

@@ -1779,7 +1779,7 @@ func (o TcpTargetPtrOutput) Port() pulumi.IntPtrOutput {
 
 // Checks that must pass before a host counts as ready. They run in this order: cloud-init, Docker, command.
 type Until struct {
-	// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+	// Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
 	CloudInit *bool `pulumi:"cloudInit"`
 	// Wait until this shell command exits with status 0. It may run many times.
 	Command *string `pulumi:"command"`
@@ -1800,7 +1800,7 @@ type UntilInput interface {
 
 // Checks that must pass before a host counts as ready. They run in this order: cloud-init, Docker, command.
 type UntilArgs struct {
-	// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+	// Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
 	CloudInit pulumi.BoolPtrInput `pulumi:"cloudInit"`
 	// Wait until this shell command exits with status 0. It may run many times.
 	Command pulumi.StringPtrInput `pulumi:"command"`
@@ -1886,7 +1886,7 @@ func (o UntilOutput) ToUntilPtrOutputWithContext(ctx context.Context) UntilPtrOu
 	}).(UntilPtrOutput)
 }
 
-// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+// Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
 func (o UntilOutput) CloudInit() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Until) *bool { return v.CloudInit }).(pulumi.BoolPtrOutput)
 }
@@ -1925,7 +1925,7 @@ func (o UntilPtrOutput) Elem() UntilOutput {
 	}).(UntilOutput)
 }
 
-// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+// Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
 func (o UntilPtrOutput) CloudInit() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Until) *bool {
 		if v == nil {

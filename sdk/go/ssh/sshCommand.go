@@ -34,7 +34,8 @@ import (
 //				Connection:  ssh.ConnectionArgs{Host: pulumi.String("203.0.113.7"), User: pulumi.String("ubuntu")},
 //				Machine:     pulumi.String("vm-4711"), // server.ID(), if this stack creates the VM
 //				Sudo:        pulumi.Bool(true),
-//				Create:      pulumi.String("apt-get update && apt-get upgrade -y"),
+//				Until:       ssh.UntilArgs{Command: pulumi.String("apt-get update")},
+//				Create:      pulumi.String("apt-get -o DPkg::Lock::Timeout=600 upgrade -y"),
 //				Environment: pulumi.StringMap{"DEBIAN_FRONTEND": pulumi.String("noninteractive")},
 //				Reboot:      pulumi.String("if-required"),
 //			})
@@ -132,7 +133,7 @@ type sshCommandArgs struct {
 	Reboot *string `pulumi:"reboot"`
 	// The standard input of the commands, up to 16 MiB. Default: none.
 	Stdin *string `pulumi:"stdin"`
-	// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
@@ -168,7 +169,7 @@ type SshCommandArgs struct {
 	Reboot pulumi.StringPtrInput
 	// The standard input of the commands, up to 16 MiB. Default: none.
 	Stdin pulumi.StringPtrInput
-	// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput

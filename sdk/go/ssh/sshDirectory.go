@@ -130,7 +130,7 @@ type sshDirectoryArgs struct {
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
 	Source string `pulumi:"source"`
-	// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
@@ -160,7 +160,7 @@ type SshDirectoryArgs struct {
 	PollSeconds pulumi.Float64PtrInput
 	// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
 	Source pulumi.StringInput
-	// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput

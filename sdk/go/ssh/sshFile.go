@@ -125,7 +125,7 @@ type sshFileArgs struct {
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// A local file to copy, relative to the project. It may be made during the update.
 	Source *string `pulumi:"source"`
-	// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
@@ -155,7 +155,7 @@ type SshFileArgs struct {
 	PollSeconds pulumi.Float64PtrInput
 	// A local file to copy, relative to the project. It may be made during the update.
 	Source pulumi.StringPtrInput
-	// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput

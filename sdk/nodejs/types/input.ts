@@ -437,7 +437,7 @@ export interface TcpTargetArgs {
  */
 export interface Until {
     /**
-     * Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+     * Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
      */
     cloudInit?: boolean;
     /**
@@ -455,7 +455,7 @@ export interface Until {
  */
 export interface UntilArgs {
     /**
-     * Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+     * Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
      */
     cloudInit?: pulumi.Input<boolean | undefined>;
     /**

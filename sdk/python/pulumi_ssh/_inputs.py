@@ -1984,7 +1984,7 @@ class UntilDict(TypedDict):
     """
     cloud_init: NotRequired[_builtins.bool]
     """
-    Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+    Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
     """
     command: NotRequired[_builtins.str]
     """
@@ -2004,7 +2004,7 @@ class Until:
         """
         Checks that must pass before a host counts as ready. They run in this order: cloud-init, Docker, command.
 
-        :param _builtins.bool cloud_init: Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+        :param _builtins.bool cloud_init: Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
         :param _builtins.str command: Wait until this shell command exits with status 0. It may run many times.
         :param _builtins.bool docker: Wait until the Docker daemon answers this user.
         """
@@ -2019,7 +2019,7 @@ class Until:
     @pulumi.getter(name="cloudInit")
     def cloud_init(self) -> Optional[_builtins.bool]:
         """
-        Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+        Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
         """
         return pulumi.get(self, "cloud_init")
 
@@ -2058,7 +2058,7 @@ class UntilArgsDict(TypedDict):
     """
     cloud_init: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+    Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
     """
     command: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -2078,7 +2078,7 @@ class UntilArgs:
         """
         Checks that must pass before a host counts as ready. They run in this order: cloud-init, Docker, command.
 
-        :param pulumi.Input[_builtins.bool] cloud_init: Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+        :param pulumi.Input[_builtins.bool] cloud_init: Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
         :param pulumi.Input[_builtins.str] command: Wait until this shell command exits with status 0. It may run many times.
         :param pulumi.Input[_builtins.bool] docker: Wait until the Docker daemon answers this user.
         """
@@ -2093,7 +2093,7 @@ class UntilArgs:
     @pulumi.getter(name="cloudInit")
     def cloud_init(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+        Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
         """
         return pulumi.get(self, "cloud_init")
 

@@ -50,7 +50,7 @@ class SshCommandArgs:
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[Union[_builtins.str, 'Reboot']] reboot: Reboot after `create` or `update`, and finish when the host is ready with a new boot id. It needs root or `sudo`.
         :param pulumi.Input[_builtins.str] stdin: The standard input of the commands, up to 16 MiB. Default: none.
-        :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+        :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, run the command again. The recorded host keys stay.
@@ -212,7 +212,7 @@ class SshCommandArgs:
     @pulumi.getter
     def sudo(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+        Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         """
         return pulumi.get(self, "sudo")
 
@@ -319,7 +319,8 @@ class SshCommand(pulumi.CustomResource):
             connection=connection,
             machine="vm-4711",  # server.id, if this stack creates the VM
             sudo=True,
-            create="apt-get update && apt-get upgrade -y",
+            until=ssh.UntilArgs(command="apt-get update"),
+            create="apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
             environment={"DEBIAN_FRONTEND": "noninteractive"},
             reboot="if-required",
         )
@@ -337,7 +338,7 @@ class SshCommand(pulumi.CustomResource):
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[Union[_builtins.str, 'Reboot']] reboot: Reboot after `create` or `update`, and finish when the host is ready with a new boot id. It needs root or `sudo`.
         :param pulumi.Input[_builtins.str] stdin: The standard input of the commands, up to 16 MiB. Default: none.
-        :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+        :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, run the command again. The recorded host keys stay.
@@ -365,7 +366,8 @@ class SshCommand(pulumi.CustomResource):
             connection=connection,
             machine="vm-4711",  # server.id, if this stack creates the VM
             sudo=True,
-            create="apt-get update && apt-get upgrade -y",
+            until=ssh.UntilArgs(command="apt-get update"),
+            create="apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
             environment={"DEBIAN_FRONTEND": "noninteractive"},
             reboot="if-required",
         )

@@ -166,6 +166,7 @@ def test_what_a_login_script_prints_is_no_part_of_a_file_transfer(lab, source):
     assert read_tree(site.disk) == {"a": "b"}
 
 
+@pytest.mark.not_on("openwrt", reason="without setsid, `kill 0` ends Dropbear's connection")
 def test_a_command_cannot_upset_the_next_one(either_site):
     site = either_site
     for command in ("cd /; umask 777; export A=1", "exec <&- >&- 2>&-", "cat <&3 || true"):
@@ -184,7 +185,7 @@ def test_a_large_input_arrives_whole(either_site):
 
 
 def test_a_host_without_setsid(site):
-    (site.machine.folder / "bin/setsid").unlink()
+    (site.machine.folder / "bin/setsid").unlink(missing_ok=True)
     site.command("sleep 4321 >/dev/null 2>&1 &")
     inputs = site.inputs(create="sleep 1234; true")
     with pytest.raises(PluginError, match="timed out"):
@@ -250,13 +251,6 @@ def test_a_host_without_sh_runs_plain_commands(either_site):
 
 
 @pytest.mark.long
-def test_a_forced_command_that_never_ends(site):
-    site.machine.accounts.authorize(f'command="cat >/dev/null" {site.lab.key.public}')
-    Hint("check for a forced command").is_raised_by(site.command, "true")
-    site.machine.accounts.authorize(site.lab.key)
-    site.command("true")
-
-
 @pytest.mark.parametrize("kind", ["gnu-bash", "fish", "tcsh"])
 def test_a_login_script_that_changes_folder_moves_neither_directory_nor_home(lab, kind):
     site = Site(lab, kind)

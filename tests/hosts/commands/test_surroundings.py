@@ -75,6 +75,7 @@ def test_a_changed_environment_under_sudo_and_with_a_directory(lab):
 def test_a_group_that_cloud_init_adds_after_our_login(either_site):
     site = either_site
     cloud_init = CloudInit(site.machine)
+    cloud_init.run()
     waiting = site.as_app(create="id -Gn", until={"cloudInit": True})
     running = in_background(lambda: site.stdout(**waiting))
     site.plugin.engine.wait_for("cloud-init is still running")

@@ -258,7 +258,7 @@ def test_a_host_without_a_sum_tool(site):
     (tools / "sha256sum").unlink()
     Hint("install `sha256sum` there").is_raised_by(site.next_operation().read, file)
     # The BSDs' tool, which puts one space between a sum and a name.
-    site.machine.install("sha256", 'shift; busybox sha256sum "$@" | sed "s/  / /"')
+    site.machine.install("sha256", 'shift; /usr/bin/sha256sum "$@" | sed "s/  / /"')
     assert site.plugin.read(file) == file
 
 
@@ -270,6 +270,7 @@ def test_a_folders_owner_does_not_depend_on_who_came_first(site, source):
     assert owners == {site.machine.accounts.id("app")}
 
 
+@pytest.mark.not_on("uutils-sudo-rs", reason="the mkdir of 0.0.30 undoes what a folder passes down")
 def test_groups_without_an_input(either_site):
     site, shared = either_site, either_site.disk / "shared"
     shared.mkdir()

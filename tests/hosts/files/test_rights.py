@@ -190,6 +190,7 @@ def test_neither_a_link_nor_a_planted_file_decides_who_reads_a_secret(site):
 
 
 @pytest.mark.parametrize("user", ["root", "app"])
+@pytest.mark.not_on("uutils-sudo-rs", reason="the mkdir of 0.0.30 undoes what a folder passes down")
 def test_a_new_file_gets_what_its_folder_passes_down(either_site, source, user):
     site, app = either_site, either_site.machine.accounts.id("app")
     site.machine.accounts.join_docker_group("app")
@@ -210,7 +211,7 @@ def test_a_new_file_gets_what_its_folder_passes_down(either_site, source, user):
 
 
 def test_a_host_without_stat(site, source):
-    (site.machine.folder / "bin/stat").unlink()
+    (site.machine.folder / "bin/stat").unlink(missing_ok=True)
     path = put(site.disk / "odd\nname", 0o640, STRANGER, WEB)
     folder = site.folder(site.disk, write_tree(source, {path.name: "new"}))
     assert rights(path)[:3] == (STRANGER, WEB, 0o640) and site.plugin.read(folder) == folder

@@ -149,9 +149,9 @@ def test_a_folder_and_a_file_in_it_by_way_of_a_symlink(site, source):
     (site.disk / "app").mkdir()
     (site.disk / "alias").symlink_to("app")
     gate, tools = site.lab.folder("gate"), site.machine.folder / "bin"
-    (tools / "tar").rename(tools / "real-tar")
+    real = (tools / "tar").rename(site.lab.folder("tools") / "tar")
     waiting = f"! mkdir {gate}/taken 2>/dev/null || until [ -e {gate}/open ]; do sleep 0.05; done"
-    site.machine.install("tar", f'real-tar "$@"; {waiting}')
+    site.machine.install("tar", f'{real} "$@"; {waiting}')
     copying = in_background(lambda: site.folder(site.disk / "app", source))
     wait_until((gate / "taken").exists, "the folder's draft")
     file = site.file(site.disk / "alias/sub/b")

@@ -301,7 +301,7 @@ def test_an_edited_command_waits_for_its_earlier_version(either_site):
 @pytest.mark.parametrize("has_setsid", [True, False])
 def test_ctrl_c_ends_a_command_that_was_picked_up(site, has_setsid):
     if not has_setsid:
-        (site.machine.folder / "bin/setsid").unlink()
+        (site.machine.folder / "bin/setsid").unlink(missing_ok=True)
     command = Gated(site)
     command.start_and_kill()
     running = command.start()
@@ -366,7 +366,7 @@ def test_a_receipt_that_the_link_lost_is_sent_again(site):
 def test_a_receipt_that_cannot_be_sent_is_named(site):
     relay, gate = Relay(site.lab, site.machine), site.disk / "gate"
     # Without it the receipt needs a shell of its own.
-    (site.machine.folder / "bin/setsid").unlink()
+    (site.machine.folder / "bin/setsid").unlink(missing_ok=True)
     inputs = site.inputs(
         create=f"echo waiting >&2; until [ -e {gate} ]; do sleep 0.05; done",
         connection=site.connection(host=relay.address),

@@ -26,13 +26,12 @@ def test_it_dials_for_the_first_client_and_leaves_nothing(lab, host):
 
 def test_it_waits_for_an_installed_cloud_init_unless_told_not_to(lab, host, plugin):
     cloud_init = CloudInit(host)
+    cloud_init.run()
     inputs = {"connection": host.connection()}
     plugin.create("TunnelTarget", inputs | {"until": {"cloudInit": False}})
-    assert not cloud_init.was_asked()
 
     wait = in_background(lambda: plugin.create("TunnelTarget", inputs))
-    plugin.engine.wait_for("cloud-init")
-    wait_until(cloud_init.was_asked, "the cloud-init check")
+    plugin.engine.wait_for("cloud-init is still running")
     assert not wait.done()
     cloud_init.finish()
     assert wait.result().outputs["hostKey"] == host.host_key.public

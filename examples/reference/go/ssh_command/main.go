@@ -12,7 +12,8 @@ func main() {
 			Connection:  ssh.ConnectionArgs{Host: pulumi.String("203.0.113.7"), User: pulumi.String("ubuntu")},
 			Machine:     pulumi.String("vm-4711"), // server.ID(), if this stack creates the VM
 			Sudo:        pulumi.Bool(true),
-			Create:      pulumi.String("apt-get update && apt-get upgrade -y"),
+			Until:       ssh.UntilArgs{Command: pulumi.String("apt-get update")},
+			Create:      pulumi.String("apt-get -o DPkg::Lock::Timeout=600 upgrade -y"),
 			Environment: pulumi.StringMap{"DEBIAN_FRONTEND": pulumi.String("noninteractive")},
 			Reboot:      pulumi.String("if-required"),
 		})

@@ -4,6 +4,7 @@ import com.pulumi.Pulumi;
 import com.pulumi.ssh.SshCommand;
 import com.pulumi.ssh.SshCommandArgs;
 import com.pulumi.ssh.inputs.ConnectionArgs;
+import com.pulumi.ssh.inputs.UntilArgs;
 import java.util.Map;
 
 public class App {
@@ -15,7 +16,8 @@ public class App {
                 .connection(connection)
                 .machine(machine)
                 .sudo(true)
-                .create("apt-get update && apt-get upgrade -y")
+                .until(UntilArgs.builder().command("apt-get update").build())
+                .create("apt-get -o DPkg::Lock::Timeout=600 upgrade -y")
                 .environment(Map.of("DEBIAN_FRONTEND", "noninteractive"))
                 .reboot("if-required")
                 .build());

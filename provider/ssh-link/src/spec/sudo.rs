@@ -9,7 +9,8 @@ use crate::base::{Failure, hint};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Sudo {
-    /// Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+    /// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls
+    /// neither. Default: false.
     sudo: Option<bool>,
     /// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
     sudo_password: Option<Secret>,

@@ -28,7 +28,7 @@ pub struct Waiting {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Until {
-    /// Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an
+    /// Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an
     /// installed cloud-init is running.
     pub cloud_init: Option<bool>,
     /// Wait until the Docker daemon answers this user.

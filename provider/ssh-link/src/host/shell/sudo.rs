@@ -90,7 +90,8 @@ impl Shell {
 
 /// One line. Beside doas, a `sudo` may be missing, have no rules, or be a script that calls doas and knows few options.
 fn becoming_root(shell: &str, prompt: Option<&str>, has_doas: bool) -> String {
-    let asking = prompt.map_or("-n".into(), |prompt| format!("-S -p {}", word(prompt)));
+    // With `-k`, a password that worked a moment ago does not vouch for this one.
+    let asking = prompt.map_or("-n".into(), |prompt| format!("-k -S -p {}", word(prompt)));
     let through_sudo = format!("exec sudo {asking} -H -- {shell}");
     if !has_doas {
         return through_sudo;

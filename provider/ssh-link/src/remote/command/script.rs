@@ -157,7 +157,7 @@ fn starting(command: &Command, shell: &Shell) -> String {
     // It is entered anew, since a disk may have been mounted there. Under sudo, no start-up file of the user runs again.
     let folder = if shell.elevated_with.is_some() { &account.folder } else { &account.home };
     // bash reads ~/.bashrc for a command only when it takes itself for the first shell of the login.
-    let mut script = format!("cd -P {} 2>/dev/null || cd /\nunset OLDPWD SHLVL\n", word(folder));
+    let mut script = format!("cd -P {} 2>/dev/null || cd /\nunset OLDPWD PWD SHLVL\n", word(folder));
     if !matches!(account.read_timeout.as_str(), "" | "0") {
         let _ = writeln!(script, "export TMOUT={}", word(&account.read_timeout));
     }

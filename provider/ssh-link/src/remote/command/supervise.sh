@@ -6,7 +6,6 @@
 ignore() { trap '' TERM HUP PIPE; }
 # ksh93 cannot stop ignoring what a parent has ignored, so there the command's ancestors catch them.
 shield() { trap "${KSH_VERSION:+:}" TERM HUP PIPE; }
-ignoring() { fork; ignore; exec "$@"; }
 shield
 
 record() { [ -z "$j_output" ] || echo "$1" >&8; } 2>/dev/null
@@ -76,8 +75,8 @@ run_command() { fork; start 2>&1 >&5 4>&- 5>&- 6>&- 7<&- 8>&- 9>&-; }
 relay() { ignore; cat || cat >/dev/null; } 2>/dev/null
 
 # The command gets pipes of its own. Their end shows that nothing of it can still print, which is when `ssh` returns. It
-# never notices that the link or the disk has failed, since `tee` goes on. If the link falls silent, a later login kills
-# the `cat` that it holds up.
+# never notices that the link or the disk has failed, since `relay` and `store` go on reading. If the link falls silent, a
+# later login kills the `cat` that it holds up.
 status=$(
     fork
     shield
@@ -85,8 +84,8 @@ status=$(
     if [ -n "$j_output" ] && true 2>/dev/null >/dev/fd/1; then
         {
             shield
-            { shield; run | (ignoring tee /dev/fd/2) 2>&9 | store stderr; } 9>&1 | (ignoring cat) >&2 2>/dev/null
-        } 5>&1 | { ignore; tee /dev/fd/2 2>&9 | store stdout; } 9>&1 | (ignoring cat) >&4 2>/dev/null
+            { shield; run | (fork; ignore; exec tee /dev/fd/2) 2>&9 | store stderr; } 9>&1 | relay >&2
+        } 5>&1 | { ignore; tee /dev/fd/2 2>&9 | store stdout; } 9>&1 | relay >&4
     else
         record incomplete
         { shield; run 9>&1 | relay >&2; } 5>&1 | relay >&4

@@ -95,7 +95,7 @@ impl Change<'_> {
             if self.plan.in_place.is_empty() { String::new() } else { trimmed(IN_PLACE) },
             self.sweeping(),
             format!("make_folders() {{ {first}; {} || exit {DRAFT_FAILED}; }}", making.as_deref().unwrap_or(":")),
-            format!("draft() ( {} )", self.drafting(base, &drafts, &arrivals)),
+            format!("draft() ( fork; {} )", self.drafting(base, &drafts, &arrivals)),
             format!("commit() {{ {second}\n{}{}\n}}", all_of(&commit, 1), self.noting()),
             // A folder that a draft needs may just have been removed.
             format!(

@@ -10,6 +10,7 @@ mod drafts;
 mod durability;
 mod exclude;
 mod modes;
+mod mounts;
 mod neighbours;
 mod paths;
 mod place;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    causes, modes, paths,
+    causes, modes,
+    mounts::Mounts,
+    paths,
     record::{self, Ids, Look},
     tree::{Hash, Kind, hash_of},
 };
@@ -153,7 +155,7 @@ impl Questions<'_> {
                 return Err(is_closed(folder));
             }
             let found = survey.found.entry((*path).to_owned()).or_default();
-            found.is_read_only = letter.is_ascii_uppercase();
+            found.is_read_only |= letter.is_ascii_uppercase();
             let letter = letter.to_ascii_lowercase();
             found.present = match letter {
                 b'-' => Present::Nothing,
@@ -208,7 +210,7 @@ impl Questions<'_> {
         }
         lines.extend(in_batches("other_owner", words(&|_, question| question.rights != Detail::None)));
         lines.extend(self.may_write.then(|| r"copies_acls || printf 'a\000'".into()));
-        lines.extend(self.may_write.then(|| format!("mounts {}", word(&as_in_mountinfo(self.base)))));
+        lines.extend(self.may_write.then(|| format!("mounts {}", Mounts::patterns(self.base))));
         let probed = self.paths.iter().filter(|(_, question)| question.probes);
         lines
             .extend(in_batches("probe", probed.map(|(folder, _)| word(&paths::join(folder, &probe_name(self.token))))));
@@ -245,9 +247,10 @@ impl Questions<'_> {
                 (b'a', _) => survey.lacks_acl_tools = true,
                 (b'j', _) => survey.journal = Some(rest.into_owned()),
                 (b'm', _) => {
-                    let points: HashSet<_> = rest.lines().filter_map(|line| line.split(' ').nth(4)).collect();
-                    for path in self.paths.keys().filter(|path| points.contains(as_in_mountinfo(path).as_str())) {
-                        note(path, &|found| found.is_mount_point = true);
+                    let mounts = Mounts::parse(&rest);
+                    for path in self.paths.keys() {
+                        let facts = (mounts.has_one_at(path), mounts.make_read_only(path));
+                        note(path, &|found| (found.is_mount_point, found.is_read_only) = facts);
                     }
                 }
                 (b'r', _) => {
@@ -294,10 +297,6 @@ pub fn described(item: &str) -> impl Iterator<Item = (&str, u32, Ids)> {
         let (mode, uid, gid) = (modes::parse(fields.next()?)?, fields.next()?, fields.next()?);
         Some((fields.next()?, mode, Ids { uid: uid.parse().ok()?, gid: gid.parse().ok()? }))
     })
-}
-
-fn as_in_mountinfo(path: &str) -> String {
-    path.replace('\\', r"\134").replace(' ', r"\040").replace('\t', r"\011").replace('\n', r"\012")
 }
 
 fn parse_sum(hex: &str) -> Option<Hash> {

@@ -40,10 +40,10 @@ without() {
     done
 } 2>/dev/null
 
-# Prints the lines for what is mounted at a path that starts with $1, and where the journal is.
+# Prints the lines of the mounts that these arguments of `grep` match, and where the journal is.
 mounts() {
     printf m
-    grep -F " $1" /proc/self/mountinfo
+    grep -F "$@" /proc/self/mountinfo
     printf '\000'
     [ -z "$j_dir" ] || (cd -P "$j_dir" && printf 'j%s\000' "$PWD")
 } 2>/dev/null

@@ -27,6 +27,7 @@ import javax.annotation.Nullable;
  * import com.pulumi.ssh.SshCommand;
  * import com.pulumi.ssh.SshCommandArgs;
  * import com.pulumi.ssh.inputs.ConnectionArgs;
+ * import com.pulumi.ssh.inputs.UntilArgs;
  * import java.util.Map;
  * 
  * public class App {
@@ -38,7 +39,8 @@ import javax.annotation.Nullable;
  *                 .connection(connection)
  *                 .machine(machine)
  *                 .sudo(true)
- *                 .create("apt-get update && apt-get upgrade -y")
+ *                 .until(UntilArgs.builder().command("apt-get update").build())
+ *                 .create("apt-get -o DPkg::Lock::Timeout=600 upgrade -y")
  *                 .environment(Map.of("DEBIAN_FRONTEND", "noninteractive"))
  *                 .reboot("if-required")
  *                 .build());

@@ -112,14 +112,14 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
     }
 
     /**
-     * Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      * 
      */
     @Import(name="sudo")
     private @Nullable Output<Boolean> sudo;
 
     /**
-     * @return Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * @return Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      * 
      */
     public Optional<Output<Boolean>> sudo() {
@@ -331,7 +331,7 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
         }
 
         /**
-         * @param sudo Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+         * @param sudo Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
          * 
          * @return builder
          * 
@@ -342,7 +342,7 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
         }
 
         /**
-         * @param sudo Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+         * @param sudo Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
          * 
          * @return builder
          * 

@@ -156,14 +156,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      * 
      */
     @Import(name="sudo")
     private @Nullable Output<Boolean> sudo;
 
     /**
-     * @return Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+     * @return Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      * 
      */
     public Optional<Output<Boolean>> sudo() {
@@ -441,7 +441,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param sudo Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+         * @param sudo Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
          * 
          * @return builder
          * 
@@ -452,7 +452,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param sudo Work as root, through `sudo`. A login that is root already does not call it. Default: false.
+         * @param sudo Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
          * 
          * @return builder
          * 

@@ -20,14 +20,14 @@ public final class Until extends com.pulumi.resources.InvokeArgs {
     public static final Until Empty = new Until();
 
     /**
-     * Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+     * Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
      * 
      */
     @Import(name="cloudInit")
     private @Nullable Boolean cloudInit;
 
     /**
-     * @return Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+     * @return Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
      * 
      */
     public Optional<Boolean> cloudInit() {
@@ -91,7 +91,7 @@ public final class Until extends com.pulumi.resources.InvokeArgs {
         }
 
         /**
-         * @param cloudInit Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+         * @param cloudInit Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
          * 
          * @return builder
          * 

@@ -21,14 +21,14 @@ public final class UntilArgs extends com.pulumi.resources.ResourceArgs {
     public static final UntilArgs Empty = new UntilArgs();
 
     /**
-     * Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+     * Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
      * 
      */
     @Import(name="cloudInit")
     private @Nullable Output<Boolean> cloudInit;
 
     /**
-     * @return Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+     * @return Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
      * 
      */
     public Optional<Output<Boolean>> cloudInit() {
@@ -92,7 +92,7 @@ public final class UntilArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param cloudInit Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+         * @param cloudInit Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
          * 
          * @return builder
          * 
@@ -103,7 +103,7 @@ public final class UntilArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param cloudInit Wait until cloud-init has finished without errors. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
+         * @param cloudInit Wait until cloud-init has finished without errors, and until after any reboot that it has asked for. Unless this is false, a Docker tunnel also waits while an installed cloud-init is running.
          * 
          * @return builder
          * 
