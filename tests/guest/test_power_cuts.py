@@ -1,4 +1,4 @@
-"""Files after a power cut. What the guest has handed to its disk survives, and its memory does not."""
+"""Files after a power cut. What the guest has handed to its disk survives."""
 
 import random
 import time

@@ -26,7 +26,8 @@ def test_one_file_needs_only_coreutils(lab, kind):
 
     for change in (["chown", "0"], ["chgrp", "0"], ["chmod", "600"], ["truncate", "-s1"]):
         site.machine.sandbox.run(*change, path)
-        assert site.plugin.diff(drifted := site.plugin.read(file), file.inputs).diffs, change
+        drifted = site.plugin.read(file)
+        assert site.plugin.diff(drifted, file.inputs).diffs, change
         file = site.change(drifted)
         assert site.plugin.read(file) == file
     with pytest.raises(PluginError, match='`owner` is "nobody-here", which the host does not know'):

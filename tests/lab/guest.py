@@ -19,8 +19,8 @@ BOOT_SECONDS = 400
 class Guest(abc.ABC):
     """Set `user_data`, add files with `write`, and then call `power_on`.
 
-    cloud-init lets the lab's key in as root and as `deploy`, who has sudo. The guest's port 22 is at
-    a loopback address, and it can reach nothing.
+    cloud-init lets the lab's key in as root and as `deploy`, who has sudo. The guest's port 22 is
+    at a loopback address, and it can reach nothing.
     """
 
     def __init__(self, folder: Path, port: int, key: Key) -> None:

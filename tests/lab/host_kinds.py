@@ -33,9 +33,9 @@ OTHER_KINDS = {
     "esxi": Kind("esxi"),
 }
 KINDS = USUAL_KINDS | OTHER_KINDS
-COREUTILS = """cat chmod chown cksum cp date dd head id ls mkdir mv readlink rm rmdir sha256sum sleep
-    stat sync tail tee wc""".split()
-OTHER_GNU_TOOLS = ["find", "setsid", "tar", "xargs"]
+COREUTILS = """cat chmod chown cksum cp date dd head id ls mkdir mv readlink rm rmdir sha256sum
+    sleep stat sync tail tee wc"""
+OTHER_GNU_TOOLS = "find setsid tar xargs"
 # The plugin's scripts get only the host's own programs. A command that a test has typed gets more.
 LOGIN_SHELL = """case $2 in "exec sh -c "*) ;; *) PATH={folder}/full:$PATH ;; esac
 exec {folder}/login/ash "$@"
@@ -50,9 +50,9 @@ def equip(machine: Machine, kind: Kind) -> str:
     if kind.tools in {"openwrt", "esxi"}:
         return _reduce_to_busybox(machine, BUSYBOXES / kind.tools / "busybox")
     if kind.tools != "busybox":
-        programs = {name: tool(name) for name in COREUTILS + OTHER_GNU_TOOLS}
+        programs = {name: tool(name) for name in f"{COREUTILS} {OTHER_GNU_TOOLS}".split()}
         if kind.tools == "uutils":
-            programs |= dict.fromkeys(COREUTILS, Path("/usr/bin/coreutils"))
+            programs |= dict.fromkeys(COREUTILS.split(), Path("/usr/bin/coreutils"))
         for name, program in (programs | {"sh": Path(kind.sh)}).items():
             (machine.folder / "bin" / name).unlink(missing_ok=True)
             (machine.folder / "bin" / name).symlink_to(program)

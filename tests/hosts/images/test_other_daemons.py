@@ -14,7 +14,8 @@ AS_AN_ARMV6 = """import os, re, sys
 while data := os.read(0, 1 << 16):
     for name, value in ((b"Arch", b"arm"), (b"Architecture", b"armv6l")):
         field = b'"%s":"%s"' % (name, value)
-        data = re.sub(b'"%s":"(amd64|x86_64|arm64|aarch64)"' % name, lambda found: field.ljust(len(found[0])), data)
+        own = b'"%s":"(amd64|x86_64|arm64|aarch64)"' % name
+        data = re.sub(own, lambda found: field.ljust(len(found[0])), data)
     sys.stdout.buffer.write(data)
     sys.stdout.flush()
 """

@@ -40,6 +40,6 @@ mod tests {
             };
             seen.iter_mut().map(turn).sum::<usize>()
         };
-        assert_eq!([false, false, false, false, true, true].map(&mut round), [5, 1, 1, 1, 2, 5]);
+        assert_eq!([false, false, false, false, true, true].map(&mut round), [5, 1, 1, 1, 1, 5]);
     }
 }

@@ -260,7 +260,7 @@ impl HostClient {
     async fn login_within(&self, deadline: Deadline) -> Result<Arc<Login>, Failure> {
         let mut login = lock(&self.login).clone();
         if !login.session.is_usable() {
-            login = self.destination.log_in(&self.shared, deadline).await.map_err(|failed| failed.failure)?;
+            login = Box::pin(self.destination.log_in(&self.shared, deadline)).await.map_err(|failed| failed.failure)?;
             lock(&self.login).clone_from(&login);
         }
         Ok(login)

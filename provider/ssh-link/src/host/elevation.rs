@@ -17,11 +17,11 @@ use crate::{
 };
 
 /// Waits for the process that was just started, and ends it if the shell is dropped or the link is lost.
-const WATCHING: &str = r#"check=$!
+const WATCHING: &str = r"check=$!
 { read -r _ <&3; kill -TERM -$check || kill -TERM $check; } >/dev/null 2>&1 &
 watcher=$!; wait $check; status=$?
 { kill -KILL $watcher; wait $watcher; } 2>/dev/null
-exit $status"#;
+exit $status";
 
 impl Destination {
     /// As root if `sudo` is set. `None` means that the host has no POSIX `sh`.

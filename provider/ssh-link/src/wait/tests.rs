@@ -39,6 +39,7 @@ impl Rig {
             pins: Pins::default(),
             checks: Checks::new(serde_json::from_value(until).ok().as_ref(), None),
             timeout: Duration::from_secs_f64(seconds),
+            spent: Duration::ZERO,
             poll: None,
             purpose: Purpose::Wait,
             reporter: self,

@@ -77,6 +77,7 @@ j_follow() {
 j_stop_run() {
     j_is_attempt "$1" "$2" && j_is_alive "$j_runner" || return
     echo stopped >>"$j_dir/run.$1"
+    # shellcheck disable=SC2034 # j_find_victims keeps these two from one call to the next.
     j_victims='' j_leader='' j_runners_group=$j_group
     j_find_victims "${j_runner%%-*}" "$j_runners_group"
     # shellcheck disable=SC2086 # It is a list.

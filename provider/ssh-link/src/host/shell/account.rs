@@ -48,7 +48,7 @@ impl Account {
         let settings =
             format!("{}; grep {} /etc/passwd; $sum {READ_AT_LOGIN}", listing_groups(user), word(&format!("^{user}:")));
         let traits =
-            r#"has setsid && echo setsid; has doas && echo doas; PATH=$PATH:/sbin; has restorecon && echo restorecon"#;
+            "has setsid && echo setsid; has doas && echo doas; PATH=$PATH:/sbin; has restorecon && echo restorecon";
         let traits = format!(r#"{traits}; [ -z "$XDG_SESSION_ID" ] || logind get-property KillUserProcesses"#);
         let facts = format!(
             r#""$@" "$home" "${{SHELL:-sh}}" "$({traits})" "$tmout" "$PWD" "$({settings})" "$sum" "$({})""#,

@@ -33,7 +33,7 @@ impl Platform {
 
     /// `machine` is as `uname -m` prints it, such as `armv6l`.
     pub fn take_variant_from(&mut self, machine: &str) {
-        self.variant = machine.strip_prefix("arm").and_then(|rest| rest.get(..2)).unwrap_or_default().to_owned();
+        machine.strip_prefix("arm").and_then(|rest| rest.get(..2)).unwrap_or_default().clone_into(&mut self.variant);
     }
 
     /// As the value of a request's `platform`.
