@@ -19,7 +19,7 @@ const host = { connection: { ...login, host: vm.address, jumpHosts }, machine: v
 
 const setup = new ssh.SshCommand("docker", {
     ...host,
-    until: { cloudInit: true, command: "apt-get update" },
+    until: { cloudInit: true, command: "apt-get update --error-on=any" },
     sudo: true,
     environment: { DEBIAN_FRONTEND: "noninteractive" },
     create: "apt-get -o DPkg::Lock::Timeout=600 install -y docker.io && gpasswd -a deploy docker",

@@ -12,7 +12,7 @@ const vm = new digitalocean.Droplet("vm", { image: "ubuntu-24-04-x64", region: "
 const host = { connection: { host: vm.ipv4Address, user: "root", privateKey: key.privateKeyOpenssh }, machine: vm.id };
 
 // A new VM often runs an apt of its own. `until` is repeated until it passes, and the option waits for dpkg's lock.
-const until = { cloudInit: true, command: "apt-get update" };
+const until = { cloudInit: true, command: "apt-get update --error-on=any" };
 const create = "apt-get -o DPkg::Lock::Timeout=600 install -y docker.io";
 const setup = new ssh.SshCommand("docker", { ...host, until, create });
 const site = new ssh.SshDirectory("site", { ...host, source: "./site", path: "/opt/site" });

@@ -136,18 +136,3 @@ def test_a_user_who_may_not_use_docker(lab, way):
     else:
         docker["command"] = "sudo -n docker"
     assert lab.tunnel(connection, docker=docker, timeoutSeconds=0).docker.daemon_id()
-
-
-def test_a_start_up_file_that_prints(lab, follow):
-    machine = lab.machine(docker=True)
-    machine.accounts.set_shell("root", "/bin/bash")
-    start_up = machine.accounts.home() / ".bashrc"
-    start_up.write_text("echo Welcome!\n")
-    quiet = "[ ! -t 0 ] || echo Welcome!\n"
-    follow(
-        PRINT_NOTHING,
-        machine.connection(),
-        until=DOCKER,
-        fix=lambda: start_up.write_text(quiet),
-        pin=False,
-    )

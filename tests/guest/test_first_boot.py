@@ -47,7 +47,7 @@ def test_a_package_a_group_files_a_service_and_a_reboot_in_one_up(lab, boot):
         "check": command
         | {"create": f"id -Gn; {FETCH}", "until": {"command": FETCH + " | grep b"}},
     }
-    resources["package"]["until"] = BOOTED | {"command": "apt-get update"}
+    resources["package"]["until"] = BOOTED | {"command": "apt-get update --error-on=any"}
     resources["config"] |= root | after("package")
     resources["service"] |= after("site", "config")
     resources["check"] |= after("service")
@@ -65,14 +65,18 @@ def test_a_package_a_group_files_a_service_and_a_reboot_in_one_up(lab, boot):
     [
         # The condition draws out the time between cloud-init's result and its `shutdown`.
         {"condition": "sleep 3"},
-        pytest.param({"delay": 1}, marks=[pytest.mark.long, pytest.mark.scenario]),
+        # Longer than a rejected login is tried again, and only root can log in meanwhile.
+        pytest.param({"delay": 4}, marks=[pytest.mark.long, pytest.mark.scenario]),
     ],
-    ids=["at-once", "in-a-minute"],
+    ids=["at-once", "in-four-minutes"],
 )
 def test_a_command_waits_out_cloud_inits_own_reboot(guest, plugin, power_state):
     guest.user_data = {"power_state": {"mode": "reboot"} | power_state}
     guest.power_on()
-    inputs = guest.inputs("root", until=BOOTED, create="journalctl --list-boots --quiet | wc -l")
+    if "delay" in power_state:
+        guest.wait_for("test -e /run/systemd/shutdown/scheduled")
+    boots = "journalctl --list-boots --quiet | wc -l"
+    inputs = guest.inputs(until=BOOTED, create=boots, sudo=True)
     assert plugin.create("SshCommand", inputs).outputs["stdout"].value == "2\n"
 
 
@@ -84,8 +88,11 @@ def test_only_a_shutdown_that_is_near_holds_a_wait(guest, plugin):
     once = {"until": BOOTED, "timeoutSeconds": 0}
     hint = Hint("if cloud-init's `power_state` powers the host off")
     hint.is_raised_by(plugin.wait_for_ssh, guest.connection(), **once)
+    guest.wait_for("test -e /run/nologin")
+    hint = Hint("or cancel that as root with `shutdown -c`")
+    hint.is_raised_by(plugin.wait_for_ssh, guest.connection(user="deploy"), timeoutSeconds=0)
     guest.run("shutdown -c")
-    assert plugin.wait_for_ssh(guest.connection(), **once)["ready"]
+    assert plugin.wait_for_ssh(guest.connection(user="deploy"), **once)["ready"]
 
 
 def test_many_resources_share_one_cheap_check_of_cloud_init(guest, plugin):
@@ -122,7 +129,7 @@ def test_cloud_init_that_fails_or_is_killed_ends_the_wait(lab, plugin):
     failing.power_on()
     killed.power_on()
     killed.wait_for("pgrep -f instance.*/runcmd[^.]*$")
-    killed.run("systemctl kill --signal KILL cloud-init-main")
+    killed.run("systemctl kill --signal KILL cloud-final")
     for guest, said in [(failing, "scripts_user"), (killed, "systemd unit failure")]:
         with pytest.raises(PluginError, match="cloud-init finished with an error") as error:
             plugin.wait_for_ssh(guest.connection(user="deploy"), until=BOOTED, timeoutSeconds=200)
@@ -139,8 +146,10 @@ def test_apts_locks_are_named_and_the_hints_way_waits_for_them(guest, plugin):
 
     Hint("apt needs root").is_raised_by(create, "apt-get install -y hello")
     for command in ("apt-get update", "apt-get install -y hello"):
-        Hint("move `apt-get update` to `until.command`").is_raised_by(create, command, sudo=True)
-    until = {"command": "apt-get update"}
+        Hint("move `apt-get update --error-on=any` to `until.command`").is_raised_by(
+            create, command, sudo=True
+        )
+    until = {"command": "apt-get update --error-on=any"}
     running = in_background(lambda: create(f"{INSTALL} hello", sudo=True, until=until))
     plugin.engine.wait_for("`until.command` exited with status 100")
     guest.run(": >/release")

@@ -87,7 +87,7 @@ def test_if_required_reboots_only_on_a_real_yes(lab, guest):
         return plugin.engine.messages("WARNING")
 
     assert "cannot tell" in CANNOT_TELL.is_in(warnings_after("true"))
-    assert warnings_after("apt-get update && apt-get install -y dnf dnf-plugins-core") == ""
+    assert warnings_after("apt-get update && apt-get install -y dnf dnf-plugins-core rpm") == ""
     said = warnings_after("cd /etc/dnf; cp dnf.conf good; echo '[broken' >dnf.conf")
     assert guest.ssh("dnf needs-restarting -r").returncode == 1
     assert "Config error" in CANNOT_TELL.is_in(said) and boots(guest) == 1
@@ -99,3 +99,18 @@ def test_if_required_reboots_only_on_a_real_yes(lab, guest):
     for number, flag in enumerate(["reboot-required", "reboot-needed"], 3):
         warnings_after(f"rpm -e kernel; touch /run/{flag}")
         assert boots(guest) == number
+
+
+def test_the_next_up_repeats_neither_the_command_nor_a_reboot_that_has_happened(lab, guest):
+    guest.boot().run("touch /run/ready")
+    inputs = {"create": "echo ran | tee -a /var/ran", "reboot": "always"}
+    inputs["until"] = {"command": "test -e /run/ready"}
+    plugin = lab.plugin()
+    running = in_background(lambda: command(guest, plugin, **inputs))
+    plugin.engine.wait_for("`until.command` exited", "INFO")
+    plugin.cancel()
+    assert "the next `up` goes on" in str(running.exception())
+    plugin.close()
+    guest.run("touch /run/ready")
+    assert command(guest, lab.plugin(), **inputs) == guest.run("cat /var/ran") == "ran\n"
+    assert boots(guest) == 2

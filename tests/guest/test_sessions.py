@@ -41,14 +41,6 @@ def test_a_restart_of_sshd_and_of_the_network(guest, plugin):
     finish(guest, running)
 
 
-def test_someone_elses_reboot_is_not_taken_for_the_commands_own_failure(guest, plugin):
-    running = start(guest.boot(), plugin)
-    guest.ssh("reboot")
-    assert "`create` was cut short" in Hint("if the command is safe to repeat").is_in(
-        str(running.exception())
-    )
-
-
 @pytest.fixture
 def killing(guest):
     guest.write("/etc/systemd/logind.conf.d/kill.conf", KILLING)
@@ -76,3 +68,11 @@ def test_kill_user_processes_is_named_and_spares_a_user_who_lingers(lab, killing
     start(killing, plugin := lab.plugin())
     lose_the_login(killing, plugin)
     finish(killing, start(killing, lab.plugin()))
+
+
+def test_someone_elses_reboot_is_not_taken_for_the_commands_own_failure(killing, plugin):
+    running = start(killing, plugin)
+    killing.ssh("reboot")
+    assert "`create` was cut short" in Hint("if the command is safe to repeat").is_in(
+        str(running.exception())
+    )

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lab import PluginError, in_background, wait_until
+from lab.cloud_init import CloudInit
 from lab.hints import Hint
-from lab.site import PASSWORD, Site
+from lab.site import PASSWORD, Site, write_tree
 
 TAKES_A_PASSWORD = pytest.mark.not_on("ksh93-doas", reason="doas takes no password from a script")
 # Like the script that Alpine offers beside doas, it knows few of sudo's options.
@@ -156,3 +157,18 @@ def test_until_docker_is_checked_as_root_and_a_check_that_hangs_is_ended(lab):
     site.plugin.cancel()
     assert "cancelled" in str(running.exception())
     wait_until(lambda: "sleep 1234" not in site.processes(), "the check to end")
+
+
+def test_checks_as_root_that_hold_every_session_do_not_starve_the_check_of_cloud_init(lab):
+    site = Site(lab)
+    site.machine.allow_sudo("app ALL=(ALL) NOPASSWD: ALL")
+    site.machine.sshd.reconfigure("MaxSessions 2")
+    CloudInit(site.machine).finish()
+    until = {"cloudInit": True, "command": f"echo >>{site.disk}/asked; test -e {site.disk}/open"}
+    inputs = site.as_app(create="true", sudo=True, until=until)
+    running = [in_background(lambda name=name: site.command(name=name, **inputs)) for name in "abc"]
+    asked = write_tree(site.disk, {"asked": ""}) / "asked"
+    wait_until(lambda: len(asked.read_text()) > 6, "several rounds")
+    (site.disk / "open").touch()
+    for each in running:
+        each.result()

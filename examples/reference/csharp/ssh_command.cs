@@ -11,7 +11,7 @@ return await Deployment.RunAsync(() =>
         Connection = connection,
         Machine = machine,
         Sudo = true,
-        Until = new UntilArgs { Command = "apt-get update" },
+        Until = new UntilArgs { Command = "apt-get update --error-on=any" },
         Create = "apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
         Environment = { ["DEBIAN_FRONTEND"] = "noninteractive" },
         Reboot = "if-required",

@@ -6,7 +6,7 @@ new ssh.SshCommand("upgrade", {
     connection,
     machine,
     sudo: true,
-    until: { command: "apt-get update" },
+    until: { command: "apt-get update --error-on=any" },
     create: "apt-get -o DPkg::Lock::Timeout=600 upgrade -y",
     environment: { DEBIAN_FRONTEND: "noninteractive" },
     reboot: "if-required",

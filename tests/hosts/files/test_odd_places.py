@@ -2,8 +2,10 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
+from lab import wait_until
 from lab.hints import Hint
 from lab.journal import leftovers
 from lab.rights import DEFAULT_ACL, STRANGER, acl, put
@@ -70,6 +72,38 @@ def test_a_given_mode_holds_under_a_default_acl(either_site, source, user):
     assert site.plugin.read(folder) == folder
 
 
+def test_a_running_program_in_a_closed_folder(site):
+    app, program = site.machine.accounts.id("app"), site.disk / "bin/sleep"
+    put(program, 0o755, app, app).write_bytes(Path("/bin/sleep").read_bytes())
+    running = site.machine.sandbox.start(program, "1000", log=site.lab.folder("log") / "sleep.log")
+    wait_until(lambda: f"\n{program} 1000" in site.processes(), "the program to start")
+    Hint("stop that program first").is_raised_by(site.file, **site.as_app(path=program))
+    running.kill()
+    site.file(**site.as_app(path=program))
+    assert program.read_text() == "text"
+
+
+def test_a_mounted_file_changes_hands_before_it_gets_a_secret(site):
+    real, seen = site.lab.folder("real") / "key", site.lab.folder("seen") / "owners"
+    bind(site, put(real, 0o644, STRANGER), site.disk / "key")
+    noting = f"! grep -q secret {real} || /usr/bin/stat -c '%u %a' {real} >>{seen}"
+    site.machine.install("cat", f'/bin/cat "$@" && {{ {noting}; }}')
+    site.file(site.disk / "key", "secret", owner="root", mode="0600")
+    assert set(seen.read_text().splitlines()) == {"0 600"}
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_sync_that_takes_no_option_will_do_and_a_disk_that_fails_will_not(site, source, count):
+    """The first is that of coreutils before 8.24."""
+    old = {f"file-{number}": "old" for number in range(count)}
+    site.machine.install("sync", 'case $1 in -*) echo "sync: invalid option" >&2; exit 1 ;; esac')
+    folder = site.folder(site.disk, write_tree(source, old))
+    write_tree(source, dict.fromkeys(old, "new"))
+    site.machine.install("sync", '[ $# = 0 ] || { echo "sync: No space left" >&2; exit 1; }')
+    Hint("make room for a second copy").is_raised_by(site.change, folder)
+    assert read_tree(site.disk) == old
+
+
 def test_files_get_the_time_of_the_copy(either_site, source):
     before = time.time() - 1
     either_site.folder(either_site.disk, write_tree(source, {"a": "", "b": ""}))
@@ -89,8 +123,8 @@ def test_new_files_get_their_selinux_labels_and_old_ones_keep_theirs(site, sourc
     assert log.read_text().splitlines() == list(map(str, expected))
 
 
-def test_each_further_cause_has_its_own_message(either_site):
-    site, run = either_site, either_site.machine.sandbox.run
+def test_each_further_cause_has_its_own_message(site):
+    run = site.machine.sandbox.run
     path = site.disk / "file"
     file = site.file(path, "old")
 

@@ -16,7 +16,7 @@ public class App {
                 .connection(connection)
                 .machine(machine)
                 .sudo(true)
-                .until(UntilArgs.builder().command("apt-get update").build())
+                .until(UntilArgs.builder().command("apt-get update --error-on=any").build())
                 .create("apt-get -o DPkg::Lock::Timeout=600 upgrade -y")
                 .environment(Map.of("DEBIAN_FRONTEND", "noninteractive"))
                 .reboot("if-required")

@@ -86,6 +86,8 @@ pub struct Details {
     pub outcome: Option<Text>,
     /// The host showed a key other than the one in state.
     pub pin_changed: bool,
+    /// A rejection that is borne until the timeout, since it has nothing to do with the credentials.
+    pub ends_by_itself: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +105,7 @@ impl Failure {
             hint: None,
             outcome: None,
             pin_changed: false,
+            ends_by_itself: false,
         }))
     }
 

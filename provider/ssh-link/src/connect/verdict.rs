@@ -60,6 +60,12 @@ impl Facts {
             return rejected("the system is still booting")
                 .hint(hint!("raise `timeoutSeconds`; if this lasts, the boot is stuck"));
         }
+        if says_going_down(&self.server_words) {
+            let mut failure = rejected("the host lets only root in, since it is about to reboot or power off")
+                .hint(hint!("raise `timeoutSeconds`, or cancel that as root with `shutdown -c`"));
+            failure.ends_by_itself = true;
+            return failure;
+        }
         match self.unsigned {
             Some(Unsigned::Agent) => {
                 return rejected("the server would take our key, but the agent or device that holds it did not sign")
@@ -190,6 +196,10 @@ impl Facts {
 
 fn rejected(summary: &'static str) -> Failure {
     Failure::new(Stage::Login, Cause::Rejected, summary)
+}
+
+pub fn says_going_down(server_words: &str) -> bool {
+    server_words.to_lowercase().contains("system is going down")
 }
 
 pub fn says_booting(server_words: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
 };
 
 use futures_util::future::join_all;
@@ -45,6 +45,8 @@ pub struct Checks {
     cloud_init: Option<Wanted>,
     /// The last of the shared looks at cloud-init that this wait knows of.
     seen_look: Arc<Mutex<Option<u64>>>,
+    /// It is not asked again there, since the later checks may hold every session that the server allows.
+    cloud_init_passed_on: Arc<Mutex<Weak<Session>>>,
     docker: Option<Daemon>,
     /// Docker is also asked which daemon it is.
     identifies_daemon: bool,
@@ -122,12 +124,14 @@ impl Checks {
         last: Option<&dyn Check>,
     ) -> Result<Findings, Failure> {
         let (mut findings, peer) = (Findings::default(), &session.peer);
-        if let Some(wanted) = self.cloud_init {
+        let has_passed = lock(&self.cloud_init_passed_on).ptr_eq(&Arc::downgrade(session));
+        if let Some(wanted) = self.cloud_init.filter(|_| !has_passed) {
             trace.enter_check(&session.place, cloud_init::POSITION, "`cloud-init status`");
             let looks = dialer.cloud_init_looks.get(format!("{}:{} {}", peer.host, peer.port, peer.host_key()));
             let shared = lock(&looks).take_turn(&mut lock(&self.seen_look));
             shared.map_or(Ok(()), Err)?;
             cloud_init::check(session, self.root.as_deref(), wanted, &looks, trace).await?;
+            *lock(&self.cloud_init_passed_on) = Arc::downgrade(session);
         }
         if let Some((daemon, root)) = self.docker.as_ref().zip(self.root.as_ref()) {
             trace.enter_check(&session.place, 2, "the ping to Docker");

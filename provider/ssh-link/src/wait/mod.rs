@@ -206,7 +206,7 @@ impl<'a> Wait<'a> {
                 }
             };
             let is_rejected = failure.cause == Cause::Rejected;
-            first_rejection = first_rejection.filter(|_| is_rejected || !logged_in);
+            first_rejection = first_rejection.filter(|_| (is_rejected || !logged_in) && !failure.ends_by_itself);
             let out_of_patience =
                 is_rejected && first_rejection.get_or_insert(dialed_at).elapsed() >= REJECTION_PATIENCE;
             if failure.cause == Cause::Fatal || out_of_patience || self.timeout.is_zero() {
@@ -262,7 +262,8 @@ impl<'a> Wait<'a> {
                 return Err(failure);
             }
             trace.delayed(Activity::Paced, sleep(self.poll.unwrap_or(CHECK_INTERVAL))).await;
-            if logged_in.elapsed() >= LOG_IN_AFRESH_AFTER && trace.check() != cloud_init::POSITION {
+            let awaits_cloud_init = trace.check() == cloud_init::POSITION && failure.stage == Stage::Check;
+            if logged_in.elapsed() >= LOG_IN_AFRESH_AFTER && !awaits_cloud_init {
                 return Err(failure);
             }
         }

@@ -1,11 +1,12 @@
 # shellcheck shell=sh disable=SC2154 # Other files set some variables.
 # The runs of commands. A resource has at most one: run.RESOURCE says how it stands, and output.RESOURCE.* has what it printed.
 
-# Prints the lines of the run in the file $1 as one, and whether its process is alive.
+# Prints the lines of the run in the file $1 as one, and whether its process is alive, or of an earlier boot.
 j_describe_run() {
     j_text='' j_runner=
     # A process that ends after this has written all its lines.
     j_read_run "$1" && j_is_alive "$j_runner" && j_text=alive
+    case $j_runner in *-*-"${j_boot%%-*}") ;; *-*-*) j_text=rebooted ;; esac
     { while read -r j_line; do j_text="$j_text $j_line"; done <"$1"; } 2>/dev/null || return 0
     put "resource=${1##*.} $j_text$j_newline"
 }

@@ -221,7 +221,7 @@ impl Command<'_> {
     }
 
     async fn finish(&self, run: &Run<'_>, host: &HostClient, output: &Output) -> Result<Printed, Failure> {
-        if let Some(when) = self.reboot {
+        if let Some(when) = self.reboot.filter(|_| !run.has_rebooted) {
             let next = if run.forgetting("").is_some() { "goes on with the reboot" } else { "runs it again" };
             let note = text!("`{}` itself succeeded, and the next `up` {}", self.field, next);
             let rebooted = host.run_unless_interrupted(Stage::Command, reboot::reboot(host, when)).await;
@@ -252,7 +252,7 @@ fn advice_on(stderr: &str) -> Hint {
         hint!("apt needs root, so set `sudo: true`")
     } else {
         hint!(
-            "another apt is at work, as it often is after a boot. To wait for it, move `apt-get update` to `until.command`, and \
+            "another apt is at work, as it often is after a boot. To wait for it, move `apt-get update --error-on=any` to `until.command`, and \
              give any other apt-get the option `-o DPkg::Lock::Timeout=600`"
         )
     }

@@ -52,6 +52,7 @@ pub enum Progress {
     Started,
 }
 
+#[allow(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub struct Run<'a> {
     command: &'a Command<'a>,
     host: &'a HostClient,
@@ -61,6 +62,8 @@ pub struct Run<'a> {
     pub progress: Progress,
     /// There is a journal, which may have the command's claim, but no room in it for the run.
     pub had_no_room: bool,
+    /// The host has, since the command ran.
+    pub has_rebooted: bool,
     /// The one whose output we have.
     attempt: String,
     /// It was started through another shell, so dropping ours does not end it.
@@ -82,6 +85,7 @@ impl<'a> Run<'a> {
             identity,
             progress,
             had_no_room,
+            has_rebooted: false,
             attempt,
             is_followed,
             has_looked,
@@ -251,6 +255,7 @@ impl<'a> Run<'a> {
         if matches!(finding, Finding::Running | Finding::Finished(_) | Finding::CutShort | Finding::Damaged) {
             let is_another = std::mem::replace(&mut self.attempt, run.get("attempt").to_owned()) != self.attempt;
             (self.progress, self.is_followed, self.losses) = (Progress::Sent, true, 0);
+            self.has_rebooted = run.has("rebooted");
             if is_another {
                 let news = text!("picking up the `{}` that an earlier operation has started", self.command.field);
                 self.host.reporter().info(&news);
@@ -264,7 +269,7 @@ impl<'a> Run<'a> {
             }
             self.take_output(&mark, pieces);
         }
-        let by_logind = shell.account.kills_user_processes && shell.account.uid != 0;
+        let by_logind = shell.account.kills_user_processes && shell.account.uid != 0 && !self.has_rebooted;
         let cut_short = |status| CommandEnd::CutShort { status, by_logind };
         let end = match finding {
             // Something has removed the journal.

@@ -44,6 +44,11 @@ fn of_reason(reason: &str) -> Option<(Text, Hint)> {
         )
     } else if says(&["resource busy"]) {
         ("something is mounted there", hint!("unmount it, or mount it for writing"))
+    } else if says(&["text file busy"]) {
+        (
+            "a program that it cannot replace is running",
+            hint!("stop that program first, or set `sudo: true` if its folder is root's"),
+        )
     } else if says(&["name too long"]) {
         ("a name is too long for its file system", hint!("shorten that name; most file systems take 255 bytes"))
     } else {

@@ -74,11 +74,12 @@ impl Change<'_> {
             commit.extend(in_batches("move_links", links.into_iter().map(here)));
         }
         commit.extend(self.relabelling());
-        // Rights are taken away before the content or the owner changes and given after, so nobody has too many meanwhile.
+        // Rights are taken away before the owner and then the content change, and given after, so nobody has too many meanwhile.
         let adjusted = &self.plan.adjustments;
         commit.extend(in_folders(adjusted, |change| Some(format!("chmod {}", taking_away(change.mode?)))));
-        let giving = [in_folders(adjusted, chown), in_folders(adjusted, chmod)].concat();
-        let commit = [as_data(commit), self.for_files(&self.plan.in_place, "overwrite"), as_data(giving)].concat();
+        commit.extend(in_folders(adjusted, chown));
+        let giving = as_data(in_folders(adjusted, chmod));
+        let commit = [as_data(commit), self.for_files(&self.plan.in_place, "overwrite"), giving].concat();
         let leftovers = drafts.iter().cloned().chain(self.drafts.end_mark().as_deref().map(word));
         let JournalChange { topics, claiming, .. } = &self.journal;
         let alone = |step| format!("j_alone {OVERTAKEN} {step} {topics}");

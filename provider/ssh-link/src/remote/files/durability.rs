@@ -22,11 +22,9 @@ pub fn before_the_renames(plan: &Plan, wanted: &Entries, drafts: &Drafts) -> Vec
         let folders: BTreeSet<_> = drafts.all().map(|each| each.folder).collect();
         return in_batches("sync_file_systems", folders.into_iter().map(|folder| word(&drafts.of_folder(folder))));
     }
-    let of_kind = |is_wanted: fn(Kind) -> bool| {
-        let renamed = drafts.all().filter(|each| !plan.in_place.contains(each.path));
-        renamed.filter(move |each| is_wanted(wanted[each.path].kind)).map(|each| word(&drafts.of(&each)))
-    };
-    [in_batches("sync_files", of_kind(Kind::is_file)), in_batches("leniently sync", of_kind(Kind::is_folder))].concat()
+    let renamed =
+        drafts.all().filter(|each| !plan.in_place.contains(each.path) && wanted[each.path].kind != Kind::Link);
+    in_batches("checked_sync", renamed.map(|each| word(&drafts.of(&each))))
 }
 
 pub fn after_the_change(plan: &Plan, wanted: &Entries, drafts: &Drafts) -> Vec<String> {
@@ -39,6 +37,6 @@ pub fn after_the_change(plan: &Plan, wanted: &Entries, drafts: &Drafts) -> Vec<S
     let adjusted = plan.adjustments.keys().filter(|path| wanted[*path].kind != Kind::Link).map(String::as_str);
     let singly: BTreeSet<_> = folders.iter().copied().chain(adjusted).collect();
     let (function, paths) =
-        if singly.len() > MAX_SYNCED_SINGLY { ("sync_file_systems", folders) } else { ("sync", singly) };
-    in_batches(&format!(r#"leniently {function} ${{j_dir:+"$j_dir"}}"#), paths.into_iter().map(word))
+        if singly.len() > MAX_SYNCED_SINGLY { ("sync_file_systems", folders) } else { ("checked_sync", singly) };
+    in_batches(&format!(r#"{function} ${{j_dir:+"$j_dir"}}"#), paths.into_iter().map(word))
 }

@@ -1,16 +1,13 @@
 # shellcheck shell=sh
-# Getting what was written onto the disk. Some kinds of `sync` ignore their arguments and sync everything, and some refuse them.
+# Getting what was written onto the disk. Some kinds of `sync` ignore their arguments and sync everything, and some refuse
+# them. Nor can every file be opened, or every folder be synced.
 
+# Only the disk's own complaint is a failure.
 checked_sync() {
-    said=$(sync "$@" 2>&1) && return
-    ! sync / 2>/dev/null && sync && return
-    printf '%s\n' "$said" >&2
-    return 1
-}
-
-sync_files() {
-    for name; do [ -r "$name" ] || { sync; return; }; done
-    checked_sync "$@"
+    said=$(sync "$@" 2>&1) || case $said in
+    *'Input/output error'* | *'I/O error'* | *'No space left'* | *'uota exceeded'*) printf '%s\n' "$said" >&2; return 1 ;;
+    *) sync ;;
+    esac
 }
 
 # Once for each file system that has one of these folders.
@@ -23,6 +20,3 @@ sync_file_systems() {
     done
     [ $# = 0 ] || sync
 }
-
-# Not every file system can sync a folder.
-leniently() { "$@" 2>/dev/null || sync; }

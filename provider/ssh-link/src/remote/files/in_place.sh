@@ -33,7 +33,7 @@ overwrite() {
 }
 
 fill() {
-    cat "$1" >"$to/$1" && sync_files "$to/$1" && return
+    cat "$1" >"$to/$1" && checked_sync "$to/$1" && return
     [ ! -f "./${PWD##*/}.old/$1" ] || cat "./${PWD##*/}.old/$1" >"$to/$1"
     return 1
 }

@@ -81,7 +81,9 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
     let failure = match answer.status {
         0 => return Ok(()),
         OVERTAKEN => overtaken(),
-        NOT_WRITABLE => anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref()),
+        NOT_WRITABLE if !stderr.contains("Text file busy") => {
+            anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref())
+        }
         CHOWN_FAILED if causes::missing_program(&stderr).is_none() => {
             let field =
                 if change.new_owner.as_ref().is_some_and(|owner| owner.starts_with(':')) { "group" } else { "owner" };

@@ -260,7 +260,10 @@ impl Login<'_> {
         }
         if answer != Answer::No {
             permit.accepted();
-        } else if verdict::says_booting(&self.server_words()) && !verdict::says_booting(&said_before) {
+        } else if [verdict::says_booting, verdict::says_going_down]
+            .iter()
+            .any(|says| says(&self.server_words()) && !says(&said_before))
+        {
             // That is pam_nologin, which turns even the right password away and locks nothing.
             permit.refund();
         } else if self.report.facts.end == LoginEnd::Lost {
