@@ -166,6 +166,9 @@ def test_a_folder_that_was_closed_is_not_taken_for_empty(site):
         assert "may not enter" in str(failure(call, file))
 
 
+@pytest.mark.not_on(
+    "openwrt", reason="tar runs twice there, and the slow one would eat the archive"
+)
 @pytest.mark.parametrize("how", ["ctrl-c", "timeout"])
 def test_an_interrupted_copy(site, source, how):
     path, tools = site.disk / "app", site.machine.folder / "bin"

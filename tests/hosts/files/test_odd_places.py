@@ -123,6 +123,7 @@ def test_new_files_get_their_selinux_labels_and_old_ones_keep_theirs(site, sourc
     assert log.read_text().splitlines() == list(map(str, expected))
 
 
+@pytest.mark.not_on("uutils-sudo-rs", reason="its mv words an immutable file as a lack of access")
 def test_each_further_cause_has_its_own_message(site):
     run = site.machine.sandbox.run
     path = site.disk / "file"

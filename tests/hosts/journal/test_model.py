@@ -89,7 +89,10 @@ def play(stacks, slots, check, rounds=ROUNDS):
         for _ in range(rounds):
             list(pool.map(lambda stack: stack.change(slots), stacks))
             for stack in stacks:
-                for resource in stack.live.values():
+                for name, resource in stack.live.items():
+                    # One that only awaits its delete may have lost its work with its successor.
+                    if resource.kind == "SshCommand" and name not in stack.program:
+                        continue
                     assert check(resource), (resource.name, [each.history for each in stacks])
         list(pool.map(Stack.destroy, stacks))
 

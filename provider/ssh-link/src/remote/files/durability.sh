@@ -18,5 +18,5 @@ sync_file_systems() {
         seen="$seen $device "
         shift
     done
-    [ $# = 0 ] || sync
+    [ $# = 0 ] || checked_sync -f "$@"
 }
