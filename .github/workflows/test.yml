@@ -39,9 +39,12 @@ jobs:
           go-version-file: tools/pulumi/go.mod
           cache-dependency-path: "**/go.sum"
       - name: Run every check, as root for the lab's sake
+        env:
+          DEBIAN_MIRROR: ${{ vars.DEBIAN_MIRROR }}
         run: |
+          sudo apt-get -qq update && sudo apt-get -qq install debian-archive-keyring
           caches=(CARGO_HOME="$HOME/.cargo" GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)")
-          sudo env PATH="$PATH" RUSTUP_HOME="$HOME/.rustup" RUSTUP_TOOLCHAIN="$RUSTUP_TOOLCHAIN" "${caches[@]}" .ci/run
+          sudo env PATH="$PATH" DEBIAN_MIRROR="$DEBIAN_MIRROR" RUSTUP_HOME="$HOME/.rustup" RUSTUP_TOOLCHAIN="$RUSTUP_TOOLCHAIN" "${caches[@]}" .ci/run
       - name: Give root's files back, so that the caches can be saved
         run: sudo chown -R "$USER" . "$HOME/.cargo" "$(go env GOCACHE)" "$(go env GOMODCACHE)"
 

@@ -18,8 +18,9 @@ refresh_debian_lists() {
 
 # shellcheck disable=SC2016 # apt expands it.
 debian_mirror() {
+    [[ -z ${DEBIAN_MIRROR:-} ]] || { echo "$DEBIAN_MIRROR" && return; }
     apt-get "${APT[@]}" indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | sed -n 1p | grep . ||
-        lack "a Debian mirror among apt's sources."
+        lack "a Debian mirror among apt's sources. Name one in DEBIAN_MIRROR."
 }
 
 # Prints what installing these packages would add to this machine.
