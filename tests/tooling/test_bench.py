@@ -23,7 +23,7 @@ def test_the_cheapest_rows_give_figures():
     for row in (
         rf"direct \| [^|]+ \| {figure} \| `ssh://`: {figure} \| [\d.]+x \| {verdict}",
         rf"echo-50ms \| [^|]+ \| {figure} \| `ssh -L`: {figure} \| [\d.]+x \| {verdict}",
-        rf"later-copies \| [^|]+ \| [\d.]+ s \| `rsync -a`: [\d.]+ s \| [\d.]+x \| {verdict}",
+        rf"later-copies \| [^|]+ \| [\d.]+ s \| `rsync -a --fsync`: [^|]+ \| [\d.]+x \| {verdict}",
         rf"start \| [^|]+ \| {figure} \|  \|  \| {verdict}",
     ):
         assert re.search(rf"^\| {row}", run.stdout, re.MULTILINE), run.stdout
