@@ -28,6 +28,9 @@ absent_dependencies() {
     apt-get "${APT[@]}" --simulate --no-install-recommends install "$@" | awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }'
 }
 
+# Prints the LD_LIBRARY_PATH for the programs that are unpacked in a folder.
+library_path() { find "$1" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:; }
+
 # unpack_packages FOLDER PACKAGE...
 unpack_packages() {
     local archive folder=$1

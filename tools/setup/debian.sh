@@ -65,7 +65,7 @@ offer_unpacked() {
     if [[ $1 == dockerd ]]; then
         wrap "$1" "PATH=\"$BIN:\$PATH\" exec \"$path\" \"\$@\""
     elif [[ $1 == sshd || $1 == initdb || $(ldd "$path" 2>&1) == *"not found"* ]]; then
-        libraries=$(find "$TREE" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
+        libraries=$(library_path "$TREE")
         wrap "$1" "LD_LIBRARY_PATH=\"$libraries\" exec \"$path\"$options \"\$@\""
     else
         offer "$path"

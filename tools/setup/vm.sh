@@ -12,8 +12,7 @@ refresh_debian_lists qemu
 rm -rf "$VM"
 mapfile -t libraries < <(absent_dependencies "${PACKAGES[@]}" | grep '^lib')
 unpack_packages "$VM/tools" "${PACKAGES[@]}" "${libraries[@]}"
-library_path=$(find "$VM/tools" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd:)
-BIN=$VM wrap qemu "export LD_LIBRARY_PATH=\"$library_path\" QEMU_MODULE_DIR=\"$VM/tools/usr/lib/x86_64-linux-gnu/qemu\"" \
+BIN=$VM wrap qemu "export LD_LIBRARY_PATH=\"$(library_path "$VM/tools")\" QEMU_MODULE_DIR=\"$VM/tools/usr/lib/x86_64-linux-gnu/qemu\"" \
     "exec \"$VM/tools/usr/bin/qemu-system-x86_64\" -L \"$VM/tools/usr/share/qemu\" -L \"$VM/tools/usr/share/seabios\" \"\$@\""
 
 dpkg -x "$TOOLS"/guest/kernel/*.deb "$VM/modules"

@@ -64,14 +64,13 @@ pub async fn check(
     if let Some(root) = root.filter(|_| Answer::parse(&stdout).state(&end) == State::Unknown) {
         (stdout, end) = root.run(session, &script).await?;
     }
-    let is_running = Answer::parse(&stdout).state(&end) == State::Running;
-    let verdict = judge(session, &stdout, &end, wanted, trace);
-    lock(looks).note(verdict.clone().err().filter(|_| is_running));
+    let answer = Answer::parse(&stdout);
+    let verdict = judge(session, &answer, &end, wanted, trace);
+    lock(looks).note(verdict.clone().err().filter(|_| answer.state(&end) == State::Running));
     verdict
 }
 
-fn judge(session: &Session, stdout: &str, end: &End, wanted: Wanted, trace: &Trace) -> Result<(), Failure> {
-    let answer = Answer::parse(stdout);
+fn judge(session: &Session, answer: &Answer, end: &End, wanted: Wanted, trace: &Trace) -> Result<(), Failure> {
     let failure = |cause, summary: Text| Failure::new(Stage::Check, cause, summary).quoting("stderr", &end.stderr);
     let read_the_log = hint!("read /var/log/cloud-init-output.log on the host, and correct what failed there");
     let unknown = |cause| {

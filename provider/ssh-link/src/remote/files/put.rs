@@ -75,10 +75,11 @@ impl Files<'_> {
         let mut plan = planner.plan(&mut entries, &wanted.tree, &policy)?;
         let mut journal = self.plan_removals(&planner, &entries, &claims, &mut plan)?;
         plan.rewrite_namesakes_of_removals(&entries);
-        let lone_file = match &plan.writes.clone()[..] {
+        let lone_file = match &plan.writes[..] {
             [path] if entries[path].kind.is_file() => {
-                plan.set_mode_in_draft(path, entries[path].mode);
-                paths::below(&root, path).map(|name| wanted.tree.items[name].size)
+                let path = path.clone();
+                plan.set_mode_in_draft(&path, entries[&path].mode);
+                paths::below(&root, &path).map(|name| wanted.tree.items[name].size)
             }
             _ => None,
         };
