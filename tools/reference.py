@@ -33,8 +33,8 @@ def type_of(spec: Spec) -> str:
         return f"list of {type_of(spec['items'])}"
     if "$ref" not in spec:
         return str(spec["type"])
-    if spec["$ref"].endswith("/Any"):
-        return "any"
+    if spec["$ref"].startswith("pulumi.json#/"):
+        return str(spec["$ref"]).removeprefix("pulumi.json#/").lower()
     name = name_of(spec["$ref"])
     return f"[{name}](#{name.lower()})"
 

@@ -9,7 +9,7 @@ TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
 
-tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-packages guest busybox-openwrt busybox-esxi new-openssh go-gensdk linter-actionlint linter-cargo-deny \
+tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-packages guest busybox-openwrt busybox-esxi new-openssh old-compose go-gensdk linter-actionlint linter-cargo-deny \
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
 
 peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
@@ -47,6 +47,10 @@ $(DONE)/busybox-%: tools/setup/busybox.sh tools/busybox/%.txt | $(DONE)
 
 $(DONE)/new-openssh: tools/setup/new-openssh.sh | $(DONE)
 	tools/setup/new-openssh.sh
+	@touch $@
+
+$(DONE)/old-compose: tools/setup/old-compose.sh | $(DONE)
+	tools/setup/old-compose.sh
 	@touch $@
 
 $(DONE)/linter-%: tools/setup/linter.sh | $(DONE)

@@ -103,6 +103,12 @@ namespace Pulumi.Ssh
     public sealed class SshCommandArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
+        /// A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+        /// </summary>
+        [Input("check")]
+        public Input<string>? Check { get; set; }
+
+        /// <summary>
         /// How to reach and log in to the host.
         /// </summary>
         [Input("connection", required: true)]
@@ -189,6 +195,12 @@ namespace Pulumi.Ssh
                 _sudoPassword = Output.Tuple<Input<string>?, int>(value, emptySecret).Apply(t => t.Item1);
             }
         }
+
+        /// <summary>
+        /// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        /// </summary>
+        [Input("sudoUser")]
+        public Input<string>? SudoUser { get; set; }
 
         /// <summary>
         /// Seconds to wait for the host. Default: 600. 0 means one attempt.

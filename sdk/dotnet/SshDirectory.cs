@@ -90,6 +90,18 @@ namespace Pulumi.Ssh
     public sealed class SshDirectoryArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
+        /// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        /// </summary>
+        [Input("activate")]
+        public Input<string>? Activate { get; set; }
+
+        /// <summary>
+        /// A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
+        /// </summary>
+        [Input("archive")]
+        public Input<Archive>? Archive { get; set; }
+
+        /// <summary>
         /// How to reach and log in to the host.
         /// </summary>
         [Input("connection", required: true)]
@@ -132,7 +144,7 @@ namespace Pulumi.Ssh
         public Input<string>? Owner { get; set; }
 
         /// <summary>
-        /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+        /// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
         /// </summary>
         [Input("path", required: true)]
         public Input<string> Path { get; set; } = null!;
@@ -144,10 +156,10 @@ namespace Pulumi.Ssh
         public Input<double>? PollSeconds { get; set; }
 
         /// <summary>
-        /// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+        /// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
         /// </summary>
-        [Input("source", required: true)]
-        public Input<string> Source { get; set; } = null!;
+        [Input("source")]
+        public Input<string>? Source { get; set; }
 
         /// <summary>
         /// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
@@ -170,6 +182,12 @@ namespace Pulumi.Ssh
                 _sudoPassword = Output.Tuple<Input<string>?, int>(value, emptySecret).Apply(t => t.Item1);
             }
         }
+
+        /// <summary>
+        /// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        /// </summary>
+        [Input("sudoUser")]
+        public Input<string>? SudoUser { get; set; }
 
         /// <summary>
         /// Seconds to wait for the host. Default: 600. 0 means one attempt.

@@ -102,10 +102,16 @@ namespace Pulumi.Ssh
         public Input<Inputs.DockerDaemonArgs>? Docker { get; set; }
 
         /// <summary>
-        /// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+        /// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
         /// </summary>
         [Input("image", required: true)]
         public Input<string> Image { get; set; } = null!;
+
+        /// <summary>
+        /// How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+        /// </summary>
+        [Input("keep")]
+        public Input<int>? Keep { get; set; }
 
         /// <summary>
         /// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
@@ -146,6 +152,12 @@ namespace Pulumi.Ssh
                 _sudoPassword = Output.Tuple<Input<string>?, int>(value, emptySecret).Apply(t => t.Item1);
             }
         }
+
+        /// <summary>
+        /// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        /// </summary>
+        [Input("sudoUser")]
+        public Input<string>? SudoUser { get; set; }
 
         /// <summary>
         /// Seconds to wait for the host. Default: 600. 0 means one attempt.

@@ -89,13 +89,25 @@ namespace Pulumi.Ssh
     public sealed class SshFileArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
+        /// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        /// </summary>
+        [Input("activate")]
+        public Input<string>? Activate { get; set; }
+
+        /// <summary>
+        /// A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+        /// </summary>
+        [Input("asset")]
+        public Input<AssetOrArchive>? Asset { get; set; }
+
+        /// <summary>
         /// How to reach and log in to the host.
         /// </summary>
         [Input("connection", required: true)]
         public Input<Inputs.ConnectionArgs> Connection { get; set; } = null!;
 
         /// <summary>
-        /// The file's text. Give either this or `source`.
+        /// The file's text. Give one of this, `source` and `asset`.
         /// </summary>
         [Input("content")]
         public Input<string>? Content { get; set; }
@@ -125,7 +137,7 @@ namespace Pulumi.Ssh
         public Input<string>? Owner { get; set; }
 
         /// <summary>
-        /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+        /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
         /// </summary>
         [Input("path", required: true)]
         public Input<string> Path { get; set; } = null!;
@@ -163,6 +175,12 @@ namespace Pulumi.Ssh
                 _sudoPassword = Output.Tuple<Input<string>?, int>(value, emptySecret).Apply(t => t.Item1);
             }
         }
+
+        /// <summary>
+        /// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        /// </summary>
+        [Input("sudoUser")]
+        public Input<string>? SudoUser { get; set; }
 
         /// <summary>
         /// Seconds to wait for the host. Default: 600. 0 means one attempt.

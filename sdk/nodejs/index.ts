@@ -15,6 +15,11 @@ export type SshCommand = import("./sshCommand").SshCommand;
 export const SshCommand: typeof import("./sshCommand").SshCommand = null as any;
 utilities.lazyLoad(exports, ["SshCommand"], () => require("./sshCommand"));
 
+export { SshComposeArgs } from "./sshCompose";
+export type SshCompose = import("./sshCompose").SshCompose;
+export const SshCompose: typeof import("./sshCompose").SshCompose = null as any;
+utilities.lazyLoad(exports, ["SshCompose"], () => require("./sshCompose"));
+
 export { SshDirectoryArgs } from "./sshDirectory";
 export type SshDirectory = import("./sshDirectory").SshDirectory;
 export const SshDirectory: typeof import("./sshDirectory").SshDirectory = null as any;
@@ -29,6 +34,11 @@ export { SshFileArgs } from "./sshFile";
 export type SshFile = import("./sshFile").SshFile;
 export const SshFile: typeof import("./sshFile").SshFile = null as any;
 utilities.lazyLoad(exports, ["SshFile"], () => require("./sshFile"));
+
+export { SshReadArgs } from "./sshRead";
+export type SshRead = import("./sshRead").SshRead;
+export const SshRead: typeof import("./sshRead").SshRead = null as any;
+utilities.lazyLoad(exports, ["SshRead"], () => require("./sshRead"));
 
 export { SshReadyArgs } from "./sshReady";
 export type SshReady = import("./sshReady").SshReady;
@@ -62,12 +72,16 @@ const _module = {
         switch (type) {
             case "ssh:index:SshCommand":
                 return new SshCommand(name, <any>undefined, { urn })
+            case "ssh:index:SshCompose":
+                return new SshCompose(name, <any>undefined, { urn })
             case "ssh:index:SshDirectory":
                 return new SshDirectory(name, <any>undefined, { urn })
             case "ssh:index:SshDockerImage":
                 return new SshDockerImage(name, <any>undefined, { urn })
             case "ssh:index:SshFile":
                 return new SshFile(name, <any>undefined, { urn })
+            case "ssh:index:SshRead":
+                return new SshRead(name, <any>undefined, { urn })
             case "ssh:index:SshReady":
                 return new SshReady(name, <any>undefined, { urn })
             case "ssh:index:SshTunnel":

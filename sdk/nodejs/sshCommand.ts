@@ -92,6 +92,7 @@ export class SshCommand extends pulumi.CustomResource {
             if (args?.create === undefined && !opts.urn) {
                 throw new Error("Missing required property 'create'");
             }
+            resourceInputs["check"] = args?.check;
             resourceInputs["connection"] = args?.connection;
             resourceInputs["create"] = args?.create;
             resourceInputs["delete"] = args?.delete;
@@ -104,6 +105,7 @@ export class SshCommand extends pulumi.CustomResource {
             resourceInputs["stdin"] = args?.stdin;
             resourceInputs["sudo"] = args?.sudo;
             resourceInputs["sudoPassword"] = args?.sudoPassword ? pulumi.secret(args.sudoPassword) : undefined;
+            resourceInputs["sudoUser"] = args?.sudoUser;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["triggers"] = args?.triggers;
             resourceInputs["until"] = args?.until;
@@ -125,6 +127,10 @@ export class SshCommand extends pulumi.CustomResource {
  * The set of arguments for constructing a SshCommand resource.
  */
 export interface SshCommandArgs {
+    /**
+     * A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+     */
+    check?: pulumi.Input<string | undefined>;
     /**
      * How to reach and log in to the host.
      */
@@ -173,6 +179,10 @@ export interface SshCommandArgs {
      * The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
      */
     sudoPassword?: pulumi.Input<string | undefined>;
+    /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+     */
+    sudoUser?: pulumi.Input<string | undefined>;
     /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      */

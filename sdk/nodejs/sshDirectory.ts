@@ -84,9 +84,8 @@ export class SshDirectory extends pulumi.CustomResource {
             if (args?.path === undefined && !opts.urn) {
                 throw new Error("Missing required property 'path'");
             }
-            if (args?.source === undefined && !opts.urn) {
-                throw new Error("Missing required property 'source'");
-            }
+            resourceInputs["activate"] = args?.activate;
+            resourceInputs["archive"] = args?.archive;
             resourceInputs["connection"] = args?.connection;
             resourceInputs["exclude"] = args?.exclude;
             resourceInputs["group"] = args?.group;
@@ -98,6 +97,7 @@ export class SshDirectory extends pulumi.CustomResource {
             resourceInputs["source"] = args?.source;
             resourceInputs["sudo"] = args?.sudo;
             resourceInputs["sudoPassword"] = args?.sudoPassword ? pulumi.secret(args.sudoPassword) : undefined;
+            resourceInputs["sudoUser"] = args?.sudoUser;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["until"] = args?.until;
             resourceInputs["digest"] = undefined /*out*/;
@@ -114,6 +114,14 @@ export class SshDirectory extends pulumi.CustomResource {
  * The set of arguments for constructing a SshDirectory resource.
  */
 export interface SshDirectoryArgs {
+    /**
+     * A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     */
+    activate?: pulumi.Input<string | undefined>;
+    /**
+     * A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
+     */
+    archive?: pulumi.Input<pulumi.asset.Archive | undefined>;
     /**
      * How to reach and log in to the host.
      */
@@ -139,7 +147,7 @@ export interface SshDirectoryArgs {
      */
     owner?: pulumi.Input<string | undefined>;
     /**
-     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
      */
     path: pulumi.Input<string>;
     /**
@@ -147,9 +155,9 @@ export interface SshDirectoryArgs {
      */
     pollSeconds?: pulumi.Input<number | undefined>;
     /**
-     * The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+     * The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
      */
-    source: pulumi.Input<string>;
+    source?: pulumi.Input<string | undefined>;
     /**
      * Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
      */
@@ -158,6 +166,10 @@ export interface SshDirectoryArgs {
      * The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
      */
     sudoPassword?: pulumi.Input<string | undefined>;
+    /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+     */
+    sudoUser?: pulumi.Input<string | undefined>;
     /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      */

@@ -86,11 +86,13 @@ export class SshDockerImage extends pulumi.CustomResource {
             resourceInputs["connection"] = args?.connection;
             resourceInputs["docker"] = args?.docker;
             resourceInputs["image"] = args?.image;
+            resourceInputs["keep"] = args?.keep;
             resourceInputs["machine"] = args?.machine;
             resourceInputs["name"] = args?.name;
             resourceInputs["pollSeconds"] = args?.pollSeconds;
             resourceInputs["sudo"] = args?.sudo;
             resourceInputs["sudoPassword"] = args?.sudoPassword ? pulumi.secret(args.sudoPassword) : undefined;
+            resourceInputs["sudoUser"] = args?.sudoUser;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["until"] = args?.until;
             resourceInputs["imageId"] = undefined /*out*/;
@@ -116,9 +118,13 @@ export interface SshDockerImageArgs {
      */
     docker?: pulumi.Input<inputs.DockerDaemonArgs | undefined>;
     /**
-     * The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+     * The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
      */
     image: pulumi.Input<string>;
+    /**
+     * How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+     */
+    keep?: pulumi.Input<number | undefined>;
     /**
      * The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
      */
@@ -139,6 +145,10 @@ export interface SshDockerImageArgs {
      * The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
      */
     sudoPassword?: pulumi.Input<string | undefined>;
+    /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+     */
+    sudoUser?: pulumi.Input<string | undefined>;
     /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      */

@@ -85,6 +85,8 @@ export class SshFile extends pulumi.CustomResource {
             if (args?.path === undefined && !opts.urn) {
                 throw new Error("Missing required property 'path'");
             }
+            resourceInputs["activate"] = args?.activate;
+            resourceInputs["asset"] = args?.asset;
             resourceInputs["connection"] = args?.connection;
             resourceInputs["content"] = args?.content;
             resourceInputs["group"] = args?.group;
@@ -96,6 +98,7 @@ export class SshFile extends pulumi.CustomResource {
             resourceInputs["source"] = args?.source;
             resourceInputs["sudo"] = args?.sudo;
             resourceInputs["sudoPassword"] = args?.sudoPassword ? pulumi.secret(args.sudoPassword) : undefined;
+            resourceInputs["sudoUser"] = args?.sudoUser;
             resourceInputs["timeoutSeconds"] = args?.timeoutSeconds;
             resourceInputs["until"] = args?.until;
             resourceInputs["digest"] = undefined /*out*/;
@@ -113,11 +116,19 @@ export class SshFile extends pulumi.CustomResource {
  */
 export interface SshFileArgs {
     /**
+     * A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     */
+    activate?: pulumi.Input<string | undefined>;
+    /**
+     * A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+     */
+    asset?: pulumi.Input<pulumi.asset.Asset | pulumi.asset.Archive | undefined>;
+    /**
      * How to reach and log in to the host.
      */
     connection: pulumi.Input<inputs.ConnectionArgs>;
     /**
-     * The file's text. Give either this or `source`.
+     * The file's text. Give one of this, `source` and `asset`.
      */
     content?: pulumi.Input<string | undefined>;
     /**
@@ -137,7 +148,7 @@ export interface SshFileArgs {
      */
     owner?: pulumi.Input<string | undefined>;
     /**
-     * The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+     * The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
      */
     path: pulumi.Input<string>;
     /**
@@ -156,6 +167,10 @@ export interface SshFileArgs {
      * The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
      */
     sudoPassword?: pulumi.Input<string | undefined>;
+    /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+     */
+    sudoUser?: pulumi.Input<string | undefined>;
     /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      */

@@ -44,9 +44,9 @@ wrap() {
     mv -f "$script.new" "$script"
 }
 
-# from_conda PACKAGE VERSION WHAT: installs into .tools/conda/PACKAGE, or says that WHAT is lacking.
+# from_conda PACKAGE VERSION WHAT [NAME]: installs into .tools/conda/NAME, or says that WHAT is lacking. NAME defaults to PACKAGE.
 from_conda() {
-    local prefix=$TOOLS/conda/$1 conda
+    local prefix=$TOOLS/conda/${4:-$1} conda
     compgen -G "$prefix/conda-meta/$1-$2*.json" >/dev/null && return
     conda=$(installed micromamba || installed mamba || installed conda) ||
         lack "$3. Install it, or install micromamba so that it can come from conda-forge."

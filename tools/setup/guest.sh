@@ -6,7 +6,7 @@ source "$(dirname "$0")/apt.sh"
 
 GUEST=$TOOLS/guest
 INSTALLED=(systemd-sysv udev kmod dbus libpam-systemd cloud-init openssh-server sudo iproute2)
-INSTALLABLE=(docker.io docker-cli nginx hello dnf dnf-plugins-core rpm)
+INSTALLABLE=(docker.io docker-cli docker-compose nginx hello dnf dnf-plugins-core rpm)
 # Debian 12 lacks these or has them too old. A lab machine lays them over its own /usr.
 NEWER=(sudo-rs rust-coreutils libc6)
 # For vm.sh.

@@ -15,7 +15,7 @@ pub use partial::{fits_in_headers, partial_failure};
 pub use prost_types::Struct;
 pub use transform::{Amendment, Registration, answer_invoke_transform, answer_transform};
 pub use urn::Urn;
-pub use value::{Map, Value};
+pub use value::{ASSET_SIGNATURE, Map, Value};
 
 /// Messages, clients and servers generated from `proto/`.
 #[allow(clippy::pedantic, clippy::all, clippy::unwrap_used)]

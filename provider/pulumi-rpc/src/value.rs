@@ -7,7 +7,7 @@ use prost_types::{ListValue, Struct, value::Kind};
 const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
 const OUTPUT_SIGNATURE: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
-const ASSET_SIGNATURE: &str = "c44067f5952c0a294b673a41bacd8c17";
+pub const ASSET_SIGNATURE: &str = "c44067f5952c0a294b673a41bacd8c17";
 const ARCHIVE_SIGNATURE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 const UNKNOWN_STRING: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// One sentinel for each type that an unknown value can have.
@@ -195,6 +195,18 @@ impl Value {
             fields.remove(name);
         }
         copy
+    }
+
+    pub fn is_asset(&self) -> bool {
+        self.has_signature(ASSET_SIGNATURE)
+    }
+
+    pub fn is_archive(&self) -> bool {
+        self.has_signature(ARCHIVE_SIGNATURE)
+    }
+
+    fn has_signature(&self, signature: &str) -> bool {
+        matches!(self, Self::Object(fields) if fields.get(SIGNATURE_KEY).and_then(Self::as_str) == Some(signature))
     }
 
     /// Leaves only the hash of each asset and archive. The engine sends old ones so, and new ones whole.

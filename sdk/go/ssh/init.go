@@ -23,12 +23,16 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 	switch typ {
 	case "ssh:index:SshCommand":
 		r = &SshCommand{}
+	case "ssh:index:SshCompose":
+		r = &SshCompose{}
 	case "ssh:index:SshDirectory":
 		r = &SshDirectory{}
 	case "ssh:index:SshDockerImage":
 		r = &SshDockerImage{}
 	case "ssh:index:SshFile":
 		r = &SshFile{}
+	case "ssh:index:SshRead":
+		r = &SshRead{}
 	case "ssh:index:SshReady":
 		r = &SshReady{}
 	case "ssh:index:SshTunnel":

@@ -113,6 +113,8 @@ func SshCommandExists(ctx *pulumi.Context,
 }
 
 type sshCommandArgs struct {
+	// A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+	Check *string `pulumi:"check"`
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
 	// The command for the user's login shell, under 128 KiB.
@@ -137,6 +139,8 @@ type sshCommandArgs struct {
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser *string `pulumi:"sudoUser"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
 	// When one of these changes, run the command again. The recorded host keys stay.
@@ -149,6 +153,8 @@ type sshCommandArgs struct {
 
 // The set of arguments for constructing a SshCommand resource.
 type SshCommandArgs struct {
+	// A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+	Check pulumi.StringPtrInput
 	// How to reach and log in to the host.
 	Connection ConnectionInput
 	// The command for the user's login shell, under 128 KiB.
@@ -173,6 +179,8 @@ type SshCommandArgs struct {
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser pulumi.StringPtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput
 	// When one of these changes, run the command again. The recorded host keys stay.

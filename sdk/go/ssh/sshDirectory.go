@@ -67,9 +67,6 @@ func NewSshDirectory(ctx *pulumi.Context,
 	if args.Path == nil {
 		return nil, errors.New("invalid value for required argument 'Path'")
 	}
-	if args.Source == nil {
-		return nil, errors.New("invalid value for required argument 'Source'")
-	}
 	if args.SudoPassword != nil {
 		args.SudoPassword = pulumi.ToSecret(args.SudoPassword).(pulumi.StringPtrInput)
 	}
@@ -112,6 +109,10 @@ func SshDirectoryExists(ctx *pulumi.Context,
 }
 
 type sshDirectoryArgs struct {
+	// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	Activate *string `pulumi:"activate"`
+	// A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
+	Archive pulumi.Archive `pulumi:"archive"`
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
 	// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
@@ -124,16 +125,18 @@ type sshDirectoryArgs struct {
 	Mode *string `pulumi:"mode"`
 	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner *string `pulumi:"owner"`
-	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
 	Path string `pulumi:"path"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
-	// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
-	Source string `pulumi:"source"`
+	// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
+	Source *string `pulumi:"source"`
 	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser *string `pulumi:"sudoUser"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
 	// What must hold on the host, beyond a successful login.
@@ -142,6 +145,10 @@ type sshDirectoryArgs struct {
 
 // The set of arguments for constructing a SshDirectory resource.
 type SshDirectoryArgs struct {
+	// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	Activate pulumi.StringPtrInput
+	// A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
+	Archive pulumi.ArchiveInput
 	// How to reach and log in to the host.
 	Connection ConnectionInput
 	// What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
@@ -154,16 +161,18 @@ type SshDirectoryArgs struct {
 	Mode pulumi.StringPtrInput
 	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner pulumi.StringPtrInput
-	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+	// The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
 	Path pulumi.StringInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
-	// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
-	Source pulumi.StringInput
+	// The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
+	Source pulumi.StringPtrInput
 	// Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser pulumi.StringPtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput
 	// What must hold on the host, beyond a successful login.

@@ -111,8 +111,10 @@ type sshDockerImageArgs struct {
 	Connection Connection `pulumi:"connection"`
 	// How to reach the Docker daemon on the host.
 	Docker *DockerDaemon `pulumi:"docker"`
-	// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+	// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
 	Image string `pulumi:"image"`
+	// How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+	Keep *int `pulumi:"keep"`
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine *string `pulumi:"machine"`
 	// The name that the image gets on the host. Default: `image`, or none if that is an id or a digest.
@@ -123,6 +125,8 @@ type sshDockerImageArgs struct {
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser *string `pulumi:"sudoUser"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
 	// What must hold on the host, beyond a successful login.
@@ -135,8 +139,10 @@ type SshDockerImageArgs struct {
 	Connection ConnectionInput
 	// How to reach the Docker daemon on the host.
 	Docker DockerDaemonPtrInput
-	// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+	// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
 	Image pulumi.StringInput
+	// How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+	Keep pulumi.IntPtrInput
 	// The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
 	Machine pulumi.StringPtrInput
 	// The name that the image gets on the host. Default: `image`, or none if that is an id or a digest.
@@ -147,6 +153,8 @@ type SshDockerImageArgs struct {
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser pulumi.StringPtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput
 	// What must hold on the host, beyond a successful login.

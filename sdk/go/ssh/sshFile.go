@@ -107,9 +107,13 @@ func SshFileExists(ctx *pulumi.Context,
 }
 
 type sshFileArgs struct {
+	// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	Activate *string `pulumi:"activate"`
+	// A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+	Asset pulumi.AssetOrArchive `pulumi:"asset"`
 	// How to reach and log in to the host.
 	Connection Connection `pulumi:"connection"`
-	// The file's text. Give either this or `source`.
+	// The file's text. Give one of this, `source` and `asset`.
 	Content *string `pulumi:"content"`
 	// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
 	Group *string `pulumi:"group"`
@@ -119,7 +123,7 @@ type sshFileArgs struct {
 	Mode *string `pulumi:"mode"`
 	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner *string `pulumi:"owner"`
-	// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+	// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
 	Path string `pulumi:"path"`
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds *float64 `pulumi:"pollSeconds"`
@@ -129,6 +133,8 @@ type sshFileArgs struct {
 	Sudo *bool `pulumi:"sudo"`
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword *string `pulumi:"sudoPassword"`
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser *string `pulumi:"sudoUser"`
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds *float64 `pulumi:"timeoutSeconds"`
 	// What must hold on the host, beyond a successful login.
@@ -137,9 +143,13 @@ type sshFileArgs struct {
 
 // The set of arguments for constructing a SshFile resource.
 type SshFileArgs struct {
+	// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	Activate pulumi.StringPtrInput
+	// A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+	Asset pulumi.AssetOrArchiveInput
 	// How to reach and log in to the host.
 	Connection ConnectionInput
-	// The file's text. Give either this or `source`.
+	// The file's text. Give one of this, `source` and `asset`.
 	Content pulumi.StringPtrInput
 	// The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
 	Group pulumi.StringPtrInput
@@ -149,7 +159,7 @@ type SshFileArgs struct {
 	Mode pulumi.StringPtrInput
 	// The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
 	Owner pulumi.StringPtrInput
-	// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+	// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
 	Path pulumi.StringInput
 	// A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
 	PollSeconds pulumi.Float64PtrInput
@@ -159,6 +169,8 @@ type SshFileArgs struct {
 	Sudo pulumi.BoolPtrInput
 	// The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
 	SudoPassword pulumi.StringPtrInput
+	// Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+	SudoUser pulumi.StringPtrInput
 	// Seconds to wait for the host. Default: 600. 0 means one attempt.
 	TimeoutSeconds pulumi.Float64PtrInput
 	// What must hold on the host, beyond a successful login.

@@ -9,9 +9,11 @@ import typing
 from ._enums import *
 from .provider import *
 from .ssh_command import *
+from .ssh_compose import *
 from .ssh_directory import *
 from .ssh_docker_image import *
 from .ssh_file import *
+from .ssh_read import *
 from .ssh_ready import *
 from .ssh_tunnel import *
 from .wait_for_ssh import *
@@ -25,9 +27,11 @@ _utilities.register(
   "fqn": "pulumi_ssh",
   "classes": {
    "ssh:index:SshCommand": "SshCommand",
+   "ssh:index:SshCompose": "SshCompose",
    "ssh:index:SshDirectory": "SshDirectory",
    "ssh:index:SshDockerImage": "SshDockerImage",
    "ssh:index:SshFile": "SshFile",
+   "ssh:index:SshRead": "SshRead",
    "ssh:index:SshReady": "SshReady",
    "ssh:index:SshTunnel": "SshTunnel"
   }

@@ -23,6 +23,7 @@ class SshCommandArgs:
     def __init__(__self__, *,
                  connection: pulumi.Input['ConnectionArgs'],
                  create: pulumi.Input[_builtins.str],
+                 check: pulumi.Input[Optional[_builtins.str]] = None,
                  delete: pulumi.Input[Optional[_builtins.str]] = None,
                  directory: pulumi.Input[Optional[_builtins.str]] = None,
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -33,6 +34,7 @@ class SshCommandArgs:
                  stdin: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
                  until: pulumi.Input[Optional['UntilArgs']] = None,
@@ -42,6 +44,7 @@ class SshCommandArgs:
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] create: The command for the user's login shell, under 128 KiB.
+        :param pulumi.Input[_builtins.str] check: A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
         :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
         :param pulumi.Input[_builtins.str] directory: The folder in which the commands start. A relative path or `~/` starts at the user's home, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
@@ -52,6 +55,7 @@ class SshCommandArgs:
         :param pulumi.Input[_builtins.str] stdin: The standard input of the commands, up to 16 MiB. Default: none.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, run the command again. The recorded host keys stay.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
@@ -59,6 +63,8 @@ class SshCommandArgs:
         """
         pulumi.set(__self__, "connection", connection)
         pulumi.set(__self__, "create", create)
+        if check is not None:
+            pulumi.set(__self__, "check", check)
         if delete is not None:
             pulumi.set(__self__, "delete", delete)
         if directory is not None:
@@ -79,6 +85,8 @@ class SshCommandArgs:
             pulumi.set(__self__, "sudo", sudo)
         if sudo_password is not None:
             pulumi.set(__self__, "sudo_password", sudo_password)
+        if sudo_user is not None:
+            pulumi.set(__self__, "sudo_user", sudo_user)
         if timeout_seconds is not None:
             pulumi.set(__self__, "timeout_seconds", timeout_seconds)
         if triggers is not None:
@@ -111,6 +119,18 @@ class SshCommandArgs:
     @create.setter
     def create(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "create", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def check(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+        """
+        return pulumi.get(self, "check")
+
+    @check.setter
+    def check(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "check", value)
 
     @_builtins.property
     @pulumi.getter
@@ -233,6 +253,18 @@ class SshCommandArgs:
         pulumi.set(self, "sudo_password", value)
 
     @_builtins.property
+    @pulumi.getter(name="sudoUser")
+    def sudo_user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        """
+        return pulumi.get(self, "sudo_user")
+
+    @sudo_user.setter
+    def sudo_user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sudo_user", value)
+
+    @_builtins.property
     @pulumi.getter(name="timeoutSeconds")
     def timeout_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
@@ -287,6 +319,7 @@ class SshCommand(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 check: pulumi.Input[Optional[_builtins.str]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  create: pulumi.Input[Optional[_builtins.str]] = None,
                  delete: pulumi.Input[Optional[_builtins.str]] = None,
@@ -299,6 +332,7 @@ class SshCommand(pulumi.CustomResource):
                  stdin: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
@@ -328,6 +362,7 @@ class SshCommand(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] check: A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] create: The command for the user's login shell, under 128 KiB.
         :param pulumi.Input[_builtins.str] delete: The command to run when this resource is removed. It does not run for a change or a new `machine`, nor while it would undo the work of a command that has taken this one's place.
@@ -340,6 +375,7 @@ class SshCommand(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] stdin: The standard input of the commands, up to 16 MiB. Default: none.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Sequence[Any]] triggers: When one of these changes, run the command again. The recorded host keys stay.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.
@@ -388,6 +424,7 @@ class SshCommand(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 check: pulumi.Input[Optional[_builtins.str]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  create: pulumi.Input[Optional[_builtins.str]] = None,
                  delete: pulumi.Input[Optional[_builtins.str]] = None,
@@ -400,6 +437,7 @@ class SshCommand(pulumi.CustomResource):
                  stdin: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  triggers: pulumi.Input[Optional[Sequence[Any]]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
@@ -413,6 +451,7 @@ class SshCommand(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = SshCommandArgs.__new__(SshCommandArgs)
 
+            __props__.__dict__["check"] = check
             if connection is None and not opts.urn:
                 raise TypeError("Missing required property 'connection'")
             __props__.__dict__["connection"] = connection
@@ -429,6 +468,7 @@ class SshCommand(pulumi.CustomResource):
             __props__.__dict__["stdin"] = stdin
             __props__.__dict__["sudo"] = sudo
             __props__.__dict__["sudo_password"] = None if sudo_password is None else pulumi.Output.secret(sudo_password)
+            __props__.__dict__["sudo_user"] = sudo_user
             __props__.__dict__["timeout_seconds"] = timeout_seconds
             __props__.__dict__["triggers"] = triggers
             __props__.__dict__["until"] = until

@@ -23,37 +23,46 @@ class SshDirectoryArgs:
     def __init__(__self__, *,
                  connection: pulumi.Input['ConnectionArgs'],
                  path: pulumi.Input[_builtins.str],
-                 source: pulumi.Input[_builtins.str],
+                 activate: pulumi.Input[Optional[_builtins.str]] = None,
+                 archive: pulumi.Input[Optional[pulumi.Archive]] = None,
                  exclude: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  group: pulumi.Input[Optional[_builtins.str]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  mode: pulumi.Input[Optional[_builtins.str]] = None,
                  owner: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
+                 source: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional['UntilArgs']] = None):
         """
         The set of arguments for constructing a SshDirectory resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
-        :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
+        :param pulumi.Input[_builtins.str] activate: A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[pulumi.Archive] archive: A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
         :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
+        :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
         """
         pulumi.set(__self__, "connection", connection)
         pulumi.set(__self__, "path", path)
-        pulumi.set(__self__, "source", source)
+        if activate is not None:
+            pulumi.set(__self__, "activate", activate)
+        if archive is not None:
+            pulumi.set(__self__, "archive", archive)
         if exclude is not None:
             pulumi.set(__self__, "exclude", exclude)
         if group is not None:
@@ -66,10 +75,14 @@ class SshDirectoryArgs:
             pulumi.set(__self__, "owner", owner)
         if poll_seconds is not None:
             pulumi.set(__self__, "poll_seconds", poll_seconds)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
         if sudo is not None:
             pulumi.set(__self__, "sudo", sudo)
         if sudo_password is not None:
             pulumi.set(__self__, "sudo_password", sudo_password)
+        if sudo_user is not None:
+            pulumi.set(__self__, "sudo_user", sudo_user)
         if timeout_seconds is not None:
             pulumi.set(__self__, "timeout_seconds", timeout_seconds)
         if until is not None:
@@ -91,7 +104,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def path(self) -> pulumi.Input[_builtins.str]:
         """
-        The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+        The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
         """
         return pulumi.get(self, "path")
 
@@ -101,15 +114,27 @@ class SshDirectoryArgs:
 
     @_builtins.property
     @pulumi.getter
-    def source(self) -> pulumi.Input[_builtins.str]:
+    def activate(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+        A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         """
-        return pulumi.get(self, "source")
+        return pulumi.get(self, "activate")
 
-    @source.setter
-    def source(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "source", value)
+    @activate.setter
+    def activate(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "activate", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def archive(self) -> pulumi.Input[Optional[pulumi.Archive]]:
+        """
+        A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
+        """
+        return pulumi.get(self, "archive")
+
+    @archive.setter
+    def archive(self, value: pulumi.Input[Optional[pulumi.Archive]]):
+        pulumi.set(self, "archive", value)
 
     @_builtins.property
     @pulumi.getter
@@ -185,6 +210,18 @@ class SshDirectoryArgs:
 
     @_builtins.property
     @pulumi.getter
+    def source(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
+        """
+        return pulumi.get(self, "source")
+
+    @source.setter
+    def source(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source", value)
+
+    @_builtins.property
+    @pulumi.getter
     def sudo(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
         Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
@@ -206,6 +243,18 @@ class SshDirectoryArgs:
     @sudo_password.setter
     def sudo_password(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "sudo_password", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sudoUser")
+    def sudo_user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        """
+        return pulumi.get(self, "sudo_user")
+
+    @sudo_user.setter
+    def sudo_user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sudo_user", value)
 
     @_builtins.property
     @pulumi.getter(name="timeoutSeconds")
@@ -238,6 +287,8 @@ class SshDirectory(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 activate: pulumi.Input[Optional[_builtins.str]] = None,
+                 archive: pulumi.Input[Optional[pulumi.Archive]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  exclude: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -249,6 +300,7 @@ class SshDirectory(pulumi.CustomResource):
                  source: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
@@ -271,17 +323,20 @@ class SshDirectory(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] activate: A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[pulumi.Archive] archive: A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] mode: The mode of the files, in octal. An executable file may also be run, and a folder entered, by whoever may read the files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and others, and a file that was there before keeps its mode.
         :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
-        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+        :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
-        :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+        :param pulumi.Input[_builtins.str] source: The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.
         """
@@ -323,6 +378,8 @@ class SshDirectory(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 activate: pulumi.Input[Optional[_builtins.str]] = None,
+                 archive: pulumi.Input[Optional[pulumi.Archive]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  exclude: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -334,6 +391,7 @@ class SshDirectory(pulumi.CustomResource):
                  source: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
@@ -345,6 +403,8 @@ class SshDirectory(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = SshDirectoryArgs.__new__(SshDirectoryArgs)
 
+            __props__.__dict__["activate"] = activate
+            __props__.__dict__["archive"] = archive
             if connection is None and not opts.urn:
                 raise TypeError("Missing required property 'connection'")
             __props__.__dict__["connection"] = connection
@@ -357,11 +417,10 @@ class SshDirectory(pulumi.CustomResource):
                 raise TypeError("Missing required property 'path'")
             __props__.__dict__["path"] = path
             __props__.__dict__["poll_seconds"] = poll_seconds
-            if source is None and not opts.urn:
-                raise TypeError("Missing required property 'source'")
             __props__.__dict__["source"] = source
             __props__.__dict__["sudo"] = sudo
             __props__.__dict__["sudo_password"] = None if sudo_password is None else pulumi.Output.secret(sudo_password)
+            __props__.__dict__["sudo_user"] = sudo_user
             __props__.__dict__["timeout_seconds"] = timeout_seconds
             __props__.__dict__["until"] = until
             __props__.__dict__["digest"] = None

@@ -24,24 +24,28 @@ class SshDockerImageArgs:
                  connection: pulumi.Input['ConnectionArgs'],
                  image: pulumi.Input[_builtins.str],
                  docker: pulumi.Input[Optional['DockerDaemonArgs']] = None,
+                 keep: pulumi.Input[Optional[_builtins.int]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional['UntilArgs']] = None):
         """
         The set of arguments for constructing a SshDockerImage resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.str] image: The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+        :param pulumi.Input[_builtins.str] image: The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
         :param pulumi.Input['DockerDaemonArgs'] docker: How to reach the Docker daemon on the host.
+        :param pulumi.Input[_builtins.int] keep: How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] name: The name that the image gets on the host. Default: `image`, or none if that is an id or a digest.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
         """
@@ -49,6 +53,8 @@ class SshDockerImageArgs:
         pulumi.set(__self__, "image", image)
         if docker is not None:
             pulumi.set(__self__, "docker", docker)
+        if keep is not None:
+            pulumi.set(__self__, "keep", keep)
         if machine is not None:
             pulumi.set(__self__, "machine", machine)
         if name is not None:
@@ -59,6 +65,8 @@ class SshDockerImageArgs:
             pulumi.set(__self__, "sudo", sudo)
         if sudo_password is not None:
             pulumi.set(__self__, "sudo_password", sudo_password)
+        if sudo_user is not None:
+            pulumi.set(__self__, "sudo_user", sudo_user)
         if timeout_seconds is not None:
             pulumi.set(__self__, "timeout_seconds", timeout_seconds)
         if until is not None:
@@ -80,7 +88,7 @@ class SshDockerImageArgs:
     @pulumi.getter
     def image(self) -> pulumi.Input[_builtins.str]:
         """
-        The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+        The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
         """
         return pulumi.get(self, "image")
 
@@ -99,6 +107,18 @@ class SshDockerImageArgs:
     @docker.setter
     def docker(self, value: pulumi.Input[Optional['DockerDaemonArgs']]):
         pulumi.set(self, "docker", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def keep(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+        """
+        return pulumi.get(self, "keep")
+
+    @keep.setter
+    def keep(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep", value)
 
     @_builtins.property
     @pulumi.getter
@@ -161,6 +181,18 @@ class SshDockerImageArgs:
         pulumi.set(self, "sudo_password", value)
 
     @_builtins.property
+    @pulumi.getter(name="sudoUser")
+    def sudo_user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        """
+        return pulumi.get(self, "sudo_user")
+
+    @sudo_user.setter
+    def sudo_user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sudo_user", value)
+
+    @_builtins.property
     @pulumi.getter(name="timeoutSeconds")
     def timeout_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
@@ -194,11 +226,13 @@ class SshDockerImage(pulumi.CustomResource):
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerDaemonArgs', 'DockerDaemonArgsDict']]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
+                 keep: pulumi.Input[Optional[_builtins.int]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
@@ -221,12 +255,14 @@ class SshDockerImage(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Union['DockerDaemonArgs', 'DockerDaemonArgsDict']] docker: How to reach the Docker daemon on the host.
-        :param pulumi.Input[_builtins.str] image: The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+        :param pulumi.Input[_builtins.str] image: The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
+        :param pulumi.Input[_builtins.int] keep: How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] name: The name that the image gets on the host. Default: `image`, or none if that is an id or a digest.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.
         """
@@ -269,11 +305,13 @@ class SshDockerImage(pulumi.CustomResource):
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  docker: pulumi.Input[Optional[Union['DockerDaemonArgs', 'DockerDaemonArgsDict']]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
+                 keep: pulumi.Input[Optional[_builtins.int]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  poll_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
@@ -292,11 +330,13 @@ class SshDockerImage(pulumi.CustomResource):
             if image is None and not opts.urn:
                 raise TypeError("Missing required property 'image'")
             __props__.__dict__["image"] = image
+            __props__.__dict__["keep"] = keep
             __props__.__dict__["machine"] = machine
             __props__.__dict__["name"] = name
             __props__.__dict__["poll_seconds"] = poll_seconds
             __props__.__dict__["sudo"] = sudo
             __props__.__dict__["sudo_password"] = None if sudo_password is None else pulumi.Output.secret(sudo_password)
+            __props__.__dict__["sudo_user"] = sudo_user
             __props__.__dict__["timeout_seconds"] = timeout_seconds
             __props__.__dict__["until"] = until
             __props__.__dict__["image_id"] = None

@@ -23,6 +23,8 @@ class SshFileArgs:
     def __init__(__self__, *,
                  connection: pulumi.Input['ConnectionArgs'],
                  path: pulumi.Input[_builtins.str],
+                 activate: pulumi.Input[Optional[_builtins.str]] = None,
+                 asset: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
                  group: pulumi.Input[Optional[_builtins.str]] = None,
                  machine: pulumi.Input[Optional[_builtins.str]] = None,
@@ -32,14 +34,17 @@ class SshFileArgs:
                  source: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional['UntilArgs']] = None):
         """
         The set of arguments for constructing a SshFile resource.
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
-        :param pulumi.Input[_builtins.str] content: The file's text. Give either this or `source`.
+        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
+        :param pulumi.Input[_builtins.str] activate: A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[Union[pulumi.Asset, pulumi.Archive]] asset: A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+        :param pulumi.Input[_builtins.str] content: The file's text. Give one of this, `source` and `asset`.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] mode: The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
@@ -48,11 +53,16 @@ class SshFileArgs:
         :param pulumi.Input[_builtins.str] source: A local file to copy, relative to the project. It may be made during the update.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input['UntilArgs'] until: What must hold on the host, beyond a successful login.
         """
         pulumi.set(__self__, "connection", connection)
         pulumi.set(__self__, "path", path)
+        if activate is not None:
+            pulumi.set(__self__, "activate", activate)
+        if asset is not None:
+            pulumi.set(__self__, "asset", asset)
         if content is not None:
             pulumi.set(__self__, "content", content)
         if group is not None:
@@ -71,6 +81,8 @@ class SshFileArgs:
             pulumi.set(__self__, "sudo", sudo)
         if sudo_password is not None:
             pulumi.set(__self__, "sudo_password", sudo_password)
+        if sudo_user is not None:
+            pulumi.set(__self__, "sudo_user", sudo_user)
         if timeout_seconds is not None:
             pulumi.set(__self__, "timeout_seconds", timeout_seconds)
         if until is not None:
@@ -92,7 +104,7 @@ class SshFileArgs:
     @pulumi.getter
     def path(self) -> pulumi.Input[_builtins.str]:
         """
-        The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+        The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
         """
         return pulumi.get(self, "path")
 
@@ -102,9 +114,33 @@ class SshFileArgs:
 
     @_builtins.property
     @pulumi.getter
+    def activate(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        """
+        return pulumi.get(self, "activate")
+
+    @activate.setter
+    def activate(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "activate", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def asset(self) -> pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]]:
+        """
+        A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+        """
+        return pulumi.get(self, "asset")
+
+    @asset.setter
+    def asset(self, value: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]]):
+        pulumi.set(self, "asset", value)
+
+    @_builtins.property
+    @pulumi.getter
     def content(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The file's text. Give either this or `source`.
+        The file's text. Give one of this, `source` and `asset`.
         """
         return pulumi.get(self, "content")
 
@@ -209,6 +245,18 @@ class SshFileArgs:
         pulumi.set(self, "sudo_password", value)
 
     @_builtins.property
+    @pulumi.getter(name="sudoUser")
+    def sudo_user(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
+        """
+        return pulumi.get(self, "sudo_user")
+
+    @sudo_user.setter
+    def sudo_user(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "sudo_user", value)
+
+    @_builtins.property
     @pulumi.getter(name="timeoutSeconds")
     def timeout_seconds(self) -> pulumi.Input[Optional[_builtins.float]]:
         """
@@ -239,6 +287,8 @@ class SshFile(pulumi.CustomResource):
     def __init__(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 activate: pulumi.Input[Optional[_builtins.str]] = None,
+                 asset: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
                  group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -250,6 +300,7 @@ class SshFile(pulumi.CustomResource):
                  source: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
@@ -272,17 +323,20 @@ class SshFile(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
+        :param pulumi.Input[_builtins.str] activate: A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[Union[pulumi.Asset, pulumi.Archive]] asset: A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
-        :param pulumi.Input[_builtins.str] content: The file's text. Give either this or `source`.
+        :param pulumi.Input[_builtins.str] content: The file's text. Give one of this, `source` and `asset`.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.str] mode: The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is executable or private if `source` is. A file that was there before keeps its mode, except that secret or private content takes away the access of others.
         :param pulumi.Input[_builtins.str] owner: The user who owns what is written, as a name or a number. Another user than the login's needs `sudo`. Default: the user who writes it, which is root with `sudo`. A file that was there before keeps its owner.
-        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+        :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[_builtins.str] source: A local file to copy, relative to the project. It may be made during the update.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
+        :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
         :param pulumi.Input[_builtins.float] timeout_seconds: Seconds to wait for the host. Default: 600. 0 means one attempt.
         :param pulumi.Input[Union['UntilArgs', 'UntilArgsDict']] until: What must hold on the host, beyond a successful login.
         """
@@ -324,6 +378,8 @@ class SshFile(pulumi.CustomResource):
     def _internal_init(__self__,
                  resource_name: str,
                  opts: Optional[pulumi.ResourceOptions] = None,
+                 activate: pulumi.Input[Optional[_builtins.str]] = None,
+                 asset: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]] = None,
                  connection: pulumi.Input[Optional[Union['ConnectionArgs', 'ConnectionArgsDict']]] = None,
                  content: pulumi.Input[Optional[_builtins.str]] = None,
                  group: pulumi.Input[Optional[_builtins.str]] = None,
@@ -335,6 +391,7 @@ class SshFile(pulumi.CustomResource):
                  source: pulumi.Input[Optional[_builtins.str]] = None,
                  sudo: pulumi.Input[Optional[_builtins.bool]] = None,
                  sudo_password: pulumi.Input[Optional[_builtins.str]] = None,
+                 sudo_user: pulumi.Input[Optional[_builtins.str]] = None,
                  timeout_seconds: pulumi.Input[Optional[_builtins.float]] = None,
                  until: pulumi.Input[Optional[Union['UntilArgs', 'UntilArgsDict']]] = None,
                  __props__=None):
@@ -346,6 +403,8 @@ class SshFile(pulumi.CustomResource):
                 raise TypeError('__props__ is only valid when passed in combination with a valid opts.id to get an existing resource')
             __props__ = SshFileArgs.__new__(SshFileArgs)
 
+            __props__.__dict__["activate"] = activate
+            __props__.__dict__["asset"] = asset
             if connection is None and not opts.urn:
                 raise TypeError("Missing required property 'connection'")
             __props__.__dict__["connection"] = connection
@@ -361,6 +420,7 @@ class SshFile(pulumi.CustomResource):
             __props__.__dict__["source"] = source
             __props__.__dict__["sudo"] = sudo
             __props__.__dict__["sudo_password"] = None if sudo_password is None else pulumi.Output.secret(sudo_password)
+            __props__.__dict__["sudo_user"] = sudo_user
             __props__.__dict__["timeout_seconds"] = timeout_seconds
             __props__.__dict__["until"] = until
             __props__.__dict__["digest"] = None

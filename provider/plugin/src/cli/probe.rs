@@ -203,7 +203,7 @@ fn exit_code(failure: &Failure) -> u8 {
         Stage::Resolve | Stage::Connect | Stage::Banner => 3,
         Stage::KeyExchange | Stage::HostKey => 4,
         Stage::Login => 5,
-        Stage::Session | Stage::Check | Stage::Command | Stage::Files | Stage::Image => 6,
+        Stage::Session | Stage::Check | Stage::Command | Stage::Files | Stage::Image | Stage::Release => 6,
     }
 }
 

@@ -96,6 +96,9 @@ impl Problems {
             | (value, Shape::Any)
             | (value @ Value::Bool(_), Shape::Bool)
             | (value @ Value::String(_), Shape::String) => value,
+            (value, Shape::Blob { is_archive }) if if *is_archive { value.is_archive() } else { value.is_asset() } => {
+                value
+            }
             (Value::Number(number), Shape::Number { whole, min, max })
                 if number.is_finite()
                     && (!whole || number.fract() == 0.0)
@@ -131,6 +134,8 @@ impl Problems {
                     (Value::Bool(_), _) => ", not a boolean".into(),
                     (Value::List(_), _) => ", not a list".into(),
                     (Value::Null, _) => ", not null".into(),
+                    _ if value.is_asset() => ", not an asset".into(),
+                    _ if value.is_archive() => ", not an archive".into(),
                     _ => ", not an object".into(),
                 };
                 self.0.push(format!("`{path}` must be {}{found}", expected(shape)));
@@ -168,6 +173,8 @@ fn expected(shape: &Shape) -> String {
     match shape {
         Shape::Bool => "true or false".into(),
         Shape::Any | Shape::String => "a string".into(),
+        Shape::Blob { is_archive: true } => "an archive".into(),
+        Shape::Blob { is_archive: false } => "an asset".into(),
         Shape::List(_) => "a list".into(),
         Shape::Object(_) | Shape::Map(_) => "an object".into(),
         Shape::Enum(named) => {

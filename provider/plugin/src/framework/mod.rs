@@ -1,5 +1,6 @@
 //! What any resource needs: the shapes of its types, checked inputs, typed state, and logging without secrets.
 
+pub mod assets;
 pub mod callbacks;
 pub mod inputs;
 pub mod line_ends;

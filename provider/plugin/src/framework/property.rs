@@ -47,6 +47,13 @@ impl<T: Default + PartialEq> Property<Option<T>> {
     }
 }
 
+impl Property<bool> {
+    /// For a mark in state, which a refresh can only overwrite. One that was never set stays out of the state.
+    pub fn cleared(&self) -> Self {
+        Self { value: false, ..*self }
+    }
+}
+
 impl<T> From<T> for Property<T> {
     fn from(value: T) -> Self {
         Self { value, is_secret: false, is_known: true }

@@ -47,9 +47,17 @@ impl Definition {
         Self { token, check: Ok, inputs: || &Shape::Any, published: None }
     }
 
-    /// Old or new inputs, in a form in which two that mean the same are equal.
+    /// Old or new inputs, in a form in which two that mean the same are equal. An asset or archive whose content is
+    /// copied has to stay whole, so its resource's diff sees to that one.
     pub fn comparable(&self, inputs: Value) -> Value {
-        line_ends::normalise(inputs, (self.inputs)()).with_assets_as_hashes()
+        let shape = (self.inputs)();
+        let copied = shape.fields().iter().filter(|field| matches!(field.shape, Shape::Blob { .. }));
+        let copied: Vec<_> = copied.map(|field| (field.name.clone(), inputs.field(&field.name))).collect();
+        let mut inputs = line_ends::normalise(inputs, shape).with_assets_as_hashes();
+        if let Value::Object(fields) = &mut inputs {
+            fields.extend(copied.into_iter().filter(|(_, value)| *value != Value::Null));
+        }
+        inputs
     }
 
     /// `state` as the engine gets it: in a preview, the secret outputs that it lacks are added as unknown. With CLI 3.280,

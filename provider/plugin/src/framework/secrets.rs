@@ -1,7 +1,5 @@
 //! Finding the secrets in a resource's inputs, in every form in which a message could show them.
 
-use std::collections::BTreeSet;
-
 use pulumi_rpc::Value;
 use ssh_link::{
     base::{Secrets, files, shell},
@@ -42,9 +40,8 @@ fn collect(secrets: &mut Secrets, name: &str, value: &Value, is_secret: bool) {
                 secrets.add_value(text);
                 add_derived(secrets, name, text.trim());
             }
-            // A command's output is shown line by line, so even a short line of a secret has to be recognised by itself.
             if text.contains(['\n', '\r']) && text.len() <= MAX_SPLIT_BYTES {
-                text.split(['\n', '\r']).for_each(|line| secrets.add_password(line));
+                secrets.add_lines_of(text);
             }
         }
         _ => {}
@@ -76,10 +73,10 @@ fn add_derived(secrets: &mut Secrets, name: &str, text: &str) {
             }
             Vec::new()
         }
-        // A command is secret as a whole when any part of it is, and its output may repeat just that part.
-        "create" | "update" | "delete" | "stdin" if text.len() <= MAX_SPLIT_BYTES => {
-            let words = text.split(|c: char| c.is_whitespace() || "'\"=;|&<>(),".contains(c));
-            words.collect::<BTreeSet<_>>().into_iter().for_each(|word| secrets.add_password(word));
+        "create" | "update" | "delete" | "check" | "activate" | "command" | "stdin"
+            if text.len() <= MAX_SPLIT_BYTES =>
+        {
+            secrets.add_words_of(text);
             Vec::new()
         }
         _ if name.ends_with("Path") || name == "certificate" => vec![files::expand_home(text).display().to_string()],

@@ -16,8 +16,9 @@ use self::{
     host::{
         Lifecycle,
         command::SshCommand,
-        files::{SshDirectory, SshFile},
+        files::{SshCompose, SshDirectory, SshFile},
         image::SshDockerImage,
+        read::SshRead,
     },
     package::{Component, Function, Package},
 };
@@ -30,6 +31,8 @@ pub const PACKAGE: Package = Package {
         &Lifecycle::<SshFile>::NEW,
         &Lifecycle::<SshDirectory>::NEW,
         &Lifecycle::<SshDockerImage>::NEW,
+        &Lifecycle::<SshCompose>::NEW,
+        &Lifecycle::<SshRead>::NEW,
         &tunnel::TunnelTarget,
         &tunnel::TunnelEndpoint,
         &tunnel::TunnelStarter,

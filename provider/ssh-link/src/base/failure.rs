@@ -22,6 +22,7 @@ pub enum Stage {
     Command,
     Files,
     Image,
+    Release,
 }
 
 impl fmt::Display for Stage {

@@ -1,6 +1,6 @@
 //! The inputs that a message must not show.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
@@ -39,6 +39,17 @@ impl Secrets {
         if password != "password" {
             self.passwords.push(password.trim().into());
         }
+    }
+
+    /// Output is shown line by line, so even a short line of a secret has to be recognised by itself.
+    pub fn add_lines_of(&mut self, text: &str) {
+        text.split(['\n', '\r']).for_each(|line| self.add_password(line));
+    }
+
+    /// A command is secret as a whole when any part of it is, and its output may repeat just that part.
+    pub fn add_words_of(&mut self, command: &str) {
+        let words = command.split(|c: char| c.is_whitespace() || "'\"=;|&<>(),".contains(c));
+        words.collect::<BTreeSet<_>>().into_iter().for_each(|word| self.add_password(word));
     }
 
     pub(super) fn has_value(&self, value: &str) -> bool {

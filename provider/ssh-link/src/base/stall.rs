@@ -82,7 +82,7 @@ impl Circumstances {
                     "raise `timeoutSeconds`; if this lasts, look in sshd's log for a PAM module that hangs"
                 ))
             }
-            (Stage::Check | Stage::Command | Stage::Files | Stage::Image, ..) => {
+            (Stage::Check | Stage::Command | Stage::Files | Stage::Image | Stage::Release, ..) => {
                 Failure::new(stage, Cause::NotReady, text!("{} has not finished", self.check.unwrap_or("the check")))
                     .hint(hint!("raise `timeoutSeconds`, or use a check that ends by itself"))
             }

@@ -139,6 +139,19 @@ impl HostClient {
         *lock(&self.receipt) = Some(script);
     }
 
+    pub(crate) fn add_to_receipt(&self, script: &str) {
+        lock(&self.receipt).get_or_insert_default().insert_str(0, &format!("{script}\n"));
+    }
+
+    /// Has the host end what the shells that are dropped from now on are running.
+    pub(crate) fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
     pub(super) fn take_receipt(&self) -> Option<String> {
         lock(&self.receipt).take()
     }
@@ -153,9 +166,7 @@ impl HostClient {
 
     /// One that works as our user, without a word to the host.
     pub(super) fn idle_shell(&self, is_fit: fn(&Shell) -> bool) -> Option<Shell> {
-        let is_our_user =
-            |shell: &Shell| if self.uses_sudo() { shell.account.uid == 0 } else { shell.elevated_with.is_none() };
-        lock(&self.login).take_idle(|shell| is_our_user(shell) && is_fit(shell))
+        lock(&self.login).take_idle(|shell| self.destination.works_as(shell) && is_fit(shell))
     }
 
     /// The host keys that the login saw.
@@ -303,7 +314,7 @@ impl HostClient {
     }
 
     /// It may restart Docker. A program that sets `until.cloudInit` has said what to do about it.
-    pub(crate) async fn wait_for_cloud_init(&self) -> Result<(), Failure> {
+    pub async fn wait_for_cloud_init(&self) -> Result<(), Failure> {
         if self.destination.waiting.until.as_ref().is_some_and(|until| until.cloud_init.is_some()) {
             return Ok(());
         }

@@ -122,7 +122,7 @@ impl Destination {
         }
         // The checks need a place of the server's `MaxSessions`.
         login.close_idle_shells();
-        if self.sudo.is_on() && login.session.peer.user != "root" {
+        if self.sudo.is_on() && login.session.peer.user != self.sudo.user().unwrap_or("root") {
             checks.root = Some(Arc::new(RootChecks::new(self, shared, deadline)));
         }
         let wait = Wait { pins: login.pins.clone(), checks, ..self.wait(deadline) };

@@ -24,7 +24,16 @@ watcher=$!; wait $check; status=$?
 exit $status";
 
 impl Destination {
-    /// As root if `sudo` is set. `None` means that the host has no POSIX `sh`.
+    /// Whether `shell` runs as the user whom the work is done as.
+    pub(super) fn works_as(&self, shell: &Shell) -> bool {
+        match self.sudo.user() {
+            None if self.sudo.is_on() => shell.account.uid == 0,
+            Some(user) if user != shell.login_user() => shell.elevated_with == Some(self.sudo.digest()),
+            _ => shell.elevated_with.is_none(),
+        }
+    }
+
+    /// As root or `sudoUser`, if `sudo` is set. `None` means that the host has no POSIX `sh`.
     pub(super) async fn shell_on(
         &self,
         login: &Login,
@@ -32,7 +41,7 @@ impl Destination {
         deadline: Deadline,
     ) -> Result<Option<Shell>, Failure> {
         if self.sudo.is_on()
-            && let Some(shell) = login.idle_shell(Some(&digest(self.sudo.password()))).await
+            && let Some(shell) = login.idle_shell(Some(&self.sudo.digest())).await
         {
             return Ok(Some(shell));
         }
@@ -41,9 +50,7 @@ impl Destination {
             None => login.new_shell(deadline).await?,
         };
         match shell {
-            Some(shell) if self.sudo.is_on() && shell.account.uid != 0 => {
-                self.elevate(shell, shared, deadline).await.map(Some)
-            }
+            Some(shell) if !self.works_as(&shell) => self.elevate(shell, shared, deadline).await.map(Some),
             shell => Ok(shell),
         }
     }
@@ -60,7 +67,7 @@ impl Destination {
                 None
             }
         };
-        let (elevated, verdict) = match shell.elevate(password, deadline).await {
+        let (elevated, verdict) = match shell.elevate(&self.sudo, deadline).await {
             Ok(shell) => (Ok(shell), None),
             Err(SudoRefusal { failure, has_seen_the_password: true }) => (Err(failure.clone()), Some(failure)),
             Err(SudoRefusal { failure, .. }) => return Err(failure),

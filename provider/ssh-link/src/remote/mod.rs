@@ -1,5 +1,8 @@
-//! Working on a host: running commands, and placing files and images.
+//! Working on a host: running commands, placing files and images, releasing them, and reading.
 
 pub mod command;
+pub mod compose;
 pub mod files;
 pub mod images;
+pub mod read;
+pub mod release;

@@ -26,12 +26,17 @@ pub fn parse_mode(mode: Option<&String>) -> Result<Option<u32>, Failure> {
 }
 
 pub fn check_host_path(path: &str) -> Result<(), Failure> {
-    if path.trim().is_empty() {
-        return Err(Failure::input("path", "is empty"));
-    }
     if path.split('/').any(|name| name == "..") {
         return Err(Failure::input("path", "has `..` in it, which leads elsewhere after a symlink")
             .hint(hint!("write the path without `..`")));
+    }
+    check_readable_path(path)
+}
+
+/// For a file that is only read, where `..` does no harm.
+pub fn check_readable_path(path: &str) -> Result<(), Failure> {
+    if path.trim().is_empty() {
+        return Err(Failure::input("path", "is empty"));
     }
     Limit::Name.check("path", Some(path)).and_then(|()| check_home("path", path))
 }

@@ -63,6 +63,10 @@ impl ImageReference {
         Ok(Self { text: text.to_owned(), name })
     }
 
+    pub fn as_id(&self) -> Option<&str> {
+        Some(self.text.as_str()).filter(|text| self.name.is_none() && !text.contains('@'))
+    }
+
     /// What to ask Docker for. Without its tag, a missing name such as `db` would be taken for the start of an id.
     pub fn exact(&self) -> String {
         let bare = self.name.as_ref().filter(|name| name.repository == self.text);

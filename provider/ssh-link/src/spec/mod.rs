@@ -17,7 +17,7 @@ pub use address::Address;
 pub(crate) use address::check_host;
 pub use command::{Logging, Reboot, check_command, check_surroundings};
 pub use connection::{Client, Connection, HostKeyChecking, SshHost};
-pub use files::{check_host_path, check_owner, parse_mode};
+pub use files::{check_host_path, check_owner, check_readable_path, parse_mode};
 pub(crate) use forwards::forward_field;
 pub use forwards::port_variable;
 pub use image::{DockerDaemon, ImageName, ImageReference};

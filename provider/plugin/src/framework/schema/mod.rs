@@ -128,6 +128,8 @@ impl Types {
     fn reference(&mut self, shape: &Shape) -> Json {
         match shape {
             Shape::Any => json!({ "$ref": "pulumi.json#/Any" }),
+            Shape::Blob { is_archive: true } => json!({ "$ref": "pulumi.json#/Archive" }),
+            Shape::Blob { is_archive: false } => json!({ "$ref": "pulumi.json#/Asset" }),
             Shape::Bool => json!({ "type": "boolean" }),
             Shape::String => json!({ "type": "string" }),
             Shape::Number { whole, .. } => json!({ "type": if *whole { "integer" } else { "number" } }),

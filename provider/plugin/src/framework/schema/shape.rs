@@ -15,6 +15,9 @@ pub enum Shape {
         min: Option<f64>,
         max: Option<f64>,
     },
+    Blob {
+        is_archive: bool,
+    },
     List(Box<Shape>),
     /// Any keys, each with a value of this shape.
     Map(Box<Shape>),
@@ -74,6 +77,9 @@ impl Shape {
         }
         if let Some(name) = schema["$ref"].as_str().and_then(|path| path.strip_prefix("#/$defs/")) {
             return Self::read(&root["$defs"][name], root, name);
+        }
+        if let Some(is_archive) = schema["isArchive"].as_bool() {
+            return Self::Blob { is_archive };
         }
         let name = name.to_owned();
         if let Some(variants) = schema["oneOf"].as_array() {

@@ -37,7 +37,8 @@ impl History {
         let about_the_host = |inputs: &Value| match inputs {
             Value::Null => Value::Null,
             _ => Value::object(
-                ["connection", "machine", "until", "sudo", "sudoPassword"].map(|name| (name, inputs.field(name))),
+                ["connection", "machine", "until", "sudo", "sudoUser", "sudoPassword"]
+                    .map(|name| (name, inputs.field(name))),
             ),
         };
         let old = Stored { inputs: about_the_host(&change.old.inputs), state: Value::Null };
@@ -52,7 +53,8 @@ impl History {
     }
 
     pub fn needs_a_login(&self) -> bool {
-        let uses_sudo = *self.change.inputs.field("sudo").revealed() == Value::Bool(true);
+        let uses_sudo = *self.change.inputs.field("sudo").revealed() == Value::Bool(true)
+            || self.change.inputs.field("sudoUser") != Value::Null;
         self.continuity != Continuity::Same
             || (uses_sudo && self.change.changes(&["sudoPassword"]))
             || ["connection", "until"].iter().any(|name| self.change.changes(&[name]))

@@ -39,8 +39,9 @@ pub struct Declared<I> {
     pub(super) host: HostSettings,
     #[serde(flatten)]
     own: I,
+    /// The user whom `sudo` or `sudoUser` leads to.
     #[schemars(skip)]
-    pub sudo: Property<bool>,
+    pub sudo: Property<Option<String>>,
     /// As far as the inputs say. One that ssh_config may choose counts as the default.
     #[schemars(skip)]
     pub login_user: String,
@@ -54,7 +55,11 @@ fn described_as<I: JsonSchema>(schema: &mut Schema) {
 
 impl<I> Declared<I> {
     pub(super) fn working_user(&self) -> String {
-        if *self.sudo { "root".into() } else { self.login_user.clone() }
+        self.sudo.as_ref().unwrap_or(&self.login_user).clone()
+    }
+
+    pub(super) fn home_user(&self) -> &str {
+        self.host.sudo.user().unwrap_or(&self.login_user)
     }
 }
 
@@ -70,7 +75,8 @@ impl<I: HostResource> Decode for Declared<I> {
     fn decode(marked: &Value, plain: Json) -> Option<Self> {
         let host = HostSettings::deserialize(&plain).ok()?;
         let field = |name: &str| (name.to_owned(), plain[name].clone());
-        let sudo = Property { is_known: !marked.field("sudo").has_unknowns(), ..host.sudo.is_on().into() };
+        let is_known = ["sudo", "sudoUser"].iter().all(|name| !marked.field(name).has_unknowns());
+        let sudo = Property { is_known, ..host.sudo.is_on().then(|| host.sudo.user().unwrap_or("root").into()).into() };
         let own = property::decode(marked, Shape::of::<I>().fields().iter().map(|own| field(&own.name)))?;
         let target = &host.wait.connection.target;
         let in_host = Address::parse(&target.host).ok().and_then(|address| address.user);

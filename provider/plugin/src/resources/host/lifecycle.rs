@@ -55,8 +55,9 @@ impl<R: HostResource> Resource for Lifecycle<R> {
     }
 
     fn diff(&self, context: &Context, request: resource::Change) -> DiffResponse {
-        let diff =
-            pulumi_rpc::diff(&request.old.inputs.without(R::FINGERPRINT), &request.inputs.without(R::FINGERPRINT));
+        let [old, new] =
+            [&request.old.inputs, &request.inputs].map(|inputs| inputs.without(R::FINGERPRINT).with_assets_as_hashes());
+        let diff = pulumi_rpc::diff(&old, &new);
         let Ok((change, history)) = typed::<R>(&request) else { return diff };
         let shared = &context.hosts;
         if shared.operation.take_check(&request.urn) {
@@ -99,7 +100,10 @@ impl<R: HostResource> Resource for Lifecycle<R> {
             Err(Unfinished::WithOldInputs(failure, states)) => {
                 let fits = |state: &Map| pulumi_rpc::fits_in_headers(&partly(state, "-".repeat(ROOM_FOR_A_HEADLINE)));
                 let [whole, short] = states.map(|state| encode(&state, &history.recorded));
-                (failure, if fits(&whole) { whole } else { short })
+                let mut state = if fits(&whole) { whole } else { short };
+                let attempted = Some(request.old.state.field(ATTEMPTED)).filter(|inputs| *inputs != Value::Null);
+                state.extend(attempted.map(|inputs| (ATTEMPTED.into(), inputs)));
+                (failure, state)
             }
             Err(Unfinished::WithNewInputs(failure, state)) => {
                 let mut state = encode(&state, pins);
@@ -268,7 +272,7 @@ fn encode(state: &impl serde::Serialize, pins: &Pins) -> Map {
 
 /// The new inputs, as small as they can be, since they travel in the headers of an error.
 fn attempted<R: HostResource>(request: &resource::Change) -> Value {
-    let Value::Object(mut fields) = request.inputs.clone() else { return Value::Null };
+    let Value::Object(mut fields) = request.inputs.clone().with_assets_as_hashes() else { return Value::Null };
     fields.retain(|name, value| name != "connection" || *value != request.old.inputs.field(name));
     for field in Shape::of::<R>().fields().iter().filter(|field| field.bulky) {
         let empty = if matches!(field.shape, Shape::List(_)) { Value::List(Vec::new()) } else { "".into() };

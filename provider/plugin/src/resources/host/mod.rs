@@ -11,6 +11,7 @@ pub mod image;
 mod inputs;
 mod lifecycle;
 mod operation;
+pub mod read;
 #[cfg(test)]
 mod testing;
 
@@ -120,6 +121,13 @@ pub struct Change<R: HostResource> {
     pub machine: Machine,
 }
 
+impl<R: HostResource> Change<R> {
+    /// Whether `~` and a relative path lead into another user's home than before.
+    pub fn has_another_home(&self) -> bool {
+        self.new.home_user() != self.old.inputs.home_user()
+    }
+}
+
 pub struct Plan<R: HostResource> {
     /// `None` if the host has all that is wanted.
     pub work: Option<R::Work>,
@@ -155,6 +163,7 @@ pub struct SharedOnHosts {
     claims: KnownClaims,
     deletes: command::Deletes,
     predecessors: files::Predecessors,
+    releases: files::Releases,
     credentials: Credentials,
     neighbours: Neighbours,
     trees: files::Trees,

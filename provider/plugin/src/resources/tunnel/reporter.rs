@@ -54,7 +54,13 @@ impl TunnelLogger {
                 "`refresh`, `destroy` and `up --refresh` use the credentials in state. If the program has newer ones, \
                  run a plain `up`, or add `--run-program`"
             )),
-            Stage::KeyExchange | Stage::Session | Stage::Check | Stage::Command | Stage::Files | Stage::Image => None,
+            Stage::KeyExchange
+            | Stage::Session
+            | Stage::Check
+            | Stage::Command
+            | Stage::Files
+            | Stage::Image
+            | Stage::Release => None,
         }
     }
 }

@@ -44,9 +44,18 @@ impl Shell {
     }
 
     fn opening(&self, function: &str) -> String {
+        self.opening_with(function, self.journal)
+    }
+
+    /// Shell code with which another `sh` of this user opens the journal for itself.
+    pub fn opening_for_another(&self) -> String {
+        self.opening_with("j_begin", Access::NotLoaded) + " >/dev/null"
+    }
+
+    fn opening_with(&self, function: &str, access: Access) -> String {
         let account = &self.account;
         let usual = if account.uid == 0 { "/var/lib/pulumi-ssh" } else { "~/.local/state/pulumi-ssh" };
-        let loading = if self.journal == Access::NotLoaded { FUNCTIONS.map(trimmed).concat() } else { String::new() };
+        let loading = if access == Access::NotLoaded { FUNCTIONS.map(trimmed).concat() } else { String::new() };
         format!("{PUT}\n{loading}{function} {} /var/tmp/pulumi-ssh-{}", word(&account.absolute(usual)), account.uid)
     }
 

@@ -2,10 +2,11 @@
 # Keeping a request from acting on what is no longer so, however long the network has held it back.
 #
 # Each shell has a file to which the others add a topic for what they change. Two topics overlap if one starts with the other.
+# Staged files have such a file too, since another shell commits them. $step is their folder while a shell works on them.
 
 j_announce() {
-    for j_file in "$j_dir"/shell.*; do
-        if [ "$j_file" = "$j_dir/shell.$j_self" ] || [ ! -e "$j_file" ]; then continue; fi
+    for j_file in "$j_dir"/shell.* "$j_dir"/release.*/step.*/news; do
+        if [ "$j_file" = "$j_dir/shell.$j_self" ] || [ "$j_file" = "$step/news" ] || [ ! -e "$j_file" ]; then continue; fi
         # On a full disk, a missing file says as much.
         for j_topic; do echo "$j_topic"; done >>"$j_file" || rm -f "$j_file"
     done

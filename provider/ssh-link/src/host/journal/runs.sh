@@ -28,6 +28,8 @@ j_is_attempt() { j_read_run "$j_dir/run.$1" && [ "$j_attempt" = "$2" ]; }
 
 j_forget_run() { rm -f "$j_dir/output.$1".* "$j_dir/run.$1"; }
 
+j_forget_finished_run() { case $(j_describe_run "$j_dir/run.$1") in *" status="*) j_forget_run "$1" ;; esac; }
+
 # Keeps the runs of the stack $1 from being picked up, except for those of the resources that $2 lists. The run of a `delete`
 # names no stack.
 j_void_runs() {
@@ -74,15 +76,20 @@ j_follow() {
     done
 }
 
-# Ends the attempt $2 of the resource $1 as its supervisor would, had it been asked through its own link.
-j_stop_run() {
+# Sends a TERM to the attempt $2 of the resource $1. A release then goes back, however long that takes.
+j_interrupt_run() {
     j_is_attempt "$1" "$2" && j_is_alive "$j_runner" || return
     echo stopped >>"$j_dir/run.$1"
     # shellcheck disable=SC2034 # j_find_victims keeps these two from one call to the next.
     j_victims='' j_leader='' j_runners_group=$j_group
     j_find_victims "${j_runner%%-*}" "$j_runners_group"
     # shellcheck disable=SC2086 # It is a list.
-    kill -TERM $j_to_term
+    kill -TERM $j_to_term || :
+} 2>/dev/null
+
+# Ends that attempt as its supervisor would, had it been asked through its own link.
+j_stop_run() {
+    j_interrupt_run "$@" || return
     j_ticks=50
     while [ "$j_ticks" -gt 0 ] && j_is_alive "$j_runner"; do
         sleep 0.1 || { sleep 1 && j_ticks=$((j_ticks - 9)); }

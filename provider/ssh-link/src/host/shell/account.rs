@@ -23,7 +23,7 @@ pub struct Account {
     pub uid: u32,
     pub gid: u32,
     pub groups: Vec<u32>,
-    /// Of the user who logged in, also under sudo.
+    /// Of the user who logged in, also for root under sudo.
     pub home: String,
     pub login_shell: String,
     pub has_setsid: bool,
@@ -83,8 +83,8 @@ impl Account {
     }
 
     /// The same for the shell that sudo starts. It is short, since sudo logs it and quotes it in a refusal.
-    pub(super) fn greeting_of_root() -> String {
-        format!(r"unset TMOUT; printf '\000%s' {IDS}")
+    pub(super) fn greeting_after_sudo() -> String {
+        format!(r#"unset TMOUT; printf '\000%s' {IDS} "$HOME""#)
     }
 
     /// To run just before sudo.
@@ -92,10 +92,13 @@ impl Account {
         format!(r"printf '\000'; {} && printf {CURRENT}", self.is_current())
     }
 
-    /// Reads what [`Self::farewell`] and then [`Self::greeting_of_root`] have printed.
-    pub(super) fn elevate(&mut self, printed: &[u8]) {
-        let [farewell, ids @ ..] = last_facts::<4>(printed);
+    /// Reads what [`Self::farewell`] and then [`Self::greeting_after_sudo`] have printed.
+    pub(super) fn elevate(&mut self, printed: &[u8], takes_the_home: bool) {
+        let [farewell, ids @ .., home] = last_facts::<5>(printed);
         (self.uid, self.gid, self.groups) = parse_ids(ids).unwrap_or((0, 0, vec![0]));
+        if takes_the_home {
+            (self.folder, self.home) = (home.clone(), home);
+        }
         self.read_timeout.clear();
         // Root may read more of the files, so its shell notes sums of its own.
         self.sums = if farewell.starts_with(CURRENT) { r#""$sums""# } else { "outdated" }.into();

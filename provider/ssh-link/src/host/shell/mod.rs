@@ -107,7 +107,7 @@ pub struct Shell {
     pipes: Option<Pipes>,
     session: Arc<Session>,
     pub account: Account,
-    /// If it came through sudo, the digest of the password that was offered, or of none.
+    /// If it came through sudo, the digest of the user and of the password that was offered.
     pub elevated_with: Option<String>,
     state: State,
     /// A script has changed the groups of the user who logged in, and only a new login gets the new ones.
@@ -143,6 +143,10 @@ impl Shell {
             journal: journal::Access::default(),
             posted: Vec::new(),
         }
+    }
+
+    pub fn login_user(&self) -> &str {
+        &self.session.peer.user
     }
 
     pub fn is_idle(&self) -> bool {

@@ -17,6 +17,10 @@ use self::{
     output::Output,
     run::{Progress, Run},
 };
+pub(super) use self::{
+    run::interrupt,
+    script::{exporting, starting},
+};
 use crate::{
     base::{Cause, Failure, Hint, Stage, digest, hint, quote, text, value},
     host::{HostClient, journal::Claimant},
@@ -36,6 +40,8 @@ pub struct Command<'a> {
     pub directory: Option<&'a str>,
     pub reboot: Option<Reboot>,
     pub logging: Option<Logging>,
+    /// With this limit, the standard output is a result that no message tells of. The command is stopped beyond it.
+    pub private_stdout: Option<usize>,
     /// Without this, the command is not in the journal, and cannot be picked up after a cut.
     pub identity: Option<Identity<'a>>,
 }
@@ -43,22 +49,23 @@ pub struct Command<'a> {
 /// What tells a run from any other.
 pub struct Identity<'a> {
     pub claimant: &'a Claimant<'a>,
-    pub claim: &'a CommandClaim,
-    pub role: Role,
+    pub role: Role<'a>,
     /// All that makes the command run again when it changes. The journal gets only its digest.
     pub version: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
     /// Its success makes the claim.
-    Work,
+    Work(&'a CommandClaim),
     /// It is skipped while it would undo another command's work.
-    Delete,
+    Delete(&'a CommandClaim),
+    /// The text is our own script for `sh`, which has to be given the time to go back when it is stopped.
+    Release,
 }
 
 impl Identity<'_> {
-    fn key(&self) -> String {
+    pub(super) fn key(&self) -> String {
         digest([&self.claimant.holder.resource, &self.version])[..32].to_owned()
     }
 }
@@ -67,6 +74,8 @@ impl Identity<'_> {
 pub struct Printed {
     pub stdout: String,
     pub stderr: String,
+    /// If that was asked for, in place of the two. It may be longer than its limit.
+    pub private_stdout: Vec<u8>,
     /// If there is one, the `delete` was not run.
     pub successor: Option<Successor>,
 }
@@ -74,6 +83,8 @@ pub struct Printed {
 pub struct Unfinished {
     pub failure: Failure,
     pub may_have_run: bool,
+    /// It has ended, and not with success.
+    pub has_failed: bool,
 }
 
 /// How a command that was sent came to its end.
@@ -95,20 +106,25 @@ enum CommandEnd {
     DamagedRecord,
     /// It succeeded while the link was down, and the host could not store what it printed.
     OutputLost,
+    /// Its private output is too long, so it is being stopped.
+    OverTheLimit,
 }
 
 impl Command<'_> {
     /// After a success, call [`HostClient::send_receipt`].
     pub async fn run(&self, host: &HostClient) -> Result<Printed, Unfinished> {
-        let output = Output::new(self.logging);
-        if let Some(Identity { role: Role::Work, claimant, .. }) = &self.identity {
+        let output = Output::new(self.logging, self.private_stdout);
+        if let Some(Identity { role: Role::Work(_) | Role::Release, claimant, .. }) = &self.identity {
             claimant.note_run();
         }
         let mut run = Run::new(self, host, &output);
         let running = async {
             tokio::select! {
                 end = run.see_through() => end,
-                never = output.keep_showing(host.reporter()) => match never {},
+                () = output.show_until_over_the_limit(host.reporter()) => {
+                    host.stop();
+                    Ok(CommandEnd::OverTheLimit)
+                }
             }
         };
         let end = host.run_unless_interrupted(Stage::Command, running).await;
@@ -134,7 +150,7 @@ impl Command<'_> {
         {
             host.owe_receipt(forgetting);
         }
-        outcome.map_err(|failure| Unfinished { failure, may_have_run: run.may_have_run() })
+        outcome.map_err(|failure| Unfinished { failure, may_have_run: run.may_have_run(), has_failed })
     }
 
     async fn conclude(
@@ -156,6 +172,7 @@ impl Command<'_> {
             CommandEnd::BadScript(end, script) => {
                 return Err(line_ends::blame(self.failed(&end, host, output), &script));
             }
+            CommandEnd::OverTheLimit => return Ok(output.finish(None)),
             CommandEnd::Skipped(successor) => return Ok(Printed { successor: Some(successor), ..Printed::default() }),
             CommandEnd::Cut(failure) => lost(failure)
                 .evidence("it was sent once, and may still be running. The host could keep no journal of it")
@@ -228,18 +245,21 @@ impl Command<'_> {
             rebooted.map_err(|failure| failure.evidence(note))?;
         }
         let claiming = match &self.identity {
-            Some(Identity { role: Role::Work, claim, claimant, .. }) => claim.make(claimant),
-            Some(Identity { role: Role::Delete, claimant, .. }) => claimant.leaving(),
-            None => String::new(),
+            Some(Identity { role: Role::Work(claim), claimant, .. }) => claim.make(claimant),
+            Some(Identity { role: Role::Delete(_), claimant, .. }) => claimant.leaving(),
+            _ => String::new(),
         };
         if let Some(receipt) = run.forgetting(&claiming).or(run.had_no_room.then_some(claiming)) {
             // Another instance of the resource may remove the run of a `delete` first. Its claim has to go even then.
-            let deleted = self.identity.as_ref().filter(|identity| identity.role == Role::Delete);
+            let deleted = self.identity.as_ref().filter(|identity| matches!(identity.role, Role::Delete(_)));
             let releasing = deleted.map(|identity| identity.claimant.holder.releasing() + "\n");
             host.owe_receipt(releasing.unwrap_or_default() + &receipt);
         }
-        let [stdout, stderr] = output.finish(host.reporter());
-        Ok(Printed { stdout, stderr, successor: None })
+        Ok(output.finish(Some(host.reporter()).filter(|_| self.identity.is_some() && !self.is_a_release())))
+    }
+
+    fn is_a_release(&self) -> bool {
+        matches!(self.identity, Some(Identity { role: Role::Release, .. }))
     }
 }
 

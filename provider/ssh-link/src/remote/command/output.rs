@@ -1,13 +1,16 @@
 //! What a command prints: the part that is kept, and the lines that are shown while it runs.
 
-use std::{convert::Infallible, sync::Mutex, time::Duration};
+use std::{sync::Mutex, time::Duration};
 
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
 };
 
-use super::marks::{Marks, Piece};
+use super::{
+    Printed,
+    marks::{Marks, Piece},
+};
 use crate::{
     base::{Failure, Reporter, files, hint, lock, own, quote, sleep_until_some, text},
     host::shell::Channel,
@@ -32,6 +35,8 @@ pub struct Output {
     /// When the command's own shell ended.
     exited: Mutex<Option<Instant>>,
     logging: Option<Logging>,
+    /// The limit of a stdout that no message tells of. It is at most what is kept.
+    private_stdout: Option<usize>,
 }
 
 #[derive(Default)]
@@ -47,13 +52,14 @@ struct Capture {
 }
 
 impl Output {
-    pub fn new(logging: Option<Logging>) -> Self {
-        Self { streams: Mutex::default(), news: Notify::new(), exited: Mutex::default(), logging }
+    pub fn new(logging: Option<Logging>, private_stdout: Option<usize>) -> Self {
+        Self { streams: Mutex::default(), news: Notify::new(), exited: Mutex::default(), logging, private_stdout }
     }
 
     /// Whether the lines of stdout, and of stderr, may be shown.
     fn allowed(&self) -> [bool; 2] {
         match self.logging {
+            _ if self.private_stdout.is_some() => [false, true],
             None | Some(Logging::StdoutAndStderr) => [true, true],
             Some(Logging::Stdout) => [true, false],
             Some(Logging::Stderr) => [false, true],
@@ -66,7 +72,7 @@ impl Output {
         capture.bytes.extend_from_slice(bytes);
         capture.total += bytes.len() as u64;
         if capture.bytes.len() > 2 * MAX_KEPT_BYTES {
-            let dropped = capture.bytes.drain(..capture.bytes.len() - MAX_KEPT_BYTES).len();
+            let dropped = capture.bytes.drain(..capture.bytes.len() - MAX_KEPT_BYTES - 1).len();
             capture.shown = capture.shown.saturating_sub(dropped);
         }
         self.news.notify_one();
@@ -126,8 +132,10 @@ impl Output {
         if self.is_held() { failure.evidence(HELD) } else { failure }
     }
 
-    pub async fn keep_showing(&self, reporter: &dyn Reporter) -> Infallible {
-        loop {
+    /// It returns only when a private stdout has grown too long.
+    pub async fn show_until_over_the_limit(&self, reporter: &dyn Reporter) {
+        while self.private_stdout.is_none_or(|limit| lock(&self.streams)[Channel::Stdout as usize].bytes.len() <= limit)
+        {
             let held_at = self.held_at().filter(|moment| *moment > Instant::now());
             tokio::select! {
                 () = self.news.notified() => self.show(reporter),
@@ -161,10 +169,13 @@ impl Output {
         String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(512)..]).into_owned()
     }
 
-    /// stdout and stderr, with a warning for each one that was cut.
-    pub fn finish(&self, reporter: &dyn Reporter) -> [String; 2] {
+    /// `reporter` gets a warning for each stream that was cut.
+    pub fn finish(&self, reporter: Option<&dyn Reporter>) -> Printed {
         let streams = lock(&self.streams);
-        [0, 1].map(|index| {
+        if self.private_stdout.is_some() {
+            return Printed { private_stdout: streams[Channel::Stdout as usize].bytes.clone(), ..Printed::default() };
+        }
+        let [stdout, stderr] = [0, 1].map(|index| {
             let Capture { bytes, total, .. } = &streams[index];
             let mut kept = &bytes[bytes.len().saturating_sub(MAX_KEPT_BYTES)..];
             if *total > kept.len() as u64 {
@@ -173,19 +184,22 @@ impl Output {
                 let limit = own(files::size(MAX_KEPT_BYTES));
                 let news =
                     text!("the command printed {} bytes, and `{}` keeps the last {}", *total, NAMES[index], limit);
-                reporter.warn(&hint!("to keep all of it, redirect it to a file on the host").below(news));
+                let warning = hint!("to keep all of it, redirect it to a file on the host").below(news);
+                reporter.inspect(|reporter| reporter.warn(&warning));
             }
             String::from_utf8_lossy(kept).into_owned()
-        })
+        });
+        Printed { stdout, stderr, ..Printed::default() }
     }
 
     /// Adds the end of the output to `failure`. A command that was stopped may have left half a secret in its last line.
     pub fn quoted_in(&self, mut failure: Failure, has_ended: bool) -> Failure {
         for ((capture, name), is_allowed) in lock(&self.streams).iter().zip(NAMES).zip(self.allowed()) {
             if !is_allowed {
-                failure
-                    .evidence
-                    .extend((capture.total > 0).then(|| text!("`logging` keeps its {} out of this error", name)));
+                failure.evidence.extend(
+                    (capture.total > 0 && self.logging.is_some())
+                        .then(|| text!("`logging` keeps its {} out of this error", name)),
+                );
                 continue;
             }
             let bytes = if has_ended { &capture.bytes[..] } else { &capture.bytes[..capture.shown] };

@@ -158,7 +158,7 @@ async fn ask_for_it(shell: &mut Shell, boot_id: &str) -> Result<(), Failure> {
     // On the BSDs, whose boot time is no UUID, `reboot` does not stop the services first.
     let text = if boot_id.contains('-') { "reboot" } else { "shutdown -r now" };
     let command = Command { field: "reboot", text, ..Command::default() };
-    let (name, output) = (random_name(), Output::new(None));
+    let (name, output) = (random_name(), Output::new(None, None));
     let script = script::running(&command, shell, &Attempt { name: &name, identity: None, voiding: "" });
     let mut marks = Marks::new(&name);
     match shell.run(&script, &mut |channel, bytes| drop(output.push_marked(&mut marks, channel, bytes))).await {

@@ -135,15 +135,16 @@ impl<'a> Run<'a> {
     /// After Ctrl-C or a timeout.
     pub async fn stop(&self) {
         let Some(identity) = self.identity.filter(|_| self.is_followed && !cleanup::is_exiting()) else { return };
-        let script = format!("j_stop_run {} {}", identity.claimant.holder.resource, word(&self.attempt));
-        if let Ok(Ok(Some(mut shell))) = timeout(STOP_LIMITS[0], self.host.shell()).await {
-            let _ = timeout(STOP_LIMITS[1], shell.ask_in_journal(&script)).await;
+        let resource = &identity.claimant.holder.resource;
+        if self.command.is_a_release() {
+            return interrupt(self.host, resource, &self.attempt).await;
         }
+        ask_briefly(self.host, &format!("j_stop_run {resource} {}", word(&self.attempt))).await;
     }
 
     async fn run_plainly(&mut self) -> Result<CommandEnd, Failure> {
         plain::check(self.command, self.host)?;
-        if let Some(Identity { role: Role::Delete, claim, claimant, .. }) = self.identity.take()
+        if let Some(Identity { role: Role::Delete(claim), claimant, .. }) = self.identity.take()
             && let Verdict::Skip(successor) = claim.judge(claimant, None).await?
         {
             return Ok(CommandEnd::Skipped(successor));
@@ -159,7 +160,7 @@ impl<'a> Run<'a> {
         }
         let (mut voiding, mut opening) = (String::new(), None);
         match &self.command.identity {
-            Some(Identity { role: Role::Delete, claim, claimant, .. }) => {
+            Some(Identity { role: Role::Delete(claim), claimant, .. }) => {
                 match claim.judge(claimant, Some(&mut shell)).await? {
                     Verdict::Skip(successor) => return Ok(self.then(shell, Step::End(CommandEnd::Skipped(successor)))),
                     Verdict::Wait => {
@@ -328,7 +329,7 @@ impl<'a> Run<'a> {
     async fn ended(&self, mut shell: Shell, status: u32) -> CommandEnd {
         let end = End { status: Some(status), ..End::default() };
         let mut bad_script = None;
-        if !end.succeeded() {
+        if !end.succeeded() && !self.command.is_a_release() {
             let folder = shell.account.absolute(self.command.directory.unwrap_or("~"));
             bad_script = line_ends::find_script(&mut shell, &folder, self.command.text, status, self.output).await;
         }
@@ -352,5 +353,16 @@ impl<'a> Run<'a> {
         self.host.give_back(shell);
         sleep(LOOK_EVERY).await;
         step
+    }
+}
+
+/// Has a release that another shell has started go back.
+pub async fn interrupt(host: &HostClient, resource: &str, attempt: &str) {
+    ask_briefly(host, &format!("j_interrupt_run {resource} {}", word(attempt))).await;
+}
+
+async fn ask_briefly(host: &HostClient, script: &str) {
+    if let Ok(Ok(Some(mut shell))) = timeout(STOP_LIMITS[0], host.shell()).await {
+        let _ = timeout(STOP_LIMITS[1], shell.ask_in_journal(script)).await;
     }
 }

@@ -1,6 +1,6 @@
 //! The script that runs a user's command.
 
-use std::fmt::Write;
+use std::{collections::BTreeMap, fmt::Write};
 
 use super::{Command, Identity, Role};
 use crate::host::{
@@ -87,9 +87,14 @@ pub fn running(command: &Command, shell: &Shell, attempt: &Attempt) -> String {
         None if command.stdin.is_empty() => r#"("$1") </dev/null"#.into(),
         None => format!(r#"put {} 2>/dev/null | ("$1")"#, word(command.stdin)),
     };
-    let (start, functions, name) = (starting(command, shell), trimmed(PROCESSES), attempt.name);
+    let (start, is_a_release) = if command.is_a_release() {
+        (format!("put {} | (cd /; trap - TERM HUP PIPE; exec sh -s)", word(command.text)), "yes")
+    } else {
+        (starting(command, shell), "")
+    };
+    let (functions, name) = (trimmed(PROCESSES), attempt.name);
     let supervisor = format!(
-        "{{\n{PUT}\n{FORK}\n{functions}j_mark={name} j_output=$1 j_boot=$2\nwith_input() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
+        "{{\n{PUT}\n{FORK}\n{functions}j_mark={name} j_output=$1 j_boot=$2 j_is_a_release={is_a_release}\nwith_input() {{ {input}; }}\nstart() {{\n{start}\n}}\n{}}}\n",
         trimmed(SUPERVISE)
     );
     let supervising = format!("put {} | {}sh -s", word(&supervisor), detaching(&shell.account));
@@ -117,17 +122,23 @@ fn detaching(account: &Account) -> String {
 
 fn in_the_journal(identity: &Identity, attempt: &Attempt, entering: &str, supervising: &str) -> String {
     let (holder, Attempt { name, voiding, .. }) = (&identity.claimant.holder, attempt);
-    let (resource, undoing) = (&holder.resource, identity.claim.undoing().unwrap_or_default());
+    let resource = &holder.resource;
+    let undoing = match identity.role {
+        Role::Work(claim) | Role::Delete(claim) => claim.undoing().unwrap_or_default(),
+        Role::Release => String::new(),
+    };
     let [has_news, has_a_run, no_journal, being_undone, no_room] =
         [Refusal::HasNews, Refusal::HasARun, Refusal::NoJournal, Refusal::BeingUndone, Refusal::NoRoom];
     // A command and another's `delete` each enter their run before they look for the other, so one of them gives way.
     let (fields, giving_way) = match identity.role {
-        Role::Delete => (format!("undoes={undoing}"), format!("! j_has_news undo/{undoing}/ || withdraw {has_news:?}")),
-        Role::Work if undoing.is_empty() => (format!("stack={}", holder.stack), String::new()),
-        Role::Work => (
-            format!("stack={} {}", holder.stack, identity.claim.summary()),
+        Role::Delete(_) => {
+            (format!("undoes={undoing}"), format!("! j_has_news undo/{undoing}/ || withdraw {has_news:?}"))
+        }
+        Role::Work(claim) if !undoing.is_empty() => (
+            format!("stack={} {}", holder.stack, claim.summary()),
             format!("j_announce undo/{undoing}/; ! j_is_being_undone {undoing} || withdraw {being_undone:?}"),
         ),
+        _ => (format!("stack={}", holder.stack), String::new()),
     };
     format!(
         r#"j_run=$j_dir/run.{resource}
@@ -151,7 +162,8 @@ exit $j_status"#,
     )
 }
 
-fn starting(command: &Command, shell: &Shell) -> String {
+/// Shell code that hands its process over to the command.
+pub fn starting(command: &Command, shell: &Shell) -> String {
     let account = &shell.account;
     let (dialect, mut text) = (Dialect::of(&account.login_shell), command.text.to_owned());
     // It is entered anew, since a disk may have been mounted there. Under sudo, no start-up file of the user runs again.
@@ -166,19 +178,26 @@ fn starting(command: &Command, shell: &Shell) -> String {
         script.push_str("cd \"$PULUMI_SSH_DIRECTORY\" || exit\n");
         text.insert_str(0, dialect.returning_to_the_directory());
     }
-    let mut shell = word(&account.login_shell);
-    for (name, value) in &command.environment {
-        if READ_ONLY.contains(&name.as_str()) && value.parse::<u32>().is_ok() {
-            shell = format!("/usr/bin/env {name}={value} {shell}");
-        } else {
-            let _ = writeln!(script, "export {name}={}", word(value));
-        }
-    }
+    let (exports, shell) = exporting(&command.environment, &word(&account.login_shell));
+    script += &exports;
     // Without a UTF-8 locale, fish reads its environment as Latin-1 and then passes it on as UTF-8, unless told not to.
     if dialect == Dialect::Fish && !script.is_ascii() {
         script.push_str("export fish_allow_singlebyte_locale=1\n");
     }
     script + &handing_over(&text, command.is_secret, &shell, dialect)
+}
+
+/// The lines that export `environment`, and the words that then start `program` with it.
+pub fn exporting(environment: &BTreeMap<String, String>, program: &str) -> (String, String) {
+    let (mut exports, mut program) = (String::new(), program.to_owned());
+    for (name, value) in environment {
+        if READ_ONLY.contains(&name.as_str()) && value.parse::<u32>().is_ok() {
+            program = format!("/usr/bin/env {name}={value} {program}");
+        } else {
+            let _ = writeln!(exports, "export {name}={}", word(value));
+        }
+    }
+    (exports, program)
 }
 
 fn handing_over(text: &str, is_secret: bool, shell: &str, dialect: Dialect) -> String {

@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2064,SC2154
 # Runs one command, in a session of its own, so that it outlives the login. These are defined before this: the functions
 # `with_input`, `start` and `fork`, those of process.sh, $j_mark, and, if there is a journal, $j_output and the run's file on descriptor 8.
+# With $j_is_a_release, the command is never killed, since it goes back when it is stopped.
 
 # Only the command itself heeds a TERM, be it ours or its own `kill 0`. `start` lets these through again.
 ignore() { trap '' TERM HUP PIPE; }
@@ -25,6 +26,7 @@ record "supervisor=$j_process"
     record stopped
     j_find_victims $$ "${j_group:-0}"
     kill -TERM $j_to_term
+    [ -z "$j_is_a_release" ] || exit
     sleep 5
     j_find_victims $$ "${j_group:-0}"
     kill -KILL $j_victims

@@ -42,7 +42,7 @@ pub fn write(tree: &Tree, members: &[Member], end_mark: &str, pieces: mpsc::Send
                     append(&mut archive, header(EntryType::Regular, *mode, item.size), packed_as, "", &mut content);
                 let is_unheard = appended.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
                 if !is_unheard && shorten(content.context.finish().as_ref()) != item.hash {
-                    return Err(has_changed(name));
+                    return Err(has_changed(tree, name));
                 }
                 appended
             }
@@ -67,15 +67,15 @@ pub fn write_bare(tree: &Tree, name: &str, pieces: mpsc::Sender<Vec<u8>>) -> Res
         return Ok(());
     }
     if content.read_to_end(&mut last).is_err() || shorten(content.context.finish().as_ref()) != item.hash {
-        return Err(has_changed(name));
+        return Err(has_changed(tree, name));
     }
     let _ = link.write_all(&last);
     Ok(())
 }
 
-fn has_changed(name: &str) -> Failure {
+fn has_changed(tree: &Tree, name: &str) -> Failure {
     let what = if name.is_empty() { "changed".into() } else { text!("has {}, which changed", value(name)) };
-    Failure::input("source", text!("{} while it was being copied", what)).hint(hint!(
+    Failure::input(tree.field, text!("{} while it was being copied", what)).hint(hint!(
         "run `pulumi up` again once nothing writes to it; if another resource does, name that in `dependsOn`"
     ))
 }

@@ -9,6 +9,7 @@ use super::{
     drafts::{Drafted, Drafts},
     durability, paths,
     plan::{Adjustment, Entries, Plan},
+    staging::Staging,
     survey::Present,
     tree::Kind,
 };
@@ -41,6 +42,8 @@ pub struct Change<'a> {
     /// Folders in which earlier drafts may be left.
     pub to_sweep: Vec<&'a str>,
     pub journal: JournalChange,
+    /// For a release, which commits the drafts itself.
+    pub staging: Option<Staging<'a>>,
 }
 
 #[derive(Default)]
@@ -58,15 +61,82 @@ pub struct JournalChange {
 impl Change<'_> {
     /// If anything is sent, this reads the lone file, or else an archive whose names start at the folder `base`.
     pub fn script(&self, base: &str) -> String {
+        if let Some(staging) = &self.staging {
+            return staging.script(self, base);
+        }
+        [
+            self.preparing(base),
+            self.committing(&Vec::from_iter(&self.plan.removals)),
+            format!("{} && {}", self.making_drafts(), self.alone("commit")),
+            "status=$?".into(),
+            self.dropping_drafts(),
+            "[ $status = 0 ] || exit $status".into(),
+            self.syncing(),
+        ]
+        .join("\n")
+    }
+
+    /// By folder, the names that come to it by a rename.
+    fn arrivals(&self) -> BTreeMap<&str, Vec<&str>> {
         let mut arrivals: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for Drafted { path, folder } in self.drafts.all() {
             let name =
                 paths::below(folder, path).filter(|name| !name.contains('/') && !self.plan.in_place.contains(path));
             arrivals.entry(folder).or_default().extend(name);
         }
-        let drafts: Vec<_> = arrivals.keys().map(|folder| word(&self.drafts.of_folder(folder))).collect();
-        let mut commit = self.removing();
-        for (draft, (folder, names)) in drafts.iter().zip(&arrivals) {
+        arrivals
+    }
+
+    fn draft_folders(&self) -> Vec<String> {
+        self.arrivals().keys().map(|folder| word(&self.drafts.of_folder(folder))).collect()
+    }
+
+    fn alone(&self, function: &str) -> String {
+        format!("j_alone {OVERTAKEN} {function} {}", self.journal.topics)
+    }
+
+    fn claiming(&self) -> String {
+        format!("{{ {}; }} || exit {DRAFT_FAILED}", self.journal.claiming)
+    }
+
+    pub fn functions(&self) -> String {
+        let in_place = if self.plan.in_place.is_empty() { "" } else { IN_PLACE };
+        // The cause of a failure is read from what the host says.
+        format!("export LC_ALL=C\n{HAS}\n{}", [FUNCTIONS, durability::FUNCTIONS, in_place].map(trimmed).concat())
+    }
+
+    /// Leaves if the plan is outdated, and defines what [`Self::making_drafts`] needs.
+    pub fn preparing(&self, base: &str) -> String {
+        // Other resources may want these folders too, so they are made in place, and the claim says that we made them.
+        let making = self.plan.folders.last().map_or(":".into(), |deepest| {
+            format!("{}; umask 022; mkdir -p {} || exit {DRAFT_FAILED}", self.claiming(), word(deepest))
+        });
+        let topics = &self.journal.topics;
+        [
+            format!(
+                r#"is_overtaken() {{ [ -n "$j_dir" ] && j_has_news {topics}; }}; ! is_overtaken || exit {OVERTAKEN}"#
+            ),
+            self.functions(),
+            self.sweeping(),
+            format!("make_folders() {{ {making}; }}"),
+            format!("draft() ( fork; {} )", self.drafting(base, &self.draft_folders(), &self.arrivals())),
+            // A folder that a draft needs may just have been removed.
+            format!(
+                "draft_or_blame() {{ draft || {{ set -- $?; ! is_overtaken || return {OVERTAKEN}; return $1; }}; }}"
+            ),
+        ]
+        .join("\n")
+    }
+
+    pub fn making_drafts(&self) -> String {
+        let making = if self.plan.folders.is_empty() { ":".into() } else { self.alone("make_folders") };
+        format!("{making} && draft_or_blame")
+    }
+
+    /// Defines `commit`.
+    pub fn committing(&self, removals: &[(&String, &Present)]) -> String {
+        let mut commit = removing(removals);
+        for (draft, (folder, names)) in self.draft_folders().iter().zip(&self.arrivals()) {
             let is_link = |name: &&str| self.wanted[&paths::join(folder, name)].kind == Kind::Link;
             let (links, others): (Vec<_>, Vec<_>) = names.iter().copied().partition(is_link);
             commit.push(format!("enter {draft}"));
@@ -80,39 +150,17 @@ impl Change<'_> {
         commit.extend(in_folders(adjusted, chown));
         let giving = as_data(in_folders(adjusted, chmod));
         let commit = [as_data(commit), self.for_files(&self.plan.in_place, "overwrite"), giving].concat();
-        let leftovers = drafts.iter().cloned().chain(self.drafts.end_mark().as_deref().map(word));
-        let JournalChange { topics, claiming, .. } = &self.journal;
-        let alone = |step| format!("j_alone {OVERTAKEN} {step} {topics}");
-        // Other resources may want these folders too, so they are made in place, and the claim says that we made them.
-        let making = self.plan.folders.last().map(|deepest| format!("umask 022; mkdir -p {}", word(deepest)));
-        let claiming = format!("{{ {claiming}; }} || exit {DRAFT_FAILED}");
-        let (first, second) = if making.is_some() { (claiming.as_str(), ":") } else { (":", claiming.as_str()) };
-        [
-            format!(
-                r#"is_overtaken() {{ [ -n "$j_dir" ] && j_has_news {topics}; }}; ! is_overtaken || exit {OVERTAKEN}"#
-            ),
-            // The cause of a failure is read from what the host says.
-            format!("export LC_ALL=C\n{HAS}\n{}{}", trimmed(FUNCTIONS), trimmed(durability::FUNCTIONS)),
-            if self.plan.in_place.is_empty() { String::new() } else { trimmed(IN_PLACE) },
-            self.sweeping(),
-            format!("make_folders() {{ {first}; {} || exit {DRAFT_FAILED}; }}", making.as_deref().unwrap_or(":")),
-            format!("draft() ( fork; {} )", self.drafting(base, &drafts, &arrivals)),
-            format!("commit() {{ {second}\n{}{}\n}}", all_of(&commit, 1), self.noting()),
-            // A folder that a draft needs may just have been removed.
-            format!(
-                "draft_or_blame() {{ draft || {{ set -- $?; ! is_overtaken || return {OVERTAKEN}; return $1; }}; }}"
-            ),
-            format!(
-                "{} && draft_or_blame && {}",
-                making.map_or(":".into(), |_| alone("make_folders")),
-                alone("commit")
-            ),
-            "status=$?".into(),
-            in_batches("rm -rf", leftovers).join("\n"),
-            "[ $status = 0 ] || exit $status".into(),
-            all_of(&durability::after_the_change(self.plan, self.wanted, &self.drafts), 1),
-        ]
-        .join("\n")
+        let claiming = if self.plan.folders.is_empty() { self.claiming() } else { ":".into() };
+        format!("commit() {{ {claiming}\n{}{}\n}}", all_of(&commit, 1), self.noting())
+    }
+
+    pub fn dropping_drafts(&self) -> String {
+        let end_mark = self.drafts.end_mark().as_deref().map(word);
+        in_batches("rm -rf", self.draft_folders().into_iter().chain(end_mark)).join("\n")
+    }
+
+    pub fn syncing(&self) -> String {
+        all_of(&durability::after_the_change(self.plan, self.wanted, &self.drafts), 1)
     }
 
     fn sweeping(&self) -> String {
@@ -207,21 +255,6 @@ impl Change<'_> {
         as_data(in_folders(&adjusted.collect(), command))
     }
 
-    fn removing(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        // A folder's turn comes after those of all the folders in it.
-        for (folder, names) in by_folder(self.plan.removals.keys()).into_iter().rev() {
-            let (folders, files): (Vec<_>, Vec<_>) =
-                names.into_iter().partition(|(path, _)| self.plan.removals[*path] == Present::Folder);
-            lines.push(format!("enter {}", word(folder)));
-            lines.extend(in_batches("rm -f", files.into_iter().map(|(_, name)| name)));
-            // A folder stays if others have put something in it.
-            let batches = in_batches("rmdir", folders.into_iter().map(|(_, name)| name));
-            lines.extend(batches.into_iter().map(|batch| format!("{batch} 2>/dev/null || :")));
-        }
-        lines
-    }
-
     /// A note that cannot be written costs only that its files stay.
     fn noting(&self) -> String {
         let bequeath = |(heir, made): (&String, &Vec<String>)| {
@@ -234,8 +267,23 @@ impl Change<'_> {
     }
 }
 
+pub fn removing(removals: &[(&String, &Present)]) -> Vec<String> {
+    let (mut lines, kinds) = (Vec::new(), removals.iter().copied().collect::<BTreeMap<_, _>>());
+    // A folder's turn comes after those of all the folders in it.
+    for (folder, names) in by_folder(kinds.keys().copied()).into_iter().rev() {
+        let (folders, files): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|(path, _)| *kinds[*path] == Present::Folder);
+        lines.push(format!("enter {}", word(folder)));
+        lines.extend(in_batches("rm -f", files.into_iter().map(|(_, name)| name)));
+        // A folder stays if others have put something in it.
+        let batches = in_batches("rmdir", folders.into_iter().map(|(_, name)| name));
+        lines.extend(batches.into_iter().map(|batch| format!("{batch} 2>/dev/null || :")));
+    }
+    lines
+}
+
 /// Runs the commands until one fails, and then leaves with `status`.
-fn all_of(commands: &[String], status: u32) -> String {
+pub fn all_of(commands: &[String], status: u32) -> String {
     in_groups(commands.iter().map(|command| format!("{command} || exit {status}")).collect()) + "\n:\n"
 }
 
@@ -252,7 +300,7 @@ fn as_data(commands: Vec<String>) -> Vec<String> {
 }
 
 /// Runs `command` on each path for which it is one, from inside that path's folder.
-fn in_folders(all: &BTreeMap<String, Adjustment>, command: fn(&Adjustment) -> Option<String>) -> Vec<String> {
+pub fn in_folders(all: &BTreeMap<String, Adjustment>, command: fn(&Adjustment) -> Option<String>) -> Vec<String> {
     let mut lines = Vec::new();
     for (folder, names) in by_folder(all.keys()) {
         let mut by_command: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -265,11 +313,11 @@ fn in_folders(all: &BTreeMap<String, Adjustment>, command: fn(&Adjustment) -> Op
     lines
 }
 
-fn chown(change: &Adjustment) -> Option<String> {
+pub fn chown(change: &Adjustment) -> Option<String> {
     Some(format!("chown -h {}", word(change.owner.as_ref()?)))
 }
 
-fn chmod(change: &Adjustment) -> Option<String> {
+pub fn chmod(change: &Adjustment) -> Option<String> {
     Some(format!("chmod {:o}", change.mode?))
 }
 
@@ -278,7 +326,7 @@ fn here(name: &str) -> String {
 }
 
 /// Each path with its name as a word, under the folder that it is in.
-fn by_folder<'a>(all: impl IntoIterator<Item = &'a String>) -> BTreeMap<&'a str, Vec<(&'a String, String)>> {
+pub fn by_folder<'a>(all: impl IntoIterator<Item = &'a String>) -> BTreeMap<&'a str, Vec<(&'a String, String)>> {
     let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (path, (folder, name)) in all.into_iter().filter_map(|path| Some((path, paths::split(path)?))) {
         folders.entry(folder).or_default().push((path, here(name)));

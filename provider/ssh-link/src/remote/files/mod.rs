@@ -2,6 +2,7 @@
 
 mod archive;
 mod aspects;
+mod bundle;
 mod causes;
 mod change;
 mod claims;
@@ -19,14 +20,17 @@ mod put;
 mod record;
 mod remove;
 mod rights;
+mod staging;
 mod survey;
 mod transfer;
 mod tree;
+mod undo;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use self::{
     aspects::Aspects,
+    bundle::{Archive, Asset},
     differences::Differences,
     exclude::Exclusions,
     modes::{Modes, executable},
@@ -38,9 +42,15 @@ use self::{
     change::{Change, JournalChange},
     drafts::Drafts,
     plan::Plan,
+    put::Tried,
     record::Entry,
     survey::{Detail, Present, Question, Questions, Survey},
     tree::Kind,
+};
+pub(super) use self::{
+    put::Staged,
+    staging::Step,
+    transfer::{overtaken, unstored},
 };
 use crate::{
     base::{Cause, Failure, Stage, hint},
@@ -48,7 +58,7 @@ use crate::{
 };
 
 /// Each plan that is overtaken means that another change has been made, so this is reached only in a crowd.
-const MAX_PLANS: usize = 50;
+pub(super) const MAX_PLANS: usize = 50;
 
 pub struct Wanted<'a> {
     pub tree: Arc<Tree>,
@@ -72,15 +82,24 @@ pub struct Files<'a> {
 impl Files<'_> {
     /// Makes the host have `wanted`. However this ends, `record` covers all that we may have made there.
     pub async fn put(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<(), Failure> {
-        self.run(async {
-            for _ in 0..MAX_PLANS {
-                if self.try_to_put(wanted, record).await? {
-                    return Ok(());
-                }
+        self.run(self.put_or_stage(wanted, record, None)).await.map(drop)
+    }
+
+    /// With `step`, the files stay drafts. `None` means that the host has them in their places.
+    pub(super) async fn put_or_stage(
+        &self,
+        wanted: &Wanted<'_>,
+        record: &mut FileRecord,
+        step: Option<&Step<'_>>,
+    ) -> Result<Option<Staged>, Failure> {
+        for _ in 0..MAX_PLANS {
+            match self.try_to_put(wanted, record, step).await? {
+                Tried::Put => return Ok(None),
+                Tried::Staged(staged) => return Ok(Some(*staged)),
+                Tried::Overtaken => {}
             }
-            Err(transfer::overtaken())
-        })
-        .await
+        }
+        Err(transfer::overtaken())
     }
 
     /// Marks the entries that the host no longer has as they were written, and returns their paths.
@@ -190,5 +209,6 @@ fn change_of<'a>(
         prefix: old.prefix(),
         to_sweep: folders.map(String::as_str).collect(),
         journal,
+        staging: None,
     }
 }

@@ -7,18 +7,39 @@ use super::{
     change_of,
     claims::{Claims, KIND},
     paths, place,
-    plan::{self, Plan, Planner},
+    plan::{self, Entries, Plan, Planner},
     record::{Entry, FileRecord, Look},
     rights::{Policy, chown_argument},
-    survey::{Questions, Survey, probe_name},
+    staging::{Staging, Step},
+    survey::{Detail, Questions, Survey, probe_name},
     transfer,
     tree::Tree,
 };
-use crate::base::{Failure, hint, text, value};
+use crate::{
+    base::{Failure, hint, text, value},
+    host::journal::Claim,
+};
+
+pub(super) enum Tried {
+    Put,
+    Staged(Box<Staged>),
+    /// Another change has come between.
+    Overtaken,
+}
+
+/// What holds once staged files have been committed.
+pub struct Staged {
+    pub record: FileRecord,
+    pub claim: Claim,
+}
 
 impl Files<'_> {
-    /// Returns false if another change has come between.
-    pub(super) async fn try_to_put(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<bool, Failure> {
+    pub(super) async fn try_to_put(
+        &self,
+        wanted: &Wanted<'_>,
+        record: &mut FileRecord,
+        step: Option<&Step<'_>>,
+    ) -> Result<Tried, Failure> {
         let mut shell = self.shell().await?;
         let (uid, groups) = (shell.account.uid, shell.account.groups.clone());
         let keeps_content = wanted.ignored.intersects(Aspects::CONTENT);
@@ -48,7 +69,7 @@ impl Files<'_> {
         }
         let roots: Vec<_> = [root.as_str(), &record.root].into_iter().filter(|root| !root.is_empty()).collect();
         let Some(claims) = Claims::read(&self.claimant, &in_journal, record, &roots, &mut shell).await? else {
-            return Ok(false);
+            return Ok(Tried::Overtaken);
         };
         // A new machine may be a clone of the old one, journal and all, and nothing is to be deleted there.
         if let Some(claimed) = claims.unrecorded.as_ref().filter(|_| !keeps_content && !record.root.is_empty()) {
@@ -64,7 +85,9 @@ impl Files<'_> {
         let mut survey = if let Some(deepest) = place.missing_below.as_ref().filter(|_| record.entries.is_empty()) {
             Survey::of_nothing_below(deepest)
         } else {
-            let paths = plan::questions(&entries, record, &root, &policy);
+            let mut paths = plan::questions(&entries, record, &root, &policy);
+            // A release has to be able to give every file its rights back.
+            paths.values_mut().filter(|_| step.is_some()).for_each(|question| question.rights = Detail::All);
             let notes = &self.notes(record);
             Questions { paths, base, look: &look, token: &record.token, notes, may_write: true }.ask(&mut shell).await?
         };
@@ -75,14 +98,7 @@ impl Files<'_> {
         let mut plan = planner.plan(&mut entries, &wanted.tree, &policy)?;
         let mut journal = self.plan_removals(&planner, &entries, &claims, &mut plan)?;
         plan.rewrite_namesakes_of_removals(&entries);
-        let lone_file = match &plan.writes[..] {
-            [path] if entries[path].kind.is_file() => {
-                let path = path.clone();
-                plan.set_mode_in_draft(&path, entries[&path].mode);
-                paths::below(&root, &path).map(|name| wanted.tree.items[name].size)
-            }
-            _ => None,
-        };
+        let lone_file = size_of_lone_file(&mut plan, &entries, &wanted.tree, &root);
 
         let done = FileRecord { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
         let claim = done.claim(&self.claimant.holder, &done.encode());
@@ -94,19 +110,46 @@ impl Files<'_> {
         let new_owner = chown_argument(owner, group);
         let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
         let relabels = shell.account.has_restorecon;
-        let change = Change { new_owner, lone_file, relabels, ..change_of(&before, &survey, &plan, &done, journal) };
+        let staging = step.filter(|step| !step.is_only_for_changes || plan.changes_files()).map(|step| {
+            // The notes have to last as long as the release can be taken back.
+            journal.finishing.clear();
+            let preparing = format!("j_forget_finished_run {}", self.claimant.holder.resource);
+            Staging { step, survey: &survey, root: &root, unclaiming: self.claiming_again(&before), preparing }
+        });
+        let is_staged = staging.is_some();
+        let change =
+            Change { new_owner, lone_file, relabels, staging, ..change_of(&before, &survey, &plan, &done, journal) };
         *record = meanwhile;
-        let sent = transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await;
-        let Err(failed) = sent else {
-            self.claimant.note(claim);
-            *record = done;
-            return Ok(true);
+        let failed = match transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await {
+            Ok(()) if is_staged => return Ok(Tried::Staged(Box::new(Staged { record: done, claim }))),
+            Ok(()) => {
+                self.claimant.note(claim);
+                *record = done;
+                return Ok(Tried::Put);
+            }
+            Err(failed) => failed,
         };
         if failed.changed_nothing {
-            *record = with_folders(before.clone(), record, &plan);
+            *record = if is_staged { before.clone() } else { with_folders(before.clone(), record, &plan) };
         }
-        if failed.is_overtaken { Ok(false) } else { Err(failed.failure) }
+        if failed.is_overtaken { Ok(Tried::Overtaken) } else { Err(failed.failure) }
     }
+
+    fn claiming_again(&self, earlier: &FileRecord) -> String {
+        let holder = &self.claimant.holder;
+        if earlier.root.is_empty() {
+            return holder.releasing();
+        }
+        earlier.claiming(&earlier.claim(holder, ""), &[])
+    }
+}
+
+/// Such a file comes without an archive, and so without a mode.
+fn size_of_lone_file(plan: &mut Plan, entries: &Entries, tree: &Tree, root: &str) -> Option<u64> {
+    let [path] = &plan.writes[..] else { return None };
+    let path = Some(path.clone()).filter(|path| entries[path].kind.is_file())?;
+    plan.set_mode_in_draft(&path, entries[&path].mode);
+    paths::below(root, &path).map(|name| tree.items[name].size)
 }
 
 fn refuse_if_unfit(place: &place::Place, tree: &Tree) -> Result<(), Failure> {

@@ -91,20 +91,12 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
                 "set `sudo: true`: only root can give files to another user, or to a group that is not its own"
             ))
         }
-        _ => {
-            let (summary, outcome) = if changed_nothing {
-                ("the host could not store the files", "none was changed")
-            } else if !change.plan.in_place.is_empty() {
-                ("the host could not make every change", "it may have written only a part of a file")
-            } else {
-                ("the host could not make every change", "each file is wholly old or wholly new")
-            };
-            let (summary, hint) = match causes::in_complaint(&stderr) {
-                Some((cause, hint)) => (text!("{}, since {}", summary, cause), hint),
-                None => (summary.into(), hint!("mend what the host names. Running Pulumi again then finishes the job")),
-            };
-            Failure::new(Stage::Files, Cause::Fatal, summary).evidence(outcome).hint(hint)
-        }
+        _ if changed_nothing => unstored("the host could not store the files", &stderr).evidence("none was changed"),
+        _ => unstored("the host could not make every change", &stderr).evidence(if change.plan.in_place.is_empty() {
+            "each file is wholly old or wholly new"
+        } else {
+            "it may have written only a part of a file"
+        }),
     };
     // After the first complaint, the same one follows for every other file.
     let lines: Vec<_> = stderr.lines().collect();
@@ -114,6 +106,15 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
         changed_nothing,
         is_overtaken: answer.status == OVERTAKEN,
     })
+}
+
+/// Adds to `summary` the cause that the host's complaint shows.
+pub fn unstored(summary: &'static str, stderr: &str) -> Failure {
+    let (summary, hint) = match causes::in_complaint(stderr) {
+        Some((cause, hint)) => (text!("{}, since {}", summary, cause), hint),
+        None => (summary.into(), hint!("mend what the host names. Running Pulumi again then finishes the job")),
+    };
+    Failure::new(Stage::Files, Cause::Fatal, summary).hint(hint)
 }
 
 pub fn overtaken() -> Failure {

@@ -3,11 +3,11 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File, Metadata},
-    io::{self, Read},
+    io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, Digest, SHA256};
 
 use super::{
     exclude::Exclusions,
@@ -44,6 +44,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone)]
 pub struct Item {
     pub kind: Kind,
     /// Of a file's content or a link's target.
@@ -55,23 +56,44 @@ pub struct Item {
 }
 
 impl Item {
-    fn of(kind: Kind, mode: u32) -> Self {
+    pub(super) fn of(kind: Kind, mode: u32) -> Self {
         Self { kind, hash: Hash::default(), size: 0, target: None, lacking: modes::lacking(kind, mode) }
     }
 
-    fn of_file(metadata: &Metadata) -> Self {
-        let mode = mode_of(metadata);
+    fn of_file(mode: u32) -> Self {
         // As in git, only the owner's bit counts, since the others vary with the umask of a checkout.
         Self::of(if mode & 0o100 == 0 { Kind::File } else { Kind::Executable }, mode)
     }
+
+    pub(super) fn of_link(target: &str) -> Self {
+        Self { hash: hash_of(target.as_bytes()), target: Some(target.into()), ..Self::of(Kind::Link, 0o777) }
+    }
+
+    /// The file that `content` gives, which goes to `copy`.
+    pub(super) fn of_stream(content: impl Read, mode: u32, copy: impl Write) -> io::Result<Self> {
+        let (sum, size) = sum_of(content, copy, &mut [0; 32 * 1024])?;
+        Ok(Self { hash: shorten(sum.as_ref()), size, ..Self::of_file(mode) })
+    }
+}
+
+/// Where the bytes of one file are.
+#[derive(Clone)]
+pub enum Content {
+    Text(Vec<u8>),
+    File(PathBuf),
+    Spooled { offset: u64 },
 }
 
 enum Origin {
     Text(Vec<u8>),
     Disk(PathBuf),
+    /// By name, and the spool.
+    Contents(BTreeMap<String, Content>, File),
 }
 
 pub struct Tree {
+    /// The input that it comes from.
+    pub(super) field: &'static str,
     origin: Origin,
     /// By their names below the top, with `/` between the parts. The top itself has the empty name.
     pub(super) items: BTreeMap<String, Item>,
@@ -102,38 +124,54 @@ impl Tree {
     pub fn of_text(text: &str) -> Self {
         let sum = ring::digest::digest(&SHA256, text.as_bytes());
         let item = Item { hash: shorten(sum.as_ref()), size: text.len() as u64, ..Item::of(Kind::File, modes::USUAL) };
-        Self { origin: Origin::Text(text.into()), items: [(String::new(), item)].into(), digest: hex::encode(sum) }
+        let items = [(String::new(), item)].into();
+        Self { field: "content", origin: Origin::Text(text.into()), items, digest: hex::encode(sum) }
     }
 
     /// Reads the whole file, and so blocks.
-    pub fn of_file(path: PathBuf) -> Result<Self, Unread> {
-        let metadata = top(&path)?;
+    pub fn of_file(field: &'static str, path: PathBuf) -> Result<Self, Unread> {
+        let metadata = top(field, &path)?;
         if !metadata.is_file() {
-            return Err(Failure::input("source", text!("names {}, which is not a file", files::show(&path)))
+            return Err(Failure::input(field, text!("names {}, which is not a file", files::show(&path)))
                 .hint(hint!("copy a folder with `SshDirectory`"))
                 .into());
         }
-        let (sum, size) = sum_of_file(&path, &mut buffer())?;
-        let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(&metadata) };
-        Ok(Self { origin: Origin::Disk(path), items: [(String::new(), item)].into(), digest: hex::encode(sum) })
+        let (sum, size) = sum_of_file(field, &path, &mut buffer())?;
+        let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(mode_of(&metadata)) };
+        Ok(Self { field, origin: Origin::Disk(path), items: [(String::new(), item)].into(), digest: hex::encode(sum) })
+    }
+
+    pub(super) fn of_download(file: File) -> io::Result<Self> {
+        let (sum, size) = sum_of(&file, io::sink(), &mut buffer())?;
+        let items = [(String::new(), Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(0o644) })].into();
+        let origin = Origin::Contents([(String::new(), Content::Spooled { offset: 0 })].into(), file);
+        Ok(Self { field: "asset", origin, items, digest: hex::encode(sum) })
     }
 
     /// Reads every file, and so blocks. No symlink below `path` is followed.
     pub fn of_folder(path: PathBuf, exclude: &[String]) -> Result<Self, Unread> {
-        let excluded = Exclusions::new(exclude)?;
-        if !top(&path)?.is_dir() {
-            return Err(Failure::input("source", text!("names {}, which is not a folder", files::show(&path)))
+        let (field, excluded) = ("source", Exclusions::new(exclude)?);
+        if !top(field, &path)?.is_dir() {
+            return Err(Failure::input(field, text!("names {}, which is not a folder", files::show(&path)))
                 .hint(hint!("copy one file with `SshFile`"))
                 .into());
         }
-        // All names come first, so that a folder beyond the limits is refused before anything is read.
-        let (mut items, mut buffer) = (list(&path, &excluded)?, buffer());
-        for (name, item) in items.iter_mut().filter(|(_, item)| item.kind.is_file()) {
-            let (sum, size) = sum_of_file(&path.join(name), &mut buffer)?;
-            (item.hash, item.size) = (shorten(sum.as_ref()), size);
-        }
-        let digest = digest_of(&items);
-        Ok(Self { origin: Origin::Disk(path), items, digest })
+        let items = Listing { field, is_excluded: &|name, is_folder| excluded.cover(name, is_folder) }.read(&path)?;
+        Ok(Self { field, origin: Origin::Disk(path), digest: digest_of(&items), items })
+    }
+
+    pub(super) fn of_contents(
+        field: &'static str,
+        items: BTreeMap<String, Item>,
+        contents: BTreeMap<String, Content>,
+        spool: File,
+    ) -> Self {
+        Self { field, origin: Origin::Contents(contents, spool), digest: digest_of(&items), items }
+    }
+
+    pub(super) fn open_top(field: &str, path: &Path) -> Result<File, Unread> {
+        top(field, path)?;
+        Ok(File::open(path).map_err(|error| unreadable(field, path, &error))?)
     }
 
     /// What `record` says was copied, without its content. It serves to change rights alone.
@@ -144,7 +182,7 @@ impl Tree {
                 Item { hash: entry.hash, ..Item::of(entry.kind, entry.mode) },
             ))
         });
-        Self { origin: Origin::Text(Vec::new()), items: items.collect(), digest: String::new() }
+        Self { field: "source", origin: Origin::Text(Vec::new()), items: items.collect(), digest: String::new() }
     }
 
     /// A file's SHA-256. A folder's covers the names, kinds and contents in it, and no times or owners.
@@ -169,75 +207,117 @@ impl Tree {
         self.items.get("").is_some_and(|top| top.kind.is_folder())
     }
 
+    /// Whether there is something at `name`, or a symlink on the way to it.
+    pub(crate) fn leads_to(&self, name: &str) -> bool {
+        let is_link =
+            |slash: (usize, &str)| self.items.get(&name[..slash.0]).is_some_and(|item| item.kind == Kind::Link);
+        self.items.contains_key(name) || name.match_indices('/').any(is_link)
+    }
+
+    /// Only one file can be open at a time, and it may go on beyond its size.
     pub(super) fn open(&self, name: &str) -> Result<Box<dyn Read + '_>, Failure> {
+        let open = |path: &Path| File::open(path).map_err(|error| unreadable(self.field, path, &error));
         match &self.origin {
             Origin::Text(bytes) => Ok(Box::new(bytes.as_slice())),
-            Origin::Disk(top) => {
-                let path = if name.is_empty() { top.clone() } else { top.join(name) };
-                Ok(Box::new(File::open(&path).map_err(|error| unreadable(&path, &error))?))
-            }
+            Origin::Disk(top) if name.is_empty() => Ok(Box::new(open(top)?)),
+            Origin::Disk(top) => Ok(Box::new(open(&top.join(name))?)),
+            Origin::Contents(contents, spool) => match &contents[name] {
+                Content::Text(bytes) => Ok(Box::new(bytes.as_slice())),
+                Content::File(path) => Ok(Box::new(open(path)?)),
+                Content::Spooled { offset } => {
+                    let mut spool = spool;
+                    spool
+                        .seek(SeekFrom::Start(*offset))
+                        .map_err(|error| unreadable(self.field, name.as_ref(), &error))?;
+                    Ok(Box::new(spool))
+                }
+            },
         }
     }
 }
 
-fn top(path: &Path) -> Result<Metadata, Unread> {
+fn top(field: &str, path: &Path) -> Result<Metadata, Unread> {
     fs::metadata(path).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Unread::Missing(
-            Failure::input("source", text!("names {}, which does not exist", files::show(path))).hint(hint!(
+            Failure::input(field, text!("names {}, which does not exist", files::show(path))).hint(hint!(
                 "a relative `source` starts at the project; if another resource makes it, name that in `dependsOn`"
             )),
         ),
-        _ => unreadable(path, &error).into(),
+        _ => unreadable(field, path, &error).into(),
     })
 }
 
-fn list(top: &Path, excluded: &Exclusions) -> Result<BTreeMap<String, Item>, Failure> {
-    // The mode of the top is left out: a build's temporary folder is private, and what is in it is not meant to be.
-    let mut items = BTreeMap::from([(String::new(), Item::of(Kind::Folder, modes::USUAL))]);
-    let mut folders = vec![String::new()];
-    while let Some(folder) = folders.pop() {
-        let failed = |error| unreadable(&top.join(&folder), &error);
-        for entry in fs::read_dir(top.join(&folder)).map_err(failed)? {
-            let entry = entry.map_err(failed)?;
-            let (own_name, failed) = (entry.file_name(), |error| unreadable(&entry.path(), &error));
-            let name = format!("{folder}{}", own_name.to_string_lossy());
-            if excluded.cover(&name, entry.file_type().map_err(failed)?.is_dir()) {
-                continue;
-            }
-            let refused = |problem: &'static str| cannot_copy(text!("has {}, {}", value(&name), problem));
-            own_name.to_str().ok_or_else(|| refused("whose name is not UTF-8"))?;
-            let metadata = entry.metadata().map_err(failed)?;
-            let item = if metadata.is_symlink() {
-                let target = fs::read_link(entry.path()).map_err(failed)?;
-                let target = target.to_str().ok_or_else(|| refused("a symlink whose target is not UTF-8"))?;
-                let target = target.replace(std::path::MAIN_SEPARATOR, "/");
-                Item { hash: hash_of(target.as_bytes()), target: Some(target.into()), ..Item::of(Kind::Link, 0o777) }
-            } else if metadata.is_dir() {
-                folders.push(format!("{name}/"));
-                Item::of(Kind::Folder, mode_of(&metadata))
-            } else if metadata.is_file() {
-                Item::of_file(&metadata)
-            } else {
-                return Err(refused("which is a socket, a pipe or a device"));
-            };
-            if name.matches('/').count() >= MAX_DEPTH {
-                return Err(cannot_copy(text!("is nested more than {} deep, at {}", MAX_DEPTH, value(&name))));
-            }
-            if items.len() > MAX_ENTRIES {
-                return Err(cannot_copy(text!("has more than {} files and folders, which is the limit", MAX_ENTRIES)));
-            }
-            items.insert(name, item);
+/// Reads a local folder.
+pub struct Listing<'a> {
+    pub field: &'static str,
+    /// It gets a name below the top, and whether that is a folder.
+    pub is_excluded: &'a dyn Fn(&str, bool) -> bool,
+}
+
+impl Listing<'_> {
+    pub fn read(&self, top: &Path) -> Result<BTreeMap<String, Item>, Failure> {
+        // All names come first, so that a folder beyond the limits is refused before anything is read.
+        let (mut items, mut buffer) = (self.names(top)?, buffer());
+        for (name, item) in items.iter_mut().filter(|(_, item)| item.kind.is_file()) {
+            let (sum, size) = sum_of_file(self.field, &top.join(name), &mut buffer)?;
+            (item.hash, item.size) = (shorten(sum.as_ref()), size);
         }
+        Ok(items)
     }
-    Ok(items)
+
+    fn names(&self, top: &Path) -> Result<BTreeMap<String, Item>, Failure> {
+        // The mode of the top is left out: a build's temporary folder is private, and what is in it is not meant to be.
+        let mut items = BTreeMap::from([(String::new(), Item::of(Kind::Folder, modes::USUAL))]);
+        let (mut folders, field) = (vec![String::new()], self.field);
+        while let Some(folder) = folders.pop() {
+            let failed = |error| unreadable(field, &top.join(&folder), &error);
+            for entry in fs::read_dir(top.join(&folder)).map_err(failed)? {
+                let entry = entry.map_err(failed)?;
+                let (own_name, failed) = (entry.file_name(), |error| unreadable(field, &entry.path(), &error));
+                let name = format!("{folder}{}", own_name.to_string_lossy());
+                if (self.is_excluded)(&name, entry.file_type().map_err(failed)?.is_dir()) {
+                    continue;
+                }
+                let refused = |problem: &'static str| cannot_copy(field, text!("has {}, {}", value(&name), problem));
+                own_name.to_str().ok_or_else(|| refused("whose name is not UTF-8"))?;
+                let metadata = entry.metadata().map_err(failed)?;
+                let item = if metadata.is_symlink() {
+                    let target = fs::read_link(entry.path()).map_err(failed)?;
+                    let target = target.to_str().ok_or_else(|| refused("a symlink whose target is not UTF-8"))?;
+                    Item::of_link(&target.replace(std::path::MAIN_SEPARATOR, "/"))
+                } else if metadata.is_dir() {
+                    folders.push(format!("{name}/"));
+                    Item::of(Kind::Folder, mode_of(&metadata))
+                } else if metadata.is_file() {
+                    Item::of_file(mode_of(&metadata))
+                } else {
+                    return Err(refused("which is a socket, a pipe or a device"));
+                };
+                check_limits(field, &name, items.len())?;
+                items.insert(name, item);
+            }
+        }
+        Ok(items)
+    }
 }
 
-fn cannot_copy(problem: Text) -> Failure {
-    Failure::input("source", problem).hint(hint!("leave out with `exclude` what the host does not need"))
+/// For `name`, which is to join `count` others.
+pub fn check_limits(field: &str, name: &str, count: usize) -> Result<(), Failure> {
+    if name.matches('/').count() >= MAX_DEPTH {
+        return Err(cannot_copy(field, text!("is nested more than {} deep, at {}", MAX_DEPTH, value(name))));
+    }
+    if count > MAX_ENTRIES {
+        return Err(cannot_copy(field, text!("has more than {} files and folders, which is the limit", MAX_ENTRIES)));
+    }
+    Ok(())
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Failure {
-    Failure::input("source", text!("has {}, which cannot be read: {}", files::show(path), describe(error)))
+fn cannot_copy(field: &str, problem: Text) -> Failure {
+    Failure::input(field, problem).hint(hint!("leave out with `exclude` what the host does not need"))
+}
+
+fn unreadable(field: &str, path: &Path, error: &io::Error) -> Failure {
+    Failure::input(field, text!("has {}, which cannot be read: {}", files::show(path), describe(error)))
 }
 
 #[cfg(unix)]
@@ -254,11 +334,16 @@ fn buffer() -> Vec<u8> {
     vec![0; 256 * 1024]
 }
 
-fn sum_of_file(path: &Path, buffer: &mut [u8]) -> Result<(ring::digest::Digest, u64), Failure> {
-    let failed = |error| unreadable(path, &error);
-    let (mut file, mut context, mut size) = (File::open(path).map_err(failed)?, Context::new(&SHA256), 0);
-    while let count @ 1.. = file.read(buffer).map_err(failed)? {
+fn sum_of_file(field: &str, path: &Path, buffer: &mut [u8]) -> Result<(Digest, u64), Failure> {
+    File::open(path).and_then(|file| sum_of(file, io::sink(), buffer)).map_err(|error| unreadable(field, path, &error))
+}
+
+/// With its size.
+fn sum_of(mut content: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
+    let (mut context, mut size) = (Context::new(&SHA256), 0);
+    while let count @ 1.. = content.read(buffer)? {
         context.update(&buffer[..count]);
+        copy.write_all(&buffer[..count])?;
         size += count as u64;
     }
     Ok((context.finish(), size))

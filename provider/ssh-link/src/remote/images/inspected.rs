@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::Deserialize;
+use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -64,6 +65,7 @@ pub struct Inspected {
     pub id: String,
     #[serde(flatten)]
     platform: Platform,
+    created: Option<String>,
     repo_tags: Option<Vec<String>>,
     repo_digests: Option<Vec<String>>,
     #[serde(rename = "RootFS", default)]
@@ -136,6 +138,12 @@ impl Inspected {
     pub fn content_id(&self) -> String {
         let listed: Vec<_> = self.available().map(|one| one.id.as_str()).collect();
         if listed.is_empty() { self.id.clone() } else { listed.join(",") }
+    }
+
+    /// In seconds since 1970. A reproducible build says 0.
+    pub fn created(&self) -> Option<u64> {
+        let moment = OffsetDateTime::parse(self.created.as_ref()?, &Rfc3339).ok()?;
+        u64::try_from(moment.unix_timestamp()).ok().filter(|seconds| *seconds > 0)
     }
 
     pub fn has_a_name(&self) -> bool {

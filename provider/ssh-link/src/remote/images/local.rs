@@ -58,7 +58,12 @@ impl LocalImage {
         self.inspected.content_id()
     }
 
-    pub(super) fn id(&self) -> &str {
+    /// In seconds since 1970.
+    pub fn created(&self) -> Option<u64> {
+        self.inspected.created()
+    }
+
+    pub fn id(&self) -> &str {
         &self.inspected.id
     }
 

@@ -59,6 +59,8 @@ pub struct Wanted<'a> {
     pub known_id: Option<&'a str>,
     pub name: Option<&'a ImageName>,
     pub is_on_a_new_machine: bool,
+    /// How many earlier images stay, even if nothing uses them.
+    pub keep: usize,
 }
 
 pub enum Found {
@@ -80,7 +82,7 @@ pub fn check_daemon(docker: &DockerDaemon) -> Result<(), Failure> {
 }
 
 impl Images<'_> {
-    /// `earlier` is what this resource has put on the host before. Those that are still in use stay in it.
+    /// `earlier` is what this resource has put on the host before, the oldest first. Those that stay there stay in it.
     pub async fn put(&self, wanted: Wanted<'_>, earlier: &mut Vec<Held>) -> Result<Held, Failure> {
         let work = async {
             if wanted.is_on_a_new_machine {
@@ -104,12 +106,15 @@ impl Images<'_> {
                     return Err(refused("name the image", &tagged));
                 }
             }
-            let mut still_there = Vec::new();
+            let (mut still_there, kept) = (Vec::new(), newest_ids(earlier, &held, wanted.keep));
             for mut old in earlier.drain(..) {
                 old.name.take_if(|name| held.name.as_ref() == Some(name));
                 // An image goes with its last name.
                 let is_done = old.id == held.id && (old.name.is_none() || held.name.is_none());
-                if !is_done && !matches!(take_away(&mut daemon, &old, &mut claims).await, Ok(true)) {
+                let stays = kept.contains(&old.id)
+                    || (!is_done && !matches!(take_away(&mut daemon, &old, &mut claims).await, Ok(true)));
+                if stays {
+                    still_there.retain(|other| *other != old);
                     still_there.push(old);
                 }
             }
@@ -182,6 +187,17 @@ impl Images<'_> {
         let _loading = turn.lock().await;
         load::load(daemon, &archive, self.host.reporter()).await
     }
+}
+
+/// Those of the last `count` images before `held`.
+fn newest_ids(earlier: &[Held], held: &Held, count: usize) -> Vec<String> {
+    let mut ids = Vec::new();
+    for old in earlier.iter().rev().filter(|old| old.id != held.id) {
+        if ids.len() < count && !ids.contains(&old.id) {
+            ids.push(old.id.clone());
+        }
+    }
+    ids
 }
 
 /// Removes our name, or else the image if it has none. Returns false if it is in use.

@@ -40,6 +40,9 @@ pub struct SshCommand {
     /// would undo the work of a command that has taken this one's place.
     #[schemars(extend("command" = true))]
     delete: Property<Option<String>>,
+    /// A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+    #[schemars(extend("command" = true))]
+    check: Property<Option<String>>,
     /// Variables for the commands. They need no `AcceptEnv`, and reach a command under `sudo` too.
     environment: Property<Option<BTreeMap<String, String>>>,
     /// The standard input of the commands, up to 16 MiB. Default: none.
@@ -75,6 +78,10 @@ pub struct State {
     #[serde(rename = "__failed")]
     #[schemars(skip)]
     has_failed: Property<bool>,
+    /// The last refresh has run `check`, and that has failed.
+    #[serde(rename = "__checkFailed")]
+    #[schemars(skip)]
+    has_failed_its_check: Property<bool>,
     /// The journal on the host has a claim of this command, even if `delete` has been removed since.
     #[serde(rename = "__claimed")]
     #[schemars(skip)]
@@ -86,6 +93,7 @@ pub enum Script {
     Create,
     Update,
     Delete,
+    Check,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -97,14 +105,15 @@ pub enum Work {
 
 impl Script {
     fn name(self) -> &'static str {
-        ["create", "update", "delete"][self as usize]
+        ["create", "update", "delete", "check"][self as usize]
     }
 }
 
 impl SshCommand {
-    /// A blank `update` or `delete`, as a condition in a program leaves, is none.
+    /// A blank one, as a condition in a program leaves, is none.
     fn text(&self, script: Script) -> Option<&str> {
-        [Some(self.create.as_str()), self.update.as_deref(), self.delete.as_deref()][script as usize]
+        [Some(self.create.as_str()), self.update.as_deref(), self.delete.as_deref(), self.check.as_deref()]
+            [script as usize]
             .filter(|text| !text.trim().is_empty())
     }
 
@@ -149,25 +158,30 @@ impl Declared<SshCommand> {
     ) -> Result<Result<Printed, command::Unfinished>, Stop> {
         let (client, claimant, claim) = (host.client().await?, &host.claimant(instance), &self.claim(host.urn()));
         let (role, again_for) = if script == Script::Delete {
-            (Role::Delete, json!(instance))
+            (Role::Delete(claim), json!(instance))
         } else {
             // What a killed operation has left is no result for a resource or a stack that has been deleted since.
             let lifetime = json!([old.instance.known(), host.shared().operation.provider_id()]);
-            (Role::Work, json!([self.triggers.filled(), self.host.machine, lifetime]))
+            (Role::Work(claim), json!([self.triggers.filled(), self.host.machine, lifetime]))
         };
         let version = json!([script.name(), self.text(script), self.surroundings(), again_for]).to_string();
-        let command = Command {
+        let command = Command { identity: Some(Identity { claimant, role, version }), ..self.command(script) };
+        Ok(Box::pin(command.run(client)).await)
+    }
+
+    fn command(&self, script: Script) -> Command<'_> {
+        Command {
             field: script.name(),
             text: self.text(script).unwrap_or_default(),
-            is_secret: [self.create.is_secret, self.update.is_secret, self.delete.is_secret][script as usize],
+            is_secret: [self.create.is_secret, self.update.is_secret, self.delete.is_secret, self.check.is_secret]
+                [script as usize],
             environment: (*self.environment).clone().unwrap_or_default(),
             stdin: self.stdin.as_deref().unwrap_or_default(),
             directory: self.directory.filled().map(String::as_str),
-            reboot: self.reboot.filter(|_| script != Script::Delete),
+            reboot: self.reboot.filter(|_| matches!(script, Script::Create | Script::Update)),
             logging: *self.logging,
-            identity: Some(Identity { claimant, claim, role, version }),
-        };
-        Ok(Box::pin(command.run(client)).await)
+            ..Command::default()
+        }
     }
 }
 
@@ -189,7 +203,7 @@ impl HostResource for SshCommand {
 
     fn validate(&self) -> Result<(), Failure> {
         check_command("create", Some(&self.create))?;
-        for script in [Script::Create, Script::Update, Script::Delete] {
+        for script in [Script::Create, Script::Update, Script::Delete, Script::Check] {
             check_command(script.name(), self.text(script))?;
             self.refuse_previous_output(script)?;
         }
@@ -205,14 +219,15 @@ impl HostResource for SshCommand {
             || new.directory.filled_differs_from(&old.directory)
             || new.sudo.differs_from(&old.sudo)
             || new.triggers.filled_differs_from(&old.triggers);
+        let is_outdated = *state.has_failed || (*state.has_failed_its_check && new.text(Script::Check).is_some());
         let work = match machine {
             _ if *state.is_imported => Some(Work::Adopt),
-            Machine::Same if !is_edited && !*state.has_failed => None,
+            Machine::Same if !is_edited && !is_outdated => None,
             Machine::Same if new.text(Script::Update).is_some() => Some(Work::Run(Script::Update)),
             _ => Some(Work::Run(Script::Create)),
         };
         Plan {
-            outdated_input: (*state.has_failed && !is_edited).then_some("create"),
+            outdated_input: (is_outdated && !is_edited).then_some("create"),
             state: if matches!(work, Some(Work::Run(_))) { State::default() } else { state.clone() },
             work,
         }
@@ -243,8 +258,21 @@ impl HostResource for SshCommand {
         Ok(State { instance: instance.into(), is_claimed, ..state })
     }
 
-    async fn observe(stored: Stored<Self>, _: &Host) -> Result<Option<State>, Stop> {
-        Ok(Some(stored.state))
+    async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
+        if inputs.text(Script::Check).is_none() {
+            return Ok(Some(state));
+        }
+        let has_failed_its_check = match Box::pin(inputs.command(Script::Check).run(host.client().await?)).await {
+            Ok(_) => state.has_failed_its_check.cleared(),
+            // A missing `directory` fails it too.
+            Err(mut run) if run.has_failed || run.failure.stage == Stage::Input => {
+                run.failure.hint = None;
+                host.logger.info(&text!("the next `up` runs the command again: {}", &run.failure));
+                true.into()
+            }
+            Err(run) => return Err(run.failure.into()),
+        };
+        Ok(Some(State { has_failed_its_check, ..state }))
     }
 
     async fn remove(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<(), Stop> {

@@ -1,8 +1,10 @@
-//! `SshFile` and `SshDirectory`, which differ only in their inputs.
+//! `SshFile`, `SshDirectory` and `SshCompose`, which differ only in their inputs.
 
 mod preview;
+mod release;
 mod replacement;
 mod source;
+mod ssh_compose;
 mod ssh_directory;
 mod ssh_file;
 mod state;
@@ -14,13 +16,19 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use ssh_link::{
-    base::{Failure, text},
+    base::{Failure, Reporter, hint, text},
     host::journal::Claim,
-    remote::files::{Aspects, Differences, FileRecord, Files, Modes, Tree, Unread, Wanted},
-    spec::{Limit, check_host_path, check_owner, filled, parse_mode},
+    remote::{
+        files::{Aspects, Differences, FileRecord, Files, Modes, Tree, Unread, Wanted},
+        release::Activation,
+    },
+    spec::{Limit, check_command, check_host_path, check_owner, filled, parse_mode},
 };
 
-pub use self::{replacement::Predecessors, source::Trees, ssh_directory::SshDirectory, ssh_file::SshFile};
+pub use self::{
+    release::Releases, replacement::Predecessors, source::Trees, ssh_compose::SshCompose, ssh_directory::SshDirectory,
+    ssh_file::SshFile,
+};
 use self::{source::Source, state::State};
 use super::{
     Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Unfinished,
@@ -37,6 +45,35 @@ pub trait FileInputs: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     fn source(&self) -> Option<Source>;
     fn placement(&self) -> Placement<'_>;
     fn modes(&self) -> Modes;
+    fn activation(&self) -> Option<Activation>;
+
+    /// Whether there is something to deploy even if the files are the same.
+    fn activates_otherwise_than(&self, _old: &Self) -> bool {
+        false
+    }
+
+    fn has_a_secret_project(&self) -> bool {
+        false
+    }
+}
+
+/// A blank `activate`, as a condition in a program leaves, is none.
+fn activation_by(activate: &Property<Option<String>>) -> Option<Activation> {
+    let text = activate.as_ref().filter(|text| !text.trim().is_empty())?.clone();
+    Some(Activation::Command { text, is_secret: activate.is_secret })
+}
+
+/// `given` has each input that the content can come from: its name, whether it is set, and whether it is known.
+fn check_one_of(given: &[(&'static str, bool, bool)]) -> Result<(), Failure> {
+    match given.iter().filter(|(_, is_set, _)| *is_set).collect::<Vec<_>>()[..] {
+        [(first, ..), (second, ..), ..] => {
+            Err(Failure::input(first, text!("and `{}` are both set", *second)).hint(hint!("keep one of them")))
+        }
+        [] if given.iter().all(|(.., is_known)| *is_known) => {
+            Err(Failure::input(given[0].0, text!("or `{}` is required", given[1].0)))
+        }
+        _ => Ok(()),
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,13 +86,13 @@ pub struct Owners {
     group: Property<Option<String>>,
 }
 
-/// What both resources' inputs say about the files on the host.
+/// What the inputs say about the files on the host.
 pub struct Placement<'a> {
     path: &'a Property<String>,
     mode: &'a Property<Option<String>>,
     owners: &'a Owners,
     has_secret_content: bool,
-    /// `content` or `source`.
+    /// The input that the content comes from.
     content_input: &'static str,
 }
 
@@ -107,6 +144,9 @@ impl<I: FileInputs> HostResource for I {
     const DEFINITION: Definition = <I as FileInputs>::DEFINITION;
 
     fn validate(&self) -> Result<(), Failure> {
+        if let Some(Activation::Command { text, .. }) = self.activation() {
+            check_command("activate", Some(&text))?;
+        }
         self.check()
     }
 
@@ -116,8 +156,11 @@ impl<I: FileInputs> HostResource for I {
         let stays = *machine == Machine::Same && !may_have_moved;
         let is_copied = old.state.copied.is_known && !new.fingerprint.differs_from(&old.state.copied);
         let outdated = (old.state.record().drift() | Aspects::CONTENT.when(!is_copied)) - ignored;
+        let is_due = old.state.release.as_ref().is_some_and(release::ReleaseRecord::is_due);
         let is_placed = stays
             && outdated == Aspects::NONE
+            && !is_due
+            && !new.activates_otherwise_than(&old.inputs)
             && !now.has_other_rights_than(&before)
             && !new.sudo.differs_from(&old.inputs.sudo);
         Plan {
@@ -128,7 +171,7 @@ impl<I: FileInputs> HostResource for I {
                 State::of_content(&**new, None)
             },
             outdated_input: match outdated {
-                Aspects::NONE => None,
+                Aspects::NONE => is_due.then_some(now.content_input),
                 _ if !ignored.intersects(Aspects::CONTENT) => Some(now.content_input),
                 _ if outdated.intersects(Aspects::MODE) => Some("mode"),
                 _ if outdated.intersects(Aspects::OWNER) => Some("owner"),
@@ -169,10 +212,22 @@ impl<I: FileInputs> HostResource for I {
             group: now.group(),
             ignored,
         };
+        let placed = |record| match &tree {
+            Some(tree) => State::of_content(&**new, Some(tree)).with_record(record, &now),
+            None => {
+                State { release: Property::default(), ..old_state.with_same_content(&now) }.with_record(record, &now)
+            }
+        };
+        if let Some(activation) = new.activation() {
+            let released = release::put(change, &activation, (&files, host), &wanted, &mut record).await?;
+            return Ok(placed(record).with_release(released, &**new));
+        }
+        if old.state.release.is_some() {
+            Box::pin(ssh_link::remote::release::forget(&files)).await?;
+        }
         let before = record.clone();
-        match (Box::pin(files.put(&wanted, &mut record)).await, tree) {
-            (Ok(()), Some(tree)) => Ok(State::of_content(&**new, Some(&tree)).with_record(record, &now)),
-            (Ok(()), None) => Ok(old_state.with_same_content(&now).with_record(record, &now)),
+        match (Box::pin(files.put(&wanted, &mut record)).await, &tree) {
+            (Ok(()), _) => Ok(placed(record)),
             (Err(failure), _) if record == before => Err(failure.into()),
             (Err(failure), tree) => {
                 Err(Unfinished::WithNewInputs(failure, old_state.halfway(record, &now, tree.is_none())))
@@ -182,18 +237,21 @@ impl<I: FileInputs> HostResource for I {
 
     async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
         let mut record = state.record_on(Machine::Same);
-        let drifted = Box::pin(files(host, &record).await?.compare(inputs.placement().path, &mut record)).await?;
+        let files = files(host, &record).await?;
+        let drifted = Box::pin(files.compare(inputs.placement().path, &mut record)).await?;
         if !drifted.is_empty() {
             host.logger.info(&text!("changed on the host: {}", preview::listed(&drifted)));
         }
-        Ok(Some(state.refreshed(record)))
+        Ok(Some(release::observe(&*inputs, state.refreshed(record), &files, host).await?))
     }
 
     async fn remove(stored: Stored<Self>, host: &Host) -> Result<(), Stop> {
         // With `deleteBeforeReplace`, the replacement has nothing to take over.
         host.shared().predecessors.take(host.urn());
         let record = stored.state.record();
-        Ok(Box::pin(files(host, record).await?.remove(record)).await?)
+        let files = files(host, record).await?;
+        release::end(&stored, &files, host).await?;
+        Ok(Box::pin(files.remove(record)).await?)
     }
 
     async fn fingerprint(
@@ -211,7 +269,8 @@ impl<I: FileInputs> HostResource for I {
 
     async fn prepare(change: &Change<Self>, put: &Put, host: &Host) -> Result<Self::Source, Failure> {
         let keeps_content = put.ignored.intersects(Aspects::CONTENT) && !put.may_have_moved;
-        Ok(if keeps_content { None } else { read_source(&*change.new, host).await? })
+        let tree = if keeps_content { None } else { read_source(&*change.new, host).await? };
+        check_files(&*change.new, tree.as_deref()).map(|()| tree)
     }
 
     async fn preview(
@@ -230,7 +289,11 @@ impl<I: FileInputs> HostResource for I {
             }
             read => read?,
         };
-        if let Some(tree) = tree.as_ref().filter(|_| new.placement().content_input == "source") {
+        // Another resource may still write the compose file.
+        if let Err(failure) = check_files(&**new, tree.as_deref()) {
+            host.logger.warn(&text!("{}; the update fails unless that has changed by then", &failure.summary));
+        }
+        if let Some(tree) = tree.as_ref().filter(|_| new.placement().content_input != "content") {
             let record = old.state.record_on(if put.may_have_moved { Machine::New } else { change.machine });
             preview::name_the_files(&host.logger, &Differences::between(&record, tree, new.modes()));
         }
@@ -244,6 +307,7 @@ impl<I: FileInputs> HostResource for I {
     }
 
     fn replacing_input(change: &Change<Self>, urn: &str, shared: &SharedOnHosts) -> Option<&'static str> {
+        shared.releases.note(urn, change);
         replacement::is_needed(change).then(|| {
             shared.predecessors.note(urn, change);
             "path"
@@ -259,6 +323,13 @@ async fn files<'a>(host: &'a Host<'_>, record: &FileRecord) -> Result<Files<'a>,
     })
 }
 
+fn check_files(inputs: &impl FileInputs, tree: Option<&Tree>) -> Result<(), Failure> {
+    match (inputs.activation(), tree) {
+        (Some(Activation::Compose(project)), Some(tree)) => project.check_files_in(tree),
+        _ => Ok(()),
+    }
+}
+
 /// `None` only in a preview, while the source is unknown.
 async fn read_source(inputs: &impl FileInputs, host: &Host<'_>) -> Result<Option<Arc<Tree>>, Unread> {
     let Some(source) = inputs.source() else { return Ok(None) };
@@ -268,13 +339,14 @@ async fn read_source(inputs: &impl FileInputs, host: &Host<'_>) -> Result<Option
 /// A copy that was cut short is finished, whatever is ignored.
 fn ignored_aspects<I: FileInputs>(change: &Change<I>) -> Aspects {
     let covers = |input| change.ignored.covers(input);
-    Aspects::CONTENT.when(change.old.state.copied.is_known && (covers("content") || covers("source")))
+    Aspects::CONTENT
+        .when(change.old.state.copied.is_known && ["content", "source", "asset", "archive"].into_iter().any(covers))
         | Aspects::MODE.when(covers("mode"))
         | Aspects::OWNER.when(covers("owner"))
         | Aspects::GROUP.when(covers("group"))
 }
 
 /// A relative `path` leads somewhere else for another user.
-fn has_another_home<I: FileInputs>(Change { new, old, .. }: &Change<I>) -> bool {
-    !new.placement().path.starts_with('/') && new.login_user != old.inputs.login_user
+fn has_another_home<I: FileInputs>(change: &Change<I>) -> bool {
+    !change.new.placement().path.starts_with('/') && change.has_another_home()
 }

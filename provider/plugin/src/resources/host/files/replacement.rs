@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, sync::Mutex};
 
-use ssh_link::{base::lock, remote::files::Aspects};
+use ssh_link::{
+    base::lock,
+    remote::{files::Aspects, release::Activation},
+};
 
 use super::{FileInputs, State, ignored_aspects};
 use crate::resources::host::{Change, Machine};
@@ -26,11 +29,12 @@ impl Predecessors {
 }
 
 /// A new machine has no old files. An unknown path mostly comes out the same, and to replace for it would fail under `protect`,
-/// and delete the files along with a dependency that has `deleteBeforeReplace`.
+/// and delete the files along with a dependency that has `deleteBeforeReplace`. `activate` has to see the new files without the old.
 pub(super) fn is_needed<I: FileInputs>(Change { new, old, machine, .. }: &Change<I>) -> bool {
     let path = new.placement().path;
     let before = [old.inputs.placement().path.as_str(), old.state.record().root()].map(names_in);
-    *machine == Machine::Same && path.is_known && !before.contains(&names_in(path))
+    let moves_at_once = matches!(new.activation(), Some(Activation::Command { .. }));
+    *machine == Machine::Same && !moves_at_once && path.is_known && !before.contains(&names_in(path))
 }
 
 /// They start with `/` or `~`.

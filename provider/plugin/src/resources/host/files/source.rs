@@ -8,7 +8,7 @@ use std::{
 
 use ssh_link::{
     base::{Failure, files::expand_home, lock},
-    remote::files::{Tree, Unread},
+    remote::files::{Archive, Asset, Tree, Unread},
 };
 
 const PROJECT_FILES: [&str; 3] = ["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"];
@@ -18,6 +18,8 @@ pub enum Source {
     Text(String),
     File(String),
     Folder { path: String, exclude: Vec<String> },
+    Asset(Asset),
+    Archive { archive: Archive, exclude: Vec<String> },
 }
 
 /// What `Check` has read, by URN, for the create or update that follows it.
@@ -46,8 +48,10 @@ impl Source {
         let source = self.clone();
         let reading = tokio::task::spawn_blocking(move || match source {
             Self::Text(text) => Ok(Tree::of_text(&text)),
-            Self::File(path) => Tree::of_file(in_project(&path)),
+            Self::File(path) => Tree::of_file("source", in_project(&path)),
             Self::Folder { path, exclude } => Tree::of_folder(in_project(&path), &exclude),
+            Self::Asset(asset) => asset.read(),
+            Self::Archive { archive, exclude } => archive.read(&exclude),
         });
         reading.await.map_err(|_| Failure::input("source", "could not be read to its end"))?.map(Arc::new)
     }

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use ssh_link::{
     base::{Failure, hint},
-    remote::files::Modes,
+    remote::{files::Modes, release::Activation},
 };
 
-use super::{FileInputs, Owners, Placement, source::Source};
+use super::{FileInputs, Owners, Placement, activation_by, check_one_of, source::Source};
 use crate::{
-    framework::{property::Property, resource::Definition, schema::example},
+    framework::{assets::Asset, property::Property, resource::Definition, schema::example},
     resources::host::Declared,
 };
 
@@ -22,17 +22,23 @@ pub struct SshFile {
     #[serde(flatten)]
     owners: Owners,
     /// The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a
-    /// symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+    /// symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
     path: Property<String>,
-    /// The file's text. Give either this or `source`.
+    /// The file's text. Give one of this, `source` and `asset`.
     #[schemars(extend("bulky" = true))]
     content: Property<Option<String>>,
     /// A local file to copy, relative to the project. It may be made during the update.
     source: Property<Option<String>>,
+    /// A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
+    asset: Property<Option<Asset>>,
     /// The file's mode, in octal. By default a new file gets `"0644"`, or `"0600"` if the content is secret, and is
     /// executable or private if `source` is. A file that was there before keeps its mode, except that secret or private
     /// content takes away the access of others.
     mode: Property<Option<String>>,
+    /// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and
+    /// the update fails. The host does that by itself, so the command may cut the connection.
+    #[schemars(extend("command" = true))]
+    activate: Property<Option<String>>,
 }
 
 #[derive(JsonSchema)]
@@ -55,17 +61,21 @@ impl FileInputs for SshFile {
                 Failure::input("path", "names a folder").hint(hint!("give the file's whole path, with its name"))
             );
         }
-        if self.content.is_some() && self.source.is_some() {
-            return Err(Failure::input("content", "and `source` are both set").hint(hint!("keep one of them")));
-        }
-        if self.content.known() == Some(&None) && self.source.known() == Some(&None) {
-            return Err(Failure::input("content", "or `source` is required"));
-        }
-        Ok(())
+        let Self { content, source, asset, .. } = self;
+        check_one_of(&[
+            ("content", content.is_some(), content.is_known),
+            ("source", source.is_some(), source.is_known),
+            ("asset", asset.is_some(), asset.is_known),
+        ])
     }
 
     fn source(&self) -> Option<Source> {
-        (*self.content).clone().map(Source::Text).or_else(|| (*self.source).clone().map(Source::File))
+        let asset = || self.asset.as_ref().map(|asset| Source::Asset(asset.content()));
+        (*self.content).clone().map(Source::Text).or_else(|| (*self.source).clone().map(Source::File)).or_else(asset)
+    }
+
+    fn activation(&self) -> Option<Activation> {
+        activation_by(&self.activate)
     }
 
     fn placement(&self) -> Placement<'_> {
@@ -73,8 +83,12 @@ impl FileInputs for SshFile {
             path: &self.path,
             mode: &self.mode,
             owners: &self.owners,
-            has_secret_content: self.content.is_secret || self.source.is_secret,
-            content_input: if self.content.known() == Some(&None) { "source" } else { "content" },
+            has_secret_content: self.content.is_secret || self.source.is_secret || self.asset.is_secret,
+            content_input: match self.content.known() {
+                _ if self.asset.is_some() || !self.asset.is_known => "asset",
+                Some(None) => "source",
+                _ => "content",
+            },
         }
     }
 

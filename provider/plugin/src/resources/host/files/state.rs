@@ -1,11 +1,11 @@
-//! The state of `SshFile` and `SshDirectory`.
+//! The state of `SshFile`, `SshDirectory` and `SshCompose`.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use ssh_link::remote::files::{FileRecord, Tree};
 
-use super::{FileInputs, Placement};
+use super::{FileInputs, Placement, release::ReleaseRecord};
 use crate::{
     framework::property::Property,
     resources::host::{Fingerprint, Machine},
@@ -20,6 +20,9 @@ pub struct State {
     pub(super) copied: Fingerprint,
     #[serde(rename = "__files")]
     pub(super) files: Property<EncodedRecord>,
+    /// Only where the files come with an activation.
+    #[serde(rename = "__release")]
+    pub(super) release: Property<Option<ReleaseRecord>>,
 }
 
 /// It keeps its text, since one in an earlier format would otherwise look changed.
@@ -85,6 +88,12 @@ impl State {
 
     pub(super) fn with_record(self, record: FileRecord, now: &Placement) -> Self {
         Self { files: Property::from(EncodedRecord::from(record)).with_secrecy(record_is_secret(now)), ..self }
+    }
+
+    /// The record has the project's name, which may come from the path.
+    pub(super) fn with_release(self, record: ReleaseRecord, inputs: &impl FileInputs) -> Self {
+        let is_secret = inputs.has_a_secret_project() || inputs.placement().path.is_secret;
+        Self { release: Property::from(Some(record)).with_secrecy(is_secret), ..self }
     }
 
     pub(super) fn halfway(&self, record: FileRecord, now: &Placement, keeps_content: bool) -> Self {

@@ -1,9 +1,10 @@
 //! `SshDockerImage`.
 
+mod preview;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::UNIX_EPOCH};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ use super::{
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition, schema::example};
 
+const KEEP: u16 = 2;
+
 /// A Docker image on a host, copied from the local Docker daemon with no registry. Only the layers that the host lacks
 /// are sent, and the image gets its name once it is whole.
 ///
@@ -27,10 +30,12 @@ use crate::framework::{log::Logger, property::Property, resource::Definition, sc
 #[derive(Deserialize, JsonSchema)]
 pub struct SshDockerImage {
     /// The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the
-    /// update.
+    /// update. An id that the host has needs no local copy.
     image: Property<String>,
     /// The name that the image gets on the host. Default: `image`, or none if that is an id or a digest.
     name: Property<Option<String>>,
+    /// How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+    keep: Property<Option<u16>>,
     /// How to reach the Docker daemon on the host.
     docker: Property<Option<DockerDaemon>>,
 }
@@ -55,7 +60,10 @@ struct ImageRecord {
     /// The fingerprint of what was copied.
     local_id: String,
     held: Held,
-    /// Earlier images and names, which were still in use when this one came.
+    /// When it was built, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    created: Option<u64>,
+    /// Earlier images and names that are kept, or were still in use when this one came. The oldest is first.
     earlier: Vec<Held>,
     /// A refresh has found our name gone, or on another image.
     is_displaced: bool,
@@ -96,6 +104,14 @@ impl SshDockerImage {
         let given =
             self.name.as_deref().filter(|name| !name.trim().is_empty()).map(|name| ImageName::parse("name", name));
         Ok(given.transpose()?.or(own).filter(|_| self.name.is_known))
+    }
+
+    fn keep(&self) -> usize {
+        self.keep.unwrap_or(KEEP).into()
+    }
+
+    fn given_id(&self) -> Option<String> {
+        ImageReference::parse(self.image.known()?).ok()?.as_id().map(str::to_owned)
     }
 
     async fn local_image(&self) -> Result<LocalImage, Failure> {
@@ -165,11 +181,16 @@ impl HostResource for SshDockerImage {
         // Each user can have a rootless daemon, or a context that leads to another.
         let may_be_another_daemon = new.docker.filled_differs_from(&old.docker)
             || new.sudo.differs_from(&old.sudo)
-            || (!*new.sudo && new.login_user != old.login_user);
+            || (new.sudo.is_none() && new.login_user != old.login_user);
         let keeps_its_id = !(is_another || is_displaced || may_be_another_daemon || *machine == Machine::New);
         let has_its_name = record.held.name == new.name_on_host().ok().flatten().as_ref().map(ImageName::canonical);
+        let keeps_too_many = new.keep() < old.keep().min(record.earlier.len());
         Plan {
-            work: if is_another { Some(Work::Copy) } else { (!keeps_its_id || !has_its_name).then_some(Work::Ensure) },
+            work: if is_another {
+                Some(Work::Copy)
+            } else {
+                (!keeps_its_id || !has_its_name || keeps_too_many).then_some(Work::Ensure)
+            },
             state: state.next(new, keeps_its_id.then(|| record.clone())),
             outdated_input: (is_rebuilt || is_displaced).then_some("image"),
         }
@@ -190,14 +211,18 @@ impl HostResource for SshDockerImage {
         let on_host = old.state.record().filter(|_| *machine == Machine::Same);
         // Under `ignoreChanges` the local image may be a newer one, which is sent only if the host has lost its own.
         let same = on_host.filter(|old| work == Work::Ensure || local_id.as_ref() == Some(&old.local_id));
-        let (name, known_id) = (new.name_on_host()?, same.map(|old| old.held.id.as_str()));
-        let wanted =
-            Wanted { source: local, known_id, name: name.as_ref(), is_on_a_new_machine: *machine == Machine::New };
+        let (name, given_id) = (new.name_on_host()?, new.given_id());
+        let known_id = same.map(|old| old.held.id.as_str()).or(given_id.as_deref());
+        let (created, is_on_a_new_machine) =
+            (local.as_ref().ok().and_then(LocalImage::created), *machine == Machine::New);
+        let wanted = Wanted { source: local, known_id, name: name.as_ref(), is_on_a_new_machine, keep: new.keep() };
         let mut earlier = on_host.map(ImageRecord::everything).unwrap_or_default();
         let held = Box::pin(new.images(host, &instance).await?.put(wanted, &mut earlier)).await?;
-        let local_id = same.filter(|old| old.held.id == held.id).map(|old| old.local_id.clone()).or(local_id);
-        let record =
-            ImageRecord { instance, local_id: local_id.unwrap_or_default(), held, earlier, is_displaced: false };
+        let (local_id, created) = match same.filter(|old| old.held.id == held.id) {
+            Some(old) => (old.local_id.clone(), old.created),
+            None => (local_id.unwrap_or_default(), created),
+        };
+        let record = ImageRecord { instance, local_id, held, created, earlier, is_displaced: false };
         Ok(old.state.next(new, Some(record)))
     }
 
@@ -219,6 +244,7 @@ impl HostResource for SshDockerImage {
         if inputs.image.is_known {
             match inputs.local_image().await {
                 Ok(image) => return Ok(image.content_id().into()),
+                Err(_) if inputs.given_id().is_some() => {}
                 Err(mut failure) => {
                     failure.hint = None;
                     logger.warn(&text!("no image can be copied for now, so the host keeps what it has: {}", &failure));
@@ -232,8 +258,29 @@ impl HostResource for SshDockerImage {
         if *work == Work::Ensure {
             return Ok(None);
         }
-        let image = change.new.local_image().await?;
-        Ok(Some((image.clone(), host.shared().images.prepare(&image)?)))
+        match change.new.local_image().await {
+            Ok(image) => Ok(Some((image.clone(), host.shared().images.prepare(&image)?))),
+            Err(_) if change.new.given_id().is_some() => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    async fn preview(change: &Change<Self>, state: State, host: &Host) -> Result<State, Failure> {
+        let (new, now) = (&change.new, UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+        if Self::plan(change).work != Some(Work::Copy) || !new.image.is_known {
+            return Ok(state);
+        }
+        let local = new.local_image().await.map(|image| (image.id().to_owned(), image.created()));
+        if let Some((id, created)) = local.ok().or(new.given_id().map(|id| (id, None))) {
+            let next = preview::describe(&id, created, now);
+            host.logger.info(&match change.old.state.record().filter(|_| change.machine == Machine::Same) {
+                Some(old) => {
+                    text!("will replace the image {} by {}", preview::describe(&old.held.id, old.created, now), next)
+                }
+                None => text!("will copy the image {}", next),
+            });
+        }
+        Ok(state)
     }
 
     fn claim(stored: &Stored<Self>, urn: &str) -> Option<Claim> {

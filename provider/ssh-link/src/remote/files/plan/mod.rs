@@ -235,6 +235,10 @@ fn folder_mode(found: Found, recorded: Option<Entry>, wanted: u32) -> Option<u32
 }
 
 impl Plan {
+    pub fn changes_files(&self) -> bool {
+        !(self.folders.is_empty() && self.writes.is_empty() && self.adjustments.is_empty() && self.removals.is_empty())
+    }
+
     fn adjust(&mut self, path: &str, adjustment: Adjustment) {
         if adjustment != Adjustment::default() {
             self.adjustments.insert(path.to_owned(), adjustment);

@@ -27,6 +27,21 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
     public static final SshCommandArgs Empty = new SshCommandArgs();
 
     /**
+     * A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+     * 
+     */
+    @Import(name="check")
+    private @Nullable Output<String> check;
+
+    /**
+     * @return A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+     * 
+     */
+    public Optional<Output<String>> check() {
+        return Optional.ofNullable(this.check);
+    }
+
+    /**
      * How to reach and log in to the host.
      * 
      */
@@ -207,6 +222,21 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    @Import(name="sudoUser")
+    private @Nullable Output<String> sudoUser;
+
+    /**
+     * @return Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    public Optional<Output<String>> sudoUser() {
+        return Optional.ofNullable(this.sudoUser);
+    }
+
+    /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      * 
      */
@@ -269,6 +299,7 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
     private SshCommandArgs() {}
 
     private SshCommandArgs(SshCommandArgs $) {
+        this.check = $.check;
         this.connection = $.connection;
         this.create = $.create;
         this.delete = $.delete;
@@ -281,6 +312,7 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
         this.stdin = $.stdin;
         this.sudo = $.sudo;
         this.sudoPassword = $.sudoPassword;
+        this.sudoUser = $.sudoUser;
         this.timeoutSeconds = $.timeoutSeconds;
         this.triggers = $.triggers;
         this.until = $.until;
@@ -303,6 +335,27 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
 
         public Builder(SshCommandArgs defaults) {
             $ = new SshCommandArgs(Objects.requireNonNull(defaults));
+        }
+
+        /**
+         * @param check A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder check(@Nullable Output<String> check) {
+            $.check = check;
+            return this;
+        }
+
+        /**
+         * @param check A command that `refresh` runs. If it fails, the next `up` runs `update`, or else `create`. A change of it runs nothing.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder check(String check) {
+            return check(Output.of(check));
         }
 
         /**
@@ -595,6 +648,27 @@ public final class SshCommandArgs extends com.pulumi.resources.ResourceArgs {
          */
         public Builder sudoPassword(String sudoPassword) {
             return sudoPassword(Output.of(sudoPassword));
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(@Nullable Output<String> sudoUser) {
+            $.sudoUser = sudoUser;
+            return this;
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(String sudoUser) {
+            return sudoUser(Output.of(sudoUser));
         }
 
         /**

@@ -3,6 +3,7 @@
 
 package com.pulumi.ssh;
 
+import com.pulumi.asset.Archive;
 import com.pulumi.core.Output;
 import com.pulumi.core.annotations.Import;
 import com.pulumi.exceptions.MissingRequiredPropertyException;
@@ -20,6 +21,36 @@ import javax.annotation.Nullable;
 public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
 
     public static final SshDirectoryArgs Empty = new SshDirectoryArgs();
+
+    /**
+     * A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * 
+     */
+    @Import(name="activate")
+    private @Nullable Output<String> activate;
+
+    /**
+     * @return A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * 
+     */
+    public Optional<Output<String>> activate() {
+        return Optional.ofNullable(this.activate);
+    }
+
+    /**
+     * A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine&#39;s `curl`.
+     * 
+     */
+    @Import(name="archive")
+    private @Nullable Output<Archive> archive;
+
+    /**
+     * @return A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine&#39;s `curl`.
+     * 
+     */
+    public Optional<Output<Archive>> archive() {
+        return Optional.ofNullable(this.archive);
+    }
 
     /**
      * How to reach and log in to the host.
@@ -112,14 +143,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+     * The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
      * 
      */
     @Import(name="path", required=true)
     private Output<String> path;
 
     /**
-     * @return The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+     * @return The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
      * 
      */
     public Output<String> path() {
@@ -142,18 +173,18 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+     * The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
      * 
      */
-    @Import(name="source", required=true)
-    private Output<String> source;
+    @Import(name="source")
+    private @Nullable Output<String> source;
 
     /**
-     * @return The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+     * @return The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
      * 
      */
-    public Output<String> source() {
-        return this.source;
+    public Optional<Output<String>> source() {
+        return Optional.ofNullable(this.source);
     }
 
     /**
@@ -184,6 +215,21 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
      */
     public Optional<Output<String>> sudoPassword() {
         return Optional.ofNullable(this.sudoPassword);
+    }
+
+    /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    @Import(name="sudoUser")
+    private @Nullable Output<String> sudoUser;
+
+    /**
+     * @return Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    public Optional<Output<String>> sudoUser() {
+        return Optional.ofNullable(this.sudoUser);
     }
 
     /**
@@ -219,6 +265,8 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     private SshDirectoryArgs() {}
 
     private SshDirectoryArgs(SshDirectoryArgs $) {
+        this.activate = $.activate;
+        this.archive = $.archive;
         this.connection = $.connection;
         this.exclude = $.exclude;
         this.group = $.group;
@@ -230,6 +278,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         this.source = $.source;
         this.sudo = $.sudo;
         this.sudoPassword = $.sudoPassword;
+        this.sudoUser = $.sudoUser;
         this.timeoutSeconds = $.timeoutSeconds;
         this.until = $.until;
     }
@@ -250,6 +299,48 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
 
         public Builder(SshDirectoryArgs defaults) {
             $ = new SshDirectoryArgs(Objects.requireNonNull(defaults));
+        }
+
+        /**
+         * @param activate A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder activate(@Nullable Output<String> activate) {
+            $.activate = activate;
+            return this;
+        }
+
+        /**
+         * @param activate A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder activate(String activate) {
+            return activate(Output.of(activate));
+        }
+
+        /**
+         * @param archive A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine&#39;s `curl`.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder archive(@Nullable Output<Archive> archive) {
+            $.archive = archive;
+            return this;
+        }
+
+        /**
+         * @param archive A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine&#39;s `curl`.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder archive(Archive archive) {
+            return archive(Output.of(archive));
         }
 
         /**
@@ -389,7 +480,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
          * 
          * @return builder
          * 
@@ -400,7 +491,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. A new path replaces the resource, so the old files go only when the update has passed.
+         * @param path The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user&#39;s home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
          * 
          * @return builder
          * 
@@ -431,18 +522,18 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param source The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+         * @param source The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
          * 
          * @return builder
          * 
          */
-        public Builder source(Output<String> source) {
+        public Builder source(@Nullable Output<String> source) {
             $.source = source;
             return this;
         }
 
         /**
-         * @param source The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update.
+         * @param source The local folder, relative to the project, with up to 200,000 files and folders, nested up to 100 deep. It may be made during the update. Give either this or `archive`.
          * 
          * @return builder
          * 
@@ -494,6 +585,27 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(@Nullable Output<String> sudoUser) {
+            $.sudoUser = sudoUser;
+            return this;
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(String sudoUser) {
+            return sudoUser(Output.of(sudoUser));
+        }
+
+        /**
          * @param timeoutSeconds Seconds to wait for the host. Default: 600. 0 means one attempt.
          * 
          * @return builder
@@ -541,9 +653,6 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
             }
             if ($.path == null) {
                 throw new MissingRequiredPropertyException("SshDirectoryArgs", "path");
-            }
-            if ($.source == null) {
-                throw new MissingRequiredPropertyException("SshDirectoryArgs", "source");
             }
             return $;
         }

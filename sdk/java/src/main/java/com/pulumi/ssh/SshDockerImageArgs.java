@@ -11,6 +11,7 @@ import com.pulumi.ssh.inputs.DockerDaemonArgs;
 import com.pulumi.ssh.inputs.UntilArgs;
 import java.lang.Boolean;
 import java.lang.Double;
+import java.lang.Integer;
 import java.lang.String;
 import java.util.Objects;
 import java.util.Optional;
@@ -52,18 +53,33 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
     }
 
     /**
-     * The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+     * The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
      * 
      */
     @Import(name="image", required=true)
     private Output<String> image;
 
     /**
-     * @return The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+     * @return The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
      * 
      */
     public Output<String> image() {
         return this.image;
+    }
+
+    /**
+     * How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+     * 
+     */
+    @Import(name="keep")
+    private @Nullable Output<Integer> keep;
+
+    /**
+     * @return How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+     * 
+     */
+    public Optional<Output<Integer>> keep() {
+        return Optional.ofNullable(this.keep);
     }
 
     /**
@@ -142,6 +158,21 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
     }
 
     /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    @Import(name="sudoUser")
+    private @Nullable Output<String> sudoUser;
+
+    /**
+     * @return Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    public Optional<Output<String>> sudoUser() {
+        return Optional.ofNullable(this.sudoUser);
+    }
+
+    /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      * 
      */
@@ -177,11 +208,13 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
         this.connection = $.connection;
         this.docker = $.docker;
         this.image = $.image;
+        this.keep = $.keep;
         this.machine = $.machine;
         this.name = $.name;
         this.pollSeconds = $.pollSeconds;
         this.sudo = $.sudo;
         this.sudoPassword = $.sudoPassword;
+        this.sudoUser = $.sudoUser;
         this.timeoutSeconds = $.timeoutSeconds;
         this.until = $.until;
     }
@@ -247,7 +280,7 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
         }
 
         /**
-         * @param image The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+         * @param image The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
          * 
          * @return builder
          * 
@@ -258,13 +291,34 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
         }
 
         /**
-         * @param image The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update.
+         * @param image The name or id of the image in the daemon that the local `docker` command talks to. It may be built during the update. An id that the host has needs no local copy.
          * 
          * @return builder
          * 
          */
         public Builder image(String image) {
             return image(Output.of(image));
+        }
+
+        /**
+         * @param keep How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder keep(@Nullable Output<Integer> keep) {
+            $.keep = keep;
+            return this;
+        }
+
+        /**
+         * @param keep How many earlier images stay on the host, to go back to. One that a container uses always stays. Default: 2.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder keep(Integer keep) {
+            return keep(Output.of(keep));
         }
 
         /**
@@ -370,6 +424,27 @@ public final class SshDockerImageArgs extends com.pulumi.resources.ResourceArgs 
          */
         public Builder sudoPassword(String sudoPassword) {
             return sudoPassword(Output.of(sudoPassword));
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(@Nullable Output<String> sudoUser) {
+            $.sudoUser = sudoUser;
+            return this;
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(String sudoUser) {
+            return sudoUser(Output.of(sudoUser));
         }
 
         /**

@@ -3,6 +3,7 @@
 
 package com.pulumi.ssh;
 
+import com.pulumi.asset.AssetOrArchive;
 import com.pulumi.core.Output;
 import com.pulumi.core.annotations.Import;
 import com.pulumi.exceptions.MissingRequiredPropertyException;
@@ -21,6 +22,36 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     public static final SshFileArgs Empty = new SshFileArgs();
 
     /**
+     * A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * 
+     */
+    @Import(name="activate")
+    private @Nullable Output<String> activate;
+
+    /**
+     * @return A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * 
+     */
+    public Optional<Output<String>> activate() {
+        return Optional.ofNullable(this.activate);
+    }
+
+    /**
+     * A Pulumi asset to copy. A remote one is fetched with this machine&#39;s `curl`.
+     * 
+     */
+    @Import(name="asset")
+    private @Nullable Output<AssetOrArchive> asset;
+
+    /**
+     * @return A Pulumi asset to copy. A remote one is fetched with this machine&#39;s `curl`.
+     * 
+     */
+    public Optional<Output<AssetOrArchive>> asset() {
+        return Optional.ofNullable(this.asset);
+    }
+
+    /**
      * How to reach and log in to the host.
      * 
      */
@@ -36,14 +67,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The file&#39;s text. Give either this or `source`.
+     * The file&#39;s text. Give one of this, `source` and `asset`.
      * 
      */
     @Import(name="content")
     private @Nullable Output<String> content;
 
     /**
-     * @return The file&#39;s text. Give either this or `source`.
+     * @return The file&#39;s text. Give one of this, `source` and `asset`.
      * 
      */
     public Optional<Output<String>> content() {
@@ -111,14 +142,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+     * The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
      * 
      */
     @Import(name="path", required=true)
     private Output<String> path;
 
     /**
-     * @return The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+     * @return The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
      * 
      */
     public Output<String> path() {
@@ -186,6 +217,21 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
+     * Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    @Import(name="sudoUser")
+    private @Nullable Output<String> sudoUser;
+
+    /**
+     * @return Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+     * 
+     */
+    public Optional<Output<String>> sudoUser() {
+        return Optional.ofNullable(this.sudoUser);
+    }
+
+    /**
      * Seconds to wait for the host. Default: 600. 0 means one attempt.
      * 
      */
@@ -218,6 +264,8 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     private SshFileArgs() {}
 
     private SshFileArgs(SshFileArgs $) {
+        this.activate = $.activate;
+        this.asset = $.asset;
         this.connection = $.connection;
         this.content = $.content;
         this.group = $.group;
@@ -229,6 +277,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         this.source = $.source;
         this.sudo = $.sudo;
         this.sudoPassword = $.sudoPassword;
+        this.sudoUser = $.sudoUser;
         this.timeoutSeconds = $.timeoutSeconds;
         this.until = $.until;
     }
@@ -249,6 +298,48 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
 
         public Builder(SshFileArgs defaults) {
             $ = new SshFileArgs(Objects.requireNonNull(defaults));
+        }
+
+        /**
+         * @param activate A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder activate(@Nullable Output<String> activate) {
+            $.activate = activate;
+            return this;
+        }
+
+        /**
+         * @param activate A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder activate(String activate) {
+            return activate(Output.of(activate));
+        }
+
+        /**
+         * @param asset A Pulumi asset to copy. A remote one is fetched with this machine&#39;s `curl`.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder asset(@Nullable Output<AssetOrArchive> asset) {
+            $.asset = asset;
+            return this;
+        }
+
+        /**
+         * @param asset A Pulumi asset to copy. A remote one is fetched with this machine&#39;s `curl`.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder asset(AssetOrArchive asset) {
+            return asset(Output.of(asset));
         }
 
         /**
@@ -273,7 +364,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param content The file&#39;s text. Give either this or `source`.
+         * @param content The file&#39;s text. Give one of this, `source` and `asset`.
          * 
          * @return builder
          * 
@@ -284,7 +375,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param content The file&#39;s text. Give either this or `source`.
+         * @param content The file&#39;s text. Give one of this, `source` and `asset`.
          * 
          * @return builder
          * 
@@ -378,7 +469,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
          * 
          * @return builder
          * 
@@ -389,7 +480,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. A new path replaces the resource, so the old file goes only when the update has passed.
+         * @param path The file&#39;s path on the host. A relative path or `~/` starts at the user&#39;s home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
          * 
          * @return builder
          * 
@@ -480,6 +571,27 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
          */
         public Builder sudoPassword(String sudoPassword) {
             return sudoPassword(Output.of(sudoPassword));
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(@Nullable Output<String> sudoUser) {
+            $.sudoUser = sudoUser;
+            return this;
+        }
+
+        /**
+         * @param sudoUser Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user&#39;s home.
+         * 
+         * @return builder
+         * 
+         */
+        public Builder sudoUser(String sudoUser) {
+            return sudoUser(Output.of(sudoUser));
         }
 
         /**

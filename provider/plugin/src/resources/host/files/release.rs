@@ -1,0 +1,144 @@
+//! Files that come with an activation: `activate`, or a Compose project.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use serde::{Deserialize, Serialize};
+use ssh_link::{
+    base::{Failure, Stage, Text, hint, lock, own, shell, text},
+    remote::{
+        compose::{Deployed, ProjectOwners},
+        files::{FileRecord, Files, Wanted},
+        release::{self, Activation, Earlier, Release, Released, Unreleased},
+    },
+};
+
+use super::{FileInputs, State};
+use crate::resources::host::{Change, Host, Machine, Stored, Unfinished};
+
+/// This is stored state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ReleaseRecord {
+    id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deployed: Option<Deployed>,
+    /// An update has ended without saying what runs. The next `up` activates again, even with the old inputs.
+    is_in_doubt: bool,
+    /// A refresh has found a service that does not run.
+    is_down: bool,
+}
+
+impl ReleaseRecord {
+    pub fn is_due(&self) -> bool {
+        self.is_in_doubt || self.is_down
+    }
+}
+
+#[derive(Default)]
+pub struct Releases {
+    /// By URN, the release in state. The create of a replacement learns nothing of it, and has to go back to it.
+    earlier: Mutex<HashMap<String, Earlier>>,
+    owners: ProjectOwners,
+}
+
+impl Releases {
+    pub(super) fn note<I: FileInputs>(&self, urn: &str, change: &Change<I>) {
+        if change.machine == Machine::Same && change.new.activation().is_some() {
+            lock(&self.earlier).insert(urn.to_owned(), earlier(&change.old));
+        }
+    }
+}
+
+fn earlier<I: FileInputs>(Stored { inputs, state }: &Stored<I>) -> Earlier {
+    let record = (*state.release).clone().unwrap_or_default();
+    Earlier {
+        is_in_doubt: record.is_due(),
+        id: record.id,
+        activation: inputs.activation(),
+        root: state.record().root().to_owned(),
+        project: record.deployed.map(|deployed| deployed.project).unwrap_or_default(),
+    }
+}
+
+/// Returns the new record of the release. A failure that has left the host as it was leaves the state so too.
+pub(super) async fn put<I: FileInputs>(
+    change: &Change<I>,
+    activation: &Activation,
+    (files, host): (&Files<'_>, &Host<'_>),
+    wanted: &Wanted<'_>,
+    record: &mut FileRecord,
+) -> Result<ReleaseRecord, Unfinished<State>> {
+    let (releases, old) = (&host.shared().releases, &change.old.state);
+    let replaced = lock(&releases.earlier).remove(host.urn()).filter(|_| !old.files.is_known);
+    let (is_a_replacement, stored) = (replaced.is_some(), (*old.release).clone().unwrap_or_default());
+    let earlier = match change.machine {
+        Machine::Same => earlier(&change.old),
+        Machine::New => replaced.unwrap_or(Earlier { id: stored.id.clone(), ..Earlier::default() }),
+    };
+    if change.machine == Machine::New && matches!(activation, Activation::Compose(_)) {
+        files.host.wait_for_cloud_init().await?;
+    }
+    match Box::pin(Release { files, activation, earlier: &earlier }.run(wanted, record)).await {
+        Ok(Released { id, deployed }) => {
+            deployed.iter().for_each(|deployed| releases.owners.note(&files.claimant, &deployed.project));
+            Ok(ReleaseRecord { id, deployed, ..ReleaseRecord::default() })
+        }
+        Err(Unreleased { failure, is_in_doubt }) if !is_in_doubt || is_a_replacement => Err(failure.into()),
+        Err(Unreleased { failure, .. }) if change.machine == Machine::Same => {
+            let state = old.clone().with_release(ReleaseRecord { is_in_doubt: true, ..stored }, &*change.old.inputs);
+            Err(Unfinished::WithOldInputs(failure, [state.clone(), state]))
+        }
+        Err(Unreleased { failure, .. }) => {
+            let state = old.halfway(record.clone(), &change.new.placement(), false);
+            let in_doubt = ReleaseRecord { id: stored.id, is_in_doubt: true, ..ReleaseRecord::default() };
+            Err(Unfinished::WithNewInputs(failure, state.with_release(in_doubt, &*change.new)))
+        }
+    }
+}
+
+/// For a refresh.
+pub(super) async fn observe<I: FileInputs>(
+    inputs: &I,
+    state: State,
+    files: &Files<'_>,
+    host: &Host<'_>,
+) -> Result<State, Failure> {
+    let (Some(Activation::Compose(project)), Some(record)) = (inputs.activation(), &*state.release) else {
+        return Ok(state);
+    };
+    let Some(deployed) = &record.deployed else { return Ok(state) };
+    let problems = Box::pin(project.problems(files.host, deployed)).await?;
+    let record = ReleaseRecord { is_down: !problems.is_empty(), ..record.clone() };
+    if record.is_down {
+        host.logger.info(&text!("on the host, {}", Text::join(problems, ", ")));
+    }
+    Ok(state.with_release(record, inputs))
+}
+
+/// Ends what a release has started, and drops its undo logs. The files are left to the caller.
+pub(super) async fn end<I: FileInputs>(stored: &Stored<I>, files: &Files<'_>, host: &Host<'_>) -> Result<(), Failure> {
+    let releases = &host.shared().releases;
+    // With `deleteBeforeReplace`, the replacement has nothing to go back to.
+    lock(&releases.earlier).remove(host.urn());
+    let activation = stored.inputs.activation();
+    if activation.is_none() && stored.state.release.is_none() {
+        return Ok(());
+    }
+    let mut projects = Box::pin(release::pending_projects(files)).await?;
+    if let Some(Activation::Compose(project)) = activation {
+        projects.extend(stored.state.release.iter().flat_map(|record| &record.deployed).map(|one| one.project.clone()));
+        projects.sort();
+        projects.dedup();
+        let taking_down = project.take_down(files.host, &files.claimant, &releases.owners, &projects);
+        Box::pin(taking_down).await.map_err(|failure| with_way_out(failure, host))?;
+    }
+    Box::pin(release::forget(files)).await
+}
+
+fn with_way_out(failure: Failure, host: &Host) -> Failure {
+    if failure.stage != Stage::Release {
+        return failure;
+    }
+    let urn = own(shell::quote(host.urn()));
+    failure.extend_hint(".\n  ", hint!("If Docker is gone from the host for good: pulumi state delete {}", urn))
+}

@@ -1,0 +1,100 @@
+# shellcheck shell=sh disable=SC2154,SC2086,SC2046 # Other files set the variables. Names and ids have no spaces.
+# The activation of a Compose project. `use_new` and `use_earlier` choose a release's folder, options and variables.
+#
+# The undo log gets `projects`, their `containers` as they were found, and a copy of each one's `project.NAME`.
+
+# The substitution lasts until every program has ended, so after a TERM none is at work while we go back.
+activate() {
+    said=$(exec 4>&1 && deploy)
+    set -- $?
+    put "$said"
+    return "$1"
+}
+
+deploy() {
+    use_new
+    find_files || { report no-compose-file && return 1; }
+    read_model || { diagnose && return 1; }
+    found=$(containers "$project") || { report no-daemon && return 1; }
+    is_ours || { report name-taken "$project" && return 1; }
+    note_project "$project" "$found" || return
+    [ -z "$earlier_project" ] || [ "$earlier_project" = "$project" ] ||
+        note_project "$earlier_project" "$(containers "$earlier_project")" || return
+    earlier=$(cat "$log/containers") projects=$(cat "$log/projects") builds=$(from_model builds)
+    [ "$projects" = "$project" ] || found=$(containers $projects)
+    overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)" -; done)
+
+    for_each "$earlier" hold_image
+    wanted_names=$(from_model container)
+    for_each "$found" make_way
+    # Compose has every image before it touches a container.
+    with_overrides up --no-start --build >&2 || { report not-created && return 1; }
+    leaving=$(for_each "$found" print_if_leaving)
+    [ -z "$leaving" ] || run_docker stop $leaving >/dev/null
+    start_and_watch $services || return
+
+    (umask 077 && echo "$resource $instance" >"$j_dir/project.$project")
+    [ -z "$leaving" ] || run_docker rm $leaving >/dev/null
+    for each in $projects; do [ "$each" = "$project" ] || { take_down "$each" && rm -f "$j_dir/project.$each"; } >&2; done
+    [ -z "$builds" ] || let_go_of_images "$project"
+    report project "$project"
+    report running $(for_each "$now" print_if_running)
+    report jobs $jobs
+}
+
+diagnose() {
+    if ! run_docker compose version >/dev/null 2>&1; then report no-compose; else report not-valid; fi
+}
+
+# Two folders with the same name give the same project, and the second would remove the containers of the first.
+is_ours() {
+    [ -z "$is_named" ] && [ "$project" != "$earlier_project" ] && ! grep -qs "^$resource " "$j_dir/project.$project" || return 0
+    real_root=$(cd -P "$root" && pwd)
+    [ -z "$(for_each "$found" print_if_from_elsewhere)" ]
+}
+
+print_if_from_elsewhere() { case $(cd -P "$folder" 2>/dev/null && pwd)/ in "$real_root"/*) ;; *) echo "$id" ;; esac; }
+
+# What an operation without a result has noted stays, since the state is still at the release before that.
+note_project() (
+    umask 077
+    ! grep -qsxF "$1" "$log/projects" || exit 0
+    [ ! -e "$j_dir/project.$1" ] || cp "$j_dir/project.$1" "$log" || exit
+    put "$2$j_newline" >>"$log/containers" && echo "$1" >>"$log/projects" || exit
+    sync "$log/containers" "$log/projects" "$log" 2>/dev/null || :
+)
+
+# A new value has Compose make the service again. It is the last step that changed one of its mounts, or else as it is.
+files_label() {
+    this_service=$service
+    value=$(for_each "$found" print_files_label | tail -n 1)
+    case $value in sick) value=repaired.$attempt ;; *)
+        mounts=$(lines_of "mount $service" | while IFS= read -r path; do put "$path$j_newline" && readlink -f "$path"; done)
+        [ -z "$mounts" ] || while read -r name; do
+            ! grep -qsxF -e "$mounts" "$log/$name/changed" || value=${name#step.}
+        done <"$log/steps"
+        ;;
+    esac
+    put "${value:--}"
+}
+
+print_files_label() {
+    [ "$its_project $service" = "$project $this_service" ] || return
+    case $state:$health in running:unhealthy | restarting:* | paused:* | dead:*) echo sick && exit ;; *) echo "$files" ;; esac
+}
+
+content_label() {
+    case $model in *"${j_newline}content $service "*) ;; *) put - && return ;; esac
+    { echo "$project" && lines_of "content $service"; } | sha256sum | cut -c 1-32
+}
+
+hold_image() {
+    [ "$its_project" != "$project" ] || ! lists "$builds" "$service" || run_docker tag "$image" "$(held_name "$project" "$service")"
+} >/dev/null 2>&1
+
+is_leaving() { [ "$its_project" != "$project" ] || ! lists "$services" "$service"; }
+print_if_leaving() { ! is_leaving || echo "$id"; }
+print_if_running() { is_leaving || ! is_up || echo "$service"; }
+
+# A container that leaves is only stopped until the release has succeeded, so another may need its name.
+make_way() { ! is_leaving || ! lists "$wanted_names" "$name" || run_docker rename "$id" "${name}_earlier"; }

@@ -1,0 +1,47 @@
+# shellcheck shell=sh disable=SC2154,SC2086 # The plugin defines `run_docker`. Names and ids have no spaces.
+# Listing a project's containers.
+
+# Prints a line for each container. Its fields are those that `for_each` names.
+describe() {
+    [ $# = 0 ] || run_docker container inspect --format "{{.ID}} {{slice .Name 1}} $(label com.docker.compose.project) \
+$(label com.docker.compose.service) {{.Image}} {{.State.Status}} {{.State.ExitCode}} \
+{{if .State.Health}}{{.State.Health.Status}}{{else}}-{{end}} {{.RestartCount}} {{.State.StartedAt}} \
+$(label pulumi-ssh.files) $(label pulumi-ssh.content) $(label com.docker.compose.project.working_dir)" "$@"
+}
+
+label() { put "{{or (index .Config.Labels \"$1\") \"-\"}}"; }
+
+# Takes projects. What `docker compose run` has started is no part of one.
+containers() {
+    ids=
+    for each; do
+        ids="$ids $(run_docker ps --all --quiet --no-trunc --filter "label=com.docker.compose.project=$each" \
+            --filter label=com.docker.compose.oneoff=False)" || return
+    done
+    describe $ids
+}
+
+# Runs the function $2 for each line of the description $1, in a subshell.
+# shellcheck disable=SC2034 # That function uses the variables.
+for_each() {
+    put "$1$j_newline" | while read -r id name its_project service image state code health restarts started files content folder; do
+        [ -z "$id" ] || "$2" </dev/null
+    done
+    return 0
+}
+
+lists() { case " $1 " in *" $2 "*) ;; *) return 1 ;; esac; }
+
+is_up() { case $state in running | restarting | paused) ;; *) return 1 ;; esac; }
+
+# Removes the containers and networks of the project $1, and no volume. It needs none of the project's files.
+take_down() { (cd / && run_docker compose --ansi never --project-name "$1" down --remove-orphans); }
+
+# The containerd store forgets an image when a build takes its name, so an earlier one gets a name of ours meanwhile.
+held_name() { put "pulumi-ssh-earlier:$1.$2"; }
+
+let_go_of_images() {
+    for held in $(run_docker image ls --format '{{.Repository}}:{{.Tag}}' "$(held_name "$1" '*')"); do
+        run_docker image rm --no-prune "$held"
+    done
+} >/dev/null 2>&1

@@ -1,0 +1,80 @@
+# shellcheck shell=sh disable=SC2154,SC2086,SC2046 # Other files set the variables. Names and ids have no spaces.
+# Bringing back the containers that the undo log describes.
+
+# A new container that restarted without its files would make folders in their places.
+deactivate() {
+    [ -e "$log/projects" ] || return 0
+    use_new
+    earlier=$(cat "$log/containers") projects=$(cat "$log/projects")
+    set -- $(for_each "$(containers $projects)" print_if_new)
+    [ $# = 0 ] || run_docker stop "$@" >/dev/null
+}
+
+is_new() { case $earlier in *"$id "*) return 1 ;; esac; }
+print_if_new() { ! is_new || echo "$id"; }
+
+reactivate() {
+    [ -e "$log/projects" ] || { report untouched && return; }
+    now=$(containers $projects) || { report no-daemon && return 1; }
+    for each in $projects; do
+        if [ -e "$log/project.$each" ]; then cp "$log/project.$each" "$j_dir"; else rm -f "$j_dir/project.$each"; fi
+    done
+    if [ "$(for_each "$now" print_identity | sort)" = "$(for_each "$earlier" print_identity | sort)" ]; then
+        [ -n "$earlier" ] || for each in $projects; do take_down "$each"; done >/dev/null 2>&1
+        report untouched
+    elif ! bring_back; then
+        report now
+        for_each "$(containers $projects)" print_what_runs
+        return 1
+    fi
+    for each in $projects; do let_go_of_images "$each"; done
+    return 0
+}
+
+print_identity() { echo "$id $name $started"; }
+
+bring_back() {
+    set -- $(for_each "$now" print_if_unknown)
+    [ $# = 0 ] || run_docker rm --force "$@" >/dev/null || return
+    for each in $projects; do lists "$(for_each "$earlier" print_project)" "$each" || take_down "$each" >&2; done
+    [ -n "$earlier" ] || { report nothing-ran && return; }
+    for_each "$earlier" give_name_back
+    # An earlier container that has not been replaced only has to start again.
+    project='' services='' known='' ran='' overrides=''
+    if [ -n "$(for_each "$earlier" print_if_gone)" ]; then
+        use_earlier
+        find_files && read_model || return
+        builds=$(from_model builds)
+        for service in $services; do
+            this_service=$service
+            set -- $(for_each "$earlier" print_settings)
+            [ $# != 0 ] || continue
+            known="$known $service" overrides=$overrides$(override "$service" "$1" "$2" "$(image_to_pin "$3")")
+            ! lists "$(services_that_ran)" "$service" || ran="$ran $service"
+        done
+        [ -n "$known" ] && with_overrides up --no-start --no-build --pull never --no-deps $known >&2 || return
+    fi
+    set -- $(for_each "$earlier" print_if_only_stopped)
+    [ $# = 0 ] || run_docker start "$@" >/dev/null || return
+    # A job is not run again: an earlier migration may refuse the newer data, and so keep the application from starting.
+    start_and_watch $ran
+}
+
+print_project() { put "$its_project "; }
+print_if_unknown() { case $earlier in *" $its_project $service "*) ;; *) echo "$id" ;; esac; }
+print_if_gone() { case $now in *"$id "*) ;; *) echo "$id" ;; esac; }
+print_settings() { [ "$its_project $service" != "$project $this_service" ] || echo "$files $content $image"; }
+print_if_only_stopped() { ! is_up || { [ "$its_project" = "$project" ] && lists "$known" "$service"; } || echo "$id"; }
+give_name_back() { case $now in *"$id ${name}_earlier "*) run_docker rename "$id" "$name" ;; esac; }
+
+# Prints the id $1 if the service's image has another one now. A name that our build has moved goes back instead.
+image_to_pin() {
+    image_name=$(from_model "image $service")
+    ! lists "$builds" "$service" || run_docker tag "$1" "$image_name" >/dev/null 2>&1
+    if [ "$(run_docker image inspect --format '{{.Id}}' "$image_name" 2>/dev/null)" = "$1" ]; then put -; else put "$1"; fi
+}
+
+print_what_runs() {
+    case $earlier in *" $service $image "*) which=earlier ;; *) which=new ;; esac
+    echo "$service $state $code $health $which $image"
+}

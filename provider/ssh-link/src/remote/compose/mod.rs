@@ -1,0 +1,237 @@
+//! What a release knows about Docker Compose: deploying a project, seeing whether it runs, and taking it down.
+
+mod failures;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Mutex,
+};
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::failures::{explain, what_runs};
+use super::{command::exporting, files::Tree};
+use crate::{
+    base::{Failure, Stage, Text, hint, lock, random_name, text, value},
+    host::{
+        HostClient,
+        journal::Claimant,
+        needs_sh,
+        shell::{
+            Answer,
+            script::{HAS, trimmed, word},
+        },
+    },
+};
+
+const DOCKER: &str = include_str!("docker.sh");
+const ACTIVATION: [&str; 5] = [
+    DOCKER,
+    include_str!("model.sh"),
+    include_str!("health.sh"),
+    include_str!("deploy.sh"),
+    include_str!("go_back.sh"),
+];
+const MODEL: &str = include_str!("model.awk");
+const USUAL_FILES: [&str; 4] = ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
+const COMPOSE_FILE: &str = "COMPOSE_FILE";
+
+/// How Compose is run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Project {
+    pub files: Vec<String>,
+    pub name: Option<String>,
+    pub profiles: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub health_seconds: u32,
+}
+
+/// What a release has left running. This is stored state.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Deployed {
+    pub project: String,
+    /// A service is here once for each of its containers.
+    pub running: Vec<String>,
+    /// These may have ended since.
+    pub jobs: Vec<String>,
+}
+
+/// By host key and project, the instance that has deployed it in this process. Each user has a journal of their own.
+#[derive(Default)]
+pub struct ProjectOwners(Mutex<HashMap<(String, String), String>>);
+
+impl ProjectOwners {
+    pub fn note(&self, claimant: &Claimant, project: &str) {
+        lock(&self.0).insert((claimant.host.host_key.clone(), project.into()), claimant.holder.instance.clone());
+    }
+
+    fn has_another_than(&self, claimant: &Claimant, project: &str) -> bool {
+        let key = (claimant.host.host_key.clone(), project.into());
+        lock(&self.0).get(&key).is_some_and(|owner| *owner != claimant.holder.instance)
+    }
+}
+
+impl Project {
+    /// A file outside `source` may come from another resource.
+    pub fn check_files_in(&self, tree: &Tree) -> Result<(), Failure> {
+        for (index, file) in self.files.iter().enumerate() {
+            let names: Vec<_> = file.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+            if !file.starts_with('/') && !names.contains(&"..") && !tree.leads_to(&names.join("/")) {
+                let problem = text!("names {}, which is not among the files of `source`", value(file));
+                return Err(Failure::input(&format!("files[{index}]"), problem).hint(hint!(
+                    "give the path from the top of `source`, and check that `exclude` does not cover it"
+                )));
+            }
+        }
+        let may_be_named = self.environment.contains_key(COMPOSE_FILE) || tree.leads_to(".env");
+        if self.files.is_empty() && !may_be_named && !USUAL_FILES.iter().any(|name| tree.leads_to(name)) {
+            return Err(failures::no_compose_file());
+        }
+        Ok(())
+    }
+
+    /// Defines `run_docker`. Only Docker gets the variables, so none of them can change what a script does.
+    fn running_docker(&self) -> String {
+        let (exports, docker) = exporting(&self.environment, "docker");
+        format!("run_docker() (\n{exports}exec {docker} \"$@\"\n)")
+    }
+
+    /// `root` is absolute.
+    fn choosing(&self, root: &str) -> String {
+        let lines = |option: &str, values: &[String]| -> String {
+            values.iter().flat_map(|value| ["--", option, "=", value, "\n"]).collect()
+        };
+        let options = lines("project-name", self.name.as_slice()) + &lines("profile", &self.profiles);
+        let flag = |is_set: bool| if is_set { "yes" } else { "" };
+        format!(
+            "root={} options={} file_options={} is_named={} sets_compose_file={} health_seconds={}\n{}",
+            word(root),
+            word(&options),
+            word(&lines("file", &self.files)),
+            flag(self.name.is_some()),
+            flag(self.environment.contains_key(COMPOSE_FILE)),
+            self.health_seconds,
+            self.running_docker()
+        )
+    }
+
+    /// Defines what release.sh needs. Each release comes with its folder.
+    pub(super) fn functions(&self, root: &str, (earlier, earlier_root): (&Self, &str), earlier_name: &str) -> String {
+        // Going back gets no less time than the release had.
+        let earlier = Self { health_seconds: earlier.health_seconds.max(self.health_seconds), ..earlier.clone() };
+        format!(
+            "{}model_program={} earlier_project={} attempt={}\nuse_new() {{\n{}\n}}\nuse_earlier() {{\n{}\n}}",
+            ACTIVATION.map(trimmed).concat(),
+            word(&trimmed(MODEL)),
+            word(earlier_name),
+            random_name(),
+            self.choosing(root),
+            earlier.choosing(earlier_root)
+        )
+    }
+
+    async fn ask(&self, host: &HostClient, script: &str) -> Result<Answer, Failure> {
+        let asking = async {
+            let mut shell = host.shell().await?.ok_or_else(|| needs_sh("`SshCompose`"))?;
+            let script = format!("{HAS}\n{}{}\n{script}", trimmed(DOCKER), self.running_docker());
+            let answer = shell.ask_in_journal(&script).await;
+            host.give_back(shell);
+            answer
+        };
+        host.run_unless_interrupted(Stage::Release, asking).await
+    }
+
+    /// What is wrong with each service that does not run as it was left.
+    pub async fn problems(&self, host: &HostClient, deployed: &Deployed) -> Result<Vec<Text>, Failure> {
+        let listing = format!(
+            "has docker || exit 0\nfound=$(containers {}) || exit\n\
+             print_state() {{ echo \"$service $state $code $health\"; }}; for_each \"$found\" print_state",
+            word(&deployed.project)
+        );
+        let answer = self.ask(host, &listing).await?;
+        if answer.status != 0 {
+            return Err(failures::no_daemon().quoting("host says", &answer.stderr.text()));
+        }
+        Ok(deployed.problems_in(&String::from_utf8_lossy(&answer.stdout)))
+    }
+
+    /// Removes the containers and networks of `projects`, unless another resource has deployed one of them since.
+    pub async fn take_down(
+        &self,
+        host: &HostClient,
+        claimant: &Claimant<'_>,
+        owners: &ProjectOwners,
+        projects: &[String],
+    ) -> Result<(), Failure> {
+        const TAKEN_OVER: u32 = 3;
+        for project in projects.iter().filter(|project| !owners.has_another_than(claimant, project)) {
+            let script = format!(
+                r#"project={} owner=; [ -z "$j_dir" ] || read -r _ owner 2>/dev/null <"$j_dir/project.$project"
+case $owner in '' | {}) ;; *) exit {TAKEN_OVER} ;; esac
+if has docker; then take_down "$project" || exit 1; let_go_of_images "$project"; fi
+[ -z "$j_dir" ] || rm -f "$j_dir/project.$project""#,
+                word(project),
+                claimant.holder.instance
+            );
+            let answer = self.ask(host, &script).await?;
+            match answer.status {
+                0 => {}
+                TAKEN_OVER => host
+                    .reporter()
+                    .info(&text!("the project {} stays, since another resource has deployed it since", value(project))),
+                _ => {
+                    let mut failure = failures::no_daemon().quoting("host says", &answer.stderr.text());
+                    failure.summary = text!("Compose could not take the project {} down", value(project));
+                    return Err(failure);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Deployed {
+    /// Each line of `listing` has a container's service, state, exit status and health.
+    fn problems_in(&self, listing: &str) -> Vec<Text> {
+        let containers: Vec<Vec<_>> = listing.lines().map(|line| line.split(' ').collect()).collect();
+        let mut expected: BTreeMap<&str, usize> = BTreeMap::new();
+        self.running.iter().for_each(|service| *expected.entry(service).or_default() += 1);
+        let problem = |(service, count): (&str, usize)| {
+            let own = || containers.iter().filter(|fields| fields[0] == service);
+            let problem = own().find_map(|fields| match fields[1..] {
+                ["running", _, "unhealthy"] => Some("is unhealthy"),
+                ["running", ..] => None,
+                ["exited", "0", _] if self.jobs.iter().any(|job| job == service) => None,
+                ["restarting", ..] => Some("keeps restarting"),
+                _ => Some("is stopped"),
+            });
+            let problem = problem.or((own().count() < count).then_some("lacks a container"))?;
+            Some(text!("{} {}", value(service), problem))
+        };
+        expected.into_iter().filter_map(problem).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Secrets;
+
+    #[test]
+    fn a_refresh_names_each_service_that_does_not_run_as_it_was_left() {
+        let running = ["web", "web", "import"].map(String::from).into();
+        let deployed = Deployed { project: "shop".into(), running, jobs: vec!["import".into()] };
+        for (listing, expected) in [
+            ("web running 0 healthy\nweb running 0 starting\nimport running 0 -", ""),
+            ("web running 0 -\nweb running 0 -\nimport exited 0 -\nmigrate exited 1 -", ""),
+            ("web running 0 -\nweb exited 0 -\nimport exited 1 -", "import is stopped, web is stopped"),
+            (
+                "web running 0 unhealthy\nweb running 0 -\nimport restarting 1 -",
+                "import keeps restarting, web is unhealthy",
+            ),
+            ("web running 0 -", "import lacks a container, web lacks a container"),
+        ] {
+            assert_eq!(Text::join(deployed.problems_in(listing), ", ").render(&Secrets::default()), expected);
+        }
+    }
+}

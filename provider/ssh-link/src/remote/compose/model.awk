@@ -1,0 +1,60 @@
+# Reads what `docker compose config --format json` prints, which has one value on each line, and prints these lines:
+#
+#   project NAME            image SERVICE NAME      builds SERVICE          container NAME
+#   service SERVICE         mount SERVICE PATH      content SERVICE TEXT    variable NAME
+#   job SERVICE
+#
+# A job is a service that is declared to end. Content is what Compose copies into a container, from the compose file or
+# from a variable. The value of such a variable is read from the key x-pulumi-ssh-NAME.
+
+function plain(text) {
+    gsub(/\\u0026/, "\\&", text); gsub(/\\u003c/, "<", text); gsub(/\\u003e/, ">", text)
+    gsub(/\\"/, "\"", text); gsub(/\$\$/, "$", text)
+    return text
+}
+
+{
+    match($0, /^ */)
+    depth = RLENGTH / 2
+    value = substr($0, RLENGTH + 1)
+    key[depth] = ""
+    if (match(value, /^"[^"]*": /)) {
+        key[depth] = substr(value, 2, RLENGTH - 4)
+        value = substr(value, RLENGTH + 1)
+    }
+    if (key[depth] == "") next
+    sub(/,$/, "", value)
+    if (value ~ /^"/) value = substr(value, 2, length(value) - 2)
+}
+
+depth == 1 && key[1] == "name" { project = value }
+depth == 1 && key[1] ~ /^x-pulumi-ssh-/ { variable[substr(key[1], 14)] = value }
+depth == 3 && (key[1] == "configs" || key[1] == "secrets") { source[key[1], key[2], key[3]] = value }
+key[1] != "services" { next }
+
+depth == 2 { services[++count] = key[2] }
+depth == 3 && key[3] == "image" { image[key[2]] = value }
+depth == 3 && key[3] == "build" { print "builds", key[2] }
+depth == 3 && key[3] == "container_name" { print "container", value }
+depth == 3 && key[3] == "restart" && value == "no" { print "job", key[2] }
+depth == 5 && key[3] == "depends_on" && value == "service_completed_successfully" { print "job", key[4] }
+depth == 5 && key[5] == "source" && key[3] == "volumes" && value ~ /^\// { print "mount", key[2], plain(value) }
+depth == 5 && key[5] == "source" && (key[3] == "configs" || key[3] == "secrets") {
+    user[++uses] = key[2]
+    used[uses] = key[3] SUBSEP value
+}
+
+END {
+    print "project", project
+    for (at = 1; at <= count; at++) {
+        print "service", services[at]
+        print "image", services[at], (services[at] in image ? image[services[at]] : project "-" services[at])
+    }
+    for (at = 1; at <= uses; at++) {
+        name = source[used[at], "environment"]
+        if (source[used[at], "file"] != "") print "mount", user[at], plain(source[used[at], "file"])
+        if (source[used[at], "content"] != "") print "content", user[at], source[used[at], "content"]
+        if (name != "") print "variable", name
+        if (name != "") print "content", user[at], variable[name]
+    }
+}
