@@ -1,2 +1,3 @@
 FROM busybox:latest
+COPY site /site
 CMD ["httpd", "-f", "-h", "/site"]

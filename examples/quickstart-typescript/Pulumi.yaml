@@ -1,3 +1,3 @@
 name: quickstart-typescript
-description: Takes a new VM to a running container, with an image and files from this machine
+description: Takes a new VM to a running Compose project, with an image from this machine
 runtime: nodejs

@@ -5,8 +5,9 @@ import textwrap
 import pytest
 from lab.pages import PAGES, blocks, files, name, prose
 
-# `make lint` gives these to tsc, mypy, go vet and actionlint. tests/examples runs the YAML program.
-# `make lint-java` and `make sdk-dotnet` compile Java and C#, and `make check` the Rust.
+# `make lint` gives these to tsc, mypy, go vet and actionlint. tests/examples runs the YAML program
+# and the compose files. `make lint-java` and `make sdk-dotnet` compile Java and C#, and
+# `make check` the Rust.
 SOURCES = {
     "ts": files("examples/**/*.ts"),
     "typescript": files("examples/**/*.ts"),
@@ -15,7 +16,9 @@ SOURCES = {
     "java": files("examples/**/*.java"),
     "csharp": files("examples/**/*.cs"),
     "rust": files("provider/plugin/src/resources/host/example.rs"),
-    "yaml": files("examples/docker-yaml/Pulumi.yaml") + files("examples/github-actions/*.yml"),
+    "yaml": files("examples/docker-yaml/Pulumi.yaml")
+    + files("examples/github-actions/*.yml")
+    + files("examples/**/compose.yaml"),
 }
 # test_commands.py checks `sh`, and `text` is for messages and listings.
 NOT_SOURCE = {"sh", "text"}

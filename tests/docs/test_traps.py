@@ -17,6 +17,8 @@ from lab.tools import REPOSITORY
         ("commands", "Secrets", ["`logging`", "its own arguments"]),
         ("images", "Where the image comes from", ["stale build", "saved plan"]),
         ("tunnels", "Several services", ["`machine`", "put the forward back"]),
+        ("releases", "Run a Compose project", ["not rolled back", "no proxy", "empty volumes"]),
+        ("releases", "Activate a file or a folder", ["safe to repeat", "on a delete"]),
         ("files", "What is copied", ["`.git`"]),
         ("files", "How files arrive", ["inode", "container"]),
         ("files", "Renaming a resource", ["`aliases`", "journal", "`machine`"]),

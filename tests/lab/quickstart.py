@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+from .docker_api import DockerApi
 from .guest import Guest
 from .lab import Lab
 from .stack import Stack
@@ -26,6 +27,11 @@ def prepare(lab: Lab, stack: Stack) -> None:
 
     local = lab.machine(sshd=False, docker=True).docker
     stack.environment["DOCKER_HOST"] = f"unix://{local.path}"
+    build_image(stack)
+
+
+def build_image(stack: Stack) -> None:
+    local = DockerApi(stack.environment["DOCKER_HOST"].removeprefix("unix://"))
     (build,) = re.findall(r"(?m)^docker build .*", (REPOSITORY / "README.md").read_text())
     build = build.replace("linux/amd64", f"linux/{local.get('/version')['Arch']}")
     environment = {"PATH": SEARCH_PATH, "HOME": str(stack.folder), "DOCKER_BUILDKIT": "0"}

@@ -7,12 +7,14 @@ from .lab import Lab
 from .stack import Stack
 from .tools import NODE_MODULES, REPOSITORY, tool
 
+RECIPES = REPOSITORY / "examples/recipes"
+
 
 def add_recipe(stack: Stack, name: str) -> None:
     """Puts examples/recipes/NAME.ts into the project, as recipe.js."""
     tsc = [tool("node"), NODE_MODULES / "typescript/bin/tsc", "--noCheck", "--noResolve"]
     options = ["--target", "es2022", "--module", "commonjs", "--outDir", stack.project]
-    recipe = REPOSITORY / f"examples/recipes/{name}.ts"
+    recipe = RECIPES / f"{name}.ts"
     subprocess.run([*tsc, *options, recipe], cwd=stack.folder, check=True)
     (stack.project / f"{name}.js").rename(stack.project / "recipe.js")
 

@@ -3,7 +3,8 @@ const { execFileSync } = require("node:child_process");
 const fs = require("node:fs");
 const pulumi = require("@pulumi/pulumi");
 
-// `recipe` is the function's name, and `args` are its arguments. With `vm`, the last one is that VM of the lab's cloud.
+// `recipe` is the function's name, or a list of names, and `args` are the arguments.
+// With `vm`, the last one is that VM of the lab's cloud.
 const { recipe, args, vm, kubectl } = JSON.parse(fs.readFileSync("settings.json", "utf8"));
 
 // The plugins of these two packages are not in the lab. In their place, the real client gets the provider's inputs.
@@ -39,4 +40,4 @@ if (vm) {
     args.push(server);
 }
 // The test puts the recipe here, as JavaScript.
-require("./recipe.js")[recipe](...args);
+for (const name of [recipe].flat()) require("./recipe.js")[name](...args);
