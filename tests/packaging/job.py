@@ -32,9 +32,16 @@ def in_home(host):
 
 def assert_copied_and_gathered(project, host):
     gathered = "page\nnote\ninput\n"
-    assert in_home(host) == {"site/page": "page\n", "note": "note\n", "gathered": gathered}
+    copied = {
+        "site/page": "page\n",
+        "note": "note\n",
+        "logo": "logo\n",
+        "bundle/deep/page": "page\n",
+    }
+    assert in_home(host) == copied | {"gathered": gathered}
     assert mode(host.accounts.home() / "note") == 0o600
     secrets = {"gathered": gathered, "noteDigest": hashlib.sha256(b"note\n").hexdigest()}
+    secrets["readBack"] = "logo\n"
     shown = json.loads(project.run("stack", "output", "--json", "--show-secrets").output)
     assert {name: shown[name] for name in secrets} == secrets
     assert all("ciphertext" in project.outputs()[name] for name in secrets)

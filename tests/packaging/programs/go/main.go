@@ -47,6 +47,10 @@ func run(ctx *pulumi.Context) error {
 		return err
 	}
 
+	if err := copyAssetsAndRead(ctx, connection); err != nil {
+		return err
+	}
+
 	tunnel, err := ssh.NewSshTunnel(ctx, "docker", &ssh.SshTunnelArgs{Connection: connection})
 	if err != nil {
 		return err
@@ -86,6 +90,28 @@ func copyAndGather(ctx *pulumi.Context, connection ssh.ConnectionArgs) error {
 	ctx.Export("gathered", gather.Stdout)
 	ctx.Export("noteDigest", note.Digest)
 	return nil
+}
+
+func copyAssetsAndRead(ctx *pulumi.Context, connection ssh.ConnectionArgs) error {
+	logo, err := ssh.NewSshFile(ctx, "logo", &ssh.SshFileArgs{
+		Connection: connection,
+		Asset:      pulumi.NewStringAsset("logo\n"),
+		Path:       pulumi.String("logo"),
+	})
+	if err != nil {
+		return err
+	}
+	read, err := ssh.NewSshRead(ctx, "logo", &ssh.SshReadArgs{Connection: connection, Path: logo.Path})
+	if err != nil {
+		return err
+	}
+	ctx.Export("readBack", read.Content)
+	_, err = ssh.NewSshDirectory(ctx, "bundle", &ssh.SshDirectoryArgs{
+		Connection: connection,
+		Archive:    pulumi.NewAssetArchive(map[string]any{"deep/page": pulumi.NewFileAsset("site/page")}),
+		Path:       pulumi.String("bundle"),
+	})
+	return err
 }
 
 func waitWithRetries(ctx *pulumi.Context, connection ssh.Connection) error {

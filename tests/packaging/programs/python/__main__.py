@@ -60,7 +60,11 @@ gather = ssh.SshCommand(
     delete="rm gathered",
     triggers=[site.digest],
 )
+logo = ssh.SshFile("logo", connection=connection, asset=pulumi.StringAsset("logo\n"), path="logo")
+archive = pulumi.AssetArchive({"deep/page": pulumi.FileAsset("site/page")})
+ssh.SshDirectory("bundle", connection=connection, archive=archive, path="bundle")
 
+pulumi.export("readBack", ssh.SshRead("logo", connection=connection, path=logo.path).content)
 pulumi.export("gathered", gather.stdout)
 pulumi.export("noteDigest", note.digest)
 pulumi.export("ready", ready)

@@ -46,5 +46,10 @@ const gather = new ssh.SshCommand("gather", {
     delete: "rm gathered",
     triggers: [site.digest],
 });
+const logo = new ssh.SshFile("logo", { connection, asset: new pulumi.asset.StringAsset("logo\n"), path: "logo" });
+const archive = new pulumi.asset.AssetArchive({ "deep/page": new pulumi.asset.FileAsset("site/page") });
+new ssh.SshDirectory("bundle", { connection, archive, path: "bundle" });
+
+export const readBack = new ssh.SshRead("logo", { connection, path: logo.path }).content;
 export const gathered = gather.stdout;
 export const noteDigest = note.digest;

@@ -74,8 +74,30 @@ resources:
       delete: rm gathered
       triggers:
         - ${site.digest}
+  logo:
+    type: ssh:SshFile
+    properties:
+      connection: ${connection}
+      asset:
+        fn::stringAsset: "logo\n"
+      path: logo
+  bundle:
+    type: ssh:SshDirectory
+    properties:
+      connection: ${connection}
+      archive:
+        fn::assetArchive:
+          deep/page:
+            fn::fileAsset: site/page
+      path: bundle
+  read:
+    type: ssh:SshRead
+    properties:
+      connection: ${connection}
+      path: ${logo.path}
 
 outputs:
+  readBack: ${read.content}
   socksUrl: ${tunnel.socksUrl}
   gathered: ${gather.stdout}
   noteDigest: ${note.digest}

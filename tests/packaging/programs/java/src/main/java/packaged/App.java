@@ -2,6 +2,9 @@ package packaged;
 
 import com.pulumi.Context;
 import com.pulumi.Pulumi;
+import com.pulumi.asset.AssetArchive;
+import com.pulumi.asset.FileAsset;
+import com.pulumi.asset.StringAsset;
 import com.pulumi.core.Output;
 import com.pulumi.docker.Container;
 import com.pulumi.docker.ContainerArgs;
@@ -49,6 +52,12 @@ public class App {
             .build());
         ctx.export("gathered", gather.stdout());
         ctx.export("noteDigest", note.digest());
+
+        var logo = new SshFile("logo", SshFileArgs.builder()
+            .connection(connection).asset(new StringAsset("logo\n")).path("logo").build());
+        var archive = new AssetArchive(Map.of("deep/page", new FileAsset("site/page")));
+        new SshDirectory("bundle", SshDirectoryArgs.builder().connection(connection).archive(archive).path("bundle").build());
+        ctx.export("readBack", new SshRead("logo", SshReadArgs.builder().connection(connection).path(logo.path()).build()).content());
 
         var tunnel = new SshTunnel("docker", SshTunnelArgs.builder()
             .connection(connection).docker(DockerTargetArgs.Empty).socks(SocksArgs.Empty).build());
