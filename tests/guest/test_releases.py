@@ -14,6 +14,7 @@ WATCH = f"while sleep 0.2; do {FETCH} | grep -q ^HTTP && echo answer || echo sil
 UP = ("up", "--skip-preview", "--continue-on-error")
 
 
+@pytest.mark.long
 def test_a_broken_service_and_a_broken_nginx_config_are_taken_back(lab, guest):
     guest.write("/watch", WATCH)
     guest.boot().run("apt-get update && apt-get install -y nginx")
