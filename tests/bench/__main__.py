@@ -9,7 +9,7 @@ from functools import partial
 from lab import Lab
 from lab.tools import LabError
 
-from . import deployment, footprint, forwarding, images, remote, slow_clients, waits
+from . import compose, deployment, footprint, forwarding, images, remote, slow_clients, waits
 from .report import Row, surroundings, table
 from .rig import Rig
 
@@ -41,6 +41,7 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "many-files": (remote.many_files, 50, 3),
     "large-file": (remote.large_file, 0, 1),
     "images": (images.copies, 50, 3),
+    "compose": (compose.release, 50, 9),
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),
     "many-waits": (waits.many_at_once, 0, 5),

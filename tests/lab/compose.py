@@ -14,8 +14,8 @@ from .site import changed, write_tree
 from .tools import CONDA, LabError, peer
 
 KIND = "SshCompose"
-# Compose 2.26 goes with Debian's Docker. The others need `make peer-tools`.
-VERSIONS = {"2.26": "debian", "current": "29-containerd", "current-classic": "29-classic"}
+# Compose 2.26 goes with Debian's Docker. The other needs `make peer-tools`.
+VERSIONS = {"2.26": "debian", "current": "29-containerd"}
 SERVE = "trap exit TERM; echo serving $(cat /version); sleep 1000 & wait"
 # What the image of each version does.
 BEHAVIOURS = {"crashing": "echo out of cheese; sleep 1; exit 3", "leaving": "echo bye"}

@@ -76,10 +76,10 @@ def test_each_bad_release_leaves_the_old_one_running_and_the_next_good_one_lands
 def test_the_earlier_image_runs_again_where_its_tag_has_moved(shop):
     shop.add_image("one", "app:dev")
     shop.docker.request("DELETE", "/images/app:one")
-    shop.write({"web": service("app:dev")})
+    shop.write({"web": service("app:dev", healthcheck=None)})
     old = shop.create()
 
-    for version in ("crashing", "sick"):
+    for version in ("crashing", "leaving"):
         moved = shop.add_image(version, "app:dev")
         with pytest.raises(PluginError, match=WENT_BACK):
             shop.update(old, triggers=[version])
@@ -139,7 +139,7 @@ def test_a_migration_runs_first_and_is_not_run_again_to_go_back(shop):
     old = shop.create()
     shop.add_image("two")
     write("app:two", "echo no such column; exit 4")
-    message = CRASHED.is_raised_by(shop.update, old)
+    message = Hint("mend what its log names, and run").is_raised_by(shop.update, old)
     assert "the service migrate ended with status 4" in message
     assert "migrate: no such column" in message
 

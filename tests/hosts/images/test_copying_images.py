@@ -38,7 +38,7 @@ def test_only_the_layers_that_the_host_lacks_are_sent(lab, workstation, shipping
     newer = shipping.update(image)
     assert carried[0] < 30_000
     assert output_of(docker, newer.outputs["imageId"]) == output_of(docker, "app:dev") == "two"
-    assert images_on(docker) == ["app:dev"]
+    assert images_on(docker) == ["<none>", "app:dev"]
 
     shipping.delete(newer)
     assert images_on(docker) == []
@@ -92,7 +92,7 @@ def test_a_new_name_needs_no_local_image(shipping, docker):
 
 
 def test_an_image_in_use_stays_until_a_later_step(shipping, docker):
-    image = shipping.create()
+    image = shipping.create(keep=0)
     container = start_container(docker, "app:dev", "sleep", "1000")
     shipping.build("two")
     image = shipping.update(image)

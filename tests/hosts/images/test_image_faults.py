@@ -12,7 +12,7 @@ from lab.relay import Relay
 @pytest.mark.parametrize("share", [0.1, 0.99])
 def test_a_cut_link_leaves_the_name_on_the_old_image(lab, shipping, docker, share):
     relay = Relay(lab, shipping.host)
-    image = shipping.create(connection=relay.connection())
+    image = shipping.create(connection=relay.connection(), keep=0)
     build_a_large_one(shipping, "two")
     relay.cut_next_after(share * 8 * len(LIBRARY))
     with pytest.raises(PluginError, match=r"(?s)connection was lost.*has not got its name"):

@@ -42,7 +42,7 @@ def test_each_pair(lab, laptop, new_client, here, there):
         )
 
     make("one")
-    image = shipping.create(connection=relay.connection())
+    image = shipping.create(connection=relay.connection(), keep=0)
     assert output_of(host, image.outputs["imageId"]) == output_of(host, "app:dev") == "one"
     make("one")
     assert (shipping.refresh(image), shipping.changes(image)) == (image, [])
@@ -76,7 +76,7 @@ def test_a_base_that_came_compressed_is_sent_again_in_the_other_form(lab, laptop
     shipping = Shipping(lab, laptop("29-containerd"), docker_machine(lab, "29-containerd"))
     host, classic = shipping.host.docker, laptop("29-classic")
     build(lab, new_client(shipping.local.path), "one")
-    image = shipping.create()
+    image = shipping.create(keep=0)
     classic.post("/images/load", shipping.local.request("GET", "/images/app:dev/get")[1])
 
     image = Shipping(lab, classic, shipping.host).update(image)

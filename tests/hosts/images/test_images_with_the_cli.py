@@ -3,7 +3,7 @@
 import pytest
 from lab.images import app_layers, images_on, load_image, output_of
 
-IMAGE = {"type": "SshDockerImage", "image": "app:dev"}
+IMAGE = {"type": "SshDockerImage", "image": "app:dev", "keep": 0}
 PLANS = {"PULUMI_EXPERIMENTAL": "true"}
 
 

@@ -65,7 +65,7 @@ def test_an_image_goes_to_podman_and_runs_through_the_tunnel(lab, laptop, new_cl
     shipping, relay = Shipping(lab, laptop(here), machine), Relay(lab, machine)
     assert podman.get("/version")["Version"].startswith("5.")
     build(lab, new_client(shipping.local.path), "one")
-    image = shipping.create(docker={"command": "podman"}, connection=relay.connection())
+    image = shipping.create(docker={"command": "podman"}, connection=relay.connection(), keep=0)
     shown = podman.get("/v5.0.0/libpod/images/app:dev/json")
     assert "Healthcheck" in shown, shown["ManifestType"]
 

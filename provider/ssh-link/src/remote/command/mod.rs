@@ -113,18 +113,20 @@ enum CommandEnd {
 impl Command<'_> {
     /// After a success, call [`HostClient::send_receipt`].
     pub async fn run(&self, host: &HostClient) -> Result<Printed, Unfinished> {
-        let output = Output::new(self.logging, self.private_stdout);
+        let mut output = Output::new(self.logging, self.private_stdout);
+        output.counts_stdout = !self.is_a_release();
         if let Some(Identity { role: Role::Work(_) | Role::Release, claimant, .. }) = &self.identity {
             claimant.note_run();
         }
         let mut run = Run::new(self, host, &output);
+        let showing = async {
+            output.show_until_over_the_limit(host.reporter()).await;
+            host.stop();
+        };
         let running = async {
             tokio::select! {
                 end = run.see_through() => end,
-                () = output.show_until_over_the_limit(host.reporter()) => {
-                    host.stop();
-                    Ok(CommandEnd::OverTheLimit)
-                }
+                () = showing => Ok(CommandEnd::OverTheLimit),
             }
         };
         let end = host.run_unless_interrupted(Stage::Command, running).await;

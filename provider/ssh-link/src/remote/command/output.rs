@@ -37,6 +37,8 @@ pub struct Output {
     logging: Option<Logging>,
     /// The limit of a stdout that no message tells of. It is at most what is kept.
     private_stdout: Option<usize>,
+    /// A status line says how much of stdout has come.
+    pub counts_stdout: bool,
 }
 
 #[derive(Default)]
@@ -53,7 +55,14 @@ struct Capture {
 
 impl Output {
     pub fn new(logging: Option<Logging>, private_stdout: Option<usize>) -> Self {
-        Self { streams: Mutex::default(), news: Notify::new(), exited: Mutex::default(), logging, private_stdout }
+        Self {
+            streams: Mutex::default(),
+            news: Notify::new(),
+            exited: Mutex::default(),
+            logging,
+            private_stdout,
+            counts_stdout: true,
+        }
     }
 
     /// Whether the lines of stdout, and of stderr, may be shown.
@@ -156,7 +165,7 @@ impl Output {
             // stdout is where a command returns a token that it has made or read.
             if self.logging.is_some() || index != Channel::Stdout as usize {
                 last_lines(&unshown[..whole], MAX_LINES_AT_ONCE).for_each(|line| reporter.status(&quote(&line)));
-            } else if std::mem::replace(&mut capture.counted, capture.total) != capture.total {
+            } else if self.counts_stdout && std::mem::replace(&mut capture.counted, capture.total) != capture.total {
                 reporter.status(&text!("{} bytes of stdout", capture.total));
             }
             capture.shown += whole;

@@ -5,6 +5,7 @@
 
 # The substitution lasts until every program has ended, so after a TERM none is at work while we go back.
 activate() {
+    trap : TERM
     said=$(exec 4>&1 && deploy)
     set -- $?
     put "$said"
@@ -17,6 +18,7 @@ deploy() {
     read_model || { diagnose && return 1; }
     found=$(containers "$project") || { report no-daemon && return 1; }
     is_ours || { report name-taken "$project" && return 1; }
+    ! drop_half_made "$found" || found=$(containers "$project") || return
     note_project "$project" "$found" || return
     [ -z "$earlier_project" ] || [ "$earlier_project" = "$project" ] ||
         note_project "$earlier_project" "$(containers "$earlier_project")" || return
@@ -25,12 +27,12 @@ deploy() {
     overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)" -; done)
 
     for_each "$earlier" hold_image
+    get_images >&2 || { report no-image && return 1; }
     wanted_names=$(from_model container)
     for_each "$found" make_way
-    # Compose has every image before it touches a container.
-    with_overrides up --no-start --build >&2 || { report not-created && return 1; }
+    to_its_end with_overrides up --no-start --no-build --pull missing >&2 || { report not-created && return 1; }
     leaving=$(for_each "$found" print_if_leaving)
-    [ -z "$leaving" ] || run_docker stop $leaving >/dev/null
+    [ -z "$leaving" ] || to_its_end run_docker stop $leaving >/dev/null
     start_and_watch $services || return
 
     (umask 077 && echo "$resource $instance" >"$j_dir/project.$project")
@@ -41,6 +43,20 @@ deploy() {
     report running $(for_each "$now" print_if_running)
     report jobs $jobs
 }
+
+# Pulls and builds as `up --build` would. Unlike the rest of that, it can be stopped at any time.
+get_images() {
+    pulls=$(from_model pulls) images=$(lines_of image | cut -d ' ' -f 2)
+    has_images $images && [ -z "$pulls$builds" ] && return
+    set --
+    for service in $services; do
+        if lists "$builds" "$service"; then continue; fi
+        if lists "$pulls" "$service" || ! has_images "$(from_model "image $service")"; then set -- "$@" "$service"; fi
+    done
+    { [ $# = 0 ] || compose pull "$@"; } && { [ -z "$builds" ] || compose build; } && run_docker image inspect $images >/dev/null
+}
+
+has_images() { run_docker image inspect --format . "$@" >/dev/null 2>&1; }
 
 diagnose() {
     if ! run_docker compose version >/dev/null 2>&1; then report no-compose; else report not-valid; fi

@@ -1,5 +1,12 @@
-# shellcheck shell=sh disable=SC2154,SC2086 # The plugin defines `run_docker`. Names and ids have no spaces.
+# shellcheck shell=sh disable=SC2154,SC2086,SC2046 # The plugin defines `run_docker`. Names and ids have no spaces.
 # Listing a project's containers.
+
+shield=
+
+# Runs a command out of reach of the TERM that stops a release. The daemon would go on with what it has been asked, such as
+# stopping a container, while we go back.
+# shellcheck disable=SC2034 # `run_docker` uses it.
+to_its_end() ( ! type setsid >/dev/null 2>&1 || shield=setsid; "$@" )
 
 # Prints a line for each container. Its fields are those that `for_each` names.
 describe() {
@@ -33,6 +40,19 @@ for_each() {
 lists() { case " $1 " in *" $2 "*) ;; *) return 1 ;; esac; }
 
 is_up() { case $state in running | restarting | paused) ;; *) return 1 ;; esac; }
+
+# Compose makes a container under the name <id of the old one>_<name>, and renames it once the old one is gone. This removes
+# those of the description $1 for which it did not get that far, and fails if there are none.
+drop_half_made() {
+    all=$1
+    set -- $(for_each "$all" print_if_half_made)
+    [ $# != 0 ] && run_docker rm "$@" >/dev/null
+}
+
+print_if_half_made() {
+    case $state:$name in created:????????????_*) ;; *) return ;; esac
+    case $j_newline$all in *"$j_newline${name%%_*}"*) echo "$id" ;; esac
+}
 
 # Removes the containers and networks of the project $1, and no volume. It needs none of the project's files.
 take_down() { (cd / && run_docker compose --ansi never --project-name "$1" down --remove-orphans); }

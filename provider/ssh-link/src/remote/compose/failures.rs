@@ -1,7 +1,7 @@
 //! The words for what the scripts report about a project.
 
 use super::super::release::{Part, quoting_the_end};
-use crate::base::{Cause, Failure, Stage, Text, hint, own, quote, text, value};
+use crate::base::{Cause, Failure, Hint, Stage, Text, hint, own, quote, text, value};
 
 fn failure(summary: impl Into<Text>) -> Failure {
     Failure::new(Stage::Release, Cause::Fatal, summary)
@@ -44,13 +44,20 @@ pub fn explain(parts: &[Part], printed: &str) -> Failure {
                 .hint(hint!("set `project` to another name to run beside that one, or to this name to take its place"))
         }
         ("not-valid", _) => Failure::input("source", "has a project that Compose refuses").hint(mend()),
-        ("not-created", _) => failure("Compose could not get an image, or create a container").hint(hint!(
+        ("not-created", _) => failure("Compose could not create the containers").hint(mend()),
+        ("no-image", _) => failure("Compose could not pull or build an image").hint(hint!(
             "mend what Compose names. An image has to be on the host, as `SshDockerImage` puts it there, or in a registry \
              to which the host is logged in"
         )),
         _ => failure("Compose could not start the project").hint(mend()),
     };
-    quoting_the_end(failed, &"Compose says".into(), printed)
+    let lines: Vec<_> = printed.lines().filter(|line| !is_progress(line)).collect();
+    quoting_the_end(failed, &"Compose says".into(), &lines.join("\n"))
+}
+
+/// Such as `Container shop-web-1  Created`. The status has shown those.
+fn is_progress(line: &str) -> bool {
+    matches!(line.split_whitespace().collect::<Vec<_>>()[..], ["Container" | "Network" | "Volume", _, _])
 }
 
 /// The part's words are a service, and its container's state, exit status, health and count of restarts.
@@ -66,15 +73,16 @@ fn what_went_wrong(part: &Part) -> Text {
     text!("the service {} {}", value(part.word(0)), how)
 }
 
-fn advice_on(part: &Part) -> crate::base::Hint {
+fn advice_on(part: &Part) -> Hint {
     match (part.word(1), part.word(2), part.word(4)) {
         ("exited", "0", _) => hint!("if this service is meant to end, give it `restart: \"no\"`"),
         ("running", _, "0") => hint!(
             "mend what its log names. If it only needs longer, raise `healthSeconds`, and the `start_period` of its health check"
         ),
-        _ => {
-            hint!("mend what its log names. If it needs another service first, give it `depends_on` with a `condition`")
-        }
+        ("running" | "restarting", ..) => hint!(
+            "mend what its log names. If it only restarts until another service is ready, give it `depends_on` with a `condition`"
+        ),
+        _ => hint!("mend what its log names, and run Pulumi again"),
     }
 }
 

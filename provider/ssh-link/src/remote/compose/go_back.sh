@@ -16,6 +16,7 @@ print_if_new() { ! is_new || echo "$id"; }
 reactivate() {
     [ -e "$log/projects" ] || { report untouched && return; }
     now=$(containers $projects) || { report no-daemon && return 1; }
+    ! drop_half_made "$now" || now=$(containers $projects) || return
     for each in $projects; do
         if [ -e "$log/project.$each" ]; then cp "$log/project.$each" "$j_dir"; else rm -f "$j_dir/project.$each"; fi
     done

@@ -50,7 +50,7 @@ judge() {
     case $state:$health in
     created:*) [ "$has_started" != 0 ] || echo "failed $id" ;;
     exited:*) if [ "$code" != 0 ] || ! may_end; then echo "failed $id"; fi ;;
-    running:healthy) ;;
+    running:healthy) [ "$has_started" = 0 ] || ! lists "$jobs" "$service" || echo "young $id" ;;
     running:starting | running:-)
         if [ -z "$is_untouched" ] && [ "$restarts" != 0 ]; then echo "failed $id"
         elif [ "$health" = starting ]; then echo "starting $id"

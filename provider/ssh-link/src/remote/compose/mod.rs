@@ -93,7 +93,7 @@ impl Project {
     /// Defines `run_docker`. Only Docker gets the variables, so none of them can change what a script does.
     fn running_docker(&self) -> String {
         let (exports, docker) = exporting(&self.environment, "docker");
-        format!("run_docker() (\n{exports}exec {docker} \"$@\"\n)")
+        format!("run_docker() (\nset -- $shield {docker} \"$@\"\n{exports}exec \"$@\"\n)")
     }
 
     /// `root` is absolute.

@@ -2,9 +2,10 @@
 #
 #   project NAME            image SERVICE NAME      builds SERVICE          container NAME
 #   service SERVICE         mount SERVICE PATH      content SERVICE TEXT    variable NAME
-#   job SERVICE
+#   job SERVICE             pulls SERVICE
 #
-# A job is a service that is declared to end. Content is what Compose copies into a container, from the compose file or
+# A job is a service that is declared to end. A service pulls if it may do so even when the host has its image.
+# Content is what Compose copies into a container, from the compose file or
 # from a variable. The value of such a variable is read from the key x-pulumi-ssh-NAME.
 
 function plain(text) {
@@ -36,6 +37,7 @@ depth == 2 { services[++count] = key[2] }
 depth == 3 && key[3] == "image" { image[key[2]] = value }
 depth == 3 && key[3] == "build" { print "builds", key[2] }
 depth == 3 && key[3] == "container_name" { print "container", value }
+depth == 3 && key[3] == "pull_policy" && value !~ /^(never|missing|if_not_present|build)$/ { print "pulls", key[2] }
 depth == 3 && key[3] == "restart" && value == "no" { print "job", key[2] }
 depth == 5 && key[3] == "depends_on" && value == "service_completed_successfully" { print "job", key[4] }
 depth == 5 && key[5] == "source" && key[3] == "volumes" && value ~ /^\// { print "mount", key[2], plain(value) }

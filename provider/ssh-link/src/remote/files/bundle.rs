@@ -14,8 +14,9 @@ use zip::ZipArchive;
 
 use super::{
     exclude::Exclusions,
+    local::{Listing, check_limits},
     modes::USUAL,
-    tree::{Content, Item, Kind, Listing, Tree, Unread, check_limits, hash_of},
+    tree::{Content, Item, Kind, Tree, Unread, hash_of},
 };
 use crate::base::{Failure, Text, describe, files, hint, quote, text, value};
 
@@ -144,8 +145,11 @@ impl Bundle {
                 _ => return Err(refused(&name, "which is a socket, a pipe or a device")),
             }
         }
-        // The checksum of a gzip stream is at its end.
-        io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(damaged)
+        // A whole archive ends with a second empty block, and a gzip stream with its checksum.
+        match io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(damaged)? {
+            0 => Err(damaged(io::ErrorKind::UnexpectedEof.into())),
+            _ => Ok(()),
+        }
     }
 
     fn unzip(&mut self, at: &str, file: &File) -> Result<(), Failure> {

@@ -10,6 +10,7 @@ mod differences;
 mod drafts;
 mod durability;
 mod exclude;
+mod local;
 mod modes;
 mod mounts;
 mod neighbours;

@@ -72,6 +72,7 @@ step=$j_dir/{log}/{name}
 {}
 (umask 077; {}) && {{ ! is_overtaken || (exit {OVERTAKEN}); }} && {} && mv "$step/pending" "$step/commit" && exit
 status=$?
+{}
 [ ! -e "$step/pending" ] || (. "$step/discard")
 rm -rf "$step"; rmdir "${{step%/*}}" 2>/dev/null
 exit $status"#,
@@ -79,6 +80,7 @@ exit $status"#,
             self.preparing,
             all_of(&files, DRAFT_FAILED),
             change.making_drafts(),
+            change.dropping_drafts(),
         )
     }
 }

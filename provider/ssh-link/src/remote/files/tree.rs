@@ -2,24 +2,21 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File, Metadata},
+    fs::File,
     io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
-use ring::digest::{Context, Digest, SHA256};
+use ring::digest::SHA256;
 
 use super::{
     exclude::Exclusions,
+    local::{Listing, buffer, mode_of, sum_of, sum_of_file, top, unreadable},
     modes::{self, Modes},
     paths,
     record::FileRecord,
 };
-use crate::base::{Failure, Text, describe, digest, files, hint, text, value};
-
-/// State holds a record of each, and the engine writes all of state after every step.
-const MAX_ENTRIES: usize = 200_000;
-const MAX_DEPTH: usize = 100;
+use crate::base::{Failure, digest, files, hint, text};
 
 /// The first half of a SHA-256, which keeps state small and is still far beyond chance.
 pub type Hash = [u8; 16];
@@ -60,7 +57,7 @@ impl Item {
         Self { kind, hash: Hash::default(), size: 0, target: None, lacking: modes::lacking(kind, mode) }
     }
 
-    fn of_file(mode: u32) -> Self {
+    pub(super) fn of_file(mode: u32) -> Self {
         // As in git, only the owner's bit counts, since the others vary with the umask of a checkout.
         Self::of(if mode & 0o100 == 0 { Kind::File } else { Kind::Executable }, mode)
     }
@@ -234,119 +231,6 @@ impl Tree {
             },
         }
     }
-}
-
-fn top(field: &str, path: &Path) -> Result<Metadata, Unread> {
-    fs::metadata(path).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => Unread::Missing(
-            Failure::input(field, text!("names {}, which does not exist", files::show(path))).hint(hint!(
-                "a relative `source` starts at the project; if another resource makes it, name that in `dependsOn`"
-            )),
-        ),
-        _ => unreadable(field, path, &error).into(),
-    })
-}
-
-/// Reads a local folder.
-pub struct Listing<'a> {
-    pub field: &'static str,
-    /// It gets a name below the top, and whether that is a folder.
-    pub is_excluded: &'a dyn Fn(&str, bool) -> bool,
-}
-
-impl Listing<'_> {
-    pub fn read(&self, top: &Path) -> Result<BTreeMap<String, Item>, Failure> {
-        // All names come first, so that a folder beyond the limits is refused before anything is read.
-        let (mut items, mut buffer) = (self.names(top)?, buffer());
-        for (name, item) in items.iter_mut().filter(|(_, item)| item.kind.is_file()) {
-            let (sum, size) = sum_of_file(self.field, &top.join(name), &mut buffer)?;
-            (item.hash, item.size) = (shorten(sum.as_ref()), size);
-        }
-        Ok(items)
-    }
-
-    fn names(&self, top: &Path) -> Result<BTreeMap<String, Item>, Failure> {
-        // The mode of the top is left out: a build's temporary folder is private, and what is in it is not meant to be.
-        let mut items = BTreeMap::from([(String::new(), Item::of(Kind::Folder, modes::USUAL))]);
-        let (mut folders, field) = (vec![String::new()], self.field);
-        while let Some(folder) = folders.pop() {
-            let failed = |error| unreadable(field, &top.join(&folder), &error);
-            for entry in fs::read_dir(top.join(&folder)).map_err(failed)? {
-                let entry = entry.map_err(failed)?;
-                let (own_name, failed) = (entry.file_name(), |error| unreadable(field, &entry.path(), &error));
-                let name = format!("{folder}{}", own_name.to_string_lossy());
-                if (self.is_excluded)(&name, entry.file_type().map_err(failed)?.is_dir()) {
-                    continue;
-                }
-                let refused = |problem: &'static str| cannot_copy(field, text!("has {}, {}", value(&name), problem));
-                own_name.to_str().ok_or_else(|| refused("whose name is not UTF-8"))?;
-                let metadata = entry.metadata().map_err(failed)?;
-                let item = if metadata.is_symlink() {
-                    let target = fs::read_link(entry.path()).map_err(failed)?;
-                    let target = target.to_str().ok_or_else(|| refused("a symlink whose target is not UTF-8"))?;
-                    Item::of_link(&target.replace(std::path::MAIN_SEPARATOR, "/"))
-                } else if metadata.is_dir() {
-                    folders.push(format!("{name}/"));
-                    Item::of(Kind::Folder, mode_of(&metadata))
-                } else if metadata.is_file() {
-                    Item::of_file(mode_of(&metadata))
-                } else {
-                    return Err(refused("which is a socket, a pipe or a device"));
-                };
-                check_limits(field, &name, items.len())?;
-                items.insert(name, item);
-            }
-        }
-        Ok(items)
-    }
-}
-
-/// For `name`, which is to join `count` others.
-pub fn check_limits(field: &str, name: &str, count: usize) -> Result<(), Failure> {
-    if name.matches('/').count() >= MAX_DEPTH {
-        return Err(cannot_copy(field, text!("is nested more than {} deep, at {}", MAX_DEPTH, value(name))));
-    }
-    if count > MAX_ENTRIES {
-        return Err(cannot_copy(field, text!("has more than {} files and folders, which is the limit", MAX_ENTRIES)));
-    }
-    Ok(())
-}
-
-fn cannot_copy(field: &str, problem: Text) -> Failure {
-    Failure::input(field, problem).hint(hint!("leave out with `exclude` what the host does not need"))
-}
-
-fn unreadable(field: &str, path: &Path, error: &io::Error) -> Failure {
-    Failure::input(field, text!("has {}, which cannot be read: {}", files::show(path), describe(error)))
-}
-
-#[cfg(unix)]
-fn mode_of(metadata: &Metadata) -> u32 {
-    std::os::unix::fs::PermissionsExt::mode(&metadata.permissions())
-}
-
-#[cfg(not(unix))]
-fn mode_of(metadata: &Metadata) -> u32 {
-    if metadata.is_dir() { modes::USUAL } else { 0o644 }
-}
-
-fn buffer() -> Vec<u8> {
-    vec![0; 256 * 1024]
-}
-
-fn sum_of_file(field: &str, path: &Path, buffer: &mut [u8]) -> Result<(Digest, u64), Failure> {
-    File::open(path).and_then(|file| sum_of(file, io::sink(), buffer)).map_err(|error| unreadable(field, path, &error))
-}
-
-/// With its size.
-fn sum_of(mut content: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
-    let (mut context, mut size) = (Context::new(&SHA256), 0);
-    while let count @ 1.. = content.read(buffer)? {
-        context.update(&buffer[..count]);
-        copy.write_all(&buffer[..count])?;
-        size += count as u64;
-    }
-    Ok((context.finish(), size))
 }
 
 pub fn hash_of(bytes: &[u8]) -> Hash {

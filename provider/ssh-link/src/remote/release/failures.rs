@@ -5,7 +5,7 @@ use super::{
     report::{Part, Report, quoting_the_end},
 };
 use crate::{
-    base::{Cause, Failure, Secrets, Stage, Text, hint, quote, text},
+    base::{Cause, Failure, Hint, Secrets, Stage, Text, hint, quote, text},
     remote::{compose, files::unstored},
 };
 
@@ -41,7 +41,7 @@ pub fn cut_short() -> Failure {
     Failure::new(Stage::Release, Cause::Fatal, "the release was cut short, as when the host reboots").hint(run_again())
 }
 
-fn run_again() -> crate::base::Hint {
+fn run_again() -> Hint {
     hint!(
         "run Pulumi again, which starts the release afresh. If `activate` reboots the host, leave that to an `SshCommand`"
     )

@@ -10,7 +10,7 @@ j_run_step() (
     [ ! -e "$1/$2" ] || . "$1/$2"
 )
 
-j_is_committed() { grep -qsxF "${1##*/}" "${1%/*}/steps"; }
+j_is_committed() { [ -e "${1%/*}/steps" ] && j_claim_has "${1%/*}/steps" "${1##*/}"; }
 
 j_discard_step() { j_run_step "$1" discard; rm -rf "$1"; }
 

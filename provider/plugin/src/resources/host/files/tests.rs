@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use serde_json::{Value as Json, json};
 use ssh_link::remote::files::Aspects;
 
-use super::{Put, SshDirectory, SshFile};
+use super::{Put, SshCompose, SshDirectory, SshFile};
 use crate::resources::host::{
     HostResource, Plan,
     testing::{change, create_request, edited, marked, output, update_request},
@@ -112,5 +112,35 @@ fn a_folder_is_put_only_when_what_it_would_send_differs() {
     ] {
         let plan = SshDirectory::plan(&change(&update_request(&inputs, &state(Aspects::NONE), &edit, &[])));
         assert_eq!((plan.work.is_some(), plan.outdated_input), (shown.is_some(), shown), "{edit}");
+    }
+}
+
+#[test]
+fn activate_alone_is_no_work_unless_the_release_is_in_doubt() {
+    let whole = state(Aspects::NONE);
+    let in_doubt = edited(&whole, &json!({"__release": {"id": "01", "isInDoubt": true}}));
+    for (state, work, shown) in [(&whole, None, None), (&in_doubt, Some(IN_PLACE), Some("content"))] {
+        let plan = plan(state, &json!({"activate": "reload"}), &[]);
+        assert_eq!((plan.work, plan.outdated_input), (work, shown));
+    }
+}
+
+#[test]
+fn a_project_is_deployed_for_whatever_compose_is_given() {
+    let inputs = json!({"path": "/srv/app", "source": "deploy", "environment": {"A": "1"}, "__fingerprint": "one"});
+    for (edit, deploys) in [
+        (json!({"healthSeconds": 5, "files": [], "profiles": [], "triggers": [], "project": ""}), false),
+        (json!({"environment": {"A": "!1"}}), false),
+        (json!({"environment": {"A": "2"}}), true),
+        (json!({"environment": {"A": "?"}}), true),
+        (json!({"files": ["other.yaml"]}), true),
+        (json!({"project": "shop"}), true),
+        (json!({"profiles": ["tools"]}), true),
+        (json!({"triggers": [1]}), true),
+        (json!({"sudoUser": "deploy"}), true),
+        (json!({"__fingerprint": "two"}), true),
+    ] {
+        let plan = SshCompose::plan(&change(&update_request(&inputs, &state(Aspects::NONE), &edit, &[])));
+        assert_eq!(plan.work.is_some(), deploys, "{edit}");
     }
 }

@@ -1,0 +1,99 @@
+"""A project's release is finished or taken back, whether the link is cut or the plugin dies."""
+
+import pytest
+from lab import PluginError, in_background, wait_until
+from lab.compose import service
+from lab.journal import leftovers, settle
+from lab.relay import Relay
+from lab.site import changed, read_tree
+
+
+def write(shop, text):
+    web = service("app:${TAG}", volumes=["./conf:/conf"], environment={"TAG": "${TAG}"})
+    shop.write({"web": web}, {"conf": text})
+
+
+def start(shop, old, tag, **options):
+    write(shop, tag)
+    plugin, inputs = shop.next_operation(), changed(old, environment={"TAG": tag})
+    return in_background(lambda: plugin.update(old, inputs, **options))
+
+
+def assert_runs(shop, tag):
+    assert (shop.running(), list(shop.containers())) == ({"shop-web-1": tag}, ["shop-web-1"])
+    assert f"TAG={tag}" in shop.containers()["shop-web-1"]["Config"]["Env"]
+    assert (shop.read("shop-web-1", "/conf"), read_tree(shop.path)["conf"]) == (tag, tag)
+
+
+def has_reached(shop, point):
+    if point == "drafts":
+        return any(shop.path.glob(".pulumi-ssh*")) or has_reached(shop, "files")
+    if point == "files":
+        return (shop.path / "conf").read_text() != "one"
+    return any(each["Image"] != "app:one" for each in shop.docker.get("/containers/json?all=1"))
+
+
+def first_release(shop):
+    for version in ("sick", "two"):
+        shop.add_image(version)
+    write(shop, "one")
+    return shop.create(environment={"TAG": "one"})
+
+
+def test_a_bad_release_is_taken_back_at_whatever_point_it_is_interrupted(shop):
+    relay = Relay(shop.lab, shop.machine)
+    shop.connection = relay.connection()
+    old = first_release(shop)
+    for point, way in [
+        ("drafts", "kill"),
+        ("files", "cut"),
+        ("files", "Ctrl-C"),
+        ("container", "kill"),
+        ("container", "cut"),
+        ("container", "Ctrl-C"),
+    ]:
+        updating = start(shop, old, "sick")
+        wait_until(lambda point=point: has_reached(shop, point), point)
+        {"kill": shop.plugin.kill, "cut": relay.cut, "Ctrl-C": shop.plugin.cancel}[way]()
+        assert isinstance(updating.exception(), PluginError)
+        assert way != "cut" or "the service web is unhealthy" in str(updating.exception())
+        shop.plugin.close()
+        settle(shop.machine)
+        assert_runs(shop, "one")
+
+    new = start(shop, old, "two").result()
+    assert_runs(shop, "two")
+    shop.delete(new)
+    shop.plugin.close()
+    settle(shop.machine)
+    assert (shop.path.exists(), leftovers(shop.machine)) == (False, [])
+
+
+def test_a_bad_release_after_one_that_never_reached_the_state_goes_back_to_the_state(shop):
+    old = first_release(shop)
+    updating = start(shop, old, "two")
+    wait_until(lambda: has_reached(shop, "files"), "the files")
+    shop.plugin.kill()
+    assert updating.exception()
+    settle(shop.machine)
+    assert_runs(shop, "two")
+
+    assert "the earlier release runs again" in str(start(shop, old, "sick").exception())
+    assert_runs(shop, "one")
+
+
+def test_a_first_release_whose_result_is_unknown_can_be_destroyed(old_shop):
+    shop, relay = old_shop, Relay(old_shop.lab, old_shop.machine)
+    write(shop, "one")
+    inputs = {"environment": {"TAG": "one"}, "connection": relay.connection(), "timeoutSeconds": 2}
+    creating = in_background(lambda: shop.create(**inputs))
+    wait_until((shop.path / "conf").exists, "the files")
+    relay.refuse()
+    relay.cut()
+    with pytest.raises(PluginError, match="the host finishes the release by itself") as error:
+        creating.result()
+    relay.forward()
+    shop.delete(error.value.stored)
+    shop.plugin.close()
+    settle(shop.machine)
+    assert (shop.containers(), shop.path.exists(), leftovers(shop.machine)) == ({}, False, [])
