@@ -16,7 +16,7 @@ CHECK = {"test": ["CMD", "true"], "interval": "1s"}
 
 
 def release(rig: Rig, rounds: int) -> list[Row]:
-    """Both sides have a project on the same host, so each has the other's health checks beside it."""
+    """Both projects are on one host, so each has the other's health checks beside it."""
     shop, versions = Deployment(rig.lab), itertools.count()
     (shop.machine.folder / "bin/rsync").symlink_to(tool("rsync"))
     route, other = rig.route(shop.machine), shop.path.with_name("other")

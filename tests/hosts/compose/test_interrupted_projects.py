@@ -77,6 +77,7 @@ def test_a_bad_release_after_one_that_never_reached_the_state_goes_back_to_the_s
     assert updating.exception()
     settle(shop.machine)
     assert_runs(shop, "two")
+    assert shop.refresh(old).outputs["__release"]["isInDoubt"]
 
     assert "the earlier release runs again" in str(start(shop, old, "sick").exception())
     assert_runs(shop, "one")

@@ -63,7 +63,8 @@ def test_files_that_cut_the_link_are_taken_back_and_the_same_up_says_so(either_s
         Relay(either_site.lab, either_site.machine),
     )
     gate, state = site.disk / "gate", site.disk / "firewall"
-    activate = f"cat {path} >{state}; grep open {path} || {{ until [ -e {gate} ]; do sleep 0.1; done; false; }}"
+    waiting = f"until [ -e {gate} ]; do sleep 0.1; done"
+    activate = f"cat {path} >{state}; grep open {path} || {{ {waiting}; false; }}"
     file = site.file(
         path, "open", activate=activate, connection=site.connection(host=relay.address)
     )

@@ -24,6 +24,7 @@ deploy() {
         note_project "$earlier_project" "$(containers "$earlier_project")" || return
     earlier=$(cat "$log/containers") projects=$(cat "$log/projects") builds=$(from_model builds)
     [ "$projects" = "$project" ] || found=$(containers $projects)
+    # shellcheck disable=SC2034 # `with_overrides` uses it.
     overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)" -; done)
 
     for_each "$earlier" hold_image

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2086,SC2046 # The plugin defines `run_docker`. Names and ids have no spaces.
+# shellcheck shell=sh disable=SC2154,SC2086,SC2046,SC2030,SC2031 # The plugin defines `run_docker`. Names and ids have no spaces.
 # Listing a project's containers.
 
 shield=

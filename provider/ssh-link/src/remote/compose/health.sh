@@ -76,5 +76,6 @@ report_container() {
     run_docker logs --tail 15 "$id" 2>&1 | tail -c 65536
     [ "$state" = running ] && [ "$health" != - ] || return
     report "health-check $service"
+    # shellcheck disable=SC2016 # Docker expands them.
     run_docker container inspect --format '{{$last := ""}}{{range .State.Health.Log}}{{$last = .Output}}{{end}}{{$last}}' "$id"
 }

@@ -130,7 +130,7 @@ impl Bundle {
                 EntryType::Directory => self.add(&name, Item::of(Kind::Folder, mode), None)?,
                 EntryType::Symlink => self.add(&name, Item::of_link(&target), None)?,
                 EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                    self.add_file(&name, entry, mode)?
+                    self.add_file(&name, entry, mode)?;
                 }
                 EntryType::Link => {
                     let first = join(at, &target)?;

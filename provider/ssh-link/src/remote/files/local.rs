@@ -122,9 +122,9 @@ pub fn sum_of_file(field: &str, path: &Path, buffer: &mut [u8]) -> Result<(Diges
 }
 
 /// With its size.
-pub fn sum_of(mut content: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
+pub fn sum_of(mut bytes: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
     let (mut context, mut size) = (Context::new(&SHA256), 0);
-    while let count @ 1.. = content.read(buffer)? {
+    while let count @ 1.. = bytes.read(buffer)? {
         context.update(&buffer[..count]);
         copy.write_all(&buffer[..count])?;
         size += count as u64;

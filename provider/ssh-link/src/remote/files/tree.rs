@@ -68,7 +68,7 @@ impl Item {
 
     /// The file that `content` gives, which goes to `copy`.
     pub(super) fn of_stream(content: impl Read, mode: u32, copy: impl Write) -> io::Result<Self> {
-        let (sum, size) = sum_of(content, copy, &mut [0; 32 * 1024])?;
+        let (sum, size) = sum_of(content, copy, &mut buffer())?;
         Ok(Self { hash: shorten(sum.as_ref()), size, ..Self::of_file(mode) })
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Mutex, time::Duration};
 use tokio::time::sleep;
 
 use crate::{
-    base::{Failure, Stage, lock},
+    base::{Failure, Stage, digest, lock},
     host::{
         HostClient,
         journal::{Fields, Holder},
@@ -26,6 +26,21 @@ pub struct Left {
     pub finished_run: Option<String>,
     /// The Compose projects that the logs name.
     pub projects: Vec<String>,
+}
+
+/// Of the log that leads back to the release with this `id`.
+pub fn name(holder: &Holder, id: &str) -> String {
+    format!("release.{}.{}", holder.resource, &digest([id])[..16])
+}
+
+pub async fn has_steps(host: &HostClient, log: &str) -> Result<bool, Failure> {
+    let asking = async {
+        let mut shell = host.shell().await?.ok_or_else(|| needs_sh("copying files"))?;
+        let answer = shell.ask_in_journal(&format!(r#"[ -n "$j_dir" ] && [ -e "$j_dir/{log}/steps" ]"#)).await?;
+        host.give_back(shell);
+        Ok(answer.status == 0)
+    };
+    host.run_unless_interrupted(Stage::Release, asking).await
 }
 
 /// Waits for a release that still runs, and then removes every log but those that match the pattern `kept`. Returns the shell too.

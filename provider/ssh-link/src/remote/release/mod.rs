@@ -92,6 +92,11 @@ pub async fn pending_projects(files: &Files<'_>) -> Result<Vec<String>, Failure>
     Ok(left.projects)
 }
 
+/// Whether the host has begun a release after the one with this `id`, and has not taken it back.
+pub async fn is_superseded(files: &Files<'_>, id: &str) -> Result<bool, Failure> {
+    log::has_steps(files.host, &log::name(&files.claimant.holder, id)).await
+}
+
 /// Removes the resource's undo logs and its run, once that has ended.
 pub async fn forget(files: &Files<'_>) -> Result<(), Failure> {
     let (_, mut shell) = log::tidy(files.host, &files.claimant.holder, "none").await?;
@@ -138,7 +143,7 @@ impl Release<'_> {
     }
 
     fn log(&self) -> String {
-        format!("release.{}.{}", self.files.claimant.holder.resource, &digest([&self.earlier.id])[..16])
+        log::name(&self.files.claimant.holder, &self.earlier.id)
     }
 
     /// The result of a killed operation's `activate` is picked up. A project is looked at again, since it may have failed since.

@@ -80,7 +80,9 @@ pub(super) async fn put<I: FileInputs>(
     }
     match Box::pin(Release { files, activation, earlier: &earlier }.run(wanted, record)).await {
         Ok(Released { id, deployed }) => {
-            deployed.iter().for_each(|deployed| releases.owners.note(&files.claimant, &deployed.project));
+            if let Some(deployed) = &deployed {
+                releases.owners.note(&files.claimant, &deployed.project);
+            }
             Ok(ReleaseRecord { id, deployed, ..ReleaseRecord::default() })
         }
         Err(Unreleased { failure, is_in_doubt }) if !is_in_doubt || is_a_replacement => Err(failure.into()),
@@ -103,16 +105,20 @@ pub(super) async fn observe<I: FileInputs>(
     files: &Files<'_>,
     host: &Host<'_>,
 ) -> Result<State, Failure> {
-    let (Some(Activation::Compose(project)), Some(record)) = (inputs.activation(), &*state.release) else {
-        return Ok(state);
-    };
-    let Some(deployed) = &record.deployed else { return Ok(state) };
-    let problems = Box::pin(project.problems(files.host, deployed)).await?;
-    let record = ReleaseRecord { is_down: !problems.is_empty(), ..record.clone() };
-    if record.is_down {
-        host.logger.info(&text!("on the host, {}", Text::join(problems, ", ")));
+    let Some(activation) = inputs.activation() else { return Ok(state) };
+    let mut record = (*state.release).clone().unwrap_or_default();
+    if Box::pin(release::is_superseded(files, &record.id)).await? {
+        host.logger.info(&"the host has a later release, from an operation that ended without its result".into());
+        record.is_in_doubt = true;
     }
-    Ok(state.with_release(record, inputs))
+    if let (Activation::Compose(project), Some(deployed)) = (activation, &record.deployed) {
+        let problems = Box::pin(project.problems(files.host, deployed)).await?;
+        record.is_down = !problems.is_empty();
+        if record.is_down {
+            host.logger.info(&text!("on the host, {}", Text::join(problems, ", ")));
+        }
+    }
+    Ok(if state.release.is_none() && !record.is_due() { state } else { state.with_release(record, inputs) })
 }
 
 /// Ends what a release has started, and drops its undo logs. The files are left to the caller.

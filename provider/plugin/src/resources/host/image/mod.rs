@@ -273,12 +273,10 @@ impl HostResource for SshDockerImage {
         let local = new.local_image().await.map(|image| (image.id().to_owned(), image.created()));
         if let Some((id, created)) = local.ok().or(new.given_id().map(|id| (id, None))) {
             let next = preview::describe(&id, created, now);
-            host.logger.info(&match change.old.state.record().filter(|_| change.machine == Machine::Same) {
-                Some(old) => {
-                    text!("will replace the image {} by {}", preview::describe(&old.held.id, old.created, now), next)
-                }
-                None => text!("will copy the image {}", next),
-            });
+            let old = change.old.state.record().filter(|_| change.machine == Machine::Same);
+            let replacing =
+                old.map(|old| text!("replace the image {} by", preview::describe(&old.held.id, old.created, now)));
+            host.logger.info(&text!("will {} {}", replacing.unwrap_or("copy the image".into()), next));
         }
         Ok(state)
     }
