@@ -42,8 +42,8 @@ def test_every_resource_works_as_that_user_and_in_that_home(either_site, login):
     assert ((accounts.home("db") / "conf").exists(), leftovers(site.machine)) == (False, [])
 
 
+@pytest.mark.not_on("openwrt", "esxi", reason="they have no `su`")
 def test_root_needs_no_sudo_for_it(site):
-    site.machine.write("/etc/shells", "/bin/sh")
     assert site.stdout(FACTS, sudoUser="app") == facts(site, "app")
 
 

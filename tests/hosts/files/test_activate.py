@@ -100,6 +100,7 @@ def test_any_change_of_a_folder_is_taken_back_exactly(either_site, source):
     assert is_tidy(site)
 
 
+@pytest.mark.not_on("openwrt", "esxi", reason="they have no program that copies an ACL")
 def test_a_file_that_was_there_before_comes_back_with_all_that_it_had(site):
     service = Service(site)
     os.setxattr(put(service.path, 0o640, STRANGER, WEB), ACL, acl(user=STRANGER + 1, bits=4))
@@ -108,6 +109,18 @@ def test_a_file_that_was_there_before_comes_back_with_all_that_it_had(site):
     assert WENT_BACK in MEND.is_raised_by(site.file, service.path, "bad", **inputs)
     assert service.activations() == ["bad", "old"]
     assert rights(service.path) == before
+
+
+def test_beside_the_journal_the_very_file_comes_back(site):
+    path = site.machine.accounts.home("app") / "conf"
+    file = site.file(
+        path, "one", activate="! grep bad conf", connection=site.connection(user="app")
+    )
+    inode = path.stat().st_ino
+    # While it is open, no other file can get its number.
+    with path.open(), pytest.raises(PluginError, match=WENT_BACK):
+        site.change(file, content="bad")
+    assert (path.stat().st_ino, path.stat().st_nlink) == (inode, 1)
 
 
 def test_a_file_that_is_written_in_place_comes_back_in_place(site):
@@ -166,9 +179,6 @@ def test_a_refresh_and_an_up_repair_and_activate(site):
     assert service.activations() == ["one", "one"]
 
 
-@pytest.mark.not_on(
-    "openwrt", reason="its Dropbear has no `setsid` to tell the command's processes"
-)
 @pytest.mark.parametrize("way", ["Ctrl-C", "timeout"])
 def test_an_activation_that_is_stopped_goes_back_however_long_that_takes(site, way):
     service, gate = Service(site), site.disk / "gate"

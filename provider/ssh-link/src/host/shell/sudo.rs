@@ -76,7 +76,7 @@ impl Shell {
                 .hint(hint!("set `sudoPassword` to the password of the user who logs in")),
             Some(Some(Err(end))) => match &end.lost {
                 Some(reason) => session.lost(reason),
-                None if user.is_some() && (is_root || end.status != Some(NOT_FOUND)) => {
+                None if user.is_some() && end.status != Some(NOT_FOUND) => {
                     let problem =
                         text!("is {}, as whom the host would not run a shell", value(user.unwrap_or_default()));
                     let refused = Failure::input("sudoUser", problem).quoting("host says", &said).hint(hint!(

@@ -7,6 +7,11 @@ keep() {
     ln "$@" "$kept" 2>/dev/null && return
     true >"$step/copied"
     for name; do [ -e "$kept/$name" ] || cp -a "$name" "$kept" || return; done
+    # The `cp` of BusyBox copies no ACL.
+    if has getfacl && ! cp --attributes-only --version >/dev/null 2>&1; then
+        for name; do getfacl -n "$name" | setfacl --set-file=- "$kept/$name"; done 2>/dev/null
+    fi
+    :
 }
 
 # Some kinds of `ln` would follow them.
