@@ -95,18 +95,19 @@ def test_an_image_that_the_host_builds_goes_back_too(shop):
     def write(version):
         dockerfile = "FROM app:one\nCOPY . /context\nCOPY version /version\n"
         files = {"web/Dockerfile": dockerfile, "web/version": version}
-        shop.write({"web": service(None, build={"context": "web", "network": "none"})}, files)
+        web = service(None, build={"context": "web", "network": "none"})
+        shop.write({"web": web, "worker": service("shop-web")}, files)
 
     write("first")
     old = shop.create()
     write("sick")
     with pytest.raises(PluginError, match=WENT_BACK):
         shop.update(old)
-    assert shop.running() == {"shop-web-1": "first"}
+    assert shop.running() == {"shop-web-1": "first", "shop-worker-1": "first"}
 
     write("second")
     shop.update(old)
-    assert shop.running() == {"shop-web-1": "second"}
+    assert shop.running() == {"shop-web-1": "second", "shop-worker-1": "second"}
     listing = shop.machine.sandbox.run(
         "docker", "exec", "shop-web-1", "busybox", "ls", "-A", "/context"
     )
@@ -185,6 +186,59 @@ def test_a_service_that_leaves_comes_back_as_the_container_that_it_was(shop):
     assert [each["Id"] != before for each in shop.containers().values()] == [True]
     assert len(volumes) == 1
     assert shop.docker.volumes() == volumes
+
+
+def test_the_earlier_release_gets_its_anonymous_volumes_back(shop):
+    shop.add_image("sick")
+    shop.write({"db": service(volumes=["/my data", "/other", "/kept"])})
+    old = shop.create()
+    places = ["/my data/x", "/other/x", "/kept/x"]
+    for place in places:
+        shop.machine.sandbox.run("docker", "exec", "shop-db-1", "sh", "-c", f"echo 1 >'{place}'")
+
+    bad = service("app:sick", volumes=["named:/other", "/kept"])
+    shop.write({"db": bad}, volumes={"named": {}})
+    with pytest.raises(PluginError, match=WENT_BACK):
+        shop.update(old)
+    assert [shop.read("shop-db-1", place) for place in places] == ["1\n"] * 3
+
+    shop.write({"db": service(volumes=["/my data", "/other", "/kept"], labels={"a": "b"})})
+    shop.update(old)
+    assert [shop.read("shop-db-1", place) for place in places] == ["1\n"] * 3
+
+
+def test_networks_replicas_and_the_order_of_services_go_back_too(shop):
+    def usual(**settings):
+        return service(network_mode=None, **settings)
+
+    def facts():
+        network = shop.docker.get("/networks/shop_default")
+        return shop.running(), network["Internal"], len(network["Containers"])
+
+    ready = shop.lab.folder("data")
+    serve = "trap 'rm -f /ready/db; exit' TERM; sleep 1000 & wait"
+    check = HEALTH_CHECK | {"test": ["CMD-SHELL", "[ -e /ready/db ]"], "retries": 100}
+    mount = {"volumes": [f"{ready}:/ready"]}
+    db = usual(
+        command=["sh", "-c", f"sleep 1; echo >/ready/db; {serve}"], healthcheck=check, **mount
+    )
+    needing = ["sh", "-c", "[ -e /ready/db ] || exit 5; trap exit TERM; sleep 1000 & wait"]
+    web = usual(command=needing, depends_on={"db": {"condition": "service_healthy"}}, **mount)
+    good = {"db": db, "web": web, "sidecar": service(network_mode="service:web"), "old": usual()}
+    shop.add_image("sick")
+    shop.write(good)
+    old, sick = shop.create(), {"sick": service("app:sick")}
+    before = facts()
+
+    for services, top, changes in [
+        (good | sick, {}, {"project": "store"}),
+        ({"db": db} | sick, {"networks": {"default": {"internal": True}}}, {}),
+        (good | {"old": usual(scale=3)} | sick, {}, {}),
+    ]:
+        shop.write(services, **top)
+        with pytest.raises(PluginError, match=WENT_BACK):
+            shop.update(old, **changes)
+        assert (facts(), len(shop.containers())) == (before, 4)
 
 
 @pytest.mark.parametrize("name", ["shop", "store"])

@@ -98,3 +98,20 @@ def test_a_first_release_whose_result_is_unknown_can_be_destroyed(old_shop):
     shop.plugin.close()
     settle(shop.machine)
     assert (shop.containers(), shop.path.exists(), leftovers(shop.machine)) == ({}, False, [])
+
+
+def test_a_service_that_is_being_stopped_at_ctrl_c_runs_again(old_shop):
+    shop = old_shop
+    slow = ["sh", "-c", "trap 'echo >/stopping; sleep 2; exit' TERM; sleep 1000 & wait"]
+    shop.write({"web": service(), "worker": service(command=slow)})
+    old = shop.create()
+    shop.write({"web": service()})
+    plugin = shop.next_operation()
+    updating = in_background(lambda: plugin.update(old, old.inputs))
+    looking = ["docker", "exec", "shop-worker-1", "cat", "/stopping"]
+    wait_until(lambda: shop.machine.sandbox.attempt(*looking).returncode == 0, "the stop")
+    plugin.cancel()
+    assert "goes back" in str(updating.exception())
+    plugin.close()
+    settle(shop.machine)
+    assert set(shop.running()) == {"shop-web-1", "shop-worker-1"}

@@ -1,6 +1,7 @@
 """What a good release changes, what a refresh sees, and what a delete removes."""
 
 import json
+from pathlib import Path
 
 import pytest
 from lab import PluginError, Secret, in_background, wait_until
@@ -16,6 +17,7 @@ def test_a_changed_mount_makes_its_own_service_again_and_no_other(shop):
         "file": service(volumes=["./a & b.conf:/it"]),
         "folder": service(volumes=["./site:/it"]),
         "linked": service(volumes=["./link:/it"]),
+        "switched": service(volumes=["./current/conf:/it"]),
         "config": service(configs=[{"source": "kept", "target": "/it"}]),
         "secret": service(secrets=[{"source": "key", "target": "/it"}]),
         "inline": service(configs=[{"source": "typed", "target": "/it"}]),
@@ -25,7 +27,13 @@ def test_a_changed_mount_makes_its_own_service_again_and_no_other(shop):
     configs = {"kept": {"file": "config"}, "typed": {"content": "${TYPED}"}}
     secrets = {"key": {"file": "keys/key"}, "token": {"environment": "TOKEN"}}
     files = dict.fromkeys(["a & b.conf", "site/deep/page", "target", "config", "keys/key"], "old")
-    shop.write(services, files | {".env": "TOKEN=old"}, configs=configs, secrets=secrets)
+    files |= {"blue/conf": "old", "green/conf": "new", "current": Path("blue")}
+    shop.write(
+        services,
+        files | {".env": "TOKEN=old\nCOMPOSE_REMOVE_ORPHANS=true"},
+        configs=configs,
+        secrets=secrets,
+    )
     (shop.source / "link").symlink_to("target")
     project = shop.create(environment={"TYPED": "old"})
 
@@ -43,6 +51,8 @@ def test_a_changed_mount_makes_its_own_service_again_and_no_other(shop):
     assert made_again({"site/deep/page": "new", ".env": "TOKEN=new"}) == {"folder", "variable"}
     edits = {"keys/key": "new", "target": "new"}
     assert made_again(edits, environment={"TYPED": "new"}) == {"secret", "linked", "inline"}
+    (shop.source / "current").unlink()
+    assert made_again({"current": Path("green")}) == {"switched"}
     assert made_again({}, triggers=[1]) == set()
     for name in services.keys() - {"data"}:
         assert shop.read(f"shop-{name}-1", "/it/deep/page" if name == "folder" else "/it") == "new"

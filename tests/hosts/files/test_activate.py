@@ -171,6 +171,20 @@ def test_a_new_path_moves_the_file_before_it_is_activated(site):
     assert read_tree(old.parent) == {"new": "text"}
 
 
+def test_a_file_that_a_new_machine_has_already_is_activated(site):
+    service = Service(site)
+    put(service.path, 0o644, text="one")
+    site.file(service.path, "one", activate=service.activate)
+    assert service.activations() == ["one"]
+
+
+def test_a_flood_of_output_on_the_way_back_hides_no_cause(site):
+    path = site.disk / "conf"
+    file = site.file(path, "one", activate=f"! grep bad {path} && seq 400000")
+    with pytest.raises(PluginError, match=f"(?s)status 1.*stdout: bad.*{WENT_BACK}"):
+        site.change(file, content="bad")
+
+
 def test_a_refresh_and_an_up_repair_and_activate(site):
     service = Service(site)
     file = site.file(service.path, "one", activate=service.activate)

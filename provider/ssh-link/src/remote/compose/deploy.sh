@@ -25,15 +25,14 @@ deploy() {
     earlier=$(cat "$log/containers") projects=$(cat "$log/projects") builds=$(from_model builds)
     [ "$projects" = "$project" ] || found=$(containers $projects)
     # shellcheck disable=SC2034 # `with_overrides` uses it.
-    overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)" -; done)
+    overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)"; done)
 
     for_each "$earlier" hold_image
     get_images >&2 || { report no-image && return 1; }
-    wanted_names=$(from_model container)
+    wanted_names=$(from_model container) leaving=$(for_each "$found" print_if_leaving)
+    [ -z "$leaving" ] || to_its_end run_docker stop $leaving >/dev/null
     for_each "$found" make_way
     to_its_end with_overrides up --no-start --no-build --pull missing >&2 || { report not-created && return 1; }
-    leaving=$(for_each "$found" print_if_leaving)
-    [ -z "$leaving" ] || to_its_end run_docker stop $leaving >/dev/null
     start_and_watch $services || return
 
     (umask 077 && echo "$resource $instance" >"$j_dir/project.$project")
@@ -50,9 +49,11 @@ get_images() {
     pulls=$(from_model pulls) images=$(lines_of image | cut -d ' ' -f 2)
     has_images $images && [ -z "$pulls$builds" ] && return
     set --
+    built=$(for service in $builds; do put "$(from_model "image $service") "; done)
     for service in $services; do
-        if lists "$builds" "$service"; then continue; fi
-        if lists "$pulls" "$service" || ! has_images "$(from_model "image $service")"; then set -- "$@" "$service"; fi
+        image=$(from_model "image $service")
+        if lists "$built" "$image" || lists "$built" "${image%:latest}" || lists "$built" "$image:latest"; then continue; fi
+        if lists "$pulls" "$service" || ! has_images "$image"; then set -- "$@" "$service"; fi
     done
     { [ $# = 0 ] || compose pull "$@"; } && { [ -z "$builds" ] || compose build; } && run_docker image inspect $images >/dev/null
 }
@@ -86,7 +87,7 @@ files_label() {
     this_service=$service
     value=$(for_each "$found" print_files_label | tail -n 1)
     case $value in sick) value=repaired.$attempt ;; *)
-        mounts=$(lines_of "mount $service" | while IFS= read -r path; do put "$path$j_newline" && readlink -f "$path"; done)
+        mounts=$(lines_of "mount $service" | while IFS= read -r path; do print_the_way_to "$path"; done)
         [ -z "$mounts" ] || while read -r name; do
             ! grep -qsxF -e "$mounts" "$log/$name/changed" || value=${name#step.}
         done <"$log/steps"
@@ -95,9 +96,21 @@ files_label() {
     put "${value:--}"
 }
 
+# Prints a path, where it leads, and the symlinks on the way there.
+print_the_way_to() {
+    put "$1$j_newline"
+    readlink -f "$1"
+    while [ -n "$1" ]; do
+        [ ! -L "$1" ] || put "$1$j_newline"
+        set -- "${1%/*}"
+    done
+}
+
 print_files_label() {
     [ "$its_project $service" = "$project $this_service" ] || return
-    case $state:$health in running:unhealthy | restarting:* | paused:* | dead:*) echo sick && exit ;; *) echo "$files" ;; esac
+    case $state:$health in running:unhealthy | restarting:* | paused:* | dead:*) echo sick && exit ;; esac
+    case $networks in container:*) ;; *=) echo sick && exit ;; esac
+    echo "$files"
 }
 
 content_label() {

@@ -13,8 +13,13 @@ describe() {
     [ $# = 0 ] || run_docker container inspect --format "{{.ID}} {{slice .Name 1}} $(label com.docker.compose.project) \
 $(label com.docker.compose.service) {{.Image}} {{.State.Status}} {{.State.ExitCode}} \
 {{if .State.Health}}{{.State.Health.Status}}{{else}}-{{end}} {{.RestartCount}} {{.State.StartedAt}} \
-$(label pulumi-ssh.files) $(label pulumi-ssh.content) $(label com.docker.compose.project.working_dir)" "$@"
+$networks_format $volumes_format $(label pulumi-ssh.files) $(label pulumi-ssh.content) $(label com.docker.compose.project.working_dir)" "$@"
 }
+
+# shellcheck disable=SC2016 # Docker expands them.
+networks_format='{{.HostConfig.NetworkMode}}={{range $name, $_ := .NetworkSettings.Networks}}{{$name}},{{end}}'
+# Each anonymous volume, and its place as a JSON string without spaces.
+volumes_format='|{{range .Mounts}}{{if eq (len .Name) 64}}{{.Name}}{{join (split (json .Destination) " ") "\\u0020"}}|{{end}}{{end}}'
 
 label() { put "{{or (index .Config.Labels \"$1\") \"-\"}}"; }
 
@@ -31,7 +36,8 @@ containers() {
 # Runs the function $2 for each line of the description $1, in a subshell.
 # shellcheck disable=SC2034 # That function uses the variables.
 for_each() {
-    put "$1$j_newline" | while read -r id name its_project service image state code health restarts started files content folder; do
+    put "$1$j_newline" | while read -r id name its_project service image state code health restarts started \
+        networks volumes files content folder; do
         [ -z "$id" ] || "$2" </dev/null
     done
     return 0

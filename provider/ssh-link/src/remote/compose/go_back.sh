@@ -32,7 +32,7 @@ reactivate() {
     return 0
 }
 
-print_identity() { echo "$id $name $started"; }
+print_identity() { echo "$id $name $started $networks $(! is_up || echo up)"; }
 
 bring_back() {
     set -- $(for_each "$now" print_if_unknown)
@@ -40,39 +40,69 @@ bring_back() {
     for each in $projects; do lists "$(for_each "$earlier" print_project)" "$each" || take_down "$each" >&2; done
     [ -n "$earlier" ] || { report nothing-ran && return; }
     for_each "$earlier" give_name_back
-    # An earlier container that has not been replaced only has to start again.
-    project='' services='' known='' ran='' overrides=''
-    if [ -n "$(for_each "$earlier" print_if_gone)" ]; then
-        use_earlier
-        find_files && read_model || return
-        builds=$(from_model builds)
-        for service in $services; do
-            this_service=$service
-            set -- $(for_each "$earlier" print_settings)
-            [ $# != 0 ] || continue
-            known="$known $service" overrides=$overrides$(override "$service" "$1" "$2" "$(image_to_pin "$3")")
-            ! lists "$(services_that_ran)" "$service" || ran="$ran $service"
-        done
-        [ -n "$known" ] && with_overrides up --no-start --no-build --pull never --no-deps $known >&2 || return
+    use_earlier
+    project='' known='' ran=''
+    if find_files && read_model; then
+        create_earlier_services || return
+    else
+        # A project that we were to take over has its files elsewhere. Its containers can only be started.
+        [ -z "$(for_each "$earlier" print_if_gone)" ] || return
     fi
-    set -- $(for_each "$earlier" print_if_only_stopped)
+    set -- $(for_each "$earlier" print_if_not_in_the_files)
     [ $# = 0 ] || run_docker start "$@" >/dev/null || return
     # A job is not run again: an earlier migration may refuse the newer data, and so keep the application from starting.
     start_and_watch $ran
 }
 
+# Sets $known to the services that had containers, and $ran to those that ran.
+# shellcheck disable=SC2034 # `with_overrides` uses two of the variables.
+create_earlier_services() {
+    builds=$(from_model builds) overrides=''
+    for service in $services; do
+        this_service=$service
+        set -f
+        set -- $(for_each "$earlier" print_settings)
+        set +f
+        [ $# != 0 ] || continue
+        known="$known $service" files=$1 settings=$(pin_image "$3") current=$(for_each "$now" print_settings)
+        ! lists "$(services_that_ran)" "$service" || ran="$ran $service"
+        # Compose does not connect a container again that it has taken off a network.
+        case $current in '' | *" $4 "*) ;; *) files=restored.$attempt ;; esac
+        # Replicas cannot be given a volume each.
+        [ $# != 5 ] || pin_volumes "$5"
+        overrides=$overrides$(override "$service" "$files" "$2" "$settings")
+    done
+    [ -z "$known" ] || with_overrides up --no-start --no-build --pull never --no-deps $known >&2
+}
+
 print_project() { put "$its_project "; }
 print_if_unknown() { case $earlier in *" $its_project $service "*) ;; *) echo "$id" ;; esac; }
 print_if_gone() { case $now in *"$id "*) ;; *) echo "$id" ;; esac; }
-print_settings() { [ "$its_project $service" != "$project $this_service" ] || echo "$files $content $image"; }
-print_if_only_stopped() { ! is_up || { [ "$its_project" = "$project" ] && lists "$known" "$service"; } || echo "$id"; }
+print_if_not_in_the_files() { ! is_up || { [ "$its_project" = "$project" ] && lists "$known" "$service"; } || echo "$id"; }
 give_name_back() { case $now in *"$id ${name}_earlier "*) run_docker rename "$id" "$name" ;; esac; }
 
-# Prints the id $1 if the service's image has another one now. A name that our build has moved goes back instead.
-image_to_pin() {
+print_settings() {
+    [ "$its_project $service" != "$project $this_service" ] || put "$files $content $image $networks $volumes$j_newline"
+}
+
+# Prints a setting with the id $1, if the service's image has another one now. A name that our build has moved goes back instead.
+pin_image() {
     image_name=$(from_model "image $service")
     ! lists "$builds" "$service" || run_docker tag "$1" "$image_name" >/dev/null 2>&1
-    if [ "$(run_docker image inspect --format '{{.Id}}' "$image_name" 2>/dev/null)" = "$1" ]; then put -; else put "$1"; fi
+    [ "$(run_docker image inspect --format '{{.Id}}' "$image_name" 2>/dev/null)" = "$1" ] || put "\"image\": \"$1\", "
+}
+
+# Compose gives a container only the anonymous volumes of the one that it replaces. This names those of $1 that that one lacks.
+pin_volumes() {
+    rest=${1#?} mounts=
+    while [ -n "$rest" ]; do
+        mount=${rest%%'"|'*}'"' rest=${rest#*'"|'}
+        volume=${mount%%\"*}
+        case $current in *"|$mount|"*) continue ;; esac
+        mounts="$mounts{\"type\": \"volume\", \"source\": \"$volume\", \"target\": ${mount#"$volume"}}, "
+        external_volumes="$external_volumes\"$volume\": {\"external\": true}, "
+    done
+    [ -z "$mounts" ] || settings="$settings\"volumes\": [$mounts]"
 }
 
 print_what_runs() {

@@ -47,6 +47,8 @@ until_the_deadline() {
 judge() {
     lists "$watched" "$service" || return
     case $earlier in *"$id "*" running "*" $started "*) is_untouched=yes ;; *) is_untouched= ;; esac
+    # Compose may have stopped it, and failed before its turn came.
+    case $has_started:$state:$earlier in [!0]*:exited:*"$id "*" $started "*) return ;; esac
     case $state:$health in
     created:*) [ "$has_started" != 0 ] || echo "failed $id" ;;
     exited:*) if [ "$code" != 0 ] || ! may_end; then echo "failed $id"; fi ;;
@@ -73,7 +75,7 @@ blame() { verdict=$1 && for_each "$now" report_container; }
 report_container() {
     case $verdicts in *"$verdict $id"*) ;; *) return ;; esac
     report "service $service $state $code $health $restarts"
-    run_docker logs --tail 15 "$id" 2>&1 | tail -c 65536
+    run_docker logs --tail 15 "$id" 2>&1 | tail -c 8192
     [ "$state" = running ] && [ "$health" != - ] || return
     report "health-check $service"
     # shellcheck disable=SC2016 # Docker expands them.

@@ -93,7 +93,9 @@ impl Project {
     /// Defines `run_docker`. Only Docker gets the variables, so none of them can change what a script does.
     fn running_docker(&self) -> String {
         let (exports, docker) = exporting(&self.environment, "docker");
-        format!("run_docker() (\nset -- $shield {docker} \"$@\"\n{exports}exec \"$@\"\n)")
+        // We remove them ourselves, once the release has succeeded.
+        let orphans = "export COMPOSE_IGNORE_ORPHANS=true COMPOSE_REMOVE_ORPHANS=false";
+        format!("run_docker() (\nset -- $shield {docker} \"$@\"\n{exports}{orphans}\nexec \"$@\"\n)")
     }
 
     /// `root` is absolute.

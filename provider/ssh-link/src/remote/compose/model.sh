@@ -8,7 +8,6 @@ compose() (
     IFS=$j_newline
     set -- $options $file_options "$@"
     unset IFS
-    export COMPOSE_IGNORE_ORPHANS=true
     run_docker compose --ansi never "$@"
 )
 
@@ -57,15 +56,14 @@ lines_of() {
     done
 }
 
-# Prints the part of an override file that gives the service $1 our labels $2 and $3, and the image $4. `-` is for none.
+# Prints the part of an override file that gives the service $1 our labels $2 and $3, of which `-` is none, and the settings $4.
 override() {
-    [ "$2$3$4" != --- ] || return 0
+    [ "$2$3$4" != -- ] || return 0
     labels=
     [ "$2" = - ] || labels="\"pulumi-ssh.files\": \"$2\", "
     [ "$3" = - ] || labels="$labels\"pulumi-ssh.content\": \"$3\""
-    put "\"$1\": {\"labels\": {$labels}"
-    [ "$4" = - ] || put ", \"image\": \"$4\""
-    put '}, '
+    put "\"$1\": {\"labels\": {$labels}, $4}, "
 }
 
-with_overrides() { put "{\"services\": {$overrides}}" | compose --file=- "$@"; }
+external_volumes=
+with_overrides() { put "{\"services\": {$overrides}, \"volumes\": {$external_volumes}}" | compose --file=- "$@"; }

@@ -45,7 +45,8 @@ go_back() {
     report going-back
     said=$( (deactivate; undo && reactivate) 2>&1)
     status=$?
-    put "$said"
+    # Only the end of all that we print is kept.
+    put "$said" | tail -c 262144
     if [ "$status" = 0 ]; then rm -rf "$log" && report went-back; else report stuck "$status"; fi
 }
 

@@ -73,7 +73,10 @@ pub(super) async fn put<I: FileInputs>(
     let (is_a_replacement, stored) = (replaced.is_some(), (*old.release).clone().unwrap_or_default());
     let earlier = match change.machine {
         Machine::Same => earlier(&change.old),
-        Machine::New => replaced.unwrap_or(Earlier { id: stored.id.clone(), ..Earlier::default() }),
+        // The files may be there already, as on a data disk, and yet nothing has activated them.
+        Machine::New => {
+            Earlier { is_in_doubt: true, ..replaced.unwrap_or(Earlier { id: stored.id.clone(), ..Earlier::default() }) }
+        }
     };
     if change.machine == Machine::New && matches!(activation, Activation::Compose(_)) {
         files.host.wait_for_cloud_init().await?;

@@ -43,7 +43,7 @@ pub struct SshCompose {
     /// The compose files, as for `-f`, from the top of `source`. Default: those that Compose finds by itself.
     files: Property<Option<Vec<String>>>,
     /// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else
-    /// the last name in `path`.
+    /// the name of that file's folder on the host.
     project: Property<Option<String>>,
     /// The profiles to turn on, as for `--profile`.
     profiles: Property<Option<Vec<String>>>,

@@ -43,7 +43,7 @@ pub struct SshDirectory {
     /// files. By default a new file gets `"0644"` and a new folder `"0755"`, less what its source denies to the group and
     /// others, and a file that was there before keeps its mode.
     mode: Property<Option<String>>,
-    /// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and
+    /// A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and
     /// the update fails. The host does that by itself, so the command may cut the connection.
     #[schemars(extend("command" = true))]
     activate: Property<Option<String>>,

@@ -35,7 +35,7 @@ pub struct SshFile {
     /// executable or private if `source` is. A file that was there before keeps its mode, except that secret or private
     /// content takes away the access of others.
     mode: Property<Option<String>>,
-    /// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and
+    /// A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and
     /// the update fails. The host does that by itself, so the command may cut the connection.
     #[schemars(extend("command" = true))]
     activate: Property<Option<String>>,
