@@ -2,7 +2,7 @@
 # delete it to repeat the step.
 
 DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker curl
-TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql openssl
+TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql openssl docker-registry
 
 .PHONY: tools demo-tools peer-tools release-tools vm-tools
 

@@ -168,7 +168,7 @@ namespace Pulumi.Ssh
         }
 
         /// <summary>
-        /// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+        /// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
         /// </summary>
         [Input("project")]
         public Input<string>? Project { get; set; }

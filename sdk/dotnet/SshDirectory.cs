@@ -90,7 +90,7 @@ namespace Pulumi.Ssh
     public sealed class SshDirectoryArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
-        /// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        /// A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         /// </summary>
         [Input("activate")]
         public Input<string>? Activate { get; set; }

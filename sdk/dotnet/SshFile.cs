@@ -89,7 +89,7 @@ namespace Pulumi.Ssh
     public sealed class SshFileArgs : global::Pulumi.ResourceArgs
     {
         /// <summary>
-        /// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        /// A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         /// </summary>
         [Input("activate")]
         public Input<string>? Activate { get; set; }

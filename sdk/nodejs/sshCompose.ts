@@ -155,7 +155,7 @@ export interface SshComposeArgs {
      */
     profiles?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+     * The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
      */
     project?: pulumi.Input<string | undefined>;
     /**

@@ -115,7 +115,7 @@ export class SshDirectory extends pulumi.CustomResource {
  */
 export interface SshDirectoryArgs {
     /**
-     * A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
      */
     activate?: pulumi.Input<string | undefined>;
     /**

@@ -116,7 +116,7 @@ export class SshFile extends pulumi.CustomResource {
  */
 export interface SshFileArgs {
     /**
-     * A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
      */
     activate?: pulumi.Input<string | undefined>;
     /**

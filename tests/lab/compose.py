@@ -11,11 +11,12 @@ from .lab import Lab
 from .machine import Machine
 from .plugin import Plugin, Properties, Resource
 from .site import changed, write_tree
-from .tools import CONDA, LabError, peer
+from .tools import CONDA, LabError, peer, tool
 
 KIND = "SshCompose"
 # Compose 2.26 goes with Debian's Docker. The other needs `make peer-tools`.
 VERSIONS = {"2.26": "debian", "current": "29-containerd"}
+REGISTRY = "127.0.0.1:5000"
 SERVE = "trap exit TERM; echo serving $(cat /version); sleep 1000 & wait"
 # What the image of each version does.
 BEHAVIOURS = {"crashing": "echo out of cheese; sleep 1; exit 3", "leaving": "echo bye"}
@@ -62,6 +63,22 @@ class Deployment:
         layers = [busybox_tar(), tar_of({"version": version.encode()})]
         config = {"Cmd": ["sh", "-c", BEHAVIOURS.get(version, SERVE)]}
         return load_image(self.docker, name or f"app:{version}", layers, config=config)
+
+    def start_registry(self) -> None:
+        """At `REGISTRY`, in the daemon's own network."""
+        folder, sandbox = self.lab.folder("registry"), self.machine.sandbox
+        storage = {"filesystem": {"rootdirectory": str(folder)}}
+        settings = {"version": "0.1", "storage": storage, "http": {"addr": REGISTRY}}
+        (folder / "config.yml").write_text(json.dumps(settings))
+        network = f"--net=/proc/{sandbox.path('/run/docker.pid').read_text().strip()}/ns/net"
+        command = [
+            tool("nsenter"),
+            network,
+            tool("docker-registry"),
+            "serve",
+            folder / "config.yml",
+        ]
+        sandbox.start(*command, log=folder / "registry.log").wait_for_log("listening on", 1)
 
     def write(self, services: dict[str, Any], files: Any = None, **top: Any) -> None:
         """Makes `source` afresh. JSON is YAML too."""

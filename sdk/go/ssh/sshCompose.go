@@ -130,7 +130,7 @@ type sshComposeArgs struct {
 	PollSeconds *float64 `pulumi:"pollSeconds"`
 	// The profiles to turn on, as for `--profile`.
 	Profiles []string `pulumi:"profiles"`
-	// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+	// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
 	Project *string `pulumi:"project"`
 	// The local folder with the compose file, relative to the project. It may be made during the update.
 	Source string `pulumi:"source"`
@@ -168,7 +168,7 @@ type SshComposeArgs struct {
 	PollSeconds pulumi.Float64PtrInput
 	// The profiles to turn on, as for `--profile`.
 	Profiles pulumi.StringArrayInput
-	// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+	// The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
 	Project pulumi.StringPtrInput
 	// The local folder with the compose file, relative to the project. It may be made during the update.
 	Source pulumi.StringInput

@@ -109,7 +109,7 @@ func SshDirectoryExists(ctx *pulumi.Context,
 }
 
 type sshDirectoryArgs struct {
-	// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	// A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
 	Activate *string `pulumi:"activate"`
 	// A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
 	Archive pulumi.Archive `pulumi:"archive"`
@@ -145,7 +145,7 @@ type sshDirectoryArgs struct {
 
 // The set of arguments for constructing a SshDirectory resource.
 type SshDirectoryArgs struct {
-	// A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	// A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
 	Activate pulumi.StringPtrInput
 	// A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
 	Archive pulumi.ArchiveInput

@@ -107,7 +107,7 @@ func SshFileExists(ctx *pulumi.Context,
 }
 
 type sshFileArgs struct {
-	// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	// A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
 	Activate *string `pulumi:"activate"`
 	// A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
 	Asset pulumi.AssetOrArchive `pulumi:"asset"`
@@ -143,7 +143,7 @@ type sshFileArgs struct {
 
 // The set of arguments for constructing a SshFile resource.
 type SshFileArgs struct {
-	// A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+	// A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
 	Activate pulumi.StringPtrInput
 	// A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
 	Asset pulumi.AssetOrArchiveInput

@@ -51,7 +51,7 @@ class SshComposeArgs:
         :param pulumi.Input[_builtins.str] machine: The id of the VM. When it changes, this is made afresh on the new machine, and nothing is deleted on either one.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] profiles: The profiles to turn on, as for `--profile`.
-        :param pulumi.Input[_builtins.str] project: The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+        :param pulumi.Input[_builtins.str] project: The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.
         :param pulumi.Input[_builtins.str] sudo_user: Work as this user in place of root. It needs no `sudo: true` beside it, and makes `~` this user's home.
@@ -215,7 +215,7 @@ class SshComposeArgs:
     @pulumi.getter
     def project(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+        The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
         """
         return pulumi.get(self, "project")
 
@@ -348,7 +348,7 @@ class SshCompose(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`, and in which Compose runs. A relative path or `~/` starts at the user's home. A new path replaces the resource, so the old files go only when the update has passed.
         :param pulumi.Input[_builtins.float] poll_seconds: A fixed number of seconds between attempts. By default the pace adapts to what the host does. Rejected logins and connection limiters slow it down in any case.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] profiles: The profiles to turn on, as for `--profile`.
-        :param pulumi.Input[_builtins.str] project: The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+        :param pulumi.Input[_builtins.str] project: The project's name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file's folder on the host.
         :param pulumi.Input[_builtins.str] source: The local folder with the compose file, relative to the project. It may be made during the update.
         :param pulumi.Input[_builtins.bool] sudo: Work as root, through `sudo` or `doas`, and make the checks in `until` as root too. A login that is root already calls neither. Default: false.
         :param pulumi.Input[_builtins.str] sudo_password: The password that `sudo` asks for. It is sent once, only in answer to the prompt, and never reaches a command.

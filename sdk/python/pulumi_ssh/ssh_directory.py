@@ -42,7 +42,7 @@ class SshDirectoryArgs:
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] path: The folder on the host that gets the contents of `source`. A relative path or `~/` starts at the user's home. Missing folders are made. Without `activate`, a new path replaces the resource, so the old files go only when the update has passed.
-        :param pulumi.Input[_builtins.str] activate: A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[_builtins.str] activate: A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         :param pulumi.Input[pulumi.Archive] archive: A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
@@ -116,7 +116,7 @@ class SshDirectoryArgs:
     @pulumi.getter
     def activate(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         """
         return pulumi.get(self, "activate")
 
@@ -323,7 +323,7 @@ class SshDirectory(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.str] activate: A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[_builtins.str] activate: A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         :param pulumi.Input[pulumi.Archive] archive: A Pulumi archive whose files are copied: a folder, a tar, tar.gz or zip file, or a map of assets. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] exclude: What to leave out, as the lines of a `.gitignore` at the top of `source`. `.git` is left out at any depth, unless a line such as `!.git` names it.

@@ -42,7 +42,7 @@ class SshFileArgs:
 
         :param pulumi.Input['ConnectionArgs'] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] path: The file's path on the host. A relative path or `~/` starts at the user's home. Missing folders are made, and a symlink at this path is replaced. Without `activate`, a new path replaces the resource, so the old file goes only when the update has passed.
-        :param pulumi.Input[_builtins.str] activate: A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[_builtins.str] activate: A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         :param pulumi.Input[Union[pulumi.Asset, pulumi.Archive]] asset: A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[_builtins.str] content: The file's text. Give one of this, `source` and `asset`.
         :param pulumi.Input[_builtins.str] group: The group of what is written, as a name or a number. Default: the one that the host gives a new file. A file that was there before keeps its group.
@@ -116,7 +116,7 @@ class SshFileArgs:
     @pulumi.getter
     def activate(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         """
         return pulumi.get(self, "activate")
 
@@ -323,7 +323,7 @@ class SshFile(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.str] activate: A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+        :param pulumi.Input[_builtins.str] activate: A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
         :param pulumi.Input[Union[pulumi.Asset, pulumi.Archive]] asset: A Pulumi asset to copy. A remote one is fetched with this machine's `curl`.
         :param pulumi.Input[Union['ConnectionArgs', 'ConnectionArgsDict']] connection: How to reach and log in to the host.
         :param pulumi.Input[_builtins.str] content: The file's text. Give one of this, `source` and `asset`.

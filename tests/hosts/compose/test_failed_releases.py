@@ -1,8 +1,10 @@
 """A red `up` means that the old release runs."""
 
+import json
+
 import pytest
 from lab import PluginError
-from lab.compose import HEALTH_CHECK, KIND, service
+from lab.compose import HEALTH_CHECK, KIND, REGISTRY, service
 from lab.hints import Hint
 from lab.journal import leftovers, settle
 from lab.site import read_tree
@@ -89,6 +91,35 @@ def test_the_earlier_image_runs_again_where_its_tag_has_moved(shop):
     shop.add_image("two", "app:dev")
     shop.update(old, triggers=["two"])
     assert shop.running() == {"shop-web-1": "two"}
+
+
+def test_an_image_is_pulled_as_its_policy_says_and_goes_back_too(shop):
+    name, run = f"{REGISTRY}/app:latest", shop.machine.sandbox.run
+
+    def publish(version):
+        """The host's own tag stays as it is."""
+        status, held = shop.docker.request("GET", f"/images/{name}/json")
+        shop.add_image(version, name)
+        run("docker", "push", name)
+        run("docker", "rmi", name)
+        if status == 200:
+            run("docker", "tag", json.loads(held)["Id"], name)
+
+    shop.start_registry()
+    publish("first")
+    shop.write({"web": service(name), "local": service()})
+    old = shop.create()
+    publish("sick")
+    old = shop.update(old, triggers=[1])
+    assert shop.running()["shop-web-1"] == "first"
+
+    shop.write({"web": service(name, pull_policy="always"), "local": service()})
+    with pytest.raises(PluginError, match=WENT_BACK):
+        shop.update(old)
+    assert shop.running()["shop-web-1"] == "first"
+    publish("second")
+    shop.update(old)
+    assert shop.running() == {"shop-web-1": "second", "shop-local-1": "one"}
 
 
 def test_an_image_that_the_host_builds_goes_back_too(shop):

@@ -5,11 +5,24 @@ import contextlib
 import pytest
 from lab import PluginError, in_background, wait_until
 from lab.cutter import Cutter
+from lab.host_kinds import OTHER_KINDS
 from lab.journal import leftovers, settle
 from lab.relay import Relay
 from lab.site import changed, read_tree, write_tree
 
+# Each `sh`, each client and each way to work, and not every combination of them.
+SITES = [
+    ("gnu-sh", "openssh", "sudo"),
+    ("gnu-bash", "builtin", "sudo"),
+    ("busybox-dropbear", "builtin", "plain"),
+    *(
+        pytest.param((kind, "builtin", "plain"), marks=pytest.mark.other_hosts)
+        for kind in OTHER_KINDS
+    ),
+]
 
+
+@pytest.mark.parametrize("app_site", SITES, indirect=True, ids="-".join)
 def test_the_files_and_what_is_active_agree_wherever_a_release_is_cut(app_site, source):
     site, cutter, path = app_site, Cutter(app_site), app_site.disk / "app"
     active = site.disk / "active"

@@ -160,14 +160,14 @@ public final class SshComposeArgs extends com.pulumi.resources.ResourceArgs {
     }
 
     /**
-     * The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+     * The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file&#39;s folder on the host.
      * 
      */
     @Import(name="project")
     private @Nullable Output<String> project;
 
     /**
-     * @return The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+     * @return The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file&#39;s folder on the host.
      * 
      */
     public Optional<Output<String>> project() {
@@ -539,7 +539,7 @@ public final class SshComposeArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param project The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+         * @param project The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file&#39;s folder on the host.
          * 
          * @return builder
          * 
@@ -550,7 +550,7 @@ public final class SshComposeArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param project The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the last name in `path`.
+         * @param project The project&#39;s name, as for `-p`. Its volumes are named after it. Default: the `name` in the compose file, or else the name of that file&#39;s folder on the host.
          * 
          * @return builder
          * 

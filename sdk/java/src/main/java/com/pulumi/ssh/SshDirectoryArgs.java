@@ -23,14 +23,14 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
     public static final SshDirectoryArgs Empty = new SshDirectoryArgs();
 
     /**
-     * A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
      * 
      */
     @Import(name="activate")
     private @Nullable Output<String> activate;
 
     /**
-     * @return A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * @return A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
      * 
      */
     public Optional<Output<String>> activate() {
@@ -302,7 +302,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param activate A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * @param activate A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
          * 
          * @return builder
          * 
@@ -313,7 +313,7 @@ public final class SshDirectoryArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param activate A command that runs when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * @param activate A command that runs at first and when files have changed, as an `SshCommand` would. If it fails, the earlier files come back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
          * 
          * @return builder
          * 

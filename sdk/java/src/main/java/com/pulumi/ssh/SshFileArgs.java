@@ -22,14 +22,14 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
     public static final SshFileArgs Empty = new SshFileArgs();
 
     /**
-     * A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
      * 
      */
     @Import(name="activate")
     private @Nullable Output<String> activate;
 
     /**
-     * @return A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+     * @return A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
      * 
      */
     public Optional<Output<String>> activate() {
@@ -301,7 +301,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param activate A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * @param activate A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
          * 
          * @return builder
          * 
@@ -312,7 +312,7 @@ public final class SshFileArgs extends com.pulumi.resources.ResourceArgs {
         }
 
         /**
-         * @param activate A command that runs when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
+         * @param activate A command that runs at first and when the file has changed, as an `SshCommand` would. If it fails, the earlier file comes back, it runs again, and the update fails. The host does that by itself, so the command may cut the connection.
          * 
          * @return builder
          * 
