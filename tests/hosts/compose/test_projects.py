@@ -99,6 +99,12 @@ def test_a_refresh_sees_what_is_wrong_and_the_next_up_repairs_just_that(shop):
     assert shop.changes(shop.refresh(project)) == []
 
 
+def test_a_service_that_is_given_an_image_id_is_not_built(shop):
+    shop.write({"web": service("${APP_IMAGE}", build="../only-on-the-laptop")})
+    shop.create(environment={"APP_IMAGE": shop.add_image("two")})
+    assert shop.running() == {"shop-web-1": "two"}
+
+
 def test_no_volume_is_ever_removed(shop):
     def write(**volume):
         db = service(volumes=["data:/data", "/anonymous"], labels=volume)

@@ -55,7 +55,7 @@ get_images() {
         if lists "$built" "$image" || lists "$built" "${image%:latest}" || lists "$built" "$image:latest"; then continue; fi
         if lists "$pulls" "$service" || ! has_images "$image"; then set -- "$@" "$service"; fi
     done
-    { [ $# = 0 ] || compose pull "$@"; } && { [ -z "$builds" ] || compose build; } && run_docker image inspect $images >/dev/null
+    { [ $# = 0 ] || compose pull "$@"; } && { [ -z "$builds" ] || compose build $builds; } && run_docker image inspect $images >/dev/null
 }
 
 has_images() { run_docker image inspect --format . "$@" >/dev/null 2>&1; }

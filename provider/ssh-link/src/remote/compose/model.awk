@@ -35,7 +35,7 @@ key[1] != "services" { next }
 
 depth == 2 { services[++count] = key[2] }
 depth == 3 && key[3] == "image" { image[key[2]] = value }
-depth == 3 && key[3] == "build" { print "builds", key[2] }
+depth == 3 && key[3] == "build" { has_build[key[2]] = 1 }
 depth == 3 && key[3] == "container_name" { print "container", value }
 depth == 3 && key[3] == "pull_policy" && value !~ /^(never|missing|if_not_present|build)$/ { print "pulls", key[2] }
 depth == 3 && key[3] == "restart" && value == "no" { print "job", key[2] }
@@ -50,6 +50,8 @@ END {
     print "project", project
     for (at = 1; at <= count; at++) {
         print "service", services[at]
+        # An id names an image that exists, and no build can get it.
+        if (services[at] in has_build && !(services[at] in image && image[services[at]] ~ /^sha256:/)) print "builds", services[at]
         print "image", services[at], (services[at] in image ? image[services[at]] : project "-" services[at])
     }
     for (at = 1; at <= uses; at++) {
