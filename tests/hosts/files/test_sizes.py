@@ -2,7 +2,7 @@
 
 import os
 
-from lab.site import read_tree, write_tree
+from lab.site import Site, read_tree, write_tree
 from lab.usage import memory_mib
 
 
@@ -16,7 +16,8 @@ def test_many_files_take_little_state_and_memory(site, source):
     assert memory_mib(site.plugin, "VmHWM") < 100 and read_tree(site.disk) == {}
 
 
-def test_a_file_is_not_held_in_memory(site, source):
+def test_a_file_is_not_held_in_memory(lab, source):
+    site = Site(lab)  # The plugin's memory does not depend on the kind of host.
     big = write_tree(source, {"big": "start"}) / "big"
     os.truncate(big, 300 << 20)
     file = site.plugin.create("SshFile", site.inputs(path=site.disk / "big", source=big))

@@ -92,7 +92,7 @@ def test_a_cut_link_and_a_full_disk_leave_the_name_on_the_old_image(lab, laptop,
     host.flavour = there
     host.start()
     shipping.build("one")
-    image = shipping.create(connection=relay.connection())
+    image = shipping.create(connection=relay.connection(), keep=0)
     build_a_large_one(shipping, "two")
 
     def fails_with(words):
