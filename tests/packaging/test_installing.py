@@ -73,6 +73,7 @@ def do_the_whole_job(lab, project):
     assert (host.docker.containers(), images_on(host.docker)) == ({}, [])
 
 
+@pytest.mark.timeout(1800)
 def test_make_install_and_the_command_that_it_prints_are_enough_for_java(lab, checkout):
     project = new_project(lab, "java")
     pom = (REPOSITORY / "examples/docker-java/pom.xml").read_text()
@@ -88,6 +89,8 @@ def test_make_install_and_the_command_that_it_prints_are_enough_for_java(lab, ch
     do_the_whole_job(lab, project)
 
 
+# It compiles the plugin, on two cores that the other tests share.
+@pytest.mark.timeout(1800)
 def test_cargo_install_from_a_git_url_is_enough_for_yaml(lab, checkout):
     project, installed = new_project(lab, "yaml"), lab.folder("cargo")
     git = "git -c user.name=tests -c user.email=tests@localhost"
