@@ -369,3 +369,16 @@ def test_a_background_process_that_holds_the_output_is_named(either_site):
     assert running.exception()
     mended = "(cd / && exec sleep 1234) >/dev/null 2>&1 &"
     site.next_operation().update(old, changed(old, create=mended))
+
+
+def test_output_that_ends_with_a_full_round_of_dd_is_kept(either_site):
+    site, lines = either_site, "".join(f"{n}\n" for n in range(1, 65))
+    create = "echo waiting >&2; for n in $(seq 64); do sleep 0.08; echo $n; done"
+    running = in_background(lambda: site.stdout(create))
+    site.plugin.engine.wait_for("waiting", "INFO")
+    site.plugin.kill()
+    assert running.exception()
+    settle(site.machine)
+    site.next_operation()
+    assert site.stdout(create) == lines
+    assert "picking up" in site.plugin.engine.messages()

@@ -42,13 +42,15 @@ store() {
     trap '' XFSZ
     umask 077
     export LC_ALL=C
-    offset=0 previous='' file=$j_output.$1.0
+    offset=0 previous='' keeping='' file=$j_output.$1.0
     true >"$file"
     # A later run that takes this one's place removes the file.
-    while [ -e "$file" ] && reads=$(fork; dd bs=65536 count=64 2>&1 >>"$file"); do
+    while [ -e "$file" ] && reads=$(fork; dd bs=65536 count=64 ${keeping:+"$keeping"} 2>&1 >>"$file"); do
         reads=${reads%% records in*} reads=${reads##*[!0-9+]}
         case $reads in [0-9]*+*[0-9]) ;; *) break ;; esac
         [ $((${reads%+*} + ${reads#*+})) = 64 ] || return 0
+        # The `dd` of uutils empties the file if it has nothing to add. That of a small BusyBox may lack this option.
+        [ -n "$keeping" ] || ! dd conv=notrunc </dev/null || keeping=conv=notrunc
         size=$(wc -c <"$file")
         [ $((size + 0)) -ge 1048576 ] || continue
         offset=$((offset + size))
