@@ -42,6 +42,15 @@ impl Host<'_> {
         &self.context.hosts
     }
 
+    /// Says how to finish a delete without Docker, if it failed at `docker_stage`, the stage that needs Docker.
+    pub fn with_delete_hint(&self, failure: Failure, docker_stage: Stage) -> Failure {
+        if failure.stage != docker_stage {
+            return failure;
+        }
+        let urn = own(shell::quote(self.urn()));
+        failure.extend_hint(".\n  ", hint!("If Docker is gone from the host for good: pulumi state delete {}", urn))
+    }
+
     pub fn urn(&self) -> &str {
         self.logger.urn()
     }

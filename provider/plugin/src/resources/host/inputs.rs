@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, schema_for};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use ssh_link::{
-    base::Failure,
+    base::{Failure, hint, text},
     spec::{Address, Limit, Sudo},
 };
 
@@ -91,5 +91,18 @@ impl<I: HostResource> Validate for Declared<I> {
         self.host.sudo.validate()?;
         Limit::Name.check("machine", self.host.machine.as_ref())?;
         self.own.validate()
+    }
+}
+
+/// `given` has each input that the content can come from: its name, whether it is set, and whether it is known.
+pub fn check_one_of(given: &[(&'static str, bool, bool)]) -> Result<(), Failure> {
+    match given.iter().filter(|(_, is_set, _)| *is_set).collect::<Vec<_>>()[..] {
+        [(first, ..), (second, ..), ..] => {
+            Err(Failure::input(first, text!("and `{}` are both set", *second)).hint(hint!("keep one of them")))
+        }
+        [] if given.iter().all(|(.., is_known)| *is_known) => {
+            Err(Failure::input(given[0].0, text!("or `{}` is required", given[1].0)))
+        }
+        _ => Ok(()),
     }
 }

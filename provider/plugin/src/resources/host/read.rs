@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{
-    base::{Failure, Reporter, Stage, hint, text, value},
+    base::{Failure, Reporter, Stage, text, value},
     remote::read,
     spec::{check_command, check_readable_path},
 };
 
-use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored};
+use super::{Change, Declared, Host, HostResource, Machine, Outcome, Plan, Stop, Stored, inputs::check_one_of};
 use crate::framework::{property::Property, resource::Definition, schema::example};
 
 /// A file on a host, or what a command prints there, as an output. It has to be UTF-8 text of up to 1 MiB, and is never logged.
@@ -61,14 +61,10 @@ impl HostResource for SshRead {
         Definition::public::<Declared<Self>, State>("ssh:index:SshRead", example!("ssh_read"));
 
     fn validate(&self) -> Result<(), Failure> {
-        if self.path.is_some() && self.command.is_some() {
-            return Err(Failure::input("path", "and `command` are both set").hint(hint!("keep one of them")));
-        }
-        if self.path.known() == Some(&None) && self.command.known() == Some(&None) {
-            return Err(Failure::input("path", "or `command` is required"));
-        }
-        self.path.as_deref().map_or(Ok(()), check_readable_path)?;
-        check_command("command", self.command.as_deref())
+        let Self { path, command, .. } = self;
+        check_one_of(&[("path", path.is_some(), path.is_known), ("command", command.is_some(), command.is_known)])?;
+        path.as_deref().map_or(Ok(()), check_readable_path)?;
+        check_command("command", command.as_deref())
     }
 
     fn plan(change @ Change { new, old: Stored { inputs: old, state }, machine, .. }: &Change<Self>) -> Plan<Self> {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use ssh_link::{
-    base::{Failure, Reporter, hint, text},
+    base::{Failure, Reporter, text},
     host::journal::Claim,
     remote::{
         files::{Aspects, Differences, FileRecord, Files, Modes, Tree, Unread, Wanted},
@@ -32,7 +32,7 @@ pub use self::{
 use self::{source::Source, state::State};
 use super::{
     Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Unfinished,
-    holder,
+    holder, inputs::check_one_of,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition};
 
@@ -61,19 +61,6 @@ pub trait FileInputs: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 fn activation_by(activate: &Property<Option<String>>) -> Option<Activation> {
     let text = activate.as_ref().filter(|text| !text.trim().is_empty())?.clone();
     Some(Activation::Command { text, is_secret: activate.is_secret })
-}
-
-/// `given` has each input that the content can come from: its name, whether it is set, and whether it is known.
-fn check_one_of(given: &[(&'static str, bool, bool)]) -> Result<(), Failure> {
-    match given.iter().filter(|(_, is_set, _)| *is_set).collect::<Vec<_>>()[..] {
-        [(first, ..), (second, ..), ..] => {
-            Err(Failure::input(first, text!("and `{}` are both set", *second)).hint(hint!("keep one of them")))
-        }
-        [] if given.iter().all(|(.., is_known)| *is_known) => {
-            Err(Failure::input(given[0].0, text!("or `{}` is required", given[1].0)))
-        }
-        _ => Ok(()),
-    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 use ssh_link::{
-    base::{Failure, Stage, Text, hint, lock, own, shell, text},
+    base::{Failure, Stage, Text, lock, text},
     remote::{
         compose::{Deployed, ProjectOwners},
         files::{FileRecord, Files, Wanted},
@@ -139,15 +139,7 @@ pub(super) async fn end<I: FileInputs>(stored: &Stored<I>, files: &Files<'_>, ho
         projects.sort();
         projects.dedup();
         let taking_down = project.take_down(files.host, &files.claimant, &releases.owners, &projects);
-        Box::pin(taking_down).await.map_err(|failure| with_way_out(failure, host))?;
+        Box::pin(taking_down).await.map_err(|failure| host.with_delete_hint(failure, Stage::Release))?;
     }
     Box::pin(release::forget(files)).await
-}
-
-fn with_way_out(failure: Failure, host: &Host) -> Failure {
-    if failure.stage != Stage::Release {
-        return failure;
-    }
-    let urn = own(shell::quote(host.urn()));
-    failure.extend_hint(".\n  ", hint!("If Docker is gone from the host for good: pulumi state delete {}", urn))
 }

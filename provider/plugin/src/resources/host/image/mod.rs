@@ -9,7 +9,7 @@ use std::{sync::Arc, time::UNIX_EPOCH};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ssh_link::{
-    base::{Failure, Reporter, Stage, hint, own, random_name, shell, text},
+    base::{Failure, Reporter, Stage, random_name, text},
     host::journal::Claim,
     remote::images::{Found, Held, Images, LocalImage, Spool, Wanted, check_daemon},
     spec::{DockerDaemon, ImageName, ImageReference},
@@ -229,7 +229,7 @@ impl HostResource for SshDockerImage {
     async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
         let Some(record) = state.record() else { return Ok(None) };
         let found = inputs.images(host, &record.instance).await?.look(&record.held).await;
-        let found = found.map_err(|failure| with_delete_hint(failure, host))?;
+        let found = found.map_err(|failure| host.with_delete_hint(failure, Stage::Check))?;
         let record = ImageRecord { is_displaced: matches!(found, Found::Displaced), ..record.clone() };
         Ok((!matches!(found, Found::Gone)).then(|| state.next(&inputs, Some(record))))
     }
@@ -237,7 +237,7 @@ impl HostResource for SshDockerImage {
     async fn remove(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<(), Stop> {
         let Some(record) = state.record() else { return Ok(()) };
         let removed = inputs.images(host, &record.instance).await?.remove(&record.everything()).await;
-        Ok(removed.map_err(|failure| with_delete_hint(failure, host))?)
+        Ok(removed.map_err(|failure| host.with_delete_hint(failure, Stage::Check))?)
     }
 
     async fn fingerprint(inputs: &Declared<Self>, _: &SharedOnHosts, logger: &Logger) -> Result<Fingerprint, Failure> {
@@ -284,13 +284,4 @@ impl HostResource for SshDockerImage {
     fn claim(stored: &Stored<Self>, urn: &str) -> Option<Claim> {
         stored.state.record().map(|record| record.held.claim(&holder(urn, &record.instance)))
     }
-}
-
-fn with_delete_hint(failure: Failure, host: &Host) -> Failure {
-    if failure.stage != Stage::Check {
-        return failure;
-    }
-    let way_out =
-        hint!("If Docker is gone from the host for good: pulumi state delete {}", own(shell::quote(host.urn())));
-    failure.extend_hint(".\n  ", way_out)
 }
