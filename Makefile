@@ -69,7 +69,7 @@ demo: demo-tools build sdk-nodejs
 	$(VENV)/python tests/demo.py
 
 # One row, for tuning: make bench BENCH_ARGS='--only down --rounds 3'
-bench: demo-tools $(DONE)/host-packages $(DONE)/old-compose $(BIN)/bench-traffic build sdk-nodejs
+bench: demo-tools $(DONE)/host-packages $(DONE)/old-compose $(DONE)/peer-docker-29-optimised $(BIN)/bench-traffic build sdk-nodejs
 	@PYTHONPATH=tests $(VENV)/python -m bench $(BENCH_ARGS)
 
 $(BIN)/bench-traffic: $(wildcard tests/bench/traffic/*) | $(DONE)/toolchain-go

@@ -1,8 +1,8 @@
 # The programs that the demo and the tests run. A file in .tools/done marks each finished step;
 # delete it to repeat the step.
 
-DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker curl
-TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql openssl docker-registry
+DEMO_PROGRAMS := sshd ssh ssh-keygen socat rsync busybox dockerd containerd containerd-shim-runc-v2 runc docker curl gzip zstd openssl
+TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen shellcheck postgres initdb psql docker-registry
 
 .PHONY: tools demo-tools peer-tools release-tools vm-tools
 
@@ -61,7 +61,7 @@ $(DONE)/peer-%: tools/setup/peer.sh | $(DONE)
 	tools/setup/peer.sh $*
 	@touch $@
 
-$(DONE)/peer-docker-29: tools/docker-29/go.mod | $(DONE)/toolchain-go
+$(DONE)/peer-docker-29 $(DONE)/peer-docker-29-optimised: tools/docker-29/go.mod | $(DONE)/toolchain-go
 
 $(DONE)/toolchain-%: tools/setup/toolchain.sh | $(DONE)
 	tools/setup/toolchain.sh $*

@@ -9,9 +9,19 @@ from functools import partial
 from lab import Lab
 from lab.tools import LabError
 
-from . import compose, deployment, footprint, forwarding, images, remote, slow_clients, waits
+from . import (
+    compose,
+    deployment,
+    footprint,
+    forwarding,
+    images,
+    remote,
+    slow_clients,
+    uplink,
+    waits,
+)
 from .report import Row, surroundings, table
-from .rig import Rig
+from .rig import Rig, on_an_uplink
 
 # Name: what measures it, the round-trip time in ms, and the default number of rounds.
 MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
@@ -40,7 +50,16 @@ MEASURES: dict[str, tuple[Callable[[Rig, int], list[Row]], int, int]] = {
     "later-copies": (remote.later_copies, 50, 7),
     "many-files": (remote.many_files, 50, 3),
     "large-file": (remote.large_file, 0, 1),
+    "node-modules": (on_an_uplink(uplink.node_modules), 50, 3),
+    "edited-archive": (on_an_uplink(uplink.edited_archive), 50, 5),
     "images": (images.copies, 50, 3),
+    "images-containerd": (images.from_the_containerd_store, 50, 3),
+    "images-uplink": (on_an_uplink(partial(images.over_an_uplink, "29-classic", 8)), 50, 1),
+    "images-uplink-containerd": (
+        on_an_uplink(partial(images.over_an_uplink, "29-containerd", 20)),
+        50,
+        1,
+    ),
     "compose": (compose.release, 50, 9),
     "start": (footprint.start, 0, 31),
     "memory": (footprint.idle_memory, 0, 3),

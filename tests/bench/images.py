@@ -24,6 +24,11 @@ from .rig import Rig, take_turns
 
 MEGABYTE = 1_000_000
 IMAGE = "app:dev"
+FIRST_COPY, NEW_TOP_LAYER = (
+    "first copy of a 300 MB image",
+    "copy after a 1 MB top layer has changed",
+)
+PLAIN_PIPE = r"`docker save \| ssh docker load`"
 # Debian's programs, npm packages and Python packages, with the megabytes to take of each.
 LAYERS = {HOST_PACKAGES / "usr": 110, NODE_MODULES: 110, Path(sys.prefix): 77}
 
@@ -47,24 +52,25 @@ def layer_of(top: Path, megabytes: int) -> bytes:
     return archive.getvalue()
 
 
-def with_a_real_store(rig: Rig, *, sshd: bool) -> Machine:
+def with_a_real_store(rig: Rig, flavour: str, *, sshd: bool) -> Machine:
     """The lab's usual store copies every layer below each new one, as no real host does."""
     machine = rig.lab.machine(sshd=sshd)
-    machine.docker.settings = {
-        "storage-driver": "overlay2",
-        "data-root": str(rig.lab.folder("data")),
-    }
+    machine.docker.flavour, machine.docker.build_of_29 = flavour, "docker-29-optimised"
+    machine.docker.settings = {"data-root": str(rig.lab.folder("data"))}
+    if flavour == "debian":
+        machine.docker.settings["storage-driver"] = "overlay2"
     machine.docker.start()
     return machine
 
 
 class Bench:
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, flavour: str) -> None:
         self.host, self.local = (
-            with_a_real_store(rig, sshd=True),
-            with_a_real_store(rig, sshd=False).docker,
+            with_a_real_store(rig, flavour, sshd=True),
+            with_a_real_store(rig, flavour, sshd=False).docker,
         )
         self.shipping, self.route = Shipping(rig.lab, self.local, self.host), rig.route(self.host)
+        self._ssh = shlex.join(map(str, self.route.ssh()))
         self.memory: list[float] = []
         self._environment = {"PATH": SEARCH_PATH, "HOME": str(rig.lab.root)}
         self._environment |= self.shipping.environment
@@ -90,7 +96,10 @@ class Bench:
         return self._checked(took)
 
     def theirs(self) -> float:
-        return self._piped_into(shlex.join(map(str, self.route.ssh())) + " docker load")
+        return self._piped_into(f"{self._ssh} docker load")
+
+    def theirs_with_gzip(self) -> float:
+        return self._piped_into(f"gzip -1 | {self._ssh} docker load")
 
     def without_a_network(self) -> float:
         return self._piped_into(f"docker --host unix://{self.host.docker.path} load")
@@ -112,10 +121,10 @@ def after(prepare: Callable[[], None], copy: Callable[[], float]) -> float:
 
 
 def copies(rig: Rig, rounds: int) -> list[Row]:
-    bench, rows = Bench(rig), []
+    bench, rows = Bench(rig, "debian"), []
     for measure, prepare, target in [
-        ("first copy of a 300 MB image", bench.empty_the_host, 1.5),
-        ("copy after a 1 MB top layer has changed", bench.build, 3),
+        (FIRST_COPY, bench.empty_the_host, 1.5),
+        (NEW_TOP_LAYER, bench.build, 3),
     ]:
         ours, theirs, direct = (
             partial(after, prepare, copy)
@@ -125,7 +134,7 @@ def copies(rig: Rig, rounds: int) -> list[Row]:
             *take_turns(ours, theirs, rounds), [direct() for _ in range(rounds)]
         )
         name = f"{measure}, {rig.where}"
-        rows.append(against(name, own, r"`docker save \| ssh docker load`", other, target))
+        rows.append(against(name, own, PLAIN_PIPE, other, target))
         rows.append(
             against(name, own, r"`docker save \| docker load` with no network", floor, None)
         )
@@ -142,3 +151,26 @@ def copies(rig: Rig, rounds: int) -> list[Row]:
         under("sent after the top layer has changed", sent[1], 2),
         under("peak memory", Figure([max(bench.memory)], "MiB"), 100),
     ]
+
+
+def from_the_containerd_store(rig: Rig, rounds: int) -> list[Row]:
+    bench = Bench(rig, "29-containerd")
+    ours, theirs = (partial(after, bench.build, copy) for copy in (bench.ours, bench.theirs))
+    own, other = seconds(*take_turns(ours, theirs, rounds))
+    return [against(f"{NEW_TOP_LAYER}, 29-containerd, {rig.where}", own, PLAIN_PIPE, other, 3)]
+
+
+def over_an_uplink(flavour: str, target: float, rig: Rig, rounds: int) -> list[Row]:
+    """A sample of the rival takes most of a minute, so there is no warm-up."""
+    bench, rows = Bench(rig, flavour), []
+    for measure, prepare, at_least in [
+        (FIRST_COPY, bench.empty_the_host, 1.1),
+        (NEW_TOP_LAYER, bench.build, target),
+    ]:
+        ours, theirs = (
+            partial(after, prepare, each) for each in (bench.ours, bench.theirs_with_gzip)
+        )
+        own, other = seconds(*take_turns(ours, theirs, rounds, warm_up=False))
+        rival = r"`docker save \| gzip -1 \| ssh docker load`"
+        rows.append(against(f"{measure}, {flavour}, {rig.where}", own, rival, other, at_least))
+    return rows

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lab.plugin import Resource
 from lab.site import Site, read_tree, write_tree
-from lab.tools import SEARCH_PATH, LabError, tool
+from lab.tools import SEARCH_PATH, LabError
 from lab.usage import memory_mib
 
 from .report import Figure, Row, against, under
@@ -24,11 +24,11 @@ FILES_IN_A_FOLDER = 40
 
 
 class Bench:
-    """A host with GNU's tools and rsync, and a local folder to copy there."""
+    """A host with GNU's tools, rsync, gzip, zstd and openssl, and a local folder to copy there."""
 
     def __init__(self, rig: Rig) -> None:
         self.site = Site(rig.lab)
-        (self.site.machine.folder / "bin/rsync").symlink_to(tool("rsync"))
+        self.site.add_programs("rsync", "zstd", "openssl")
         self.route = rig.route(self.site.machine)
         self.where = rig.where
         self._lab = rig.lab
@@ -239,9 +239,17 @@ def many_files(rig: Rig, rounds: int) -> list[Row]:
 
 
 def large_file(rig: Rig, rounds: int) -> list[Row]:
-    bench, times, memory = Bench(rig), [], []
     source = write_tree(rig.lab.folder("source"), {"large": ""}) / "large"
     os.truncate(source, 2 << 30)
+    bench, rng = Bench(rig), random.Random(1)
+    rows = copies_of(bench, source, "zeros", rounds)
+    with source.open("wb") as file:
+        file.writelines(rng.randbytes(1 << 20) for _ in range(2 << 10))
+    return rows + copies_of(bench, source, "random bytes", rounds)
+
+
+def copies_of(bench: Bench, source: Path, content: str, rounds: int) -> list[Row]:
+    times, memory = [], []
     for _ in range(rounds):
         path = bench.new_path()
         inputs = bench.inputs(source=source, path=path)
@@ -250,7 +258,7 @@ def large_file(rig: Rig, rounds: int) -> list[Row]:
         if path.stat().st_size != source.stat().st_size:
             raise LabError("the large file did not arrive whole")
         shutil.rmtree(path.parent)
-    name = f"one file of 2 GiB, {rig.where}"
+    name = f"one file of 2 GiB of {content}, {bench.where}"
     return [
         under(f"{name}: time", Figure(times, "s"), None),
         under(f"{name}: peak memory", Figure(memory, "MiB"), 100),

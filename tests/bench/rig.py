@@ -29,12 +29,14 @@ class Route:
 
 
 class Rig:
-    """A lab whose routes have a given round-trip time."""
+    """A lab whose routes have a given round-trip time and, unless that is 0, bandwidth."""
 
-    def __init__(self, lab: Lab, rtt_ms: int) -> None:
+    def __init__(self, lab: Lab, rtt_ms: int, megabits: int = 0) -> None:
         self.lab = lab
-        self.rtt_ms = rtt_ms
+        self.rtt_ms, self.megabits = rtt_ms, megabits
         self.where = f"{rtt_ms} ms" if rtt_ms else "loopback"
+        if megabits:
+            self.where = f"{megabits} Mbit/s and {self.where}"
         self._folder = lab.folder("bench")
         self._environment = {
             "PATH": SEARCH_PATH,
@@ -53,7 +55,7 @@ class Rig:
         """Further loopback addresses for a machine's sshd, which itself can take only 16."""
         addresses = _new_addresses(count, besides=machine.address)
         endpoints = [f"{each}:{machine.port}" for each in (machine.address, *addresses)]
-        self.serve("relay", f"-rtt={self.rtt_ms}ms", *endpoints)
+        self.serve("relay", f"-rtt={self.rtt_ms}ms", f"-mbit={self.megabits}", *endpoints)
         return addresses
 
     def hosts(self, count: int) -> list[dict[str, Any]]:
@@ -111,6 +113,11 @@ class Rig:
         self.lab.enter_context(process)
         self.lab.callback(process.kill)
         return process
+
+
+def on_an_uplink(measure: Callable[[Rig, int], T]) -> Callable[[Rig, int], T]:
+    """The same measure on a link of 20 Mbit/s."""
+    return lambda rig, rounds: measure(Rig(rig.lab, rig.rtt_ms, 20), rounds)
 
 
 def _new_addresses(count: int, besides: str = "") -> list[str]:

@@ -6,7 +6,7 @@ import tarfile
 
 from .docker_api import DockerApi
 from .sandbox import Sandbox, Service
-from .tools import DOCKER_29, SEARCH_PATH, peer, tool
+from .tools import SEARCH_PATH, peer, tool
 
 IMAGE = "busybox:latest"
 LISTENING = "API listen on"
@@ -28,6 +28,7 @@ class Dockerd(DockerApi):
         super().__init__(str(sandbox.path(SOCKET)))
         self.flavour = FLAVOURS[0]
         self.settings: dict[str, object] = {}
+        self.build_of_29 = "docker-29"
         self._sandbox = sandbox
         self._cgroup = cgroup
         self._log = sandbox.folder / "dockerd.log"
@@ -47,7 +48,8 @@ class Dockerd(DockerApi):
         starts = self._log.read_text().count(LISTENING)
         program = [tool("dockerd")]
         if self.flavour != "debian":
-            program = ["env", f"PATH={DOCKER_29}:{SEARCH_PATH}", peer("docker-29", "dockerd")]
+            daemon = peer(self.build_of_29, "dockerd")
+            program = ["env", f"PATH={daemon.parent}:{SEARCH_PATH}", daemon]
         command = ["unshare", "--net", *WITH_LOOPBACK, *program, "--config-file", config]
         self._service = self._sandbox.start(*command, log=self._log)
         self._service.wait_for_log(LISTENING, starts + 1)

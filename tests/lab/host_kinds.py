@@ -33,9 +33,9 @@ OTHER_KINDS = {
     "esxi": Kind("esxi"),
 }
 KINDS = USUAL_KINDS | OTHER_KINDS
-COREUTILS = """cat chmod chown cksum cp date dd head id ls mkdir mv readlink rm rmdir sha256sum
+COREUTILS = """cat chmod chown cksum cp date dd df head id ls mkdir mv readlink rm rmdir sha256sum
     sleep stat sync tail tee wc"""
-OTHER_GNU_TOOLS = "find setsid tar xargs"
+OTHER_GNU_TOOLS = "find gzip setsid tar xargs"
 # The plugin's scripts get only the host's own programs. A command that a test has typed gets more.
 LOGIN_SHELL = """case $2 in "exec sh -c "*) ;; *) PATH={folder}/full:$PATH ;; esac
 exec {folder}/login/ash "$@"

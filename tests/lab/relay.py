@@ -6,6 +6,7 @@ import select
 import socket
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from .lab import Lab
@@ -121,7 +122,12 @@ class Relay:
         self.answer(handler)
 
     def cut_next_after(
-        self, limit: float, *, downstream: bool = False, hold: Hold | None = None
+        self,
+        limit: float,
+        *,
+        downstream: bool = False,
+        hold: Hold | None = None,
+        then: Callable[[], None] | None = None,
     ) -> list[int]:
         """Ends or holds the next connection after that many bytes one way, and forwards later ones.
 
@@ -130,7 +136,7 @@ class Relay:
         carried = [0, 0]
 
         def handler(client: socket.socket) -> None:
-            self.forward()
+            (then or self.forward)()
             with socket.create_connection((self.machine.address, self.machine.port)) as upstream:
                 ends = [client, upstream]
                 while carried[downstream] < limit:
@@ -145,6 +151,20 @@ class Relay:
 
         self.answer(handler)
         return carried
+
+    def cut_in_turn(self, *limits: int, hold: Hold | None = None) -> Callable[[], int]:
+        """Cuts a connection after each number of bytes to the server, or holds the first there.
+
+        Returns a function that gives the bytes to the server of those and all later ones.
+        """
+        left, counts = list(limits), []
+
+        def prepare_next(hold: Hold | None = None) -> None:
+            limit = left.pop(0) if left else math.inf
+            counts.append(self.cut_next_after(limit, hold=hold, then=prepare_next))
+
+        prepare_next(hold)
+        return lambda: sum(each[0] for each in counts)
 
     def count_next(self) -> list[int]:
         """The bytes of the next connection so far, to the server and from it."""

@@ -9,6 +9,7 @@ from .dropbear import Dropbear
 from .host_kinds import KINDS, equip
 from .lab import Lab
 from .plugin import Plugin, Properties, Resource
+from .tools import tool
 from .values import Secret
 
 PASSWORD = "correct horse 'battery' $taple"
@@ -41,6 +42,11 @@ class Site:
             "UserKnownHostsFile /dev/null\nGlobalKnownHostsFile /dev/null\n"
         )
         self.plugin = lab.plugin()
+
+    def add_programs(self, *names: str) -> None:
+        for name in names:
+            (self.machine.folder / "bin" / name).unlink(missing_ok=True)
+            (self.machine.folder / "bin" / name).symlink_to(tool(name))
 
     def connection(self, **changes: Any) -> Properties:
         own = {"client": self.client, "sshConfigPath": str(self._ssh_config)}

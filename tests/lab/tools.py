@@ -11,7 +11,6 @@ GUEST = REPOSITORY / ".tools/guest"
 VM = REPOSITORY / ".tools/vm"
 BUSYBOXES = REPOSITORY / ".tools/busybox"
 CONDA = REPOSITORY / ".tools/conda"
-DOCKER_29 = REPOSITORY / ".tools/docker-29"
 NEW_OPENSSH = CONDA / "openssh/bin"
 NODE_MODULES = REPOSITORY / ".tools/node/node_modules"
 PLUGIN = Path(
@@ -36,7 +35,8 @@ def tool(name: str) -> Path:
 
 def peer(package: str, name: str) -> Path:
     """The path of a program from `make peer-tools`."""
-    found = DOCKER_29 / name if package == "docker-29" else CONDA / package / "bin" / name
+    is_built_here = package.startswith("docker-29")
+    found = (BIN.parent / package if is_built_here else CONDA / package / "bin") / name
     if not found.exists():
         raise LabError(f"{found} is missing: run `make peer-tools`")
     return found

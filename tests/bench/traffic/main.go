@@ -12,7 +12,8 @@ import (
 
 const usage = `usage: traffic COMMAND
   serve                                 source, sink and echo, on a free loopback port
-  relay [-rtt D] TARGET LISTEN...       forward TCP with a constant delay
+  relay [-rtt D] [-mbit N] TARGET LISTEN...
+                                        forward TCP with a constant delay and bandwidth
   hosts PUBLIC_KEY LISTEN...            SSH servers that take a login and nothing else
   download|upload -n BYTES ADDRESS      time one transfer
   echo -n COUNT ADDRESS                 time small round trips on one stream
@@ -38,6 +39,7 @@ func run(arguments []string) error {
 	flags := flag.NewFlagSet(command, flag.ExitOnError)
 	n := flags.Int64("n", 1, "bytes or repetitions")
 	rtt := flags.Duration("rtt", 0, "round-trip time")
+	mbit := flags.Int64("mbit", 0, "megabits a second each way, or 0 for no limit")
 	if err := flags.Parse(arguments[1:]); err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func run(arguments []string) error {
 	case len(rest) == 0:
 		return errors.New(usage)
 	case command == "relay":
-		return relay(rest[0], rest[1:], *rtt)
+		return relay(rest[0], rest[1:], link{*rtt, *mbit})
 	case command == "hosts":
 		return hosts(rest[0], rest[1:])
 	case command == "download":

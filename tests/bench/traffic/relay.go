@@ -9,7 +9,7 @@ import (
 
 const (
 	chunkSize = 64 << 10
-	// Far more than any SSH window, so that the relay never limits bandwidth.
+	// Far more than any SSH window, so that the queue never limits bandwidth.
 	chunksInFlight = 16 << 10
 )
 
@@ -21,14 +21,28 @@ type chunk struct {
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
-func relay(target string, addresses []string, rtt time.Duration) error {
-	return listenOnAll(addresses, func(client *net.TCPConn) { forward(client, target, rtt) })
+type link struct {
+	rtt time.Duration
+	// For each connection and direction. 0 is no limit.
+	megabits int64
 }
 
-func forward(client *net.TCPConn, target string, rtt time.Duration) {
+// timeToSend is how long the link is busy with that many bytes.
+func (l link) timeToSend(bytes int) time.Duration {
+	if l.megabits == 0 {
+		return 0
+	}
+	return time.Duration(bytes) * 8 * time.Microsecond / time.Duration(l.megabits)
+}
+
+func relay(target string, addresses []string, over link) error {
+	return listenOnAll(addresses, func(client *net.TCPConn) { forward(client, target, over) })
+}
+
+func forward(client *net.TCPConn, target string, over link) {
 	defer client.Close()
 	// TCP's own handshake takes a round trip, which the kernel has just answered for free.
-	time.Sleep(rtt)
+	time.Sleep(over.rtt)
 	dialed, err := net.Dial("tcp", target)
 	if err != nil {
 		return
@@ -37,27 +51,32 @@ func forward(client *net.TCPConn, target string, rtt time.Duration) {
 	server := dialed.(*net.TCPConn)
 	done := make(chan struct{})
 	go func() {
-		carry(server, client, rtt/2)
+		carry(server, client, over)
 		close(done)
 	}()
-	carry(client, server, rtt/2)
+	carry(client, server, over)
 	<-done
 }
 
-// carry delivers each byte, and the end of the stream, one delay after it arrived.
-func carry(to, from *net.TCPConn, delay time.Duration) {
+// carry delivers each byte, and the end of the stream, half a round trip after its turn on the link.
+func carry(to, from *net.TCPConn, over link) {
 	defer to.CloseWrite()
-	if delay == 0 {
+	if over == (link{}) {
 		io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
 		return
 	}
 	inFlight := make(chan *chunk, chunksInFlight)
 	go func() {
 		defer close(inFlight)
+		var free time.Time
 		for err := error(nil); err == nil; {
 			next := chunks.Get().(*chunk)
 			next.size, err = from.Read(next.data[:])
-			next.due = time.Now().Add(delay)
+			if now := time.Now(); free.Before(now) {
+				free = now
+			}
+			free = free.Add(over.timeToSend(next.size))
+			next.due = free.Add(over.rtt / 2)
 			inFlight <- next
 		}
 	}()

@@ -53,6 +53,7 @@ def test_each_pair(lab, laptop, new_client, here, there):
     carried = relay.count_next()
     image = shipping.update(image)
     assert carried[0] < len(LIBRARY) / 100
+    assert "using `docker save`" not in shipping.plugin.engine.messages("DEBUG")
     assert output_of(host, image.outputs["imageId"]) == output_of(host, "app:dev") == "two"
 
     remove_container(host, container)

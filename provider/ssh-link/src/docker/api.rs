@@ -5,20 +5,24 @@ const NEWEST_KNOWN: (u32, u32) = (1, 52);
 
 #[derive(Clone, Debug, Default)]
 pub struct Api {
-    /// Empty if the daemon has not said which version it has.
-    prefix: String,
+    /// `None` if the daemon has not said which version it has.
+    version: Option<(u32, u32)>,
 }
 
 impl Api {
     pub fn of(daemons: &str) -> Self {
         let numbers = daemons.split_once('.').and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
-        let used = numbers.map(|numbers| NEWEST_KNOWN.min(numbers));
-        Self { prefix: used.map(|(major, minor)| format!("/v{major}.{minor}")).unwrap_or_default() }
+        Self { version: numbers.map(|numbers| NEWEST_KNOWN.min(numbers)) }
+    }
+
+    pub fn is_at_least(&self, version: (u32, u32)) -> bool {
+        self.version >= Some(version)
     }
 
     /// `request` is a path, or a method and a path.
     pub fn versioned(&self, request: &str) -> String {
-        request.replacen('/', &format!("{}/", self.prefix), 1)
+        let prefix = self.version.map(|(major, minor)| format!("/v{major}.{minor}")).unwrap_or_default();
+        request.replacen('/', &format!("{prefix}/"), 1)
     }
 }
 

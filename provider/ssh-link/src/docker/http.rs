@@ -86,19 +86,25 @@ impl<'a> Http<'a> {
         Incoming::begin(self.reader).await
     }
 
-    /// Also returns whether all of `body` was sent before the reply came. The outer error is that of `body`.
-    pub async fn upload<E>(
-        self,
-        request: &str,
-        body: impl Stream<Item = Result<Vec<u8>, E>>,
-    ) -> Result<io::Result<(Reply, bool)>, E> {
+    /// Afterwards the connection speaks `protocol`.
+    pub async fn upgrade(self, request: &str, protocol: &str) -> io::Result<()> {
+        let fields = format!("Content-Length: 0\r\nConnection: Upgrade\r\nUpgrade: {protocol}");
+        send(self.writer, head(request, &fields).as_bytes()).await?;
+        match Incoming::begin(self.reader).await?.head.status {
+            101 => Ok(()),
+            status => Err(io::Error::other(format!("{request} has the status {status}"))),
+        }
+    }
+
+    /// Also returns whether all of `body` was sent before the reply came.
+    pub async fn upload(self, request: &str, body: impl Stream<Item = Vec<u8>>) -> io::Result<(Reply, bool)> {
         let mut is_sent = false;
         let writing = async {
             let mut body = pin!(body);
             let fields = "Content-Type: application/x-tar\r\nTransfer-Encoding: chunked";
             let mut sent = send(self.writer, head(request, fields).as_bytes()).await;
             while sent.is_ok() && !is_sent {
-                let piece = body.next().await.transpose()?.unwrap_or_default();
+                let piece = body.next().await.unwrap_or_default();
                 sent =
                     send(self.writer, &[format!("{:x}\r\n", piece.len()).as_bytes(), &piece, b"\r\n"].concat()).await;
                 is_sent = piece.is_empty();
@@ -107,9 +113,9 @@ impl<'a> Http<'a> {
         };
         let reply = tokio::select! {
             reply = async { Incoming::begin(self.reader).await?.whole().await } => reply,
-            failed = writing => return failed,
+            never = writing => never,
         };
-        Ok(reply.map(|reply| (reply, is_sent)))
+        reply.map(|reply| (reply, is_sent))
     }
 }
 

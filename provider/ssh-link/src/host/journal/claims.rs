@@ -50,7 +50,7 @@ impl Holder {
     }
 
     pub(crate) fn releasing(&self) -> String {
-        format!("j_drop '' 'claim.*.{0}' 'details.*.{0}.*' made.{0}", self.instance)
+        format!("j_drop '' 'claim.*.{0}' 'details.*.{0}.*' 'chunks.*.{0}.*' made.{0}", self.instance)
     }
 }
 

@@ -1,7 +1,11 @@
-//! Writing files as a tar archive, or one file by itself, a piece at a time.
+//! Writing a payload as a tar archive, or as one file by itself, a piece at a time.
 
 use std::{
-    io::{self, BufWriter, Read, Write},
+    cell::Cell,
+    io::{self, Read, Write},
+    ops::Range,
+    sync::Arc,
+    thread,
     time::UNIX_EPOCH,
 };
 
@@ -9,68 +13,163 @@ use ring::digest::{Context, SHA256};
 use tar::{Builder, EntryType, Header};
 use tokio::sync::mpsc;
 
-use super::tree::{Kind, Tree, shorten};
-use crate::base::{Failure, hint, text, value};
+use super::{
+    chunk_lists::list_for,
+    chunks::{ChunkList, average_bits_for},
+    payload::LARGE_BYTES,
+    reader::Reader,
+    tree::{Kind, Tree, shorten},
+};
+use crate::{
+    base::{Failure, hint, text, value},
+    remote::upload::{self, PIECE_BYTES, Piece},
+};
 
-const PIECE_BYTES: usize = 128 * 1024;
+/// Pieces grow from this size, so that the link soon has something to do.
+const FIRST_PIECE_BYTES: usize = 256 << 10;
 /// A longer name needs an entry of its own before the header.
 const NAME_BYTES: usize = 100;
+const HEADER_BYTES: u64 = 512;
+/// Less is sent sooner than a program on the host starts.
+const MIN_COMPRESSED_BYTES: u64 = 16 << 10;
+const SAMPLES: u64 = 20;
+const SAMPLE_BYTES: u64 = 16 << 10;
+
+pub struct Payload {
+    pub tree: Arc<Tree>,
+    pub members: Vec<Member>,
+    /// The name of the archive's last entry. Without one, the only member goes by itself.
+    pub end_mark: Option<String>,
+    /// These two count what an earlier attempt has sent too.
+    pub files: usize,
+    pub total: u64,
+    pub is_secret: bool,
+}
 
 pub struct Member {
     /// Its name in the tree.
     pub name: String,
     pub packed_as: String,
     pub mode: u32,
+    /// If only these parts of the file are sent. The host then checks the file that it makes of them.
+    pub ranges: Option<Vec<Range<u64>>>,
+    pub chunks: Option<Box<ChunksMember>>,
 }
 
-/// Reads the files, and so blocks. After a failure `end_mark` is left out, so that the host uses none of the archive.
-pub fn write(tree: &Tree, members: &[Member], end_mark: &str, pieces: mpsc::Sender<Vec<u8>>) -> Result<(), Failure> {
-    let mut archive = Builder::new(BufWriter::with_capacity(PIECE_BYTES, Pieces(pieces)));
-    for Member { name, packed_as, mode } in members {
+/// The file's list of chunks, which follows it.
+pub struct ChunksMember {
+    pub packed_as: String,
+    pub known: Option<ChunkList>,
+}
+
+impl Member {
+    pub fn size(&self, tree: &Tree) -> u64 {
+        let of_ranges = |ranges: &Vec<Range<u64>>| ranges.iter().map(|range| range.end - range.start).sum();
+        self.ranges.as_ref().map_or(tree.items[&self.name].size, of_ranges)
+    }
+}
+
+impl Payload {
+    pub fn content_bytes(&self) -> u64 {
+        self.members.iter().map(|member| member.size(&self.tree)).sum()
+    }
+}
+
+/// Reads samples of the large files, and so blocks. Small ones always gain, if only by their headers.
+pub fn is_worth_compressing(payload: &Payload) -> bool {
+    let Payload { tree, members, .. } = payload;
+    let total = payload.content_bytes() + HEADER_BYTES * members.len() as u64;
+    let (mut start, mut samples) = (0, (0..SAMPLES).map(|number| total / (2 * SAMPLES) * (2 * number + 1)).peekable());
+    let shrinks = |member: &Member| {
+        let (size, whole) = (member.size(tree) + HEADER_BYTES, tree.items[&member.name].size);
+        start += size;
+        std::iter::from_fn(|| samples.next_if(|at| *at < start)).any(|at| {
+            // Of a file that is sent in parts, the whole stands for them.
+            let offset = u128::from(at + size - start) * u128::from(whole) / u128::from(size);
+            whole < LARGE_BYTES || sample(tree, &member.name, offset).is_some_and(|sample| upload::shrinks(&sample))
+        })
+    };
+    total >= MIN_COMPRESSED_BYTES && members.iter().any(shrinks)
+}
+
+fn sample(tree: &Tree, name: &str, offset: u128) -> Option<Vec<u8>> {
+    let mut sample = Vec::new();
+    tree.open(name, offset.try_into().ok()?).ok()?.take(SAMPLE_BYTES).read_to_end(&mut sample).ok()?;
+    Some(sample)
+}
+
+/// Reads the files, and so blocks. After a failure the end is left out, so that the host uses none of the payload.
+pub fn write(payload: &Payload, pieces: mpsc::Sender<Piece>) -> Result<(), Failure> {
+    let (tree, read) = (&payload.tree, Cell::new(0));
+    let mut link = Pieces { sender: pieces, bytes: Vec::new(), limit: FIRST_PIECE_BYTES, read: &read };
+    let written = match (&payload.end_mark, payload.members.first()) {
+        (Some(end_mark), _) => write_archive(tree, &payload.members, end_mark, &mut link),
+        (None, Some(file)) => write_bare(tree, file, &mut link),
+        (None, None) => Ok(()),
+    };
+    match written.and_then(|()| Ok(link.flush()?)) {
+        Err(Stopped::Here(failure)) => Err(failure),
+        Ok(()) | Err(Stopped::ByTheHost) => Ok(()),
+    }
+}
+
+enum Stopped {
+    Here(Failure),
+    /// It has stopped listening, and says why itself.
+    ByTheHost,
+}
+
+impl From<io::Error> for Stopped {
+    fn from(_: io::Error) -> Self {
+        Self::ByTheHost
+    }
+}
+
+fn write_archive(tree: &Tree, members: &[Member], end_mark: &str, link: &mut Pieces) -> Result<(), Stopped> {
+    let read = link.read;
+    let mut archive = Builder::new(link);
+    for member @ Member { name, packed_as, mode, .. } in members {
         let item = &tree.items[name];
-        let appended = match item.kind {
+        match item.kind {
             Kind::Folder | Kind::Parent => {
-                append(&mut archive, header(EntryType::Directory, *mode, 0), packed_as, "", io::empty())
+                append(&mut archive, header(EntryType::Directory, *mode, 0), packed_as, "", io::empty())?;
             }
             Kind::Link => {
                 let target = item.target.as_deref().unwrap_or_default();
-                append(&mut archive, header(EntryType::Symlink, 0o777, 0), packed_as, target, io::empty())
+                append(&mut archive, header(EntryType::Symlink, 0o777, 0), packed_as, target, io::empty())?;
             }
-            Kind::File | Kind::Executable => {
-                let mut content = Summing { inner: tree.open(name)?.take(item.size), context: Context::new(&SHA256) };
+            Kind::File | Kind::Executable => thread::scope(|scope| {
+                let listing = member.chunks.as_deref().map(|ChunksMember { packed_as, known }| {
+                    let list = || known.clone().or_else(|| list_for(tree, name, average_bits_for(item.size)));
+                    (packed_as, scope.spawn(list))
+                });
+                let (mut content, size) = (Checked::open(tree, member, read)?, member.size(tree));
                 let appended =
-                    append(&mut archive, header(EntryType::Regular, *mode, item.size), packed_as, "", &mut content);
-                let is_unheard = appended.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe);
-                if !is_unheard && shorten(content.context.finish().as_ref()) != item.hash {
-                    return Err(has_changed(tree, name));
+                    append(&mut archive, header(EntryType::Regular, *mode, size), packed_as, "", &mut content);
+                content.check(appended)?;
+                if let Some((packed_as, listing)) = listing {
+                    let list = listing.join().ok().flatten().map(|list| list.encode()).unwrap_or_default();
+                    append(&mut archive, header(EntryType::Regular, 0o600, list.len() as u64), packed_as, "", &*list)?;
                 }
-                appended
-            }
-        };
-        // The host has stopped listening, and says why itself.
-        if appended.is_err() {
-            return Ok(());
+                Ok::<_, Stopped>(())
+            })?,
         }
     }
-    let _ = append(&mut archive, header(EntryType::Regular, 0o600, 0), end_mark, "", io::empty());
-    Ok(())
+    append(&mut archive, header(EntryType::Regular, 0o600, 0), end_mark, "", io::empty())?;
+    Ok(archive.finish()?)
 }
 
 /// The host goes by the size, so the last byte is held back until the content has proved to be the one that was planned.
-pub fn write_bare(tree: &Tree, name: &str, pieces: mpsc::Sender<Vec<u8>>) -> Result<(), Failure> {
-    let (item, mut last) = (&tree.items[name], Vec::new());
-    let mut content = Summing { inner: tree.open(name)?.take(item.size), context: Context::new(&SHA256) };
-    let mut link = BufWriter::with_capacity(PIECE_BYTES, Pieces(pieces));
-    let copied = io::copy(&mut content.by_ref().take(item.size.saturating_sub(1)), &mut link);
-    // The host has stopped listening, and says why itself.
-    if copied.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return Ok(());
-    }
-    if content.read_to_end(&mut last).is_err() || shorten(content.context.finish().as_ref()) != item.hash {
-        return Err(has_changed(tree, name));
-    }
-    let _ = link.write_all(&last);
-    Ok(())
+fn write_bare(tree: &Tree, file: &Member, link: &mut Pieces) -> Result<(), Stopped> {
+    let (mut content, mut last) = (Checked::open(tree, file, link.read)?, Vec::new());
+    let copied = io::copy(&mut content.by_ref().take(file.size(tree).saturating_sub(1)), link);
+    let read = copied.and_then(|_| content.read_to_end(&mut last));
+    content.check(read.map(drop))?;
+    Ok(link.write_all(&last)?)
+}
+
+pub fn broke_off(tree: &Tree) -> Failure {
+    Failure::input(tree.field, "could not be read to its end")
 }
 
 fn has_changed(tree: &Tree, name: &str) -> Failure {
@@ -117,28 +216,74 @@ fn append(
     archive.append(&entry, content)
 }
 
-struct Summing<R> {
-    inner: R,
-    context: Context,
+/// What is sent of one file.
+struct Checked<'a> {
+    tree: &'a Tree,
+    member: &'a Member,
+    content: io::BufReader<Reader<'a>>,
+    /// For a whole file.
+    sum: Option<Context>,
+    count: u64,
+    read: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Summing<R> {
+impl<'a> Checked<'a> {
+    fn open(tree: &'a Tree, member: &'a Member, read: &'a Cell<u64>) -> Result<Self, Stopped> {
+        let size = tree.items[&member.name].size;
+        let ranges = member.ranges.clone().unwrap_or_else(|| std::iter::once(0..size).collect());
+        let content = tree.open(&member.name, 0).map_err(Stopped::Here)?.only(ranges);
+        let content = io::BufReader::with_capacity(if size < LARGE_BYTES { 0 } else { FIRST_PIECE_BYTES }, content);
+        Ok(Self { tree, member, content, sum: member.ranges.is_none().then(|| Context::new(&SHA256)), count: 0, read })
+    }
+
+    /// `copied` is how the reading and writing went.
+    fn check(self, copied: io::Result<()>) -> Result<(), Stopped> {
+        if copied.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Err(Stopped::ByTheHost);
+        }
+        let Self { tree, member, sum, count, .. } = self;
+        let has_its_hash = sum.is_none_or(|sum| shorten(sum.finish().as_ref()) == tree.items[&member.name].hash);
+        if has_its_hash && count == member.size(tree) {
+            Ok(())
+        } else {
+            Err(Stopped::Here(has_changed(tree, &member.name)))
+        }
+    }
+}
+
+impl Read for Checked<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.inner.read(buffer)?;
-        self.context.update(&buffer[..count]);
+        let count = self.content.read(buffer)?;
+        self.sum.iter_mut().for_each(|sum| sum.update(&buffer[..count]));
+        self.count += count as u64;
+        self.read.set(self.read.get() + count as u64);
         Ok(count)
     }
 }
 
-struct Pieces(mpsc::Sender<Vec<u8>>);
+struct Pieces<'a> {
+    sender: mpsc::Sender<Piece>,
+    bytes: Vec<u8>,
+    limit: usize,
+    /// The bytes of content since the last piece.
+    read: &'a Cell<u64>,
+}
 
-impl Write for Pieces {
+impl Write for Pieces<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(bytes.to_vec()).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(bytes.len())
+        let count = bytes.len().min(self.limit - self.bytes.len());
+        self.bytes.reserve_exact(self.limit - self.bytes.len());
+        self.bytes.extend_from_slice(&bytes[..count]);
+        if self.bytes.len() == self.limit {
+            self.limit = PIECE_BYTES.min(2 * self.limit);
+            self.flush()?;
+        }
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        let piece =
+            Piece { bytes: std::mem::take(&mut self.bytes), content_bytes: self.read.take(), ..Piece::default() };
+        self.sender.blocking_send(piece).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }

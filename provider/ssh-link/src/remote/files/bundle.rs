@@ -96,7 +96,7 @@ impl Bundle {
                     field: FIELD,
                     is_excluded: &|name, is_folder| excluded.cover(&below(at, name), is_folder),
                 };
-                for (name, item) in listing.read(path)? {
+                for (name, item) in listing.read(path)?.0 {
                     let content = item.kind.is_file().then(|| Content::File(path.join(&name)));
                     self.add(&below(at, &name), item, content)?;
                 }

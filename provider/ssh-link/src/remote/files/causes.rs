@@ -21,13 +21,14 @@ pub fn missing_program(stderr: &str) -> Option<(Text, Hint)> {
     ))
 }
 
+pub fn make_room() -> Hint {
+    hint!("make room for a second copy of what has changed; `df` and `df -i` show what is left")
+}
+
 fn of_reason(reason: &str) -> Option<(Text, Hint)> {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| reason.contains(phrase));
     let (cause, hint) = if says(&["no space left", "wrote only", "short write"]) {
-        (
-            "its disk is full",
-            hint!("make room for a second copy of what has changed; `df` and `df -i` show what is left"),
-        )
+        ("its disk is full", make_room())
     } else if says(&["quota exceeded", "file too large", "size limit exceeded"]) {
         (
             "this user has reached a limit",

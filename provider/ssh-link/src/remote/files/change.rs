@@ -9,6 +9,8 @@ use super::{
     drafts::{Drafted, Drafts},
     durability, paths,
     plan::{Adjustment, Entries, Plan},
+    receiving::Receiving,
+    resume,
     staging::Staging,
     survey::Present,
     tree::Kind,
@@ -23,9 +25,13 @@ pub const CHOWN_FAILED: u32 = 11;
 pub const NOT_WRITABLE: u32 = 12;
 /// The same, where another change has come between the survey and this one.
 pub const OVERTAKEN: u32 = 13;
+/// The same, where a disk is too small for the payload. The script prints what `has_room` says.
+pub const NO_ROOM: u32 = 14;
+/// The same, where a file that was put together from what the host had is not the one that is wanted.
+pub const NOT_REUSABLE: u32 = 15;
 const IN_PLACE: &str = include_str!("in_place.sh");
 const INHERIT: &str = include_str!("inherit.sh");
-const FUNCTIONS: &str = include_str!("change.sh");
+pub const FUNCTIONS: &str = include_str!("change.sh");
 
 pub struct Change<'a> {
     pub plan: &'a Plan,
@@ -33,8 +39,7 @@ pub struct Change<'a> {
     /// What `chown` is given for a new file, unless the writer's own user and group will do.
     pub new_owner: Option<String>,
     pub drafts: Drafts<'a>,
-    /// If one file is all that is sent, its size. It needs no archive, and so no `tar`.
-    pub lone_file: Option<u64>,
+    pub receiving: Receiving,
     /// SELinux labels some files by their names, which a rename does not do.
     pub relabels: bool,
     /// The start of the name of a draft folder, which earlier drafts have too.
@@ -59,7 +64,7 @@ pub struct JournalChange {
 }
 
 impl Change<'_> {
-    /// If anything is sent, this reads the lone file, or else an archive whose names start at the folder `base`.
+    /// If anything is sent, this reads the payload. The names in an archive start at the folder `base`.
     pub fn script(&self, base: &str) -> String {
         if let Some(staging) = &self.staging {
             return staging.script(self, base);
@@ -88,7 +93,7 @@ impl Change<'_> {
     }
 
     fn draft_folders(&self) -> Vec<String> {
-        self.arrivals().keys().map(|folder| word(&self.drafts.of_folder(folder))).collect()
+        self.drafts.folders().into_iter().map(|folder| word(&self.drafts.of_folder(folder))).collect()
     }
 
     fn alone(&self, function: &str) -> String {
@@ -101,8 +106,13 @@ impl Change<'_> {
 
     pub fn functions(&self) -> String {
         let in_place = if self.plan.in_place.is_empty() { "" } else { IN_PLACE };
+        let has_uploads = self.receiving.note.is_some() || !self.receiving.dropping_uploads.is_empty();
+        let resuming = if has_uploads { resume::FUNCTIONS } else { "" };
         // The cause of a failure is read from what the host says.
-        format!("export LC_ALL=C\n{HAS}\n{}", [FUNCTIONS, durability::FUNCTIONS, in_place].map(trimmed).concat())
+        format!(
+            "export LC_ALL=C\n{HAS}\n{}",
+            [FUNCTIONS, durability::FUNCTIONS, in_place, resuming].map(trimmed).concat()
+        )
     }
 
     /// Leaves if the plan is outdated, and defines what [`Self::making_drafts`] needs.
@@ -117,6 +127,7 @@ impl Change<'_> {
                 r#"is_overtaken() {{ [ -n "$j_dir" ] && j_has_news {topics}; }}; ! is_overtaken || exit {OVERTAKEN}"#
             ),
             self.functions(),
+            self.receiving.dropping_uploads.clone(),
             self.sweeping(),
             format!("make_folders() {{ {making}; }}"),
             format!("draft() ( fork; {} )", self.drafting(base, &self.draft_folders(), &self.arrivals())),
@@ -154,9 +165,12 @@ impl Change<'_> {
         format!("commit() {{ {claiming}\n{}{}\n}}", all_of(&commit, 1), self.noting())
     }
 
+    /// Those of an upload that is not whole are kept for the next attempt.
     pub fn dropping_drafts(&self) -> String {
         let end_mark = self.drafts.end_mark().as_deref().map(word);
-        in_batches("rm -rf", self.draft_folders().into_iter().chain(end_mark)).join("\n")
+        let mut lines = Vec::from_iter(self.receiving.note.as_ref().map(resume::UploadNote::setting_aside));
+        lines.extend(in_batches("rm -rf", self.draft_folders().into_iter().chain(end_mark)));
+        lines.join("\n")
     }
 
     pub fn syncing(&self) -> String {
@@ -169,20 +183,6 @@ impl Change<'_> {
     }
 
     fn drafting(&self, base: &str, drafts: &[String], arrivals: &BTreeMap<&str, Vec<&str>>) -> String {
-        let mut unpack = Vec::new();
-        if let Some(end_mark) = self.drafts.end_mark() {
-            // `mkdir -m` can clear the setgid bit, by which files take the group of their folder.
-            unpack.push("umask 077".into());
-            unpack.extend(in_batches("mkdir", drafts.to_vec()));
-            unpack.extend(in_batches("close", drafts.to_vec()));
-            if let Some((file, size)) = self.drafts.all().next().zip(self.lone_file) {
-                let name = here(paths::below(file.folder, file.path).unwrap_or_default());
-                unpack.push(format!("(enter {}; cat >{name} && [ $(wc -c <{name}) = {size} ])", drafts[0]));
-            } else {
-                unpack.push(format!("(enter {}; unpack)", word(base)));
-                unpack.push(format!("[ -e {} ]", word(&end_mark)));
-            }
-        }
         let mut own = Vec::new();
         if let Some(owner) = self.new_owner.as_deref().map(word) {
             let top = self.plan.folders.last().filter(|folder| self.wanted[*folder].kind == Kind::Folder);
@@ -194,7 +194,7 @@ impl Change<'_> {
             }
         }
         [
-            all_of(&unpack, DRAFT_FAILED),
+            self.receiving.script(base, drafts, self.drafts.end_mark().as_deref()),
             all_of(&self.for_files(&self.plan.in_place, "can_overwrite"), NOT_WRITABLE),
             all_of(&self.for_files(&self.plan.in_place, "reserve_room"), DRAFT_FAILED),
             all_of(&self.for_files(&self.plan.irreplaceable, "keep_old_content"), DRAFT_FAILED),
@@ -321,7 +321,7 @@ pub fn chmod(change: &Adjustment) -> Option<String> {
     Some(format!("chmod {:o}", change.mode?))
 }
 
-fn here(name: &str) -> String {
+pub fn here(name: &str) -> String {
     word(&format!("./{name}"))
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A draft folder lies inside the folder that its files are meant for. Only we can enter it, and it is on the same file system.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{paths, plan::Plan, survey::Survey};
 
@@ -42,6 +42,16 @@ impl<'a> Drafts<'a> {
         writes.iter().map(move |path| Drafted { path, folder: folder_of(path) })
     }
 
+    /// Those that have a draft folder, sorted.
+    pub fn folders(&self) -> Vec<&'a str> {
+        self.all().map(|each| each.folder).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether the draft of `folder` is in that folder.
+    pub fn is_inside(&self, folder: &str) -> bool {
+        !self.elsewhere.contains_key(folder)
+    }
+
     pub fn of_folder(&self, folder: &str) -> String {
         self.elsewhere.get(folder).cloned().unwrap_or_else(|| paths::join(folder, &self.name))
     }
@@ -52,7 +62,7 @@ impl<'a> Drafts<'a> {
 
     /// The way from a folder's draft to that folder.
     pub fn way_back<'b>(&self, folder: &'b str) -> &'b str {
-        if self.elsewhere.contains_key(folder) { folder } else { ".." }
+        if self.is_inside(folder) { ".." } else { folder }
     }
 
     /// The folder at which the archive's names start, given one that has all the files below it.

@@ -19,8 +19,10 @@ const MAX_SYNCED_SINGLY: usize = 16;
 
 pub fn before_the_renames(plan: &Plan, wanted: &Entries, drafts: &Drafts) -> Vec<String> {
     if plan.writes.len() > MAX_SYNCED_SINGLY {
-        let folders: BTreeSet<_> = drafts.all().map(|each| each.folder).collect();
-        return in_batches("sync_file_systems", folders.into_iter().map(|folder| word(&drafts.of_folder(folder))));
+        return in_batches(
+            "sync_file_systems",
+            drafts.folders().into_iter().map(|folder| word(&drafts.of_folder(folder))),
+        );
     }
     let renamed =
         drafts.all().filter(|each| !plan.in_place.contains(each.path) && wanted[each.path].kind != Kind::Link);

@@ -11,6 +11,7 @@ use ring::digest::{Context, Digest, SHA256};
 
 use super::{
     modes,
+    stamp::Stamp,
     tree::{Item, Kind, Unread, shorten},
 };
 use crate::base::{Failure, Text, describe, files, hint, text, value};
@@ -38,20 +39,21 @@ pub struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    pub fn read(&self, top: &Path) -> Result<BTreeMap<String, Item>, Failure> {
+    pub fn read(&self, top: &Path) -> Result<(BTreeMap<String, Item>, Stamp), Failure> {
         // All names come first, so that a folder beyond the limits is refused before anything is read.
-        let (mut items, mut buffer) = (self.names(top)?, buffer());
+        let ((mut items, stamp), mut buffer) = (self.names(top)?, buffer());
         for (name, item) in items.iter_mut().filter(|(_, item)| item.kind.is_file()) {
             let (sum, size) = sum_of_file(self.field, &top.join(name), &mut buffer)?;
             (item.hash, item.size) = (shorten(sum.as_ref()), size);
         }
-        Ok(items)
+        Ok((items, stamp))
     }
 
-    fn names(&self, top: &Path) -> Result<BTreeMap<String, Item>, Failure> {
+    /// The items have no hashes or sizes yet.
+    pub fn names(&self, top: &Path) -> Result<(BTreeMap<String, Item>, Stamp), Failure> {
         // The mode of the top is left out: a build's temporary folder is private, and what is in it is not meant to be.
         let mut items = BTreeMap::from([(String::new(), Item::of(Kind::Folder, modes::USUAL))]);
-        let (mut folders, field) = (vec![String::new()], self.field);
+        let (mut folders, mut stamp, field) = (vec![String::new()], Stamp::empty(), self.field);
         while let Some(folder) = folders.pop() {
             let failed = |error| unreadable(field, &top.join(&folder), &error);
             for entry in fs::read_dir(top.join(&folder)).map_err(failed)? {
@@ -64,6 +66,7 @@ impl Listing<'_> {
                 let refused = |problem: &'static str| cannot_copy(field, text!("has {}, {}", value(&name), problem));
                 own_name.to_str().ok_or_else(|| refused("whose name is not UTF-8"))?;
                 let metadata = entry.metadata().map_err(failed)?;
+                stamp.add(&name, &metadata);
                 let item = if metadata.is_symlink() {
                     let target = fs::read_link(entry.path()).map_err(failed)?;
                     let target = target.to_str().ok_or_else(|| refused("a symlink whose target is not UTF-8"))?;
@@ -80,7 +83,7 @@ impl Listing<'_> {
                 items.insert(name, item);
             }
         }
-        Ok(items)
+        Ok((items, stamp))
     }
 }
 

@@ -5,7 +5,10 @@ mod aspects;
 mod bundle;
 mod causes;
 mod change;
+mod chunk_lists;
+mod chunks;
 mod claims;
+mod delta;
 mod differences;
 mod drafts;
 mod durability;
@@ -15,13 +18,20 @@ mod modes;
 mod mounts;
 mod neighbours;
 mod paths;
+mod payload;
 mod place;
 mod plan;
 mod put;
+mod reader;
+mod receiver;
+mod receiving;
 mod record;
 mod remove;
+mod resume;
 mod rights;
+mod room;
 mod staging;
+mod stamp;
 mod survey;
 mod transfer;
 mod tree;
@@ -44,22 +54,26 @@ use self::{
     drafts::Drafts,
     plan::Plan,
     put::Tried,
+    receiving::Receiving,
     record::Entry,
     survey::{Detail, Present, Question, Questions, Survey},
+    transfer::Remedy,
     tree::Kind,
 };
 pub(super) use self::{
     put::Staged,
     staging::Step,
-    transfer::{overtaken, unstored},
+    transfer::{is_cut, overtaken, unstored},
 };
 use crate::{
-    base::{Cause, Failure, Stage, hint},
+    base::{Failure, Stage, hint},
     host::{HostClient, journal::Claimant, needs_sh, shell::Shell},
 };
 
 /// Each plan that is overtaken means that another change has been made, so this is reached only in a crowd.
 pub(super) const MAX_PLANS: usize = 50;
+/// How often one upload may lose the link and go on.
+pub(super) const MAX_LOSSES: usize = 3;
 
 pub struct Wanted<'a> {
     pub tree: Arc<Tree>,
@@ -93,11 +107,22 @@ impl Files<'_> {
         record: &mut FileRecord,
         step: Option<&Step<'_>>,
     ) -> Result<Option<Staged>, Failure> {
+        let (mut may_reuse, mut losses) = (true, 0);
         for _ in 0..MAX_PLANS {
-            match self.try_to_put(wanted, record, step).await? {
+            match Box::pin(self.try_to_put(wanted, record, step, may_reuse)).await? {
                 Tried::Put => return Ok(None),
                 Tried::Staged(staged) => return Ok(Some(*staged)),
-                Tried::Overtaken => {}
+                Tried::Failed(_, Remedy::PlanAgain) => {}
+                Tried::Failed(_, Remedy::SendWhole) if may_reuse => {
+                    self.host.reporter().debug(&"sending every file whole, since one did not come out right".into());
+                    may_reuse = false;
+                }
+                // A release has more to redo, and tries again by itself.
+                Tried::Failed(_, Remedy::Resume) if step.is_none() && losses < MAX_LOSSES => {
+                    self.host.reporter().status(&"the connection was lost; logging in again".into());
+                    losses += 1;
+                }
+                Tried::Failed(failure, _) => return Err(failure),
             }
         }
         Err(transfer::overtaken())
@@ -123,7 +148,7 @@ impl Files<'_> {
     pub async fn remove(&self, record: &FileRecord) -> Result<(), Failure> {
         self.run(async {
             for _ in 0..MAX_PLANS {
-                if self.try_to_remove(record.clone()).await? {
+                if Box::pin(self.try_to_remove(record.clone())).await? {
                     return Ok(());
                 }
             }
@@ -134,8 +159,7 @@ impl Files<'_> {
 
     async fn run<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         self.host.run_unless_interrupted(Stage::Files, work).await.map_err(|failure| {
-            let is_cut = failure.stage == Stage::Session && failure.cause == Cause::NotReady;
-            if !is_cut {
+            if !is_cut(&failure) {
                 return failure;
             }
             failure
@@ -205,7 +229,7 @@ fn change_of<'a>(
         wanted: &new.entries,
         new_owner: None,
         drafts: Drafts::new(plan, survey, &old.prefix()),
-        lone_file: None,
+        receiving: Receiving::default(),
         relabels: false,
         prefix: old.prefix(),
         to_sweep: folders.map(String::as_str).collect(),

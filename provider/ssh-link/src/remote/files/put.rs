@@ -6,25 +6,31 @@ use super::{
     change::Change,
     change_of,
     claims::{Claims, KIND},
-    paths, place,
-    plan::{self, Entries, Plan, Planner},
+    paths,
+    payload::{self, Packer},
+    place,
+    plan::{self, Plan, Planner},
+    receiver::Receiver,
     record::{Entry, FileRecord, Look},
+    resume,
     rights::{Policy, chown_argument},
     staging::{Staging, Step},
     survey::{Detail, Questions, Survey, probe_name},
-    transfer,
+    transfer::{self, Remedy},
     tree::Tree,
 };
 use crate::{
     base::{Failure, hint, text, value},
-    host::journal::Claim,
+    host::{
+        journal::Claim,
+        shell::{Account, script::trimmed},
+    },
 };
 
 pub(super) enum Tried {
     Put,
     Staged(Box<Staged>),
-    /// Another change has come between.
-    Overtaken,
+    Failed(Failure, Remedy),
 }
 
 /// What holds once staged files have been committed.
@@ -39,6 +45,7 @@ impl Files<'_> {
         wanted: &Wanted<'_>,
         record: &mut FileRecord,
         step: Option<&Step<'_>>,
+        may_reuse: bool,
     ) -> Result<Tried, Failure> {
         let mut shell = self.shell().await?;
         let (uid, groups) = (shell.account.uid, shell.account.groups.clone());
@@ -46,18 +53,11 @@ impl Files<'_> {
         let path = if keeps_content { record.root.clone() } else { shell.account.absolute(wanted.path) };
         let places = [path.clone(), record.root.clone()].into_iter().filter(|place| !place.is_empty());
         let _turn = self.neighbours.turn(&self.claimant.host, places.collect()).await;
-        // A group that is no longer asked for must lose the files, so they go to the writer's own.
-        let own_group = record.look.group.as_ref().map(|_| shell.account.gid.to_string());
-        let (owner, group) = (wanted.owner, wanted.group.or(own_group.as_deref()));
-        let look = Look {
-            owner: owner.map_or_else(|| uid.to_string(), str::to_owned),
-            group: group.map(str::to_owned),
-            given: Aspects::MODE.when(wanted.modes.given.is_some())
-                | Aspects::OWNER.when(owner.is_some())
-                | Aspects::GROUP.when(wanted.group.is_some()),
-        };
-        let search = place::Search { path: &path, owner: &look.owner, group };
-        let (in_journal, answer) = shell.read_claims(KIND, &search.script(Some(&probe_name(&record.token)))).await?;
+        let look = look_of(wanted, &record.look, &shell.account);
+        let search = place::Search { path: &path, owner: &look.owner, group: look.group.as_deref() };
+        let asking = Receiver::script(&self.claimant.holder) + &search.script(Some(&probe_name(&record.token)));
+        let (in_journal, mut answer) = shell.read_claims(KIND, &asking).await?;
+        let receiver = Receiver::read(&mut answer.stdout);
         let place = search.read(&answer.stdout)?;
         refuse_if_unfit(&place, &wanted.tree)?;
         let root = if keeps_content { path } else { place.root };
@@ -69,7 +69,7 @@ impl Files<'_> {
         }
         let roots: Vec<_> = [root.as_str(), &record.root].into_iter().filter(|root| !root.is_empty()).collect();
         let Some(claims) = Claims::read(&self.claimant, &in_journal, record, &roots, &mut shell).await? else {
-            return Ok(Tried::Overtaken);
+            return Ok(Tried::Failed(transfer::overtaken(), Remedy::PlanAgain));
         };
         // A new machine may be a clone of the old one, journal and all, and nothing is to be deleted there.
         if let Some(claimed) = claims.unrecorded.as_ref().filter(|_| !keeps_content && !record.root.is_empty()) {
@@ -98,7 +98,7 @@ impl Files<'_> {
         let mut plan = planner.plan(&mut entries, &wanted.tree, &policy)?;
         let mut journal = self.plan_removals(&planner, &entries, &claims, &mut plan)?;
         plan.rewrite_namesakes_of_removals(&entries);
-        let lone_file = size_of_lone_file(&mut plan, &entries, &wanted.tree, &root);
+        payload::set_modes_in_drafts(&mut plan, &entries, &wanted.tree, &root);
 
         let done = FileRecord { root: root.clone(), look, was_cut_short: false, entries, token: record.token.clone() };
         let claim = done.claim(&self.claimant.holder, &done.encode());
@@ -107,7 +107,7 @@ impl Files<'_> {
         if done.entries.keys().all(|path| record.entries.contains_key(path)) {
             journal.claiming += " || :";
         }
-        let new_owner = chown_argument(owner, group);
+        let new_owner = chown_argument(wanted.owner, done.look.group.as_deref());
         let (before, meanwhile) = (record.clone(), meanwhile(&planner, &done, &plan));
         let relabels = shell.account.has_restorecon;
         let staging = step.filter(|step| !step.is_only_for_changes || plan.changes_files()).map(|step| {
@@ -117,10 +117,23 @@ impl Files<'_> {
             Staging { step, survey: &survey, root: &root, unclaiming: self.claiming_again(&before), preparing }
         });
         let is_staged = staging.is_some();
-        let change =
-            Change { new_owner, lone_file, relabels, staging, ..change_of(&before, &survey, &plan, &done, journal) };
+        let mut change = Change { new_owner, relabels, staging, ..change_of(&before, &survey, &plan, &done, journal) };
+        let packer = Packer {
+            change: &change,
+            tree: &wanted.tree,
+            root: &root,
+            base,
+            old: &before,
+            survey: &survey,
+            receiver: &receiver,
+            holder: &self.claimant.holder,
+            is_secret: wanted.modes.is_secret,
+            may_reuse,
+        };
+        let (receiving, payload) = Box::pin(packer.pack(&mut shell)).await?;
+        change.receiving = receiving;
         *record = meanwhile;
-        let failed = match transfer::send(self.host, shell, &change, base, Some((&wanted.tree, &root))).await {
+        let failed = match transfer::send(self.host, shell, &change, base, Some(payload)).await {
             Ok(()) if is_staged => return Ok(Tried::Staged(Box::new(Staged { record: done, claim }))),
             Ok(()) => {
                 self.claimant.note(claim);
@@ -132,7 +145,19 @@ impl Files<'_> {
         if failed.changed_nothing {
             *record = if is_staged { before.clone() } else { with_folders(before.clone(), record, &plan) };
         }
-        if failed.is_overtaken { Ok(Tried::Overtaken) } else { Err(failed.failure) }
+        if failed.changed_nothing && failed.remedy.is_none() && change.receiving.note.is_some() {
+            self.drop_uploads().await;
+        }
+        failed.remedy.map_or(Err(failed.failure.clone()), |remedy| Ok(Tried::Failed(failed.failure, remedy)))
+    }
+
+    /// The host cannot tell a cut from another failure, after which what it has kept would only fill its disk.
+    async fn drop_uploads(&self) {
+        let dropping = trimmed(resume::FUNCTIONS) + &resume::dropping_all(&self.claimant.holder);
+        if let Ok(mut shell) = self.shell().await {
+            let _ = shell.ask_in_journal(&dropping).await;
+            self.host.give_back(shell);
+        }
     }
 
     fn claiming_again(&self, earlier: &FileRecord) -> String {
@@ -144,12 +169,16 @@ impl Files<'_> {
     }
 }
 
-/// Such a file comes without an archive, and so without a mode.
-fn size_of_lone_file(plan: &mut Plan, entries: &Entries, tree: &Tree, root: &str) -> Option<u64> {
-    let [path] = &plan.writes[..] else { return None };
-    let path = Some(path.clone()).filter(|path| entries[path].kind.is_file())?;
-    plan.set_mode_in_draft(&path, entries[&path].mode);
-    paths::below(root, &path).map(|name| tree.items[name].size)
+fn look_of(wanted: &Wanted, old: &Look, writer: &Account) -> Look {
+    // A group that is no longer asked for must lose the files, so they go to the writer's own.
+    let own_group = old.group.as_ref().map(|_| writer.gid.to_string());
+    Look {
+        owner: wanted.owner.map_or_else(|| writer.uid.to_string(), str::to_owned),
+        group: wanted.group.map(str::to_owned).or(own_group),
+        given: Aspects::MODE.when(wanted.modes.given.is_some())
+            | Aspects::OWNER.when(wanted.owner.is_some())
+            | Aspects::GROUP.when(wanted.group.is_some()),
+    }
 }
 
 fn refuse_if_unfit(place: &place::Place, tree: &Tree) -> Result<(), Failure> {

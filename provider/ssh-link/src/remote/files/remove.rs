@@ -10,8 +10,9 @@ use super::{
     plan::{Entries, Plan, Planner},
     questions_on,
     record::FileRecord,
+    resume,
     survey::{Present, Question, Questions},
-    transfer,
+    transfer::{self, Remedy},
 };
 use crate::base::{Failure, text, value};
 
@@ -43,10 +44,11 @@ impl Files<'_> {
             plan.removals.clear();
         }
         journal.finishing += &self.claimant.leaving();
-        match transfer::send(self.host, shell, &change_of(&record, &survey, &plan, &nothing, journal), "/", None).await
-        {
+        let mut change = change_of(&record, &survey, &plan, &nothing, journal);
+        change.receiving.dropping_uploads = resume::dropping_all(&self.claimant.holder);
+        match transfer::send(self.host, shell, &change, "/", None).await {
             Ok(()) => self.claimant.release(),
-            Err(failed) if failed.is_overtaken => return Ok(false),
+            Err(failed) if failed.remedy == Some(Remedy::PlanAgain) => return Ok(false),
             Err(failed) => return Err(failed.failure),
         }
         Ok(true)

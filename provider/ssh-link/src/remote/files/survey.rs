@@ -19,6 +19,7 @@ use crate::{
 
 const FUNCTIONS: &str = include_str!("survey.sh");
 pub const DESCRIBE: &str = include_str!("describe.sh");
+pub const SUMS: &str = include_str!("sums.sh");
 const NO_SUM_TOOL: u32 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -189,6 +190,7 @@ impl Questions<'_> {
         let mut lines = vec![
             format!("export LC_ALL=C; {HAS}"),
             trimmed(DESCRIBE),
+            trimmed(SUMS),
             trimmed(FUNCTIONS),
             format!("owner={owner} group={group}"),
         ];
@@ -299,7 +301,7 @@ pub fn described(item: &str) -> impl Iterator<Item = (&str, u32, Ids)> {
     })
 }
 
-fn parse_sum(hex: &str) -> Option<Hash> {
+pub fn parse_sum(hex: &str) -> Option<Hash> {
     u128::from_str_radix(hex.get(..32)?, 16).ok().map(u128::to_be_bytes)
 }
 

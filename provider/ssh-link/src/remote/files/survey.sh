@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154 # The journal sets $j_dir.
+# shellcheck shell=sh disable=SC2154 # The journal sets $j_dir, and sums.sh $sum.
 # Looking at what the host has. Every item that these print ends with a NUL.
 
 # One letter for each name. A folder that this user cannot enter is an x. A capital is for what this user cannot write to.
@@ -52,13 +52,6 @@ mounts() {
 copies_acls() {
     has getfacl || cp --attributes-only --version || [ "$(uname)" != Linux ]
 } >/dev/null 2>&1
-
-choose_sum() {
-    for sum in sha256sum 'sha256 -r' 'shasum -a 256' 'openssl dgst -sha256 -r'; do
-        has "${sum%% *}" && return
-    done
-    return 1
-}
 
 # Prints lines of a sum and a name. Only regular files are opened, since a pipe would block.
 sums() {

@@ -1,16 +1,14 @@
 //! Sending a change to the host, and reading how it went.
 
-use std::sync::Arc;
-
+use futures_util::{StreamExt, future::join, stream};
 use tokio::{sync::mpsc, task::spawn_blocking};
 
 use super::{
-    archive::{self, Member},
+    archive::{self, Payload},
     causes,
-    change::{CHOWN_FAILED, Change, DRAFT_FAILED, NOT_WRITABLE, OVERTAKEN},
-    paths,
+    change::{CHOWN_FAILED, Change, DRAFT_FAILED, NO_ROOM, NOT_REUSABLE, NOT_WRITABLE, OVERTAKEN},
     plan::anothers_file,
-    tree::Tree,
+    room,
 };
 use crate::{
     base::{Cause, Failure, Stage, hint, text},
@@ -18,69 +16,72 @@ use crate::{
         HostClient,
         shell::{Answer, Shell},
     },
+    remote::upload::{self, Progress},
 };
 
-/// How many pieces of the archive may wait for the link.
-const PIECES_AHEAD: usize = 4;
+/// How many pieces may wait for a compressor.
+const PIECES_AHEAD: usize = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Remedy {
+    /// Another change has come between.
+    PlanAgain,
+    /// What the host had of a file was not what it seemed.
+    SendWhole,
+    /// The link was lost, and the host keeps what has arrived.
+    Resume,
+}
 
 pub struct TransferFailure {
     pub failure: Failure,
     /// Except for making the folders at or above `path`.
     pub changed_nothing: bool,
-    /// Another change has come between, so this one has to be planned again.
-    pub is_overtaken: bool,
+    pub remedy: Option<Remedy>,
 }
 
-/// `source` is the tree that the files come from, and its place on the host. They all lie below the folder `base`.
+/// The files of `payload` all lie below the folder `base`.
 pub async fn send(
     host: &HostClient,
     mut shell: Shell,
     change: &Change<'_>,
     base: &str,
-    source: Option<(&Arc<Tree>, &str)>,
+    payload: Option<Payload>,
 ) -> Result<(), TransferFailure> {
-    let base = change.drafts.base(base);
-    let script = change.script(base);
-    let Some(((tree, root), end_mark)) = source.zip(change.drafts.end_mark()) else {
+    let script = change.script(change.drafts.base(base));
+    let Some(payload) = payload.filter(|_| !change.plan.writes.is_empty()) else {
         let answer = shell.ask(&script).await;
         host.give_back(shell);
         return judge(answer, change);
     };
-    let packed = |path: &str| paths::below(base, path).unwrap_or_default().to_owned();
-    let members: Vec<_> = change
-        .drafts
-        .all()
-        .map(|each| Member {
-            name: paths::below(root, each.path).unwrap_or_default().to_owned(),
-            packed_as: packed(&change.drafts.of(&each)),
-            mode: change.wanted[each.path].mode,
-        })
-        .collect();
-    let files = members.iter().filter(|member| !tree.items[&member.name].kind.is_folder()).count();
-    // No size is shown, since that of a secret says something about it.
-    let files = text!("{} file{}", files, if files == 1 { "" } else { "s" });
-    host.reporter().status(&text!("sending {}", &files));
-
-    let ((pieces, input), tree, end_mark) = (mpsc::channel(PIECES_AHEAD), tree.clone(), packed(&end_mark));
-    let is_alone = change.lone_file.is_some();
-    let writing = spawn_blocking(move || match members.first().filter(|_| is_alone) {
-        Some(file) => archive::write_bare(&tree, &file.name, pieces),
-        None => archive::write(&tree, &members, &end_mark, pieces),
-    });
-    let judged = judge(shell.feed(&script, input).await, change);
-    match (judged, writing.await) {
-        (Err(failed), Ok(Err(failure))) => Err(TransferFailure { failure, ..failed }),
-        (judged, _) => judged.inspect(|()| host.reporter().status(&text!("sent {}", files))),
+    let files = text!("{} file{}", payload.files, if payload.files == 1 { "" } else { "s" });
+    let progress = Progress::begin(host.reporter(), files, payload.total - payload.content_bytes());
+    progress.set_total(payload.total);
+    let (is_secret, tree) = (payload.is_secret, payload.tree.clone());
+    let ((pieces, mut written), (link, input)) = (mpsc::channel(PIECES_AHEAD), upload::link());
+    let writing = spawn_blocking(move || archive::write(&payload, pieces));
+    let pieces = stream::poll_fn(move |context| written.poll_recv(context)).map(Ok);
+    let sending = join(shell.feed(&script, input), upload::send(pieces, change.receiving.format, &progress, link));
+    // The size of a secret says something about it.
+    let (answer, sent) = if is_secret { sending.await } else { progress.shown_during(sending).await };
+    let written = writing.await.unwrap_or_else(|_| Err(archive::broke_off(&tree)));
+    match (judge(answer, change), written.and(sent)) {
+        (Err(failed), Err(failure)) => Err(TransferFailure { failure, remedy: None, ..failed }),
+        (judged, _) => judged.inspect(|()| progress.finish()),
     }
 }
 
 fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), TransferFailure> {
-    let answer = answer.map_err(|failure| TransferFailure { failure, changed_nothing: false, is_overtaken: false })?;
-    let changed_nothing = matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE | OVERTAKEN);
+    let answer = answer.map_err(|failure| {
+        let remedy = (is_cut(&failure) && change.receiving.note.is_some()).then_some(Remedy::Resume);
+        TransferFailure { failure, changed_nothing: false, remedy }
+    })?;
+    let changed_nothing =
+        matches!(answer.status, DRAFT_FAILED | CHOWN_FAILED | NOT_WRITABLE | OVERTAKEN | NO_ROOM | NOT_REUSABLE);
     let stderr = answer.stderr.text();
     let failure = match answer.status {
         0 => return Ok(()),
         OVERTAKEN => overtaken(),
+        NO_ROOM => room::lacking(&String::from_utf8_lossy(&answer.stdout)),
         NOT_WRITABLE if !stderr.contains("Text file busy") => {
             anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref())
         }
@@ -104,8 +105,16 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
     Err(TransferFailure {
         failure: failure.quoting("host says", &said),
         changed_nothing,
-        is_overtaken: answer.status == OVERTAKEN,
+        remedy: match answer.status {
+            OVERTAKEN => Some(Remedy::PlanAgain),
+            NOT_REUSABLE => Some(Remedy::SendWhole),
+            _ => None,
+        },
     })
+}
+
+pub fn is_cut(failure: &Failure) -> bool {
+    failure.stage == Stage::Session && failure.cause == Cause::NotReady
 }
 
 /// Adds to `summary` the cause that the host's complaint shows.

@@ -2,9 +2,10 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
-    io::{self, Read, Seek, SeekFrom, Write},
+    fs::{self, File},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
 use ring::digest::SHA256;
@@ -14,7 +15,9 @@ use super::{
     local::{Listing, buffer, mode_of, sum_of, sum_of_file, top, unreadable},
     modes::{self, Modes},
     paths,
+    reader::{Reader, Storage},
     record::FileRecord,
+    stamp::Stamp,
 };
 use crate::base::{Failure, digest, files, hint, text};
 
@@ -83,9 +86,12 @@ pub enum Content {
 
 enum Origin {
     Text(Vec<u8>),
-    Disk(PathBuf),
+    Disk {
+        top: PathBuf,
+        stamp: Stamp,
+    },
     /// By name, and the spool.
-    Contents(BTreeMap<String, Content>, File),
+    Contents(BTreeMap<String, Content>, Mutex<File>),
 }
 
 pub struct Tree {
@@ -133,15 +139,21 @@ impl Tree {
                 .hint(hint!("copy a folder with `SshDirectory`"))
                 .into());
         }
+        let stamp = Stamp::of(&metadata);
         let (sum, size) = sum_of_file(field, &path, &mut buffer())?;
         let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(mode_of(&metadata)) };
-        Ok(Self { field, origin: Origin::Disk(path), items: [(String::new(), item)].into(), digest: hex::encode(sum) })
+        Ok(Self {
+            field,
+            origin: Origin::Disk { top: path, stamp },
+            items: [(String::new(), item)].into(),
+            digest: hex::encode(sum),
+        })
     }
 
     pub(super) fn of_download(file: File) -> io::Result<Self> {
         let (sum, size) = sum_of(&file, io::sink(), &mut buffer())?;
         let items = [(String::new(), Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(0o644) })].into();
-        let origin = Origin::Contents([(String::new(), Content::Spooled { offset: 0 })].into(), file);
+        let origin = Origin::Contents([(String::new(), Content::Spooled { offset: 0 })].into(), file.into());
         Ok(Self { field: "asset", origin, items, digest: hex::encode(sum) })
     }
 
@@ -153,8 +165,9 @@ impl Tree {
                 .hint(hint!("copy one file with `SshFile`"))
                 .into());
         }
-        let items = Listing { field, is_excluded: &|name, is_folder| excluded.cover(name, is_folder) }.read(&path)?;
-        Ok(Self { field, origin: Origin::Disk(path), digest: digest_of(&items), items })
+        let (items, stamp) =
+            Listing { field, is_excluded: &|name, is_folder| excluded.cover(name, is_folder) }.read(&path)?;
+        Ok(Self { field, origin: Origin::Disk { top: path, stamp }, digest: digest_of(&items), items })
     }
 
     pub(super) fn of_contents(
@@ -163,7 +176,7 @@ impl Tree {
         contents: BTreeMap<String, Content>,
         spool: File,
     ) -> Self {
-        Self { field, origin: Origin::Contents(contents, spool), digest: digest_of(&items), items }
+        Self { field, origin: Origin::Contents(contents, spool.into()), digest: digest_of(&items), items }
     }
 
     pub(super) fn open_top(field: &str, path: &Path) -> Result<File, Unread> {
@@ -211,25 +224,38 @@ impl Tree {
         self.items.contains_key(name) || name.match_indices('/').any(is_link)
     }
 
-    /// Only one file can be open at a time, and it may go on beyond its size.
-    pub(super) fn open(&self, name: &str) -> Result<Box<dyn Read + '_>, Failure> {
-        let open = |path: &Path| File::open(path).map_err(|error| unreadable(self.field, path, &error));
-        match &self.origin {
-            Origin::Text(bytes) => Ok(Box::new(bytes.as_slice())),
-            Origin::Disk(top) if name.is_empty() => Ok(Box::new(open(top)?)),
-            Origin::Disk(top) => Ok(Box::new(open(&top.join(name))?)),
+    /// From `offset` to the size that the file had when it was hashed.
+    pub(super) fn open(&self, name: &str, offset: u64) -> Result<Reader<'_>, Failure> {
+        let open = |path: &Path| match File::open(path) {
+            Ok(file) => Ok(Storage::File(file, 0)),
+            Err(error) => Err(unreadable(self.field, path, &error)),
+        };
+        let storage = match &self.origin {
+            Origin::Text(bytes) => Storage::Memory(bytes),
+            Origin::Disk { top, .. } if name.is_empty() => open(top)?,
+            Origin::Disk { top, .. } => open(&top.join(name))?,
             Origin::Contents(contents, spool) => match &contents[name] {
-                Content::Text(bytes) => Ok(Box::new(bytes.as_slice())),
-                Content::File(path) => Ok(Box::new(open(path)?)),
-                Content::Spooled { offset } => {
-                    let mut spool = spool;
-                    spool
-                        .seek(SeekFrom::Start(*offset))
-                        .map_err(|error| unreadable(self.field, name.as_ref(), &error))?;
-                    Ok(Box::new(spool))
-                }
+                Content::Text(bytes) => Storage::Memory(bytes),
+                Content::File(path) => open(path)?,
+                Content::Spooled { offset } => Storage::Spool(spool, *offset),
             },
-        }
+        };
+        Ok(Reader::new(storage, offset..self.items[name].size))
+    }
+
+    /// Whether reading it again is sure to give the same. It looks at every name, and so blocks.
+    pub fn is_current(&self, exclude: &[String]) -> bool {
+        let Origin::Disk { top, stamp } = &self.origin else { return false };
+        let now = || {
+            if !self.is_folder() {
+                return Some(Stamp::of(&fs::metadata(top).ok()?));
+            }
+            let excluded = Exclusions::new(exclude).ok()?;
+            let listing =
+                Listing { field: self.field, is_excluded: &|name, is_folder| excluded.cover(name, is_folder) };
+            Some(listing.names(top).ok()?.1)
+        };
+        stamp.is_reliable() && now() == Some(*stamp)
     }
 }
 

@@ -1,37 +1,33 @@
-//! What `docker load` is sent: a gzipped tar of one image, without the layers that the host has.
+//! What `docker load` is sent: a tar of one image, without the layers that the host has.
 //!
 //! A layer that is sure to be needed goes out while the local daemon is still saving the rest.
 
-use std::{collections::HashSet, io, num::NonZero, sync::Arc, thread};
+use std::collections::HashSet;
 
 use futures_util::{Stream, TryStreamExt, stream};
-use libdeflater::{CompressionLvl, Compressor};
 use tar::{EntryType, Header};
 
 use super::{
+    export::Export,
     inspected::Inspected,
     manifest::{self, path},
-    saved::{MAGIC_BYTES, Saved, Span, compression_of},
-    spool::{Spool, unreadable},
+    saved::{Layer, MAGIC_BYTES, Saved, Span, compression_of},
 };
-use crate::base::Failure;
+use crate::{base::Failure, remote::upload};
 
-/// Each piece is a gzip member of its own, so that several cores can compress at once.
-const PIECE_BYTES: u64 = 1024 * 1024;
-const MAX_PIECES_AHEAD: usize = 4;
+const PIECE_BYTES: u64 = upload::PIECE_BYTES as u64;
+/// A smaller file may be a document, which only the end of the export shows.
+const MIN_EARLY_LAYER_BYTES: u64 = 1024 * 1024;
 const BLOCK_BYTES: u64 = 512;
-/// Levels of compression.
-const STORED: i32 = 0;
-const FASTEST: i32 = 1;
 
 pub struct Archive<'a> {
-    pub spool: Arc<Spool>,
+    pub export: Export,
     pub image: &'a Inspected,
 }
 
 enum Piece {
     Text(Vec<u8>),
-    Layer { span: Span, is_compressed: bool },
+    Layer { digest: String, span: Span, is_compressed: bool },
 }
 
 /// How far the spool has been looked through.
@@ -45,31 +41,37 @@ struct Cursor {
 impl Archive<'_> {
     /// The classic store says nothing until it has put the whole image together, which can take minutes.
     pub async fn has_begun(&self) -> Result<(), Failure> {
-        self.spool.with(Span { offset: 0, size: 1 }, Ok).await.map(drop)
+        let Export::Saved(spool) = &self.export else { return Ok(()) };
+        spool.read(Span { offset: 0, size: 1 }).await.map(drop)
     }
 
     pub async fn ids(&self) -> Result<[String; 2], Failure> {
-        Ok(manifest::ids(&*self.spool.finished().await?))
+        Ok(manifest::ids(&*self.export.described().await?))
+    }
+
+    /// Of the layers in [`Self::stream`]. `docker save` has to end before it is known.
+    pub async fn size(&self, left_out: usize) -> Result<u64, Failure> {
+        Ok(layers_above(&*self.export.described().await?, left_out).map(|layer| layer.span.size).sum())
     }
 
     /// It has every layer above the lowest `left_out`.
-    pub fn stream(&self, left_out: usize) -> impl Stream<Item = Result<Vec<u8>, Failure>> {
+    pub fn stream(&self, left_out: usize) -> impl Stream<Item = Result<upload::Piece, Failure>> {
         let batches = stream::try_unfold(Some(Cursor::default()), move |cursor| async move {
             let Some(mut cursor) = cursor else { return Ok::<_, Failure>(None) };
             Ok(Some(match self.next_early_layer(&mut cursor, left_out).await? {
                 Some(pieces) => (pieces, Some(cursor)),
-                None => (the_rest(&*self.spool.finished().await?, &cursor, left_out), None),
+                None => (the_rest(&*self.export.described().await?, &cursor, left_out), None),
             }))
         });
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let pieces = batches.map_ok(|pieces| stream::iter(pieces.into_iter().map(Ok))).try_flatten();
-        pieces.map_ok(|piece| self.compress(piece)).try_buffered((cores + 1).min(MAX_PIECES_AHEAD))
+        pieces.and_then(|piece| self.read(piece))
     }
 
     async fn next_early_layer(&self, cursor: &mut Cursor, left_out: usize) -> Result<Option<Vec<Piece>>, Failure> {
+        let Export::Saved(spool) = &self.export else { return Ok(None) };
         loop {
             let head = Span { offset: cursor.offset, size: BLOCK_BYTES + MAGIC_BYTES };
-            let Some(bytes) = self.spool.with(head, Ok).await? else { return Ok(None) };
+            let Some(bytes) = spool.read(head).await? else { return Ok(None) };
             let (header, start) = bytes.split_at(size_of::<Header>());
             let header = Header::from_byte_slice(header);
             // An extended header could change what the next one means.
@@ -85,31 +87,33 @@ impl Archive<'_> {
             let digest = format!("sha256:{digits}");
             let is_needed =
                 self.image.layers()[left_out..].contains(&digest) || (left_out == 0 && self.image.has_one_platform());
-            if is_needed && size >= PIECE_BYTES {
+            if is_needed && size >= MIN_EARLY_LAYER_BYTES {
                 cursor.sent.push((span, digits.to_owned()));
                 return Ok(Some(layer(&digest, span, !compression_of(start).is_empty())));
             }
         }
     }
 
-    async fn compress(&self, piece: Piece) -> Result<Vec<u8>, Failure> {
-        match piece {
-            Piece::Text(bytes) => gzip(&bytes, FASTEST).map_err(|error| unreadable(&error)),
-            Piece::Layer { span, is_compressed } => {
-                let member = self
-                    .spool
-                    .with(span, move |bytes| gzip(&bytes, if is_compressed { STORED } else { FASTEST }))
-                    .await?;
-                member.ok_or_else(|| unreadable(&io::ErrorKind::UnexpectedEof.into()))
+    async fn read(&self, piece: Piece) -> Result<upload::Piece, Failure> {
+        Ok(match piece {
+            Piece::Text(bytes) => upload::Piece { bytes, ..upload::Piece::default() },
+            Piece::Layer { digest, span, is_compressed } => {
+                upload::Piece { bytes: self.export.read(&digest, span).await?, content_bytes: span.size, is_compressed }
             }
-        }
+        })
     }
+}
+
+/// Each one once.
+fn layers_above(saved: &Saved, left_out: usize) -> impl Iterator<Item = &Layer> {
+    let mut seen = HashSet::new();
+    saved.layers.iter().skip(left_out).filter(move |each| seen.insert(&each.digest))
 }
 
 /// The documents come last, so that an archive which is cut short describes no image.
 fn the_rest(saved: &Saved, cursor: &Cursor, left_out: usize) -> Vec<Piece> {
-    let (mut pieces, mut seen) = (Vec::new(), HashSet::new());
-    for each in saved.layers.iter().skip(left_out).filter(|each| seen.insert(&each.digest)) {
+    let mut pieces = Vec::new();
+    for each in layers_above(saved, left_out) {
         match cursor.sent.iter().find(|(span, _)| *span == each.span) {
             Some((_, digits)) if each.digest.ends_with(digits) => {}
             Some((_, digits)) => pieces.push(Piece::Text(header(&path(&each.digest), 0, Some(digits)))),
@@ -128,16 +132,12 @@ fn layer(digest: &str, Span { offset, size }: Span, is_compressed: bool) -> Vec<
     let starts = (0..size.div_ceil(PIECE_BYTES)).map(|number| number * PIECE_BYTES);
     let parts = starts.map(|start| Span { offset: offset + start, size: PIECE_BYTES.min(size - start) });
     let mut pieces = vec![Piece::Text(header(&path(digest), size, None))];
-    pieces.extend(parts.map(|span| Piece::Layer { span, is_compressed }).chain([Piece::Text(padding(size))]));
+    pieces.extend(
+        parts
+            .map(|span| Piece::Layer { digest: digest.to_owned(), span, is_compressed })
+            .chain([Piece::Text(padding(size))]),
+    );
     pieces
-}
-
-fn gzip(bytes: &[u8], level: i32) -> io::Result<Vec<u8>> {
-    let mut compressor = Compressor::new(CompressionLvl::new(level).unwrap_or_default());
-    let mut member = vec![0; compressor.gzip_compress_bound(bytes.len())];
-    let size = compressor.gzip_compress(bytes, &mut member).map_err(io::Error::other)?;
-    member.truncate(size);
-    Ok(member)
 }
 
 fn header(name: &str, size: u64, link: Option<&str>) -> Vec<u8> {

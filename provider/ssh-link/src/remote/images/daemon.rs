@@ -16,10 +16,14 @@ use crate::{
     },
     host::{HostClient, needs_sh},
     pool::Lease,
+    remote::upload::Format,
     session::Session,
     spec::DockerDaemon,
     wait::Check,
 };
+
+/// That of Docker 23.
+const API_WITH_ZSTD: (u32, u32) = (1, 42);
 
 pub struct HostDaemon<'a> {
     host: &'a HostClient,
@@ -28,6 +32,8 @@ pub struct HostDaemon<'a> {
     kept: Option<Lease>,
     api: Api,
     pub platform: Platform,
+    /// The best that it can load.
+    pub format: Format,
 }
 
 /// Keeps the daemon that has answered.
@@ -72,7 +78,7 @@ impl<'a> HostDaemon<'a> {
 
     async fn open(host: &'a HostClient, way: &Daemon, deadline: Deadline) -> Result<Self, Failure> {
         let (api, platform) = Default::default();
-        let mut daemon = Self { host, way: way.clone(), kept: None, api, platform };
+        let mut daemon = Self { host, way: way.clone(), kept: None, api, platform, format: Format::Gzip };
         let described = deadline.run(Box::pin(daemon.learn_what_it_is())).await;
         described.ok_or_else(|| Daemon::too_slow(&host.session(), deadline))?.map(|()| daemon)
     }
@@ -80,7 +86,11 @@ impl<'a> HostDaemon<'a> {
     async fn learn_what_it_is(&mut self) -> Result<(), Failure> {
         let reply = self.ask("GET /version".into()).await?;
         self.platform = reply.json().ok_or_else(|| refused("say what it is", &reply))?;
+        let is_docker = reply.json::<serde_json::Value>().is_some_and(|all| all["Components"][0]["Name"] == "Engine");
         self.api = Api::of(&reply.api_version.unwrap_or_default());
+        if is_docker && self.api.is_at_least(API_WITH_ZSTD) {
+            self.format = Format::Zstd;
+        }
         if self.platform.architecture() == "arm" {
             let info: serde_json::Value = self.ask("GET /info".into()).await?.json().unwrap_or_default();
             self.platform.take_variant_from(info["Architecture"].as_str().unwrap_or_default());
@@ -108,13 +118,9 @@ impl<'a> HostDaemon<'a> {
         }
     }
 
-    pub async fn upload(
-        &mut self,
-        request: &str,
-        body: impl Stream<Item = Result<Vec<u8>, Failure>>,
-    ) -> Result<Reply, Failure> {
+    pub async fn upload(&mut self, request: &str, body: impl Stream<Item = Vec<u8>>) -> Result<Reply, Failure> {
         let mut lease = self.lease().await?;
-        match Http::on(&mut lease.stream).upload(&self.api.versioned(request), body).await? {
+        match Http::on(&mut lease.stream).upload(&self.api.versioned(request), body).await {
             Ok((reply, is_sent)) => {
                 self.kept = is_sent.then_some(lease);
                 Ok(reply)

@@ -111,6 +111,18 @@ impl Inspected {
         self.manifests.iter().flatten().filter(|one| one.kind == "image" && one.available)
     }
 
+    pub fn manifest_digests(&self) -> impl Iterator<Item = &str> {
+        self.available().map(|one| one.id.as_str())
+    }
+
+    pub fn is_in_a_containerd_store(&self) -> bool {
+        self.manifests.is_some()
+    }
+
+    pub fn is_for(&self, platform: &Platform) -> bool {
+        self.platform.to_string() == platform.to_string()
+    }
+
     /// The containerd store also lists an image whose layers never came.
     pub fn is_whole(&self) -> bool {
         self.manifests.is_none() || self.available().next().is_some()
@@ -136,7 +148,7 @@ impl Inspected {
 
     /// Unlike the id, this stays the same over builds that differ only in their attestations.
     pub fn content_id(&self) -> String {
-        let listed: Vec<_> = self.available().map(|one| one.id.as_str()).collect();
+        let listed: Vec<_> = self.manifest_digests().collect();
         if listed.is_empty() { self.id.clone() } else { listed.join(",") }
     }
 

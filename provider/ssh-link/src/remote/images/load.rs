@@ -1,6 +1,8 @@
 //! Getting an image into the host's daemon, and making sure that it is whole.
 
-use futures_util::TryStreamExt;
+use std::future::pending;
+
+use futures_util::{TryFutureExt, future::try_join, stream};
 use serde::Deserialize;
 
 use super::{
@@ -11,10 +13,8 @@ use super::{
 use crate::{
     base::{Failure, Reporter, text},
     docker::http::Reply,
+    remote::upload::{self, Progress},
 };
-
-const MEGABYTE: u64 = 1_000_000;
-const REPORT_EVERY: u64 = 10 * MEGABYTE;
 
 /// The first of `ids` that the host has in working order.
 pub async fn find(daemon: &mut HostDaemon<'_>, ids: &[String]) -> Result<Option<String>, Failure> {
@@ -76,23 +76,29 @@ async fn attempt(
     reporter: &dyn Reporter,
 ) -> Result<Result<String, String>, Failure> {
     let count = archive.image.layers().len() - left_out;
-    let what = text!("{} layer{}", count, if count == 1 { "" } else { "s" });
-    reporter.status(&text!("sending {}", &what));
-    let mut sent = 0;
-    let body = archive.stream(left_out).inspect_ok(|piece| {
-        let before = sent / REPORT_EVERY;
-        sent += piece.len() as u64;
-        if sent / REPORT_EVERY > before {
-            reporter.status(&text!("sending {}: {} MB so far", &what, sent / MEGABYTE));
+    let progress = Progress::begin(reporter, text!("{} layer{}", count, if count == 1 { "" } else { "s" }), 0);
+    let ((link, mut sent), format) = (upload::link(), daemon.format);
+    let sizing = archive.size(left_out).map_ok(|size| progress.set_total(size));
+    let sending = async {
+        try_join(upload::send(archive.stream(left_out), Some(format), &progress, link), sizing).await?;
+        pending().await
+    };
+    let body = stream::poll_fn(move |context| sent.poll_recv(context));
+    let loading = async {
+        tokio::select! {
+            // After a failure, the end of the body must not be sent.
+            biased;
+            failed = sending => failed,
+            reply = daemon.upload("POST /images/load?quiet=1", body) => reply,
         }
-    });
-    let reply = daemon.upload("POST /images/load?quiet=1", body).await;
+    };
+    let reply = progress.shown_during(Box::pin(loading)).await;
     let reply = reply
         .map_err(|failure| failure.evidence("the image has not got its name, and the next `up` sends it again"))?;
     let (complaint, image) = (complaint_in(&reply), inspect_all(daemon, &archive.ids().await?).await?.pop());
     match (image, complaint) {
         (Some(image), None) if image.is_whole() => {
-            reporter.status(&text!("sent {}", what));
+            progress.finish();
             Ok(Ok(image.id))
         }
         (image, complaint) => {

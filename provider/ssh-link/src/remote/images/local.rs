@@ -4,7 +4,7 @@ use std::{env, io, process::Stdio};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::{
-    io::{AsyncWriteExt, BufReader},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, join},
     process::{ChildStderr, Command},
     time::timeout,
 };
@@ -168,6 +168,11 @@ impl Link {
 
     pub fn http(&mut self) -> Http<'_> {
         Http { reader: &mut *self.reader, writer: &mut *self.writer }
+    }
+
+    /// The stream lasts as long as the command that comes with it.
+    pub fn into_stream(self) -> (impl AsyncRead + AsyncWrite + Unpin, impl Send) {
+        (join(self.reader, self.writer), self.command)
     }
 
     pub async fn explain(mut self, error: &io::Error) -> Failure {

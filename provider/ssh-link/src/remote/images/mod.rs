@@ -4,7 +4,9 @@
 
 mod archive;
 mod claims;
+mod content_store;
 mod daemon;
+mod export;
 mod inspected;
 mod load;
 mod local;
@@ -20,6 +22,7 @@ use self::{
     archive::Archive,
     claims::LockedClaims,
     daemon::{HostDaemon, refused},
+    export::Export,
     inspected::Inspected,
     spool::Spools,
 };
@@ -45,10 +48,9 @@ pub struct SharedImages {
 }
 
 impl SharedImages {
-    /// Has the local daemon put the image together while the host is waited for. Keep the result until the copy is done.
+    /// Has a classic store put the image together while the host is waited for. Keep the result until the copy is done.
     pub fn prepare(&self, image: &LocalImage) -> Result<Option<Arc<Spool>>, Failure> {
-        // Otherwise only the host can say which of its platforms is wanted.
-        image.inspected.is_described().then(|| self.spools.begin(image)).transpose()
+        if image.inspected.is_in_a_containerd_store() { Ok(None) } else { self.spools.prepare(image) }
     }
 }
 
@@ -181,11 +183,12 @@ impl Images<'_> {
         }
         let source = source?.for_platform(&daemon.platform).await?;
         self.host.reporter().status(&text!("reading {} from the local Docker daemon", value(&source.reference.text)));
-        let archive = Archive { spool: self.shared.spools.begin(&source)?, image: &source.inspected };
         let turn =
             self.shared.loading.get((self.claimant.host.host_key.clone(), source.inspected.layers().first().cloned()));
         let _loading = turn.lock().await;
-        load::load(daemon, &archive, self.host.reporter()).await
+        // Only now, since an export that waited for its turn would hold one of the few places for them.
+        let export = Box::pin(Export::begin(&source, &self.shared.spools, self.host.reporter())).await?;
+        load::load(daemon, &Archive { export, image: &source.inspected }, self.host.reporter()).await
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Deserialize;
 
-const MAX_DOCUMENT_BYTES: u64 = 16 * 1024 * 1024;
+pub const MAX_DOCUMENT_BYTES: u64 = 16 * 1024 * 1024;
 /// Enough to tell how a layer is compressed.
 pub const MAGIC_BYTES: u64 = 4;
 
@@ -57,8 +57,7 @@ impl Saved {
         let mut found = None;
         for listing in serde_json::from_slice::<Vec<Listing>>(&document("manifest.json")?)? {
             let (configuration, names) = (document(&listing.config)?, listing.layers.unwrap_or_default());
-            let listed = &serde_json::from_slice::<serde_json::Value>(&configuration)?["rootfs"]["diff_ids"];
-            if names.len() == unpacked.len() && listed.as_array().map_or(&[][..], Vec::as_slice) == unpacked {
+            if names.len() == unpacked.len() && has_layers(&configuration, unpacked)? {
                 found = Some((configuration, names));
             }
         }
@@ -73,6 +72,11 @@ impl Saved {
         }
         Ok(Self { configuration, layers })
     }
+}
+
+pub fn has_layers(configuration: &[u8], unpacked: &[String]) -> io::Result<bool> {
+    let listed = &serde_json::from_slice::<serde_json::Value>(configuration)?["rootfs"]["diff_ids"];
+    Ok(listed.as_array().map_or(&[][..], Vec::as_slice) == unpacked)
 }
 
 pub fn compression_of(start: &[u8]) -> &'static str {

@@ -14,7 +14,10 @@ use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use tokio::{sync::watch, task::spawn_blocking};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
+    task::spawn_blocking,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -24,14 +27,47 @@ use super::{
 use crate::base::{Cause, Failure, Stage, describe, hint, lock, quote, text};
 
 const WRITE_BYTES: usize = 1024 * 1024;
+/// Each is as large as its image, so only this many are in use at once, and one more is prepared.
+const MAX_IN_USE: usize = 2;
 
 /// So that an image which goes to several hosts is saved once.
-#[derive(Default)]
-pub struct Spools(Mutex<HashMap<String, Weak<Spool>>>);
+pub struct Spools {
+    by_request: Mutex<HashMap<String, Weak<Spool>>>,
+    /// The one that is prepared has a place of its own. It may wait for a host, and must not hold up those that are ready.
+    prepared: Arc<Semaphore>,
+    in_use: Arc<Semaphore>,
+}
+
+impl Default for Spools {
+    fn default() -> Self {
+        let [prepared, in_use] = [1, MAX_IN_USE].map(|count| Arc::new(Semaphore::new(count)));
+        Self { by_request: Mutex::default(), prepared, in_use }
+    }
+}
 
 impl Spools {
-    pub fn begin(&self, image: &LocalImage) -> Result<Arc<Spool>, Failure> {
-        let (mut spools, request) = (lock(&self.0), image.save_request());
+    /// `None` if another image is being prepared.
+    pub fn prepare(&self, image: &LocalImage) -> Result<Option<Arc<Spool>>, Failure> {
+        match self.prepared.clone().try_acquire_owned() {
+            Ok(place) => self.begin_in(place, image).map(Some),
+            Err(_) => Ok(self.existing(image)),
+        }
+    }
+
+    pub async fn begin(&self, image: &LocalImage) -> Result<Arc<Spool>, Failure> {
+        if let Some(spool) = self.existing(image) {
+            return Ok(spool);
+        }
+        let place = self.in_use.clone().acquire_owned().await.map_err(|error| unreadable(&io::Error::other(error)))?;
+        self.begin_in(place, image)
+    }
+
+    fn existing(&self, image: &LocalImage) -> Option<Arc<Spool>> {
+        lock(&self.by_request).get(&image.save_request()).and_then(Weak::upgrade)
+    }
+
+    fn begin_in(&self, place: OwnedSemaphorePermit, image: &LocalImage) -> Result<Arc<Spool>, Failure> {
+        let (mut spools, request) = (lock(&self.by_request), image.save_request());
         if let Some(spool) = spools.get(&request).and_then(Weak::upgrade) {
             return Ok(spool);
         }
@@ -40,7 +76,7 @@ impl Spools {
         let saving = save(request.clone(), image.inspected.layers().to_vec(), file.clone(), progress);
         let task = AbortOnDropHandle::new(tokio::spawn(saving));
         let outcome = task.map(|ended| ended.unwrap_or_else(|error| Err(unreadable(&error.into())))).boxed().shared();
-        let spool = Arc::new(Spool { file, written, outcome });
+        let spool = Arc::new(Spool { file, written, outcome, _place: place });
         spools.insert(request, Arc::downgrade(&spool));
         Ok(spool)
     }
@@ -52,6 +88,7 @@ pub struct Spool {
     file: Arc<Mutex<File>>,
     written: watch::Receiver<u64>,
     outcome: Shared<BoxFuture<'static, Result<Arc<Saved>, Failure>>>,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Spool {
@@ -59,21 +96,13 @@ impl Spool {
         self.outcome.clone().await
     }
 
-    /// Waits for these bytes, and runs `work` on them on another thread. `None` means that the file ends before them.
-    pub(super) async fn with<T: Send + 'static>(
-        &self,
-        span: Span,
-        work: impl FnOnce(Vec<u8>) -> io::Result<T> + Send + 'static,
-    ) -> Result<Option<T>, Failure> {
+    /// Waits for these bytes. `None` means that the file ends before them.
+    pub(super) async fn read(&self, span: Span) -> Result<Option<Vec<u8>>, Failure> {
         if self.written.clone().wait_for(|written| *written >= span.offset.saturating_add(span.size)).await.is_err() {
             return self.finished().await.map(|_| None);
         }
         let file = self.file.clone();
-        let done = blocking(move || {
-            let bytes = span.read(&lock(&file))?;
-            work(bytes)
-        });
-        done.await.map(Some).map_err(|error| unreadable(&error))
+        blocking(move || span.read(&lock(&file))).await.map(Some).map_err(|error| unreadable(&error))
     }
 }
 

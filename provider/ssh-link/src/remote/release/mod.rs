@@ -12,10 +12,10 @@ use self::{log::Left, report::Report};
 use super::{
     command::{self, Command, Identity, Printed, Role},
     compose::{Deployed, Project},
-    files::{FileRecord, Files, MAX_PLANS, Staged, Step, Wanted, overtaken},
+    files::{FileRecord, Files, MAX_LOSSES, MAX_PLANS, Staged, Step, Wanted, is_cut, overtaken},
 };
 use crate::{
-    base::{Cause, Failure, Secrets, Stage, digest, random_name},
+    base::{Failure, Secrets, Stage, digest, random_name},
     host::{
         journal::Holder,
         shell::{
@@ -26,8 +26,6 @@ use crate::{
 };
 
 const RELEASE: &str = include_str!("release.sh");
-/// How often the link may be lost while the files are staged.
-const MAX_LOSSES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Activation {
@@ -116,9 +114,7 @@ impl Release<'_> {
             let (functions, staged) = match Box::pin(self.stage(wanted, record, &step, plans == 0)).await {
                 Ok(Some(staged)) => staged,
                 Ok(None) => return Ok(Released { id: self.earlier.id.clone(), deployed: None }),
-                Err(failure)
-                    if failure.stage == Stage::Session && failure.cause == Cause::NotReady && losses < MAX_LOSSES =>
-                {
+                Err(failure) if is_cut(&failure) && losses < MAX_LOSSES => {
                     (losses, is_in_doubt) = (losses + 1, is_in_doubt || *record != before);
                     self.files.host.reporter().status(&"the connection was lost; logging in again".into());
                     continue;

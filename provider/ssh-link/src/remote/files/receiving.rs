@@ -1,0 +1,71 @@
+//! The part of a change's script that reads the payload, and leaves every file whole in its draft folder.
+
+use super::{
+    change::{DRAFT_FAILED, NO_ROOM, NOT_REUSABLE, OVERTAKEN, all_of, here},
+    resume::{Kept, UploadNote},
+    survey::SUMS,
+};
+use crate::{
+    host::shell::script::{in_batches, in_groups, trimmed, word},
+    remote::upload::Format,
+};
+
+const REBUILD: &str = include_str!("rebuild.sh");
+
+#[derive(Default)]
+pub struct Receiving {
+    pub format: Option<Format>,
+    /// The name in its draft folder and the size of a file that comes without an archive, and so needs no `tar`.
+    pub bare_file: Option<(String, u64)>,
+    pub room_checks: Vec<String>,
+    /// Removes the uploads that are not taken up.
+    pub dropping_uploads: String,
+    /// If this upload is worth keeping when it is cut.
+    pub note: Option<UploadNote>,
+    pub kept: Option<Kept>,
+    /// These put large files together, and check them.
+    pub rebuilding: Vec<String>,
+    /// These bring the journal's lists of chunks up to date. A list that is missing costs only time.
+    pub listing_chunks: Vec<String>,
+}
+
+impl Receiving {
+    /// `drafts` are the draft folders, as words. An archive's names start at the folder `base`.
+    pub fn script(&self, base: &str, drafts: &[String], end_mark: Option<&str>) -> String {
+        let unpacking = end_mark.map(|end_mark| self.unpacking(base, drafts, end_mark)).unwrap_or_default();
+        let mut rebuilding = self.rebuilding.clone();
+        if !rebuilding.is_empty() {
+            // The `sha256sum` of many systems does not use the processor's instructions for SHA-256.
+            let choosing = "choose_sum 'openssl dgst -sha256 -r'";
+            rebuilding.insert(0, format!("{}{}{choosing}", trimmed(SUMS), trimmed(REBUILD)));
+        }
+        let listing = in_groups(self.listing_chunks.clone());
+        format!("{unpacking}{}{{ :\n{listing}\n}} 2>/dev/null\n", all_of(&rebuilding, NOT_REUSABLE))
+    }
+
+    fn unpacking(&self, base: &str, drafts: &[String], end_mark: &str) -> String {
+        let expanding = self.format.map(|format| format!("{} -dc | ", format.program())).unwrap_or_default();
+        let reading = match &self.bare_file {
+            Some((name, size)) => {
+                let name = here(name);
+                format!("(enter {}; {expanding}cat >{name} && [ $(wc -c <{name}) = {size} ])", drafts[0])
+            }
+            None => format!("(enter {}; {expanding}unpack) && [ -e {} ]", word(base), word(end_mark)),
+        };
+        let making = match &self.kept {
+            Some(kept) => all_of(&kept.taking_up(drafts), NOT_REUSABLE),
+            None => all_of(&in_batches("mkdir", drafts.to_vec()), DRAFT_FAILED),
+        };
+        // `mkdir -m` can clear the setgid bit, by which files take the group of their folder. If the note is gone, a later
+        // attempt has the drafts.
+        format!(
+            r#"{}umask 077; unset GZIP; {}
+{making}{}{reading} || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
+[ -z "$note" ] || rm "$note" || exit {OVERTAKEN}
+"#,
+            all_of(&self.room_checks, NO_ROOM),
+            self.note.as_ref().map_or("note=".into(), UploadNote::writing),
+            all_of(&in_batches("close", drafts.to_vec()), DRAFT_FAILED),
+        )
+    }
+}
