@@ -13,7 +13,8 @@ use crate::framework::{property::Property, resource::Definition, schema::example
 
 /// A file on a host, or what a command prints there, as an output. It has to be UTF-8 text of up to 1 MiB, and is never logged.
 ///
-/// It is read again by `refresh`, on every new `machine`, and when `path`, `command`, `sudo` or `triggers` changes.
+/// It is read again by `refresh`, on every new `machine`, and when `path`, `command`, `sudo`, `sudoUser` or `triggers`
+/// changes.
 #[derive(Deserialize, JsonSchema)]
 pub struct SshRead {
     /// The file on the host. A relative path or `~/` starts at the user's home. A missing file is waited for, as long as

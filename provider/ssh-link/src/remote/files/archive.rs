@@ -14,7 +14,6 @@ use tar::{Builder, EntryType, Header};
 use tokio::sync::mpsc;
 
 use super::{
-    chunk_lists::list_for,
     chunks::{ChunkList, average_bits_for},
     payload::LARGE_BYTES,
     reader::Reader,
@@ -59,7 +58,7 @@ pub struct Member {
 /// The file's list of chunks, which follows it.
 pub struct ChunksMember {
     pub packed_as: String,
-    pub known: Option<ChunkList>,
+    pub known: Option<Arc<ChunkList>>,
 }
 
 impl Member {
@@ -140,7 +139,7 @@ fn write_archive(tree: &Tree, members: &[Member], end_mark: &str, link: &mut Pie
             }
             Kind::File | Kind::Executable => thread::scope(|scope| {
                 let listing = member.chunks.as_deref().map(|ChunksMember { packed_as, known }| {
-                    let list = || known.clone().or_else(|| list_for(tree, name, average_bits_for(item.size)));
+                    let list = || known.clone().or_else(|| tree.chunks(name, average_bits_for(item.size)));
                     (packed_as, scope.spawn(list))
                 });
                 let (mut content, size) = (Checked::open(tree, member, read)?, member.size(tree));

@@ -3,16 +3,19 @@
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
+    thread,
 };
 
-use futures_util::future::join;
 use tokio::task::spawn_blocking;
 
 use super::{
-    chunks::{self, ChunkList},
+    chunks::{ChunkList, average_bits_for},
     delta::Delta,
+    paths,
+    payload::LARGE_BYTES,
     receiver::in_journal,
-    tree::{Hash, Tree},
+    record::FileRecord,
+    tree::{Hash, Item, Tree},
 };
 use crate::{
     base::Failure,
@@ -59,24 +62,13 @@ impl ChunkLists<'_> {
 {}"#,
             in_batches("lists", lists).join("\n")
         );
-        // The new files are read while the old lists are on their way. Their chunks are mostly of the usual size.
-        let reading = spawn_blocking({
-            let tree = tree.clone();
-            move || {
-                let usual = |name: &str| list_for(&tree, name, chunks::average_bits_for(tree.items[name].size));
-                files.into_iter().map(|file| (usual(&file.name), file)).collect::<Vec<_>>()
-            }
-        });
-        let (answer, read) = join(shell.ask(&script), reading).await;
-        let (printed, tree) = (answer?.stdout, tree.clone());
+        let (printed, tree) = (shell.ask(&script).await?.stdout, tree.clone());
         let comparing = spawn_blocking(move || {
-            let delta = |((new, file), old): ((Option<ChunkList>, Successor), &[u8])| {
+            let delta = |(file, old): (Successor, &[u8])| {
                 let old = ChunkList::decode(old).filter(|old| old.suits(tree.items[&file.name].size))?;
-                let new = new.filter(|new| new.average_bits == old.average_bits);
-                let new = new.or_else(|| list_for(&tree, &file.name, old.average_bits))?;
-                Some((file.path, Delta::between(&old, new)?))
+                Some((file.path, Delta::between(&old, tree.chunks(&file.name, old.average_bits)?)?))
             };
-            read.unwrap_or_default().into_iter().zip(sized_items(&printed)).filter_map(delta).collect()
+            files.into_iter().zip(sized_items(&printed)).filter_map(delta).collect()
         });
         Ok(comparing.await.unwrap_or_default())
     }
@@ -98,11 +90,22 @@ impl ChunkLists<'_> {
     }
 }
 
-/// `None` if the file cannot be read, or has shrunk. Sending it whole then says so.
-pub fn list_for(tree: &Tree, name: &str, average_bits: u8) -> Option<ChunkList> {
-    let size = tree.items[name].size;
-    let list = ChunkList::of(tree.open(name, 0).ok()?, average_bits).ok()?;
-    (list.chunks.iter().map(|chunk| chunk.length).sum::<u64>() == size).then_some(list)
+/// Begins to list the chunks of the large files that differ from those in `old`, which can go on during the login.
+pub fn list_changed_files(tree: &Arc<Tree>, old: &FileRecord) {
+    let has_changed = |name: &str, item: &Item| {
+        item.size >= LARGE_BYTES
+            && old.entries.get(&paths::join(&old.root, name)).is_some_and(|old| old.hash != item.hash)
+    };
+    let changed = tree.items.iter().filter(|(name, item)| has_changed(name, item));
+    let (changed, tree) = (changed.map(|(name, item)| (name.clone(), item.size)).collect::<Vec<_>>(), tree.clone());
+    // Unlike a blocking task, a thread does not hold up the end of the process.
+    if !changed.is_empty() {
+        thread::spawn(move || {
+            for (name, size) in changed {
+                tree.chunks(&name, average_bits_for(size));
+            }
+        });
+    }
 }
 
 /// Each follows a line with its size.

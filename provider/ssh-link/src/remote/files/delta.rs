@@ -1,9 +1,8 @@
 //! Which parts of a new file the host can take from the old one.
 
-use std::{cmp::Reverse, collections::HashMap, ops::Range};
+use std::{cmp::Reverse, collections::HashMap, ops::Range, sync::Arc};
 
 use super::chunks::ChunkList;
-use crate::host::shell::script::in_groups;
 
 /// Each part costs the host a process or more, which takes as long as a slow link needs for this much.
 const MIN_REUSED_BYTES: u64 = 32 << 10;
@@ -23,18 +22,22 @@ impl Part {
     fn length(&self) -> u64 {
         self.range.end - self.range.start
     }
+
+    fn copying_from(&self, offset: u64) -> String {
+        format!("part {offset} {} {}", self.range.start, self.length())
+    }
 }
 
 #[derive(Debug)]
 pub struct Delta {
     parts: Vec<Part>,
     /// Of the new file.
-    pub chunks: ChunkList,
+    pub chunks: Arc<ChunkList>,
 }
 
 impl Delta {
     /// `None` if less than a tenth of the new file would be reused.
-    pub fn between(old: &ChunkList, new: ChunkList) -> Option<Self> {
+    pub fn between(old: &ChunkList, new: Arc<ChunkList>) -> Option<Self> {
         let mut parts = matched(old, &new);
         let size = parts.last()?.range.end;
         let mut reused: Vec<_> = parts.iter_mut().filter(|part| part.old_offset.is_some()).collect();
@@ -58,18 +61,19 @@ impl Delta {
         self.new_ranges().map(|range| range.end - range.start).sum()
     }
 
-    /// Prints the new file, with the functions of rebuild.sh.
-    pub fn script(&self) -> String {
+    /// The calls of `part` in rebuild.sh that copy from the old file.
+    pub fn copying_old_parts(&self) -> Vec<String> {
+        self.parts.iter().filter_map(|part| Some(part.copying_from(part.old_offset?))).collect()
+    }
+
+    /// Those that copy from a file with what has been sent.
+    pub fn copying_new_parts(&self) -> Vec<String> {
         let mut sent = 0;
         let line = |part: &Part| {
-            let length = part.length();
-            if let Some(offset) = part.old_offset {
-                return format!("old {offset} {length}");
-            }
-            sent += length;
-            format!("new {} {length}", sent - length)
+            sent += part.length();
+            part.copying_from(sent - part.length())
         };
-        in_groups(self.parts.iter().map(line).collect())
+        self.parts.iter().filter(|part| part.old_offset.is_none()).map(line).collect()
     }
 }
 
@@ -117,7 +121,7 @@ mod tests {
     }
 
     fn delta(old: &[u8], new: &[u8]) -> Option<Delta> {
-        Delta::between(&ChunkList::of(old, 13).unwrap(), ChunkList::of(new, 13).unwrap())
+        Delta::between(&ChunkList::of(old, 13).unwrap(), ChunkList::of(new, 13).unwrap().into())
     }
 
     fn slice(bytes: &[u8], range: Range<u64>) -> &[u8] {
@@ -140,11 +144,12 @@ mod tests {
             }
             let delta = delta(&old, &new).unwrap();
             let sent = delta.new_ranges().map(|range| slice(&new, range)).collect::<Vec<_>>().concat();
-            let mut rebuilt = Vec::new();
-            for line in delta.script().lines() {
-                let words: Vec<_> = line.split(' ').collect();
-                let [offset, length] = [1, 2].map(|index| words[index].parse::<u64>().unwrap());
-                rebuilt.extend_from_slice(slice(if words[0] == "old" { &old } else { &sent }, offset..offset + length));
+            let mut rebuilt = vec![0; new.len()];
+            for (from, lines) in [(&old, delta.copying_old_parts()), (&sent, delta.copying_new_parts())] {
+                for line in lines {
+                    let numbers: Vec<usize> = line.split(' ').skip(1).map(|word| word.parse().unwrap()).collect();
+                    rebuilt[numbers[1]..][..numbers[2]].copy_from_slice(&from[numbers[0]..][..numbers[2]]);
+                }
             }
             prop_assert!(rebuilt == new);
             prop_assert!(sent.len() <= edits.len() * (100_000 + zeros));

@@ -42,6 +42,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use self::{
     aspects::Aspects,
     bundle::{Archive, Asset},
+    chunk_lists::list_changed_files,
     differences::Differences,
     exclude::Exclusions,
     modes::{Modes, executable},

@@ -13,7 +13,7 @@ use super::{
     paths,
     plan::{Entries, Plan},
     receiver::{Receiver, in_journal},
-    receiving::Receiving,
+    receiving::{Receiving, side_by_side},
     record::FileRecord,
     resume::{self, Kept, Partial, UploadNote},
     room,
@@ -142,8 +142,8 @@ impl Packer<'_> {
     fn key(&self, large: &BTreeMap<&str, LargeFile>) -> String {
         let describe = |Drafted { path, folder }| {
             let (entry, delta) = (self.change.wanted[path], large.get(path).and_then(|file| file.delta.as_ref()));
-            let (hash, parts) = (hex::encode(entry.hash), delta.map(Delta::script).unwrap_or_default());
-            format!("{folder}\0{path}\0{:?} {:o} {hash} {parts}", entry.kind, entry.mode)
+            let (hash, parts) = (hex::encode(entry.hash), delta.map(Delta::copying_new_parts).unwrap_or_default());
+            format!("{folder}\0{path}\0{:?} {:o} {hash} {parts:?}", entry.kind, entry.mode)
         };
         digest(self.change.drafts.all().map(describe))[..16].to_owned()
     }
@@ -167,9 +167,10 @@ impl Packer<'_> {
         large: &mut BTreeMap<&str, LargeFile>,
     ) -> Result<Option<Kept>, Failure> {
         let partial = |each: Drafted| {
-            let LargeFile { receiver, stem, .. } = large.get(each.path)?;
-            let draft_number = position(folders, &each).0;
-            Some(Partial { draft_number, name: receiver.clone(), rest: format!("{stem}.rest") })
+            let LargeFile { receiver, stem, delta, .. } = large.get(each.path)?;
+            let (draft_number, own_name) = position(folders, &each);
+            let rebuilt = delta.as_ref().map(|_| own_name);
+            Some(Partial { draft_number, name: receiver.clone(), rest: format!("{stem}.rest"), rebuilt })
         };
         let partials: Vec<_> = self.change.drafts.all().filter_map(partial).collect();
         let kept = Kept::find(shell, note, folders.len(), &partials).await?;
@@ -188,15 +189,15 @@ impl Packer<'_> {
             (format!("{stem}.rest"), paths::join(&draft, &format!("{stem}.chunks")), hex::encode(hash));
         let (own, receiver_word) = (here(paths::below(each.folder, each.path).unwrap_or_default()), here(&receiver));
         let mut steps = Vec::from_iter((kept_bytes > 0).then(|| format!("append {receiver_word} {}", here(&rest))));
-        match &delta {
-            Some(delta) => steps.push(format!(
-                "old_file={} new_parts={receiver_word} && parts() {{\n{}\n}} && rebuild {own} {size} {sum}",
-                word(each.path),
-                delta.script()
-            )),
-            None if kept_bytes > 0 => steps.push(format!("has_sum {sum} <{own}")),
-            None => {}
+        if let Some(delta) = &delta {
+            let (draft, old, copying) = (word(&draft), word(each.path), side_by_side(delta.copying_old_parts()));
+            // The sync leaves little for the one before the rename to wait for.
+            let reusing = format!(r#"from={old} to={own}; [ -f "$from" ] && true >"$to" && {copying} && sync "$to""#);
+            receiving.reusing.push(format!("(enter {draft}; {reusing})"));
+            let copying = side_by_side(delta.copying_new_parts());
+            steps.push(format!("from={receiver_word} to={own} && {copying}"));
         }
+        steps.extend((!steps.is_empty()).then(|| format!("has_sum {sum} <{own}")));
         let is_whole = steps.is_empty();
         receiving.rebuilding.extend((!is_whole).then(|| format!("(enter {}; {})", word(&draft), steps.join(" && "))));
         let storing = || format!("mv -f {} {}", word(&list), in_journal(&self.lists().name_for(hash)));

@@ -23,7 +23,9 @@ pub struct Receiving {
     /// If this upload is worth keeping when it is cut.
     pub note: Option<UploadNote>,
     pub kept: Option<Kept>,
-    /// These put large files together, and check them.
+    /// These copy what old files can give to new ones, while the payload is on its way.
+    pub reusing: Vec<String>,
+    /// These complete such files and resumed ones, and check them.
     pub rebuilding: Vec<String>,
     /// These bring the journal's lists of chunks up to date. A list that is missing costs only time.
     pub listing_chunks: Vec<String>,
@@ -33,14 +35,11 @@ impl Receiving {
     /// `drafts` are the draft folders, as words. An archive's names start at the folder `base`.
     pub fn script(&self, base: &str, drafts: &[String], end_mark: Option<&str>) -> String {
         let unpacking = end_mark.map(|end_mark| self.unpacking(base, drafts, end_mark)).unwrap_or_default();
-        let mut rebuilding = self.rebuilding.clone();
-        if !rebuilding.is_empty() {
-            // The `sha256sum` of many systems does not use the processor's instructions for SHA-256.
-            let choosing = "choose_sum 'openssl dgst -sha256 -r'";
-            rebuilding.insert(0, format!("{}{}{choosing}", trimmed(SUMS), trimmed(REBUILD)));
-        }
+        // The `sha256sum` of many systems does not use the processor's instructions for SHA-256.
+        let functions = format!("{}{}choose_sum 'openssl dgst -sha256 -r'\n", trimmed(SUMS), trimmed(REBUILD));
+        let functions = if self.rebuilding.is_empty() { "" } else { &functions };
         let listing = in_groups(self.listing_chunks.clone());
-        format!("{unpacking}{}{{ :\n{listing}\n}} 2>/dev/null\n", all_of(&rebuilding, NOT_REUSABLE))
+        format!("{functions}{unpacking}{}{{ :\n{listing}\n}} 2>/dev/null\n", all_of(&self.rebuilding, NOT_REUSABLE))
     }
 
     fn unpacking(&self, base: &str, drafts: &[String], end_mark: &str) -> String {
@@ -56,11 +55,16 @@ impl Receiving {
             Some(kept) => all_of(&kept.taking_up(drafts), NOT_REUSABLE),
             None => all_of(&in_batches("mkdir", drafts.to_vec()), DRAFT_FAILED),
         };
+        let reusing = match in_groups(self.reusing.clone()) {
+            lines if lines.is_empty() => lines,
+            lines => format!("{{\n{lines}\n}} </dev/null >/dev/null 2>&1 &\n"),
+        };
         // `mkdir -m` can clear the setgid bit, by which files take the group of their folder. If the note is gone, a later
         // attempt has the drafts.
         format!(
             r#"{}umask 077; unset GZIP; {}
-{making}{}{reading} || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
+{making}{}{reusing}{reading}; status=$?; wait
+[ $status = 0 ] || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
 [ -z "$note" ] || rm "$note" || exit {OVERTAKEN}
 "#,
             all_of(&self.room_checks, NO_ROOM),
@@ -68,4 +72,10 @@ impl Receiving {
             all_of(&in_batches("close", drafts.to_vec()), DRAFT_FAILED),
         )
     }
+}
+
+/// One command that runs `lines` in two halves side by side. Most of their time goes into starting processes.
+pub fn side_by_side(mut lines: Vec<String>) -> String {
+    let second = in_groups(lines.split_off(lines.len() / 2));
+    format!("{{ {{ :\n{}\n}} &\n{second}\nwait; }} 2>/dev/null", in_groups(lines))
 }

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use super::{
-    change::FUNCTIONS as CHANGE,
+    change::{FUNCTIONS as CHANGE, here},
     paths,
     receiver::{entries_of, in_journal},
     survey::{SUMS, parse_sum},
@@ -79,9 +79,11 @@ fn kept_name(note: &str) -> String {
 pub struct Partial {
     /// Of its draft folder.
     pub draft_number: usize,
-    /// These two are below that folder.
+    /// These are below that folder.
     pub name: String,
     pub rest: String,
+    /// The file that a delta goes into. It is made afresh, and so would only take room.
+    pub rebuilt: Option<String>,
 }
 
 /// The drafts of an upload that was cut.
@@ -116,9 +118,10 @@ impl Kept {
         let inside = |number: usize, work: &str| {
             format!("(enter {} && [ -O . ] && {work}); printf '\\000'", word(&folders[number]))
         };
-        let sizing = partials.iter().map(|Partial { draft_number, name, rest }| {
-            let [name, rest] = [name, rest].map(|name| word(&format!("./{name}")));
-            inside(*draft_number, &format!("append {name} {rest} && wc -c <{name}"))
+        let sizing = partials.iter().map(|Partial { draft_number, name, rest, rebuilt }| {
+            let (name, rest) = (here(name), here(rest));
+            let removing = rebuilt.as_ref().map_or(":".into(), |name| format!("rm -f {}", here(name)));
+            inside(*draft_number, &format!("{removing} && append {name} {rest} && wc -c <{name}"))
         });
         let summing = (0..count).map(|number| inside(number, "find . -type f -size -2048 -print0 | xargs -0 $sum"));
         let script = format!("{functions}choose_sum\n{}", in_groups(sizing.chain(summing).collect()));

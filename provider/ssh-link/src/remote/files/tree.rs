@@ -5,12 +5,13 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use ring::digest::SHA256;
 
 use super::{
+    chunks::ChunkList,
     exclude::Exclusions,
     local::{Listing, buffer, mode_of, sum_of, sum_of_file, top, unreadable},
     modes::{self, Modes},
@@ -19,7 +20,7 @@ use super::{
     record::FileRecord,
     stamp::Stamp,
 };
-use crate::base::{Failure, digest, files, hint, text};
+use crate::base::{ByName, Failure, digest, files, hint, text};
 
 /// The first half of a SHA-256, which keeps state small and is still far beyond chance.
 pub type Hash = [u8; 16];
@@ -101,6 +102,8 @@ pub struct Tree {
     /// By their names below the top, with `/` between the parts. The top itself has the empty name.
     pub(super) items: BTreeMap<String, Item>,
     digest: String,
+    /// By name and size of chunk. Each is made once, for all hosts.
+    chunk_lists: ByName<(String, u8), OnceLock<Option<Arc<ChunkList>>>>,
 }
 
 /// Why there is no [`Tree`].
@@ -124,11 +127,15 @@ impl From<Failure> for Unread {
 }
 
 impl Tree {
+    fn new(field: &'static str, origin: Origin, digest: String, items: BTreeMap<String, Item>) -> Self {
+        Self { field, origin, items, digest, chunk_lists: ByName::default() }
+    }
+
     pub fn of_text(text: &str) -> Self {
         let sum = ring::digest::digest(&SHA256, text.as_bytes());
         let item = Item { hash: shorten(sum.as_ref()), size: text.len() as u64, ..Item::of(Kind::File, modes::USUAL) };
         let items = [(String::new(), item)].into();
-        Self { field: "content", origin: Origin::Text(text.into()), items, digest: hex::encode(sum) }
+        Self::new("content", Origin::Text(text.into()), hex::encode(sum), items)
     }
 
     /// Reads the whole file, and so blocks.
@@ -142,19 +149,14 @@ impl Tree {
         let stamp = Stamp::of(&metadata);
         let (sum, size) = sum_of_file(field, &path, &mut buffer())?;
         let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(mode_of(&metadata)) };
-        Ok(Self {
-            field,
-            origin: Origin::Disk { top: path, stamp },
-            items: [(String::new(), item)].into(),
-            digest: hex::encode(sum),
-        })
+        Ok(Self::new(field, Origin::Disk { top: path, stamp }, hex::encode(sum), [(String::new(), item)].into()))
     }
 
     pub(super) fn of_download(file: File) -> io::Result<Self> {
         let (sum, size) = sum_of(&file, io::sink(), &mut buffer())?;
         let items = [(String::new(), Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(0o644) })].into();
         let origin = Origin::Contents([(String::new(), Content::Spooled { offset: 0 })].into(), file.into());
-        Ok(Self { field: "asset", origin, items, digest: hex::encode(sum) })
+        Ok(Self::new("asset", origin, hex::encode(sum), items))
     }
 
     /// Reads every file, and so blocks. No symlink below `path` is followed.
@@ -167,7 +169,7 @@ impl Tree {
         }
         let (items, stamp) =
             Listing { field, is_excluded: &|name, is_folder| excluded.cover(name, is_folder) }.read(&path)?;
-        Ok(Self { field, origin: Origin::Disk { top: path, stamp }, digest: digest_of(&items), items })
+        Ok(Self::new(field, Origin::Disk { top: path, stamp }, digest_of(&items), items))
     }
 
     pub(super) fn of_contents(
@@ -176,7 +178,7 @@ impl Tree {
         contents: BTreeMap<String, Content>,
         spool: File,
     ) -> Self {
-        Self { field, origin: Origin::Contents(contents, spool.into()), digest: digest_of(&items), items }
+        Self::new(field, Origin::Contents(contents, spool.into()), digest_of(&items), items)
     }
 
     pub(super) fn open_top(field: &str, path: &Path) -> Result<File, Unread> {
@@ -192,7 +194,7 @@ impl Tree {
                 Item { hash: entry.hash, ..Item::of(entry.kind, entry.mode) },
             ))
         });
-        Self { field: "source", origin: Origin::Text(Vec::new()), items: items.collect(), digest: String::new() }
+        Self::new("source", Origin::Text(Vec::new()), String::new(), items.collect())
     }
 
     /// A file's SHA-256. A folder's covers the names, kinds and contents in it, and no times or owners.
@@ -241,6 +243,15 @@ impl Tree {
             },
         };
         Ok(Reader::new(storage, offset..self.items[name].size))
+    }
+
+    /// Reads the file, and so blocks. `None` if it cannot be read, or has shrunk. Sending it whole then says so.
+    pub(super) fn chunks(&self, name: &str, average_bits: u8) -> Option<Arc<ChunkList>> {
+        let listing = || {
+            let list = ChunkList::of(self.open(name, 0).ok()?, average_bits).ok()?;
+            (list.chunks.iter().map(|chunk| chunk.length).sum::<u64>() == self.items[name].size).then(|| list.into())
+        };
+        self.chunk_lists.get((name.to_owned(), average_bits)).get_or_init(listing).clone()
     }
 
     /// Whether reading it again is sure to give the same. It looks at every name, and so blocks.

@@ -25,9 +25,9 @@ use crate::framework::{property::Property, resource::Definition, schema::example
 /// or Pulumi is killed: the same `up` or the next one picks it up.
 ///
 /// It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`,
-/// `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the
-/// `import` option, whatever its value, the command is recorded as having run already, in every stack that does not
-/// have it yet.
+/// `stdin`, `directory`, `sudo`, `sudoUser` or `triggers` runs `update`, or else `create`. A new key or route runs
+/// nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every
+/// stack that does not have it yet.
 #[derive(Deserialize, JsonSchema)]
 pub struct SshCommand {
     /// The command for the user's login shell, under 128 KiB.

@@ -19,7 +19,7 @@ use ssh_link::{
     base::{Failure, Reporter, text},
     host::journal::Claim,
     remote::{
-        files::{Aspects, Differences, FileRecord, Files, Modes, Tree, Unread, Wanted},
+        files::{Aspects, Differences, FileRecord, Files, Modes, Tree, Unread, Wanted, list_changed_files},
         release::Activation,
     },
     spec::{Limit, check_command, check_host_path, check_owner, filled, parse_mode},
@@ -257,6 +257,9 @@ impl<I: FileInputs> HostResource for I {
     async fn prepare(change: &Change<Self>, put: &Put, host: &Host) -> Result<Self::Source, Failure> {
         let keeps_content = put.ignored.intersects(Aspects::CONTENT) && !put.may_have_moved;
         let tree = if keeps_content { None } else { read_source(&*change.new, host).await? };
+        if let Some(tree) = tree.as_ref().filter(|_| !change.new.modes().is_secret) {
+            list_changed_files(tree, change.old.state.record());
+        }
         check_files(&*change.new, tree.as_deref()).map(|()| tree)
     }
 
