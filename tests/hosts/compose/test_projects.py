@@ -175,6 +175,18 @@ def test_a_renamed_resource_keeps_its_project_running(old_shop):
     assert (shop.containers(), shop.path.exists()) == ({}, False)
 
 
+def test_a_project_that_moves_to_a_clone_of_its_host_is_taken_down(lab, old_shop):
+    shop, clone = old_shop, Deployment(lab)
+    clone.machine.sshd.host_keys = shop.machine.sshd.host_keys
+    clone.machine.sshd.restart()
+    for each in (shop, clone):
+        each.write({"web": service()})
+    old = shop.create(machine="vm-1")
+    clone.create(name="moved", machine="vm-2")
+    clone.plugin.delete(old)
+    assert (shop.containers(), clone.running()) == ({}, {"shop-web-1": "one"})
+
+
 def test_a_second_folder_of_the_same_name_does_not_take_the_project_over(old_shop):
     shop, other = old_shop, old_shop.lab.folder("disk") / "shop"
     shop.write({"web": service()})

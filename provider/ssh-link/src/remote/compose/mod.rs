@@ -2,10 +2,7 @@
 
 mod failures;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Mutex,
-};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +11,7 @@ use super::{command::exporting, files::Tree};
 use crate::{
     base::{Failure, Stage, Text, hint, lock, random_name, text, value},
     host::{
-        HostClient,
+        HostClient, HostId,
         journal::Claimant,
         needs_sh,
         shell::{
@@ -56,18 +53,26 @@ pub struct Deployed {
     pub jobs: Vec<String>,
 }
 
-/// By host key and project, the instance that has deployed it in this process. Each user has a journal of their own.
+/// The instances that have deployed a project in this process, the latest last. Each user has a journal of their own.
 #[derive(Default)]
-pub struct ProjectOwners(Mutex<HashMap<(String, String), String>>);
+pub struct ProjectOwners(Mutex<Vec<Owner>>);
+
+struct Owner {
+    host: HostId,
+    project: String,
+    instance: String,
+}
 
 impl ProjectOwners {
     pub fn note(&self, claimant: &Claimant, project: &str) {
-        lock(&self.0).insert((claimant.host.host_key.clone(), project.into()), claimant.holder.instance.clone());
+        let (host, instance) = (claimant.host.clone(), claimant.holder.instance.clone());
+        lock(&self.0).push(Owner { host, project: project.into(), instance });
     }
 
     fn has_another_than(&self, claimant: &Claimant, project: &str) -> bool {
-        let key = (claimant.host.host_key.clone(), project.into());
-        lock(&self.0).get(&key).is_some_and(|owner| *owner != claimant.holder.instance)
+        let owners = lock(&self.0);
+        let latest = owners.iter().rfind(|owner| owner.project == project && owner.host.may_be(&claimant.host));
+        latest.is_some_and(|owner| owner.instance != claimant.holder.instance)
     }
 }
 
