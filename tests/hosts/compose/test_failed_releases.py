@@ -12,7 +12,7 @@ from lab.site import read_tree
 WENT_BACK = "the earlier release runs again, with its files, variables and images"
 UNTOUCHED = "no container was touched, and the files are as they were"
 CRASHED = Hint("give it `depends_on` with a `condition`")
-SLOW = Hint("raise `healthSeconds`")
+SLOW = Hint("and the `start_period` of its health check")
 MOUNTS = ["./conf:/conf", "./one.conf:/one.conf"]
 
 
@@ -197,6 +197,21 @@ def test_a_server_that_ends_with_status_0_has_crashed_unless_it_is_declared_to_e
     job = service("app:leaving", healthcheck=None)
     shop.write({"web": job | {"restart": "no"}, "new-job": job})
     assert shop.changes(shop.refresh(shop.update(old))) == []
+
+
+def test_a_service_that_is_declared_to_end_is_waited_for_though_nothing_depends_on_it(old_shop):
+    shop = old_shop
+    late = service(healthcheck=None, restart="no", command=["sh", "-c", "sleep 7; exit 4"])
+    shop.write({"import": late})
+    with pytest.raises(PluginError, match="the service import ended with status 4"):
+        shop.create()
+
+    shop.write({"web": service(healthcheck=None, restart="no")})
+    message = Hint("If it is a server, give it a health").is_raised_by(shop.create, healthSeconds=2)
+    assert "the service web did not finish" in message
+    shop.write({"web": service(restart="no")})
+    shop.create()
+    assert shop.running() == {"shop-web-1": "one"}
 
 
 def test_a_service_that_leaves_comes_back_as_the_container_that_it_was(shop):

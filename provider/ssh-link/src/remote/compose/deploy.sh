@@ -33,6 +33,8 @@ deploy() {
     [ -z "$leaving" ] || to_its_end run_docker stop $leaving >/dev/null
     for_each "$found" make_way
     to_its_end with_overrides up --no-start --no-build --pull missing >&2 || { report not-created && return 1; }
+    # shellcheck disable=SC2034 # `judge` uses it.
+    awaited=$jobs
     start_and_watch $services || return
 
     (umask 077 && echo "$resource $instance" >"$j_dir/project.$project")

@@ -51,6 +51,8 @@ bring_back() {
     set -- $(for_each "$earlier" print_if_not_in_the_files)
     [ $# = 0 ] || run_docker start "$@" >/dev/null || return
     # A job is not run again: an earlier migration may refuse the newer data, and so keep the application from starting.
+    # shellcheck disable=SC2034 # `judge` uses it. What ran before need not end now.
+    awaited=
     start_and_watch $ran
 }
 

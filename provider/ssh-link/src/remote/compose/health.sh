@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154,SC2086 # Other files set the variables. Names and ids have no spaces.
 # Starting services, and waiting until each one has shown that it works.
 
-# Takes services, whose containers exist. If one fails, this reports why.
+# Takes services, whose containers exist. Those in $awaited have to end or turn healthy. If one fails, this reports why.
 start_and_watch() {
     [ $# != 0 ] || return 0
     watched=$* deadline=$(($(date +%s) + health_seconds))
@@ -55,7 +55,7 @@ judge() {
     running:healthy) [ "$has_started" = 0 ] || ! lists "$jobs" "$service" || echo "young $id" ;;
     running:starting | running:-)
         if [ -z "$is_untouched" ] && [ "$restarts" != 0 ]; then echo "failed $id"
-        elif [ "$health" = starting ]; then echo "starting $id"
+        elif [ "$health" = starting ] || lists "$awaited" "$service"; then echo "starting $id"
         elif [ -z "$is_untouched" ] || [ "$restarts" != 0 ]; then echo "young $id"
         fi
         ;;
