@@ -24,6 +24,7 @@ deploy() {
         note_project "$earlier_project" "$(containers "$earlier_project")" || return
     earlier=$(cat "$log/containers") projects=$(cat "$log/projects") builds=$(from_model builds)
     [ "$projects" = "$project" ] || found=$(containers $projects)
+    compare_networks && check_network_users "$found" || return
     # shellcheck disable=SC2034 # `with_overrides` uses it.
     overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)"; done)
 
@@ -32,6 +33,7 @@ deploy() {
     wanted_names=$(from_model container) leaving=$(for_each "$found" print_if_leaving)
     [ -z "$leaving" ] || to_its_end run_docker stop $leaving >/dev/null
     for_each "$found" make_way
+    to_its_end remove_outdated_networks || { report not-created && return 1; }
     to_its_end with_overrides up --no-start --no-build --pull missing >&2 || { report not-created && return 1; }
     # shellcheck disable=SC2034 # `judge` uses it.
     awaited=$jobs
@@ -112,6 +114,7 @@ print_files_label() {
     [ "$its_project $service" = "$project $this_service" ] || return
     case $state:$health in running:unhealthy | restarting:* | paused:* | dead:*) echo sick && exit ;; esac
     case $networks in container:*) ;; *=) echo sick && exit ;; esac
+    keeps_its_networks || { echo sick && exit; }
     echo "$files"
 }
 

@@ -43,6 +43,12 @@ pub fn explain(parts: &[Part], printed: &str) -> Failure {
             Failure::input("project", problem)
                 .hint(hint!("set `project` to another name to run beside that one, or to this name to take its place"))
         }
+        ("network-in-use", network) => failure(text!(
+            "the network {} has to be made again for its settings, and the container {} is on it, which is no service of this project",
+            value(network),
+            value(parts[0].word(1))
+        ))
+        .hint(hint!("take that container off with `docker network disconnect`, and connect it again after the release")),
         ("not-valid", _) => Failure::input("source", "has a project that Compose refuses").hint(mend()),
         ("not-created", _) => failure("Compose could not create the containers").hint(mend()),
         ("no-image", _) => failure("Compose could not pull or build an image").hint(hint!(

@@ -43,9 +43,10 @@ bring_back() {
     use_earlier
     project='' known='' ran=''
     if find_files && read_model; then
-        create_earlier_services || return
+        restore_networks && create_earlier_services || return
     else
         # A project that we were to take over has its files elsewhere. Its containers can only be started.
+        intact=$(for_each "$now" print_networks)
         [ -z "$(for_each "$earlier" print_if_gone)" ] || return
     fi
     set -- $(for_each "$earlier" print_if_not_in_the_files)
@@ -54,6 +55,11 @@ bring_back() {
     # shellcheck disable=SC2034 # `judge` uses it. What ran before need not end now.
     awaited=
     start_and_watch $ran
+}
+
+restore_networks() {
+    compare_networks || return
+    [ -z "$outdated_networks" ] || { check_network_users "$now" && remove_outdated_networks && now=$(containers $projects); }
 }
 
 # Sets $known to the services that had containers, and $ran to those that ran.
@@ -79,7 +85,8 @@ create_earlier_services() {
 
 print_project() { put "$its_project "; }
 print_if_unknown() { case $earlier in *" $its_project $service "*) ;; *) echo "$id" ;; esac; }
-print_if_gone() { case $now in *"$id "*) ;; *) echo "$id" ;; esac; }
+print_networks() { put "$id:$networks "; }
+print_if_gone() { lists "$intact" "$id:$networks" || echo "$id"; }
 print_if_not_in_the_files() { ! is_up || { [ "$its_project" = "$project" ] && lists "$known" "$service"; } || echo "$id"; }
 give_name_back() { case $now in *"$id ${name}_earlier "*) run_docker rename "$id" "$name" ;; esac; }
 

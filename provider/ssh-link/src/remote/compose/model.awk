@@ -2,9 +2,11 @@
 #
 #   project NAME            image SERVICE NAME      builds SERVICE          container NAME
 #   service SERVICE         mount SERVICE PATH      content SERVICE TEXT    variable NAME
-#   job SERVICE             pulls SERVICE
+#   job SERVICE             pulls SERVICE           joins SERVICE NAME
+#   network KEY             name KEY NAME           setting KEY TEXT
 #
 # A job is a service that is declared to end. A service pulls if it may do so even when the host has its image.
+# A network is one that is not external. Its settings are those that are not the default.
 # Content is what Compose copies into a container, from the compose file or
 # from a variable. The value of such a variable is read from the key x-pulumi-ssh-NAME.
 
@@ -31,6 +33,10 @@ function plain(text) {
 depth == 1 && key[1] == "name" { project = value }
 depth == 1 && key[1] ~ /^x-pulumi-ssh-/ { variable[substr(key[1], 14)] = value }
 depth == 3 && (key[1] == "configs" || key[1] == "secrets") { source[key[1], key[2], key[3]] = value }
+depth == 3 && key[1] == "networks" && key[3] == "name" { network_name[key[2]] = value; next }
+depth == 3 && key[1] == "networks" && key[3] == "external" && value == "true" { is_external[key[2]] = 1 }
+depth == 3 && key[1] == "networks" && (key[3] ":" value) ~ /^(driver:bridge|(external|internal|attachable):false)$/ { next }
+depth >= 3 && key[1] == "networks" && value !~ /^(\[|[{][}]?)$/ { print "setting", key[2], key[3], key[depth], value }
 key[1] != "services" { next }
 
 depth == 2 { services[++count] = key[2] }
@@ -39,6 +45,7 @@ depth == 3 && key[3] == "build" { has_build[key[2]] = 1 }
 depth == 3 && key[3] == "container_name" { print "container", value }
 depth == 3 && key[3] == "pull_policy" && value !~ /^(never|missing|if_not_present|build)$/ { print "pulls", key[2] }
 depth == 3 && key[3] == "restart" && value == "no" { print "job", key[2] }
+depth == 4 && key[3] == "networks" { joiner[++joins] = key[2]; joined[joins] = key[4] }
 depth == 5 && key[3] == "depends_on" && value == "service_completed_successfully" { print "job", key[4] }
 depth == 5 && key[5] == "source" && key[3] == "volumes" && value ~ /^\// { print "mount", key[2], plain(value) }
 depth == 5 && key[5] == "source" && (key[3] == "configs" || key[3] == "secrets") {
@@ -53,6 +60,12 @@ END {
         # An id names an image that exists, and no build can get it.
         if (services[at] in has_build && !(services[at] in image && image[services[at]] ~ /^sha256:/)) print "builds", services[at]
         print "image", services[at], (services[at] in image ? image[services[at]] : project "-" services[at])
+    }
+    for (at = 1; at <= joins; at++) {
+        print "joins", joiner[at], network_name[joined[at]]
+        if (joined[at] in is_external || is_printed[joined[at]]++) continue
+        print "network", joined[at]
+        print "name", joined[at], network_name[joined[at]]
     }
     for (at = 1; at <= uses; at++) {
         name = source[used[at], "environment"]

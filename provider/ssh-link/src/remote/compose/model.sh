@@ -66,4 +66,6 @@ override() {
 }
 
 external_volumes=
-with_overrides() { put "{\"services\": {$overrides}, \"volumes\": {$external_volumes}}" | compose --file=- "$@"; }
+with_overrides() {
+    put "{\"services\": {$overrides}, \"volumes\": {$external_volumes}, \"networks\": {$network_overrides}}" | compose --file=- "$@"
+}

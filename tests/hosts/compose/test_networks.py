@@ -1,0 +1,63 @@
+"""A network gets the settings that the compose file has, though an old Compose ignores them."""
+
+import pytest
+from lab import PluginError
+from lab.compose import service
+from lab.hints import Hint
+
+
+def write(shop, back, **more):
+    db = service(network_mode=None, networks=["default", "back"], volumes=["/anonymous"])
+    shop.write({"db": db, "web": service(network_mode=None)} | more, networks={"back": back})
+
+
+def test_new_settings_of_a_network_are_applied_and_go_back(shop):
+    def facts(name="shop_back"):
+        assert shop.read("shop-db-1", "/anonymous/x") == "1\n"
+        assert shop.starts()["shop-web-1"] == web
+        assert set(shop.containers()["shop-db-1"]["NetworkSettings"]["Networks"]) == {
+            "shop_default",
+            name,
+        }
+        network = shop.docker.get(f"/networks/{name}")
+        return network["Internal"], network["Labels"].get("tier"), len(network["Containers"])
+
+    write(shop, None)
+    project = shop.create()
+    shop.machine.sandbox.run("docker", "exec", "shop-db-1", "sh", "-c", "echo 1 >/anonymous/x")
+    web, closed = shop.starts()["shop-web-1"], {"internal": True, "labels": ["tier=data"]}
+    write(shop, closed)
+    project = shop.update(project)
+    assert facts() == (True, "data", 1)
+    starts = shop.starts()
+    project = shop.update(project, triggers=[1])
+    assert shop.starts() == starts
+
+    failing = service(healthcheck=None, command=["sh", "-c", "exit 1"])
+    refused = {"ipam": {"config": [{"subnet": "10.9.0.0/24", "gateway": "10.8.0.1"}]}}
+    for back, more in [(None, {"failing": failing}), (refused, {})]:
+        write(shop, back, **more)
+        with pytest.raises(PluginError, match="the earlier release runs again"):
+            shop.update(project)
+        assert facts() == (True, "data", 1)
+
+    write(shop, {"name": "renamed"})
+    shop.update(project)
+    assert facts("renamed") == (False, None, 1)
+
+
+def test_a_network_is_not_taken_from_the_container_of_another(old_shop):
+    shop, run = old_shop, old_shop.machine.sandbox.run
+    write(shop, None)
+    project = shop.create()
+    run("docker", "create", "--name", "guest", "--network", "shop_back", "app:one")
+    starts = shop.starts()
+    write(shop, {"internal": True})
+    message = Hint("take that container off with").is_raised_by(shop.update, project)
+    assert "the network shop_back has to be made again" in message
+    assert "the container guest is on it" in message
+    assert shop.starts() == starts
+
+    run("docker", "network", "disconnect", "shop_back", "guest")
+    shop.update(project)
+    assert shop.docker.get("/networks/shop_back")["Internal"]
