@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from .docker_api import DockerApi
 from .dockerd import busybox_tar
 from .images import docker_machine, load_image, tar_of
 from .lab import Lab
@@ -46,6 +47,12 @@ def service(image: str = "app:one", **settings: Any) -> dict[str, Any]:
     return dict(json.loads(text.replace("$(", "$$(")))
 
 
+def build_image(docker: DockerApi, version: str, name: str) -> str:
+    layers = [busybox_tar(), tar_of({"version": version.encode()})]
+    config = {"Cmd": ["sh", "-c", BEHAVIOURS.get(version, SERVE)]}
+    return load_image(docker, name, layers, config=config)
+
+
 class Deployment:
     """Each step is an operation, and has a new plugin process. The host has the image `app:one`."""
 
@@ -56,13 +63,12 @@ class Deployment:
         self.docker = self.machine.docker
         self.source, self.path = lab.folder("source"), lab.folder("disk") / "shop"
         self.connection = self.machine.connection()
+        self.plugin_environment: dict[str, str] = {}
         self.plugin = lab.plugin()
         self.add_image("one")
 
     def add_image(self, version: str, name: str = "") -> str:
-        layers = [busybox_tar(), tar_of({"version": version.encode()})]
-        config = {"Cmd": ["sh", "-c", BEHAVIOURS.get(version, SERVE)]}
-        return load_image(self.docker, name or f"app:{version}", layers, config=config)
+        return build_image(self.docker, version, name or f"app:{version}")
 
     def start_registry(self) -> None:
         """At `REGISTRY`, in the daemon's own network."""
@@ -88,7 +94,7 @@ class Deployment:
 
     def next_operation(self) -> Plugin:
         self.plugin.close()
-        self.plugin = self.lab.plugin()
+        self.plugin = self.lab.plugin(environment=self.plugin_environment)
         return self.plugin
 
     def inputs(self, **inputs: Any) -> Properties:

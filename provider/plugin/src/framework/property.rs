@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 /// One input or output. Every field of a struct that [`decode`] reads or [`encode`] writes has this type.
 ///
 /// An input that is unknown holds `None` or a placeholder. An output that is unknown, which is the default, is left out.
+/// A map or a list is secret if a part of it is.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[schemars(with = "T", inline)]
 pub struct Property<T> {
@@ -86,7 +87,7 @@ impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Property<T> {
 pub fn decode<T: DeserializeOwned>(marked: &Value, plain: impl IntoIterator<Item = (String, Json)>) -> Option<T> {
     let with_marks = |(name, value): (String, Json)| {
         let given = marked.field(&name);
-        (name, Json::Array(vec![value, json!(given.is_secret()), json!(!given.has_unknowns())]))
+        (name, Json::Array(vec![value, json!(given.any(&Value::is_secret)), json!(!given.has_unknowns())]))
     };
     serde_json::from_value(plain.into_iter().map(with_marks).collect()).ok()
 }

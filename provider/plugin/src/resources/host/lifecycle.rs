@@ -13,6 +13,7 @@ use tonic::Status;
 
 use super::{
     Change, Declared, Host, HostResource, Machine, Stop, Stored, Unfinished, history::History, inputs::HostSettings,
+    tags::Login,
 };
 use crate::{
     framework::{
@@ -58,16 +59,26 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         let [old, new] =
             [&request.old.inputs, &request.inputs].map(|inputs| inputs.without(R::FINGERPRINT).with_assets_as_hashes());
         let diff = pulumi_rpc::diff(&old, &new);
-        let Ok((change, history)) = typed::<R>(&request) else { return diff };
-        let shared = &context.hosts;
-        if shared.operation.take_check(&request.urn) {
+        let Ok((mut change, history)) = typed::<R>(&request) else { return diff };
+        let (shared, login) = (&context.hosts, login(&request, &change.new, &history.recorded));
+        let is_of_the_program = shared.operation.take_check(&request.urn);
+        if is_of_the_program {
+            change.given_tags = shared.tags.given_at(&login);
             shared.credentials.note(&request.urn, &request.inputs, &change.new.login_user);
             if let Some(claim) = R::claim(&change.old, &request.urn) {
                 let host = HostId::new(&history.recorded, change.old.inputs.host.machine.as_ref());
                 shared.claims.keep(host, change.old.inputs.working_user(), claim);
             }
         }
-        let diff = R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update);
+        let mut diff = R::plan(&change).outdated_input.into_iter().fold(diff, pulumi_rpc::with_update);
+        // No update follows an empty diff. If a project has missed an image, one has to, since only that can say so.
+        if is_of_the_program
+            && diff.diffs.is_empty()
+            && let Some(tags) = R::tags(&change, &change.old.state)
+            && shared.tags.note(&request.urn, login, &tags, &change.given_tags).is_err()
+        {
+            diff = pulumi_rpc::with_update(diff, tags.input());
+        }
         R::replacing_input(&change, &request.urn, shared).into_iter().fold(diff, pulumi_rpc::with_replacement)
     }
 
@@ -83,13 +94,23 @@ impl<R: HostResource> Resource for Lifecycle<R> {
         let checked = inputs::check::<Declared<R>>(request.inputs.clone())?;
         let (mut change, history) = typed::<R>(&request)?;
         let host = host(context, &request, &change.new, &checked.value, &history.demanded);
+        change.given_tags = context.hosts.tags.given_at(&login(&request, &change.new, &history.recorded));
+        let note_tags = |change: &Change<R>, state: &R::State, pins| {
+            let Some(tags) = R::tags(change, state) else { return Ok(()) };
+            context.hosts.tags.note(&request.urn, login(&request, &change.new, pins), &tags, &change.given_tags)
+        };
         if request.preview || checked.known.is_none() {
             let state = R::preview(&change, R::plan(&change).state, &host).await;
+            let state = state.and_then(|state| note_tags(&change, &state, &history.recorded).map(|()| state));
             let public = |state| property::encode(&state).into_iter().filter(|(name, _)| !name.starts_with("__"));
             return finish(&host, state.map(|state| Value::Object(public(state).collect()))).await;
         }
-        let outcome = Box::pin(apply(&mut change, &history, &host)).await;
+        let outcome = Box::pin(apply(&request, &mut change, &history, &host)).await;
         let pins = host.client.get().map_or(&history.recorded, |client| client.pins());
+        let outcome = outcome.and_then(|state| match note_tags(&change, &state, pins) {
+            Ok(()) => Ok(state),
+            Err(failure) => Err(Unfinished::WithNewInputs(failure, state)),
+        });
         let partly = |state: &Map, message| {
             pulumi_rpc::partial_failure(request.id.clone(), Value::Object(state.clone()), message)
         };
@@ -153,7 +174,12 @@ impl<R: HostResource> Resource for Lifecycle<R> {
     }
 }
 
-async fn apply<R: HostResource>(change: &mut Change<R>, history: &History, host: &Host<'_>) -> super::Outcome<R> {
+async fn apply<R: HostResource>(
+    request: &resource::Change,
+    change: &mut Change<R>,
+    history: &History,
+    host: &Host<'_>,
+) -> super::Outcome<R> {
     let expected = R::plan(change);
     let source = match &expected.work {
         None if !history.needs_a_login() => return Ok(expected.state),
@@ -162,6 +188,7 @@ async fn apply<R: HostResource>(change: &mut Change<R>, history: &History, host:
     };
     let client = host.client().await?;
     change.machine = history.machine(client.pins(), &host.logger)?;
+    change.given_tags = host.shared().tags.given_at(&login(request, &change.new, client.pins()));
     host.note_login(client)?;
     client.try_sudo().await?;
     let plan = R::plan(change);
@@ -210,7 +237,8 @@ pub(super) fn typed<R: HostResource>(request: &resource::Change) -> Result<(Chan
     let from_effective = resource::Change { old, inputs: request.inputs.clone(), ..resource::Change::default() };
     let history = History::of(&from_effective, recorded_pins(request)?.as_ref());
     let (new, ignored) = (declared::<R>(&request.inputs)?, request.ignored.clone());
-    Ok((Change { new, old: Stored { inputs, state }, ignored, machine: history.expected_machine() }, history))
+    let (old, machine) = (Stored { inputs, state }, history.expected_machine());
+    Ok((Change { new, old, ignored, machine, given_tags: Vec::new() }, history))
 }
 
 /// `None` for a resource that has been imported and not yet updated.
@@ -250,6 +278,14 @@ fn host<'a, I>(
         patience: Patience::Full,
     };
     Host { logger, context, destination, working_user: inputs.working_user(), client: OnceCell::new() }
+}
+
+fn login<I>(request: &resource::Change, inputs: &Declared<I>, pins: &Pins) -> Login {
+    Login {
+        host: HostId::new(pins, inputs.host.machine.as_ref()),
+        connection: request.inputs.field("connection").to_json(),
+        user: inputs.working_user(),
+    }
 }
 
 fn has_no_inputs(inputs: &Value) -> bool {

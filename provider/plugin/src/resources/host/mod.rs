@@ -12,6 +12,7 @@ mod inputs;
 mod lifecycle;
 mod operation;
 pub mod read;
+mod tags;
 #[cfg(test)]
 mod testing;
 
@@ -34,6 +35,7 @@ use self::{
     history::Machine,
     inputs::Declared,
     operation::Operation,
+    tags::{Tag, TagUse, Tags},
 };
 use crate::framework::{
     log::Logger,
@@ -93,6 +95,11 @@ pub trait HostResource: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         None
     }
 
+    /// The image tags that the resource gives or runs on its host, once the change has led to this state.
+    fn tags(_: &Change<Self>, _: &Self::State) -> Option<TagUse> {
+        None
+    }
+
     /// The input whose change needs a new resource, so that the old one goes only when the whole update has passed.
     fn replacing_input(_: &Change<Self>, _urn: &str, _: &SharedOnHosts) -> Option<&'static str> {
         None
@@ -119,6 +126,8 @@ pub struct Change<R: HostResource> {
     pub ignored: Ignored,
     /// Until the login, what the inputs lead one to expect.
     pub machine: Machine,
+    /// The image tags that the resources before this one in the operation give on its host.
+    pub given_tags: Vec<Tag>,
 }
 
 impl<R: HostResource> Change<R> {
@@ -168,6 +177,7 @@ pub struct SharedOnHosts {
     neighbours: Neighbours,
     trees: files::Trees,
     images: SharedImages,
+    tags: Tags,
 }
 
 /// `instance` is a random name in state, which tells a resource from its replacement.

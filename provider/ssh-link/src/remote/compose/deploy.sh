@@ -46,6 +46,7 @@ deploy() {
     report project "$project"
     report running $(for_each "$now" print_if_running)
     report jobs $jobs
+    report images $(for_each "$now" print_image)
 }
 
 # Pulls and builds as `up --build` would. Unlike the rest of that, it can be stopped at any time.
@@ -130,6 +131,9 @@ hold_image() {
 is_leaving() { [ "$its_project" != "$project" ] || ! lists "$services" "$service"; }
 print_if_leaving() { ! is_leaving || echo "$id"; }
 print_if_running() { is_leaving || ! is_up || echo "$service"; }
+
+# A tag that each release builds or pulls follows no other resource.
+print_image() { is_leaving || lists "$builds $(from_model pulls)" "$service" || echo "$service $(from_model "image $service") $image"; }
 
 # A container that leaves is only stopped until the release has succeeded, so another may need its name.
 make_way() { ! is_leaving || ! lists "$wanted_names" "$name" || run_docker rename "$id" "${name}_earlier"; }

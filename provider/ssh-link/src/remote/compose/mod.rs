@@ -1,11 +1,11 @@
 //! What a release knows about Docker Compose: deploying a project, seeing whether it runs, and taking it down.
 
+mod deployed;
 mod failures;
 
 use std::{collections::BTreeMap, sync::Mutex};
 
-use serde::{Deserialize, Serialize};
-
+pub use self::deployed::{Deployed, TaggedImage};
 pub(super) use self::failures::{explain, what_runs};
 use super::{command::exporting, files::Tree};
 use crate::{
@@ -42,16 +42,6 @@ pub struct Project {
     pub profiles: Vec<String>,
     pub environment: BTreeMap<String, String>,
     pub health_seconds: u32,
-}
-
-/// What a release has left running. This is stored state.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Deployed {
-    pub project: String,
-    /// A service is here once for each of its containers.
-    pub running: Vec<String>,
-    /// These may have ended since.
-    pub jobs: Vec<String>,
 }
 
 /// The instances that have deployed a project in this process, the latest last. Each user has a journal of their own.
@@ -151,10 +141,19 @@ impl Project {
 
     /// What is wrong with each service that does not run as it was left.
     pub async fn problems(&self, host: &HostClient, deployed: &Deployed) -> Result<Vec<Text>, Failure> {
+        let tags =
+            deployed.images.iter().map(|(service, image)| format!("{}) tag={} ;;\n", word(service), word(&image.name)));
         let listing = format!(
-            "has docker || exit 0\nfound=$(containers {}) || exit\n\
-             print_state() {{ echo \"$service $state $code $health\"; }}; for_each \"$found\" print_state",
-            word(&deployed.project)
+            r#"has docker || exit 0
+found=$(containers {}) || exit
+print_state() {{
+case $service in {}*) tag= ;; esac
+[ -z "$tag" ] || tag=$(run_docker image inspect --format '{{{{.Id}}}}' "$tag" 2>/dev/null)
+echo "$service $state $code $health $image $tag"
+}}
+for_each "$found" print_state"#,
+            word(&deployed.project),
+            tags.collect::<String>()
         );
         let answer = self.ask(host, &listing).await?;
         if answer.status != 0 {
@@ -195,51 +194,5 @@ if has docker; then take_down "$project" || exit 1; let_go_of_images "$project";
             }
         }
         Ok(())
-    }
-}
-
-impl Deployed {
-    /// Each line of `listing` has a container's service, state, exit status and health.
-    fn problems_in(&self, listing: &str) -> Vec<Text> {
-        let containers: Vec<Vec<_>> = listing.lines().map(|line| line.split(' ').collect()).collect();
-        let mut expected: BTreeMap<&str, usize> = BTreeMap::new();
-        self.running.iter().for_each(|service| *expected.entry(service).or_default() += 1);
-        let problem = |(service, count): (&str, usize)| {
-            let own = || containers.iter().filter(|fields| fields[0] == service);
-            let problem = own().find_map(|fields| match fields[1..] {
-                ["running", _, "unhealthy"] => Some("is unhealthy"),
-                ["running", ..] => None,
-                ["exited", "0", _] if self.jobs.iter().any(|job| job == service) => None,
-                ["restarting", ..] => Some("keeps restarting"),
-                _ => Some("is stopped"),
-            });
-            let problem = problem.or((own().count() < count).then_some("lacks a container"))?;
-            Some(text!("{} {}", value(service), problem))
-        };
-        expected.into_iter().filter_map(problem).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::base::Secrets;
-
-    #[test]
-    fn a_refresh_names_each_service_that_does_not_run_as_it_was_left() {
-        let running = ["web", "web", "import"].map(String::from).into();
-        let deployed = Deployed { project: "shop".into(), running, jobs: vec!["import".into()] };
-        for (listing, expected) in [
-            ("web running 0 healthy\nweb running 0 starting\nimport running 0 -", ""),
-            ("web running 0 -\nweb running 0 -\nimport exited 0 -\nmigrate exited 1 -", ""),
-            ("web running 0 -\nweb exited 0 -\nimport exited 1 -", "import is stopped, web is stopped"),
-            (
-                "web running 0 unhealthy\nweb running 0 -\nimport restarting 1 -",
-                "import keeps restarting, web is unhealthy",
-            ),
-            ("web running 0 -", "import lacks a container, web lacks a container"),
-        ] {
-            assert_eq!(Text::join(deployed.problems_in(listing), ", ").render(&Secrets::default()), expected);
-        }
     }
 }

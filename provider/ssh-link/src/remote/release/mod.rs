@@ -244,12 +244,7 @@ impl Release<'_> {
             *record = staged.record;
         }
         self.files.host.add_to_receipt(&format!(r#"[ -z "$j_dir" ] || rm -rf "$j_dir/{}""#, self.log()));
-        let deployed = report.words("project").pop().map(|project| Deployed {
-            project,
-            running: report.words("running"),
-            jobs: report.words("jobs"),
-        });
-        Released { id: random_name(), deployed }
+        Released { id: random_name(), deployed: Deployed::reported(|name| report.words(name)) }
     }
 
     fn failed(&self, cause: Failure, report: &Report) -> Unreleased {

@@ -31,8 +31,8 @@ pub use self::{
 };
 use self::{source::Source, state::State};
 use super::{
-    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Unfinished,
-    holder, inputs::check_one_of,
+    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, TagUse,
+    Unfinished, holder, inputs::check_one_of,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition};
 
@@ -52,7 +52,7 @@ pub trait FileInputs: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         false
     }
 
-    fn has_a_secret_project(&self) -> bool {
+    fn has_secret_names(&self) -> bool {
         false
     }
 }
@@ -143,7 +143,8 @@ impl<I: FileInputs> HostResource for I {
         let stays = *machine == Machine::Same && !may_have_moved;
         let is_copied = old.state.copied.is_known && !new.fingerprint.differs_from(&old.state.copied);
         let outdated = (old.state.record().drift() | Aspects::CONTENT.when(!is_copied)) - ignored;
-        let is_due = old.state.release.as_ref().is_some_and(release::ReleaseRecord::is_due);
+        let release = old.state.release.as_ref();
+        let is_due = release.is_some_and(|release| release.is_due() || release.has_a_moved_tag(&change.given_tags));
         let is_placed = stays
             && outdated == Aspects::NONE
             && !is_due
@@ -279,6 +280,7 @@ impl<I: FileInputs> HostResource for I {
             }
             read => read?,
         };
+        release::name_the_new_images(change, &host.logger);
         // Another resource may still write the compose file.
         if let Err(failure) = check_files(&**new, tree.as_deref()) {
             host.logger.warn(&text!("{}; the update fails unless that has changed by then", &failure.summary));
@@ -294,6 +296,10 @@ impl<I: FileInputs> HostResource for I {
 
     fn claim(Stored { state, .. }: &Stored<Self>, urn: &str) -> Option<Claim> {
         Some(state.record().claim(&holder(urn, state.record().token()), &state.files.encoded))
+    }
+
+    fn tags(_: &Change<Self>, state: &State) -> Option<TagUse> {
+        Some(TagUse::Runs(state.release.as_ref()?.tags()))
     }
 
     fn replacing_input(change: &Change<Self>, urn: &str, shared: &SharedOnHosts) -> Option<&'static str> {

@@ -4,16 +4,19 @@ use std::{collections::HashMap, sync::Mutex};
 
 use serde::{Deserialize, Serialize};
 use ssh_link::{
-    base::{Failure, Stage, Text, lock, text},
+    base::{Failure, Stage, Text, lock, text, value},
     remote::{
-        compose::{Deployed, ProjectOwners},
+        compose::{Deployed, ProjectOwners, TaggedImage},
         files::{FileRecord, Files, Wanted},
         release::{self, Activation, Earlier, Release, Released, Unreleased},
     },
 };
 
 use super::{FileInputs, State};
-use crate::resources::host::{Change, Host, Machine, Stored, Unfinished};
+use crate::{
+    framework::log::Logger,
+    resources::host::{Change, Host, Machine, Stored, Tag, Unfinished},
+};
 
 /// This is stored state.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -24,13 +27,43 @@ pub struct ReleaseRecord {
     deployed: Option<Deployed>,
     /// An update has ended without saying what runs. The next `up` activates again, even with the old inputs.
     is_in_doubt: bool,
-    /// A refresh has found a service that does not run.
+    /// A refresh has found a service that does not run, or not with the image that its tag names.
     is_down: bool,
 }
 
 impl ReleaseRecord {
     pub fn is_due(&self) -> bool {
         self.is_in_doubt || self.is_down
+    }
+
+    pub fn tags(&self) -> Vec<Tag> {
+        self.images().map(|(_, image)| tag_of(image)).collect()
+    }
+
+    pub fn has_a_moved_tag(&self, given: &[Tag]) -> bool {
+        !self.services_moved_by(given).is_empty()
+    }
+
+    fn services_moved_by(&self, given: &[Tag]) -> Vec<&String> {
+        let moved = self.images().filter(|(_, image)| given.iter().any(|given| tag_of(image).is_moved_by(given)));
+        moved.map(|(service, _)| service).collect()
+    }
+
+    fn images(&self) -> impl Iterator<Item = (&String, &TaggedImage)> {
+        self.deployed.iter().flat_map(|deployed| &deployed.images)
+    }
+}
+
+fn tag_of(image: &TaggedImage) -> Tag {
+    Tag { name: image.name.clone(), id: Some(image.id.clone()) }
+}
+
+/// For a preview, whose diff can only point at `source`.
+pub(super) fn name_the_new_images<I: FileInputs>(change: &Change<I>, logger: &Logger) {
+    let services = change.old.state.release.iter().flat_map(|record| record.services_moved_by(&change.given_tags));
+    let services: Vec<_> = services.map(value).collect();
+    if !services.is_empty() {
+        logger.info(&text!("will run a new image in {}", Text::join(services, ", ")));
     }
 }
 

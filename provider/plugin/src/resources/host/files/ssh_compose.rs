@@ -132,7 +132,7 @@ impl FileInputs for SshCompose {
             || self.triggers.filled_differs_from(&old.triggers)
     }
 
-    fn has_a_secret_project(&self) -> bool {
-        self.project.is_secret
+    fn has_secret_names(&self) -> bool {
+        self.project.is_secret || self.environment.is_secret || self.source.is_secret
     }
 }

@@ -90,9 +90,9 @@ impl State {
         Self { files: Property::from(EncodedRecord::from(record)).with_secrecy(record_is_secret(now)), ..self }
     }
 
-    /// The record has the project's name, which may come from the path.
+    /// The record has the names of the project and its images, which may come from the path or other inputs.
     pub(super) fn with_release(self, record: ReleaseRecord, inputs: &impl FileInputs) -> Self {
-        let is_secret = inputs.has_a_secret_project() || inputs.placement().path.is_secret;
+        let is_secret = inputs.has_secret_names() || inputs.placement().path.is_secret;
         Self { release: Property::from(Some(record)).with_secrecy(is_secret), ..self }
     }
 

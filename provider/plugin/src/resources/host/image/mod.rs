@@ -16,7 +16,8 @@ use ssh_link::{
 };
 
 use super::{
-    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, holder,
+    Change, Declared, Fingerprint, Host, HostResource, Machine, Outcome, Plan, SharedOnHosts, Stop, Stored, Tag,
+    TagUse, holder,
 };
 use crate::framework::{log::Logger, property::Property, resource::Definition, schema::example};
 
@@ -169,7 +170,7 @@ impl HostResource for SshDockerImage {
         self.name_on_host().map(drop)
     }
 
-    fn plan(Change { new, old: Stored { inputs: old, state }, ignored, machine }: &Change<Self>) -> Plan<Self> {
+    fn plan(Change { new, old: Stored { inputs: old, state }, ignored, machine, .. }: &Change<Self>) -> Plan<Self> {
         let Some(record) = state.record() else {
             return Plan { work: Some(Work::Copy), state: state.next(new, None), outdated_input: None };
         };
@@ -279,6 +280,20 @@ impl HostResource for SshDockerImage {
             host.logger.info(&text!("will {} {}", replacing.unwrap_or("copy the image".into()), next));
         }
         Ok(state)
+    }
+
+    fn tags(Change { new, old, .. }: &Change<Self>, state: &State) -> Option<TagUse> {
+        // Under `ignoreChanges`, a name that has gone to another image stays there.
+        if state.record().is_some_and(|record| record.is_displaced) {
+            return None;
+        }
+        let name = match new.name_on_host().ok()? {
+            Some(name) => name.canonical(),
+            // A name that a preview does not know mostly comes out the same.
+            None if !new.name.is_known || !new.image.is_known => old.state.record()?.held.name.clone()?,
+            None => return None,
+        };
+        Some(TagUse::Gives(Tag { name, id: state.image_id.known().cloned() }))
     }
 
     fn claim(stored: &Stored<Self>, urn: &str) -> Option<Claim> {
