@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A file on a host, or what a command prints there, as an output. It has to be UTF-8 text of up to 1 MiB, and is never logged.
  *
- * It is read again by `refresh`, on every new `machine`, and when `path`, `command`, `sudo` or `triggers` changes.
+ * It is read again by `refresh`, on every new `machine`, and when `path`, `command`, `sudo`, `sudoUser` or `triggers` changes.
  *
  * ## Example Usage
  * ```typescript

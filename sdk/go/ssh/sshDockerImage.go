@@ -14,7 +14,7 @@ import (
 
 // A Docker image on a host, copied from the local Docker daemon with no registry. Only the layers that the host lacks are sent, and the image gets its name once it is whole.
 //
-// A new local image under the same name is a change. On a machine that lacks the image, the host keeps what it has. Removing this resource takes its name off the image, and never forces.
+// A new local image under the same name is a change. If the local daemon lacks the image, the host keeps what it has. Removing this resource takes its name off the image, and never forces.
 //
 // ## Example Usage
 // ```go

@@ -341,7 +341,7 @@ class SshCommand(pulumi.CustomResource):
         """
         A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
 
-        It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
+        It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo`, `sudoUser` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 
         ## Example Usage
         ```python
@@ -390,7 +390,7 @@ class SshCommand(pulumi.CustomResource):
         """
         A command on a host, run as `ssh host command` would run it. It runs once, even if the connection drops or Pulumi is killed: the same `up` or the next one picks it up.
 
-        It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
+        It runs `create` when it is created and on every new `machine`. A change of `create`, `update`, `environment`, `stdin`, `directory`, `sudo`, `sudoUser` or `triggers` runs `update`, or else `create`. A new key or route runs nothing. With the `import` option, whatever its value, the command is recorded as having run already, in every stack that does not have it yet.
 
         ## Example Usage
         ```python
