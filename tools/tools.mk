@@ -9,7 +9,7 @@ TEST_PROGRAMS := scp ssh-agent ssh-add ssh-keyscan dropbear dropbearkey puttygen
 # The quick steps come first, so that a machine that lacks something hears of it at once.
 demo-tools: $(addprefix $(DONE)/,debian-demo venv node-modules go-pulumi go-pulumi-language-nodejs go-pulumi-resource-docker)
 
-tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test host-packages guest busybox-openwrt busybox-esxi new-openssh old-compose go-gensdk linter-actionlint linter-cargo-deny \
+tools: demo-tools $(BIN)/bench-traffic $(addprefix $(DONE)/,debian-test node-snapshot host-packages guest busybox-openwrt busybox-esxi new-openssh old-compose go-gensdk linter-actionlint linter-cargo-deny \
 	$(addprefix go-pulumi-language-,python python-exec go yaml))
 
 peer-tools: $(addprefix $(DONE)/peer-,conda docker-29)
@@ -75,6 +75,10 @@ $(DONE)/node-modules: tools/node/package.json tools/node/package-lock.json | $(D
 	mkdir -p .tools/node
 	cp $^ .tools/node/
 	cd .tools/node && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+$(DONE)/node-snapshot: tools/setup/node-snapshot.sh $(DONE)/toolchain-node | $(DONE)/node-modules
+	tools/setup/node-snapshot.sh
 	@touch $@
 
 $(DONE)/go-%: tools/setup/go-program.sh | $(DONE)

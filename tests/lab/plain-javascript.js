@@ -6,9 +6,16 @@ const Module = require("node:module");
 // The language host that set-up builds is too old to hear of `typescript: false`.
 delete process.env.PULUMI_NODEJS_TYPESCRIPT;
 
-// Source maps, and turning functions into text, which loads the TypeScript compiler and a debugger.
-const UNUSED = /^source-map-support\/register$|\/closure\/(serializeClosure|v8Hooks)$/;
+const UNUSED = [
+    /^source-map-support\/register$/,
+    // Turning functions into text, which loads the TypeScript compiler and a debugger.
+    /\/closure\/(serializeClosure|v8Hooks)$/,
+    // What records and sends traces.
+    /^@opentelemetry\/(?!api$)/,
+    /^\.\/automation$/,
+];
 const load = Module.prototype.require;
 Module.prototype.require = function (name) {
-    return UNUSED.test(name) ? { __esModule: true, isInitializedAsync: async () => {} } : load.call(this, name);
+    const isUnused = UNUSED.some((pattern) => pattern.test(name));
+    return isUnused ? { __esModule: true, isInitializedAsync: async () => {} } : load.call(this, name);
 };

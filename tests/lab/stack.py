@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import key_service, processes
-from .tools import BIN, INSTALLED, NODE_MODULES, SEARCH_PATH, plugin_binary, tool
+from .tools import BIN, INSTALLED, NODE_MODULES, NODE_SNAPSHOT, SEARCH_PATH, plugin_binary, tool
 from .waiting import wait_until
 
 ENGINE_COMMANDS = {"preview", "up", "refresh", "destroy"}
@@ -213,12 +213,15 @@ def _shortcuts(program: Path) -> dict[str, str]:
         "PULUMI_NODEJS_TRANSPILE_ONLY": "true",  # `make lint` checks the examples' types
         "GOGC": "400",
     }
+    options = []
+    if NODE_SNAPSHOT.exists():
+        options += [f'--snapshot-blob "{NODE_SNAPSHOT}"']
+        # Code that was compiled with one snapshot is of no use with another.
+        variables["NODE_COMPILE_CACHE"] = str(NODE_SNAPSHOT.with_suffix(".cache"))
     if "typescript: false" in (program / "Pulumi.yaml").read_text():
         preload = Path(__file__).with_name("plain-javascript.js")
-        variables["NODE_OPTIONS"] = (
-            f'--require "{preload}" --max-semi-space-size=64 --v8-pool-size=0'
-        )
-    return variables
+        options += [f'--require "{preload}" --max-semi-space-size=64 --v8-pool-size=0']
+    return variables | {"NODE_OPTIONS": " ".join(options)}
 
 
 def _install_plugins(home: Path) -> None:

@@ -13,6 +13,7 @@ BUSYBOXES = REPOSITORY / ".tools/busybox"
 CONDA = REPOSITORY / ".tools/conda"
 NEW_OPENSSH = CONDA / "openssh/bin"
 NODE_MODULES = REPOSITORY / ".tools/node/node_modules"
+NODE_SNAPSHOT = REPOSITORY / ".tools/node/start.blob"
 PLUGIN = Path(
     os.environ.get("PULUMI_SSH_TEST_PLUGIN", REPOSITORY / "target/release/pulumi-resource-ssh")
 ).absolute()
