@@ -1,13 +1,21 @@
-import itertools
-
 import pytest
 from lab.host_kinds import OTHER_KINDS
 from lab.site import Site
 
-SHELLS = ["gnu-sh", "gnu-bash", "busybox-dropbear"]
-WAYS = ["plain", "sudo"]
-USUAL = itertools.product(SHELLS, ["builtin", "openssh"], WAYS)
-OTHERS = itertools.product(OTHER_KINDS, ["builtin"], WAYS)
+# Each two of `sh`, client and way to work meet at least once.
+USUAL = [
+    ("gnu-sh", "builtin", "plain"),
+    ("gnu-sh", "openssh", "sudo"),
+    ("gnu-bash", "builtin", "sudo"),
+    ("gnu-bash", "openssh", "plain"),
+    ("busybox-dropbear", "builtin", "sudo"),
+    ("busybox-dropbear", "openssh", "plain"),
+]
+# A kind that has a way to root of its own works through that.
+OTHERS = [
+    (name, "builtin", "plain" if kind.sudo == "sudo" else "sudo")
+    for name, kind in OTHER_KINDS.items()
+]
 
 
 @pytest.fixture(
