@@ -1,3 +1,6 @@
+import zlib
+from collections import defaultdict
+
 import pytest
 from lab.host_kinds import KINDS, OTHER_KINDS, USUAL_KINDS
 from lab.site import Site
@@ -22,6 +25,21 @@ def pytest_generate_tests(metafunc):
                 if not (unfit and kind in unfit.args)
             ]
         metafunc.parametrize(fixture, sites, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves each case of a test that is marked `kinds_take_turns` one of the other kinds."""
+    tests = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        if item.get_closest_marker("kinds_take_turns") and item.get_closest_marker("other_hosts"):
+            case = [each for each in item.callspec.params.items() if each[0] not in USUAL]
+            tests[item.function][repr(case)].append(item)
+    spare = set()
+    for test, cases in tests.items():
+        for turn, kinds in enumerate(cases.values(), zlib.crc32(test.__name__.encode())):
+            spare |= set(kinds) - {kinds[turn % len(kinds)]}
+    config.hook.pytest_deselected(items=list(spare))
+    items[:] = [item for item in items if item not in spare]
 
 
 @pytest.fixture

@@ -49,6 +49,7 @@ def test_a_missing_file_is_waited_for(site):
 
 
 @pytest.mark.parametrize("field", ["path", "command"])
+@pytest.mark.kinds_take_turns
 def test_a_refresh_reads_again_and_an_unchanged_up_does_not(site, field):
     path = put(site.disk / "fact", 0o644, text="one")
     fact = read(site, **{field: path if field == "path" else f"cat {path}"})

@@ -1,5 +1,6 @@
 """`check`, with which a refresh sees that a command's work is gone."""
 
+import pytest
 from lab.site import changed
 
 
@@ -27,6 +28,7 @@ def test_a_failed_check_has_the_next_up_run_the_command_again(site):
     assert log.read_text() == "create\n" * 2
 
 
+@pytest.mark.kinds_take_turns
 def test_a_host_that_is_down_fails_no_check(site):
     command = site.command("true", check="true", timeoutSeconds=1)
     site.machine.sshd.stop()

@@ -25,6 +25,7 @@ def shown_in(text):
         ("none", set(), set()),
     ],
 )
+@pytest.mark.kinds_take_turns
 def test_what_shows(site, logging, in_status, in_error):
     made = site.command(PRINTING, delete=PRINTING, logging=logging)
     assert (made.outputs["stdout"], made.outputs["stderr"]) == (
@@ -40,6 +41,7 @@ def test_what_shows(site, logging, in_status, in_error):
     assert ("11 bytes of stdout" in said) == (logging is None)
 
 
+@pytest.mark.kinds_take_turns
 def test_a_new_value_runs_nothing_and_a_wrong_one_is_named(site):
     made = site.command("date +%N; echo $$")
     assert site.change(made, logging="none").outputs == made.outputs
@@ -47,6 +49,7 @@ def test_a_new_value_runs_nothing_and_a_wrong_one_is_named(site):
         site.change(made, logging="all")
 
 
+@pytest.mark.kinds_take_turns
 def test_hiding_takes_time_in_proportion_to_the_secret_and_the_output(site):
     rng = random.Random(1)
     lines = [f"INSERT INTO t VALUES ('{rng.randbytes(12).hex()}');" for _ in range(20_000)]

@@ -30,6 +30,7 @@ def logged(site):
     return resource, take
 
 
+@pytest.mark.kinds_take_turns
 def test_what_runs_update_and_what_runs_nothing(site, logged):
     old, take = logged
     for name, value in {
@@ -70,6 +71,7 @@ def test_what_runs_update_and_what_runs_nothing(site, logged):
     assert take() == ["delete"]
 
 
+@pytest.mark.kinds_take_turns
 def test_delete_does_not_undo_a_replacement_or_a_new_name(lab, site, logged):
     old, take = logged
     elsewhere = {"connection": Site(lab).connection(), "machine": "vm-2"}
@@ -89,6 +91,7 @@ def test_delete_does_not_undo_a_replacement_or_a_new_name(lab, site, logged):
         assert take() == ["delete"], name
 
 
+@pytest.mark.kinds_take_turns
 def test_going_back_after_a_failed_update_runs_the_old_command(site):
     old = site.command("echo one >version")
     with pytest.raises(PluginError, match="status 1") as error:
@@ -99,6 +102,7 @@ def test_going_back_after_a_failed_update_runs_the_old_command(site):
     assert (site.machine.accounts.home() / "version").read_text() == "one\n"
 
 
+@pytest.mark.kinds_take_turns
 def test_the_ways_out_of_a_delete_that_fails(site):
     hint = Hint("`delete` runs as it is in state")
     old = site.command("true", delete="rm absent", directory=site.disk)
@@ -110,6 +114,7 @@ def test_the_ways_out_of_a_delete_that_fails(site):
     site.plugin.delete(site.change(old, delete="rmdir absent"))
 
 
+@pytest.mark.kinds_take_turns
 def test_a_preview_dials_nothing(site):
     inputs = site.inputs(create=UNKNOWN, environment={"A": UNKNOWN})
     for each in (inputs, site.inputs(create="true")):
@@ -117,6 +122,7 @@ def test_a_preview_dials_nothing(site):
     assert site.machine.sshd.connections() == 0
 
 
+@pytest.mark.kinds_take_turns
 def test_an_import_runs_nothing_until_the_next_change(site):
     imported = site.plugin.read(Resource("SshCommand", "done", {}, {}))
     log = site.disk / "log"
@@ -195,6 +201,7 @@ def test_a_host_without_setsid(site):
 
 
 @pytest.mark.parametrize(("sessions", "logins"), [(10, 1), (3, 2), (1, 6)])
+@pytest.mark.kinds_take_turns
 def test_more_logins_only_when_max_sessions_demands_them(either_site, sessions, logins):
     site = either_site
     if site.kind == "gnu-sh":
@@ -205,6 +212,7 @@ def test_more_logins_only_when_max_sessions_demands_them(either_site, sessions, 
     assert site.machine.sshd.logins() == (logins if site.kind == "gnu-sh" else 1)
 
 
+@pytest.mark.kinds_take_turns
 def test_the_command_after_a_change_of_groups_has_them(site):
     asked, done = site.disk / "asked", site.disk / "done"
     join = f"touch {asked}; until [ -e {done} ]; do sleep 0.1; done"

@@ -132,6 +132,7 @@ def test_a_file_that_is_written_in_place_comes_back_in_place(site):
     assert (service.activations(), service.path.stat().st_ino) == (["bad", "old"], inode)
 
 
+@pytest.mark.kinds_take_turns
 def test_the_earlier_command_goes_with_the_earlier_files_and_stays_secret(site):
     service = Service(site)
     earlier = Secret(f"{service.activate}; ! ls {site.disk}/fails || ! echo hunter2-token")
@@ -171,6 +172,7 @@ def test_a_new_path_moves_the_file_before_it_is_activated(site):
     assert read_tree(old.parent) == {"new": "text"}
 
 
+@pytest.mark.kinds_take_turns
 def test_a_file_that_a_new_machine_has_already_is_activated(site):
     service = Service(site)
     put(service.path, 0o644, text="one")
@@ -185,6 +187,7 @@ def test_a_flood_of_output_on_the_way_back_hides_no_cause(site):
         site.change(file, content="bad")
 
 
+@pytest.mark.kinds_take_turns
 def test_a_refresh_and_an_up_repair_and_activate(site):
     service = Service(site)
     file = site.file(service.path, "one", activate=service.activate)

@@ -111,6 +111,7 @@ def test_any_kind_of_entry_can_become_any_other(either_site, source):
 
 
 @pytest.mark.parametrize("new", ["elsewhere/app", "opt/app/inside", "opt", "alias/app/"])
+@pytest.mark.kinds_take_turns
 def test_a_new_path_moves_the_files(site, source, new):
     tree = {"a": "1", "b/c": "2"}
     old = site.folder(site.disk / "opt/app", write_tree(source, tree))
@@ -125,6 +126,7 @@ def test_a_new_path_moves_the_files(site, source, new):
 
 
 @pytest.mark.parametrize("deleted_later", [False, True])
+@pytest.mark.kinds_take_turns
 def test_a_renamed_resource_keeps_its_files_and_deletes_them_in_the_end(
     site, source, deleted_later
 ):
@@ -174,6 +176,7 @@ def test_a_pipe_in_a_files_place_blocks_nothing(either_site):
     assert path.read_text() == "text"
 
 
+@pytest.mark.kinds_take_turns
 def test_the_digest_is_the_same_on_every_checkout(lab, site):
     def digest(tree, then=lambda _: None, **inputs):
         top = write_tree(lab.folder("checkout"), tree)
@@ -196,6 +199,7 @@ def test_the_digest_is_the_same_on_every_checkout(lab, site):
     assert len(set(digests)) == len(digests)
 
 
+@pytest.mark.kinds_take_turns
 def test_exclude_reads_as_gitignore_does(site, source):
     kept = ["keep.log", "deep/top", "deep/build", "#notes", "src/a.c"]
     left = ["a.log", "deep/b.log", "top", "build/out", "build/keep.log", "src/x/y.tmp"]
@@ -207,6 +211,7 @@ def test_exclude_reads_as_gitignore_does(site, source):
 
 
 @pytest.mark.parametrize("kind", ["SshFile", "SshDirectory"])
+@pytest.mark.kinds_take_turns
 def test_a_source_that_does_not_exist_yet(site, kind):
     project = site.plugin.home.parent
     inputs = site.inputs(path=site.disk / "out", source="./build/out")
@@ -227,6 +232,7 @@ def test_a_source_that_does_not_exist_yet(site, kind):
     assert read_tree(site.disk) == {}
 
 
+@pytest.mark.kinds_take_turns
 def test_unknown_content_leaves_the_digest_unknown(site):
     old = site.file(site.disk / "file")
     preview = site.plugin.update(old, changed(old, content=UNKNOWN), preview=True)

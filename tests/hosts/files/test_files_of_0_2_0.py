@@ -24,6 +24,7 @@ def from_the_second_release(site, source):
     return old, inputs, path
 
 
+@pytest.mark.kinds_take_turns
 def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
     old, inputs, path = from_the_second_release(site, source)
     assert site.next_operation().read(old) == old
@@ -40,6 +41,7 @@ def test_a_checkout_that_the_second_release_opened_is_closed(site, source):
 
 
 @pytest.mark.parametrize("refresh", [True, False])
+@pytest.mark.kinds_take_turns
 def test_a_file_that_the_second_release_overwrote(site, source, refresh):
     """What a refresh has found is repaired. Any other change is the host's own choice."""
     old, _, folder = from_the_second_release(site, source)

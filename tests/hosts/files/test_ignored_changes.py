@@ -9,6 +9,7 @@ from lab.site import changed, write_tree
 
 
 @pytest.mark.parametrize("kind", ["content", "source", "folder"])
+@pytest.mark.kinds_take_turns
 def test_ignored_content_stays_as_the_host_has_it(site, source, kind):
     local, path = write_tree(source, {"file": "seed"}) / "file", site.disk / "app/file"
     inputs = {
@@ -49,6 +50,7 @@ def test_ignored_content_stays_as_the_host_has_it(site, source, kind):
     assert path.read_text() == expected
 
 
+@pytest.mark.kinds_take_turns
 def test_an_ignored_mode_and_owner_stay_as_the_host_has_them(site):
     path, ignoring = site.disk / "file", {"ignoreChanges": ["mode", "owner"]}
     old = site.file(path)

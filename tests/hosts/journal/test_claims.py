@@ -52,6 +52,7 @@ def test_a_rename_that_also_changes_the_user_keeps_the_file(site):
     assert read_tree(site.disk) == {"file": "text"}
 
 
+@pytest.mark.kinds_take_turns
 def test_a_new_path_is_a_replacement_unless_nothing_would_move(site):
     old = site.file("~/conf")
     for changes, options, replaces in [
@@ -77,6 +78,7 @@ def test_a_file_moves_into_a_folder_of_its_name(site):
 
 
 @pytest.mark.parametrize("deletes_first", [False, True])
+@pytest.mark.kinds_take_turns
 def test_ignored_content_stays_if_the_new_path_leads_to_the_old_place(site, deletes_first):
     old = site.file(site.disk / "seed")
     (site.disk / "seed").write_text("edited")
@@ -134,6 +136,7 @@ def test_the_two_instances_of_a_replaced_command_share_one_delete(site, order):
     assert (log.read_text(), leftovers(site.machine)) == ("delete\n", [])
 
 
+@pytest.mark.kinds_take_turns
 def test_the_old_path_is_deleted_with_a_key_that_came_with_the_new_one(lab, site):
     old, key = site.file(site.disk / "1"), lab.new_key()
     site.machine.accounts.authorize(key)

@@ -148,6 +148,7 @@ def test_a_restart_of_sshd_that_ends_every_connection(site):
     command.assert_whole(running.result())
 
 
+@pytest.mark.kinds_take_turns
 def test_a_host_that_stays_away_has_the_result_for_the_next_up(site):
     command = Gated(site, timeoutSeconds=1)
     running = command.start()
@@ -171,6 +172,7 @@ def test_the_engines_death_leaves_the_command_to_the_next_up(either_site):
     command.assert_whole(running.result())
 
 
+@pytest.mark.kinds_take_turns
 def test_a_request_that_the_engine_drops_does_not_end_the_command(site):
     command = Gated(site)
     running = command.start()
@@ -182,6 +184,7 @@ def test_a_request_that_the_engine_drops_does_not_end_the_command(site):
     command.assert_whole(running.result())
 
 
+@pytest.mark.kinds_take_turns
 def test_the_result_of_a_killed_update_is_not_that_of_a_later_create(site):
     old, gated = site.command("true"), Gated(site)
     updating = in_background(lambda: site.plugin.update(old, gated.inputs))
@@ -196,6 +199,7 @@ def test_the_result_of_a_killed_update_is_not_that_of_a_later_create(site):
 
 @pytest.mark.parametrize("has_ended", [True, False])
 @pytest.mark.parametrize("is_replaced", [True, False])
+@pytest.mark.kinds_take_turns
 def test_a_killed_run_is_void_once_a_resource_has_left_the_stack(site, has_ended, is_replaced):
     _, first = (site.command("true", name, delete=f"true {name}") for name in ("kept", "first"))
     command = Gated(site)
@@ -295,6 +299,7 @@ def test_a_copy_that_the_state_never_heard_of_is_not_trusted_away(site, source):
     assert read_tree(site.disk / "app") == {"a": "1", "b": "3"}
 
 
+@pytest.mark.kinds_take_turns
 def test_a_receipt_that_the_link_lost_is_sent_again(site):
     relay, log = Relay(site.lab, site.machine), site.disk / "log"
     inputs = site.inputs(create=f"echo ran >>{log}", connection=site.connection(host=relay.address))
