@@ -1,4 +1,5 @@
 import functools
+import gc
 import itertools
 import signal
 
@@ -7,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("lab")
 
 from lab import Lab, Stack  # noqa: E402 - after the line that gives its assertions pytest's detail
+from lab.dockerd import Dockerd  # noqa: E402
 from lab.images import docker_machine  # noqa: E402
 from lab.sshd import Sshd  # noqa: E402
 from lab.tools import SEARCH_PATH, peer  # noqa: E402
@@ -15,6 +17,8 @@ from lab.workstation import Workstation  # noqa: E402
 Stack.takes_shortcuts = True
 # This key exchange is most of the cost of a login by OpenSSH 9.2. The benchmark keeps it.
 Sshd.common_config = ("KexAlgorithms -sntrup*",)
+# The daemon starts short-lived copies of itself, which need not collect their garbage.
+Dockerd.common_variables = ("GOGC=400",)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -115,6 +119,11 @@ def pytest_runtest_makereport(item):
     if report.when == "call" and report.failed and lab:
         report.sections += [(name, text) for name, text in lab.logs().items() if text]
     return report
+
+
+def pytest_collection_finish():
+    """The collected tests stay to the end, so the garbage collector need not visit them."""
+    gc.freeze()
 
 
 @pytest.hookimpl(trylast=True)

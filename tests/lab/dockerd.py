@@ -24,6 +24,9 @@ class Dockerd(DockerApi):
     Changes to `flavour` and `settings` take effect at the next start.
     """
 
+    # What every daemon gets in its environment, as NAME=VALUE.
+    common_variables: tuple[str, ...] = ()
+
     def __init__(self, sandbox: Sandbox, cgroup: str) -> None:
         super().__init__(str(sandbox.path(SOCKET)))
         self.flavour = FLAVOURS[0]
@@ -50,6 +53,7 @@ class Dockerd(DockerApi):
         if self.flavour != "debian":
             daemon = peer(self.build_of_29, "dockerd")
             program = ["env", f"PATH={daemon.parent}:{SEARCH_PATH}", daemon]
+        program = ["env", *self.common_variables, *program]
         command = ["unshare", "--net", *WITH_LOOPBACK, *program, "--config-file", config]
         self._service = self._sandbox.start(*command, log=self._log)
         self._service.wait_for_log(LISTENING, starts + 1)
