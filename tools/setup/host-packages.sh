@@ -18,3 +18,5 @@ for name in bin lib sbin; do
 done
 # Installing would make these links.
 for name in ip{,6}tables{,-restore,-save}; do ln -sf xtables-nft-multi "$TREE/usr/sbin/$name"; done
+# It would compile these too. A machine cannot write there, so each run of cloud-init or ufw would do that again.
+if [[ -x /usr/bin/python3 ]]; then /usr/bin/python3 -m compileall -q -s "$TREE" -p / "$TREE/usr/lib/python3"; fi
