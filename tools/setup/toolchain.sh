@@ -51,7 +51,9 @@ java)
     fi
     jdk=$(dirname "$(dirname "$(realpath "$javac")")")
     offer "$jdk/bin/javac"
-    wrap mvn "JAVA_HOME=\"$jdk\" exec \"$mvn\" -Dmaven.repo.local=\"$TOOLS/maven\" \"\$@\""
+    # Maven ends before Java's optimising compiler has paid for itself.
+    wrap mvn "export MAVEN_OPTS=\"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC \${MAVEN_OPTS:-}\"" \
+        "JAVA_HOME=\"$jdk\" exec \"$mvn\" -Dmaven.repo.local=\"$TOOLS/maven\" \"\$@\""
     ;;
 *)
     say "unknown toolchain '$1': use node, go, rust or java"
