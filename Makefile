@@ -15,8 +15,10 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # More workers than cores, because many tests sit out a timer.
 PYTEST_ARGS ?= -n 10
-# For the Rust tests, which compile our own crates again: optimising them would take most of the time.
-UNOPTIMISED := $(foreach crate,pulumi-rpc ssh-link pulumi-resource-ssh,--config profile.release.package.$(crate).opt-level=0)
+# The Rust tests compile our own crates again, and proptest with the crates whose features it changes. Optimising them
+# would take most of the time.
+TEST_CRATES := pulumi-rpc ssh-link pulumi-resource-ssh proptest regex-syntax regex-automata globset ignore
+UNOPTIMISED := $(foreach crate,$(TEST_CRATES),--config profile.release.package.$(crate).opt-level=0)
 
 include tools/tools.mk
 include tools/sdk.mk
