@@ -187,7 +187,8 @@ def test_an_interrupted_copy(site, source, how):
         Hint("raise this resource's `customTimeouts`").is_in(str(error))
     site.next_operation()
     settle(site.machine)
-    assert read_tree(path) == {"a": "old"}
+    assert (path / "a").read_text() == "old"
+    assert [each.name for each in path.iterdir() if ".kept-" not in each.name] == ["a"]
 
     real.rename(tools / "tar")
     done = site.plugin.update(error.stored, folder.inputs, timeout=120)

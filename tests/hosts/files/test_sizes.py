@@ -2,10 +2,12 @@
 
 import os
 
+import pytest
 from lab.site import Site, read_tree, write_tree
 from lab.usage import memory_mib
 
 
+@pytest.mark.kinds_take_turns
 def test_many_files_take_little_state_and_memory(site, source):
     names = (f"assets/{n % 200}/chunk-{n * 2654435761 % 2**32:08x}.js" for n in range(20_000))
     write_tree(source, {name: name for name in names})

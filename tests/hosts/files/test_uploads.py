@@ -3,12 +3,13 @@
 import os
 import random
 import re
+import shutil
 import time
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from lab import PluginError, Secret, in_background
+from lab import PluginError, Secret, in_background, wait_until
 from lab.hints import Hint
 from lab.journal import journal, leftovers, settle
 from lab.relay import Hold, Relay
@@ -147,7 +148,7 @@ def test_the_next_run_goes_on_while_the_host_still_waits_for_the_killed_one(lab,
     assert_nothing_is_left(site, resource)
 
 
-@pytest.mark.parametrize("then", ["another source", "destroy"])
+@pytest.mark.parametrize("then", ["another source", "no journal", "destroy"])
 def test_what_a_cut_upload_has_left_goes_when_it_is_not_needed(lab, source, then):
     site, rng = Site(lab), random.Random(6)
     relay, access = behind_a_relay(site)
@@ -159,11 +160,45 @@ def test_what_a_cut_upload_has_left_goes_when_it_is_not_needed(lab, source, then
     site.plugin.close()
     settle(site.machine)
     assert contents(site.disk)
+    if then == "no journal":
+        shutil.rmtree(journal(site.machine))
     if then == "another source":
         write(source / "large", rng.randbytes(2 * MB))
         folder = site.next_operation().update(folder, folder.inputs)
         assert contents(site.disk) == {"app/large": contents(source)["large"]}
     assert_nothing_is_left(site, folder)
+
+
+def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source):
+    site, rng, hold = either_site, random.Random(9), Hold()
+    relay, access = behind_a_relay(site)
+    for number in range(60):
+        write(source / f"private/{number}", rng.randbytes(50_000))
+    (source / "private").chmod(0o700)
+    relay.cut_in_turn(MB, hold=hold)
+    copying = in_background(lambda: site.folder(site.disk, source, **access))
+    assert hold.reached.wait(60)
+    wait_until(lambda: list(site.disk.glob(".pulumi-ssh-*/private/*")), "the first files")
+    site.plugin.kill()
+    assert copying.exception()
+    site.next_operation()
+    site.folder(site.disk, source, **access)
+    wait_until(lambda: "tar -x" not in site.processes(), "the first `tar` to be stopped")
+    hold.end(deliver=True)
+    assert contents(site.disk) == contents(source)
+
+
+def test_parts_that_have_no_room_are_not_sent(lab, source):
+    site, rng = Site(lab), random.Random(10)
+    site.machine.sandbox.run("mount", "-t", "tmpfs", "-o", "size=22m", "tmpfs", site.disk)
+    relay, access = behind_a_relay(site)
+    file = write(source / "large", rng.randbytes(10 * MB))
+    folder = site.folder(site.disk, source, **access)
+    file.write_bytes(file.read_bytes()[: 3 * MB] + rng.randbytes(7 * MB))
+    sent = relay.cut_in_turn()
+    site.next_operation().update(folder, folder.inputs)
+    assert contents(site.machine.sandbox.path(str(site.disk))) == contents(source)
+    assert sent() < 10 * MB + 2 * WINDOW
 
 
 def test_a_secret_leaves_no_part_no_hash_and_no_size(lab):
@@ -181,6 +216,10 @@ def test_a_secret_leaves_no_part_no_hash_and_no_size(lab):
     site.next_operation()
     site.file(site.disk / "key", text)
     assert list(journal(site.machine).glob("*/chunks.*")) == []
+    site.machine.sandbox.run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", site.disk)
+    with pytest.raises(PluginError, match=r"has 1\.0 MB free") as error:
+        site.file(site.disk / "key", text)
+    assert "need" not in str(error.value)
 
 
 @pytest.mark.not_on("esxi", reason="it has no `df` of the usual kind")
@@ -234,7 +273,7 @@ def test_a_delta_or_a_resumed_copy_is_exact_whatever_has_happened(either_site, s
     def make_a_list_stale():
         """It gets to describe another file, which has the same bytes in other places."""
         (own,) = lists.glob(f"*/chunks.*.{sha256((path / 'one').read_bytes()).hexdigest()[:32]}")
-        listed, record = own.read_bytes(), 11
+        listed, record = own.read_bytes(), 8
         own.write_bytes(listed[:1] + listed[1 + record :] + listed[1 : 1 + record])
 
     def cut_and_damage_what_is_kept():
@@ -243,7 +282,7 @@ def test_a_delta_or_a_resumed_copy_is_exact_whatever_has_happened(either_site, s
             site.next_operation().update(folder, folder.inputs)
         site.plugin.close()
         settle(site.machine)
-        kept = [each for each in path.rglob(".pulumi-ssh-*/*") if each.stat().st_size]
+        kept = path.rglob(".pulumi-ssh-*/*.new")
         flip_a_bit(max(kept, key=lambda each: each.stat().st_size))
         return error.value.stored
 
@@ -265,7 +304,7 @@ def test_a_delta_or_a_resumed_copy_is_exact_whatever_has_happened(either_site, s
         sent = relay.cut_in_turn(*[rng.randrange(MB, 5 * MB)] * (harm == "cut"))
         folder = site.next_operation().update(folder, folder.inputs)
         assert contents(path) == contents(source), harm
-        was_sent_whole = "sending every file whole" in site.plugin.engine.messages("DEBUG")
+        was_sent_whole = "sending every file whole" in site.plugin.engine.messages()
         if harm != "list shortened":
             assert was_sent_whole == (harm not in {"none", "cut"}), harm
         assert sent() < {"none": 400_000, "cut": 6_400_000 + WINDOW}.get(harm, 20 * MB), harm

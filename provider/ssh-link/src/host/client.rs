@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::{
     sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard},
     time::Instant,
@@ -50,46 +51,48 @@ pub struct HostClient {
 }
 
 impl HostClient {
-    pub async fn connect(logins: &HostLogins, mut destination: Destination) -> Result<Self, ConnectFailure> {
-        let (started, shared) = (Instant::now(), logins.shared(&destination));
-        if let Some(limit) = destination.time_limit.map(|limit| limit.as_secs_f64()) {
-            let own = &mut destination.waiting.timeout_seconds;
-            *own = Some(own.map_or(limit, |own| own.min(limit)));
-        }
-        let connecting = async {
-            loop {
-                let deadline = Deadline::after(destination.timeout());
-                let login = destination.ready(&shared, deadline).await?;
-                if let Ok(reboot_lock) = shared.reboot_lock.clone().try_read_owned() {
-                    return Ok::<_, ConnectFailure>((login, reboot_lock, deadline));
-                }
-                // Another resource reboots the host, after which it has to become ready again.
-                tokio::select! {
-                    _ = shared.reboot_lock.read() => {}
-                    failure = destination.timed_out(started, Stage::Session) => return Err(failure.into()),
-                }
+    pub fn connect(logins: &HostLogins, mut destination: Destination) -> BoxFuture<'_, Result<Self, ConnectFailure>> {
+        Box::pin(async move {
+            let (started, shared) = (Instant::now(), logins.shared(&destination));
+            if let Some(limit) = destination.time_limit.map(|limit| limit.as_secs_f64()) {
+                let own = &mut destination.waiting.timeout_seconds;
+                *own = Some(own.map_or(limit, |own| own.min(limit)));
             }
-        };
-        let connected = destination.cancelled.run_until_cancelled(Box::pin(connecting)).await;
-        let (login, reboot_lock, deadline) =
-            connected.ok_or_else(|| Failure::new(Stage::Session, Cause::Fatal, "the wait for SSH was cancelled"))??;
-        // Any later login must reach the same machine.
-        destination.pins = login.pins.clone();
-        let (login, reboot_lock) = (Mutex::new(login), Mutex::new(Some(reboot_lock)));
-        let (shells, stop, receipt) = Default::default();
-        let (receipts, warnings) = (logins.receipts.clone(), destination.reporter.clone());
-        Ok(Self {
-            destination,
-            shared,
-            login,
-            started,
-            deadline,
-            reboot_lock,
-            shells,
-            stop,
-            receipts,
-            receipt,
-            warnings,
+            let connecting = async {
+                loop {
+                    let deadline = Deadline::after(destination.timeout());
+                    let login = destination.ready(&shared, deadline).await?;
+                    if let Ok(reboot_lock) = shared.reboot_lock.clone().try_read_owned() {
+                        return Ok::<_, ConnectFailure>((login, reboot_lock, deadline));
+                    }
+                    // Another resource reboots the host, after which it has to become ready again.
+                    tokio::select! {
+                        _ = shared.reboot_lock.read() => {}
+                        failure = destination.timed_out(started, Stage::Session) => return Err(failure.into()),
+                    }
+                }
+            };
+            let connected = destination.cancelled.run_until_cancelled(Box::pin(connecting)).await;
+            let (login, reboot_lock, deadline) = connected
+                .ok_or_else(|| Failure::new(Stage::Session, Cause::Fatal, "the wait for SSH was cancelled"))??;
+            // Any later login must reach the same machine.
+            destination.pins = login.pins.clone();
+            let (login, reboot_lock) = (Mutex::new(login), Mutex::new(Some(reboot_lock)));
+            let (shells, stop, receipt) = Default::default();
+            let (receipts, warnings) = (logins.receipts.clone(), destination.reporter.clone());
+            Ok(Self {
+                destination,
+                shared,
+                login,
+                started,
+                deadline,
+                reboot_lock,
+                shells,
+                stop,
+                receipts,
+                receipt,
+                warnings,
+            })
         })
     }
 
@@ -243,24 +246,26 @@ impl HostClient {
         self.shell_within(Deadline::after(self.timeout())).await
     }
 
-    pub(crate) async fn shell_within(&self, deadline: Deadline) -> Result<Option<Shell>, Failure> {
-        let mut losses = 0;
-        loop {
-            let login = self.login_within(deadline).await?;
-            match Box::pin(self.destination.shell_on(&login, &self.shared, deadline)).await {
-                Ok(mut shell) => {
-                    if let Some(shell) = &mut shell {
-                        (shell.closing, shell.stop) = (Some(self.shells.token()), self.stop.clone());
+    pub(crate) fn shell_within(&self, deadline: Deadline) -> BoxFuture<'_, Result<Option<Shell>, Failure>> {
+        Box::pin(async move {
+            let mut losses = 0;
+            loop {
+                let login = self.login_within(deadline).await?;
+                match Box::pin(self.destination.shell_on(&login, &self.shared, deadline)).await {
+                    Ok(mut shell) => {
+                        if let Some(shell) = &mut shell {
+                            (shell.closing, shell.stop) = (Some(self.shells.token()), self.stop.clone());
+                        }
+                        return Ok(shell);
                     }
-                    return Ok(shell);
+                    Err(failure) if failure.cause == Cause::Fatal || losses == LOSSES_BEFORE_A_SHELL => {
+                        return Err(failure);
+                    }
+                    Err(_) => login.retire(),
                 }
-                Err(failure) if failure.cause == Cause::Fatal || losses == LOSSES_BEFORE_A_SHELL => {
-                    return Err(failure);
-                }
-                Err(_) => login.retire(),
+                losses += 1;
             }
-            losses += 1;
-        }
+        })
     }
 
     /// A stream as the user who has logged in.
@@ -268,13 +273,16 @@ impl HostClient {
         self.login_within(Deadline::after(self.timeout())).await?.open(request).await
     }
 
-    async fn login_within(&self, deadline: Deadline) -> Result<Arc<Login>, Failure> {
-        let mut login = lock(&self.login).clone();
-        if !login.session.is_usable() {
-            login = Box::pin(self.destination.log_in(&self.shared, deadline)).await.map_err(|failed| failed.failure)?;
-            lock(&self.login).clone_from(&login);
-        }
-        Ok(login)
+    fn login_within(&self, deadline: Deadline) -> BoxFuture<'_, Result<Arc<Login>, Failure>> {
+        Box::pin(async move {
+            let mut login = lock(&self.login).clone();
+            if !login.session.is_usable() {
+                login =
+                    Box::pin(self.destination.log_in(&self.shared, deadline)).await.map_err(|failed| failed.failure)?;
+                lock(&self.login).clone_from(&login);
+            }
+            Ok(login)
+        })
     }
 
     /// Lets later work use the shell, if it is fit for that.

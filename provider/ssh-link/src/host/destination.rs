@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::{sync::RwLock, time::Instant};
 use tokio_util::sync::CancellationToken;
 
@@ -162,20 +163,22 @@ impl Destination {
     }
 
     /// A shell that starts proves that the account can be used, and saves the round trips of asking.
-    pub(super) async fn check_account(
-        &self,
-        shared: &Shared,
+    pub(super) fn check_account<'f>(
+        &'f self,
+        shared: &'f Shared,
         session: Arc<Session>,
         deadline: Deadline,
-    ) -> Result<Arc<Login>, Failure> {
-        let mut login = self.login_on(shared, session);
-        if !login.starts_a_shell(deadline).await.inspect_err(|_| login.retire())? {
-            let wait = Wait { purpose: Purpose::Wait, shared_login: Some(&shared.dialing), ..self.wait(deadline) };
-            let open = Some(login.session.clone()).filter(|session| session.is_usable());
-            login = self.login_on(shared, wait.session_starting_on(open, &Progress::default()).await?.0);
-        }
-        let _ = login.is_checked.set(());
-        Ok(login)
+    ) -> BoxFuture<'f, Result<Arc<Login>, Failure>> {
+        Box::pin(async move {
+            let mut login = self.login_on(shared, session);
+            if !login.starts_a_shell(deadline).await.inspect_err(|_| login.retire())? {
+                let wait = Wait { purpose: Purpose::Wait, shared_login: Some(&shared.dialing), ..self.wait(deadline) };
+                let open = Some(login.session.clone()).filter(|session| session.is_usable());
+                login = self.login_on(shared, wait.session_starting_on(open, &Progress::default()).await?.0);
+            }
+            let _ = login.is_checked.set(());
+            Ok(login)
+        })
     }
 
     /// All who have waited for one session get the same login.

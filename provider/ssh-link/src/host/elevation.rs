@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::BoxFuture;
+
 use super::{
     Destination,
     destination::Shared,
@@ -34,25 +36,27 @@ impl Destination {
     }
 
     /// As root or `sudoUser`, if `sudo` is set. `None` means that the host has no POSIX `sh`.
-    pub(super) async fn shell_on(
-        &self,
-        login: &Login,
-        shared: &Shared,
+    pub(super) fn shell_on<'f>(
+        &'f self,
+        login: &'f Login,
+        shared: &'f Shared,
         deadline: Deadline,
-    ) -> Result<Option<Shell>, Failure> {
-        if self.sudo.is_on()
-            && let Some(shell) = login.idle_shell(Some(&self.sudo.digest())).await
-        {
-            return Ok(Some(shell));
-        }
-        let shell = match login.idle_shell(None).await {
-            Some(shell) => Some(shell),
-            None => login.new_shell(deadline).await?,
-        };
-        match shell {
-            Some(shell) if !self.works_as(&shell) => self.elevate(shell, shared, deadline).await.map(Some),
-            shell => Ok(shell),
-        }
+    ) -> BoxFuture<'f, Result<Option<Shell>, Failure>> {
+        Box::pin(async move {
+            if self.sudo.is_on()
+                && let Some(shell) = login.idle_shell(Some(&self.sudo.digest())).await
+            {
+                return Ok(Some(shell));
+            }
+            let shell = match login.idle_shell(None).await {
+                Some(shell) => Some(shell),
+                None => login.new_shell(deadline).await?,
+            };
+            match shell {
+                Some(shell) if !self.works_as(&shell) => self.elevate(shell, shared, deadline).await.map(Some),
+                shell => Ok(shell),
+            }
+        })
     }
 
     /// One resource at a time tries a password that sudo has not judged yet, so a wrong one is sent only once.

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::{
@@ -111,20 +112,22 @@ impl Login {
     }
 
     /// `Ok(None)` means that the account does not start a POSIX `sh`. A failure that is not fatal calls for a new login.
-    pub async fn new_shell(&self, deadline: Deadline) -> Result<Option<Shell>, Failure> {
-        for _ in 0..LAUNCH_TRIES {
-            let (request, mark) = launch_request(&self.session.peer.user);
-            match self.pool.open(&request).await {
-                Ok(lease) => match await_greeting(lease, mark, deadline).await? {
-                    Launched::Shell(shell) => return self.unless_outdated(*shell).map(Some),
-                    Launched::NoSh => break,
-                    Launched::ClosedAtOnce => {}
-                },
-                Err(Refusal::Declined { .. }) => break,
-                Err(refusal) => return Err(self.explain(refusal)),
+    pub fn new_shell(&self, deadline: Deadline) -> BoxFuture<'_, Result<Option<Shell>, Failure>> {
+        Box::pin(async move {
+            for _ in 0..LAUNCH_TRIES {
+                let (request, mark) = launch_request(&self.session.peer.user);
+                match self.pool.open(&request).await {
+                    Ok(lease) => match await_greeting(lease, mark, deadline).await? {
+                        Launched::Shell(shell) => return self.unless_outdated(*shell).map(Some),
+                        Launched::NoSh => break,
+                        Launched::ClosedAtOnce => {}
+                    },
+                    Err(Refusal::Declined { .. }) => break,
+                    Err(refusal) => return Err(self.explain(refusal)),
+                }
             }
-        }
-        Ok(None)
+            Ok(None)
+        })
     }
 
     fn unless_outdated(&self, shell: Shell) -> Result<Shell, Failure> {

@@ -16,6 +16,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 pub(crate) use self::checks::{Check, Root};
@@ -104,21 +105,23 @@ impl<'a> Wait<'a> {
     }
 
     /// The same, with a connection that is open already in place of the first login.
-    pub(crate) async fn session_starting_on(
-        &self,
+    pub(crate) fn session_starting_on<'f>(
+        &'f self,
         open: Option<Arc<Session>>,
-        progress: &Progress,
-    ) -> Result<(Arc<Session>, Findings), Failure> {
-        let started = Instant::now();
-        let mut attempts = pin!(self.attempt_until_ready(open, progress));
-        let ended = tokio::select! {
-            biased;
-            ended = &mut attempts => ended,
-            () = self.deadline(started, progress) => Err(progress.timed_out()),
-            never = progress.show(started, self.reporter) => match never {},
-        };
-        let spent = if self.timeout.is_zero() { Duration::ZERO } else { self.spent };
-        ended.map_err(|failure| progress.history().sum_up(failure, spent + started.elapsed(), spent + self.timeout))
+        progress: &'f Progress,
+    ) -> BoxFuture<'f, Result<(Arc<Session>, Findings), Failure>> {
+        Box::pin(async move {
+            let started = Instant::now();
+            let mut attempts = pin!(self.attempt_until_ready(open, progress));
+            let ended = tokio::select! {
+                biased;
+                ended = &mut attempts => ended,
+                () = self.deadline(started, progress) => Err(progress.timed_out()),
+                never = progress.show(started, self.reporter) => match never {},
+            };
+            let spent = if self.timeout.is_zero() { Duration::ZERO } else { self.spent };
+            ended.map_err(|failure| progress.history().sum_up(failure, spent + started.elapsed(), spent + self.timeout))
+        })
     }
 
     /// The same, but a host that has not come as far as a key exchange is given up after `limit`. One that is only slow,

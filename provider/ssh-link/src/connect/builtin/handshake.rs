@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use russh::{
     AlgorithmKind, SshId,
     client::{self, GexParams},
@@ -32,17 +33,22 @@ const NEAR_VERSION_LINE: Duration = Duration::from_millis(40);
 const STREAM_READ_BYTES: usize = 256 * 1024;
 const WAIT_READ_BYTES: usize = 1024;
 
-pub async fn establish(stream: Box<dyn Duplex>, handshake: &mut Handshake<'_>) -> Result<Session, Failure> {
-    let (hop, attempt) = (handshake.hop, handshake.attempt);
-    attempt.trace.enter(&hop.place, Stage::Banner);
-    let buffer_bytes = if attempt.purpose.carries_streams() { STREAM_READ_BYTES } else { WAIT_READ_BYTES };
-    let (mut stream, greeted) = (BufReader::with_capacity(buffer_bytes, stream), Instant::now());
-    let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), &attempt.trace).await?;
-    let is_near = handshake.connect_took < NEAR_CONNECT && greeted.elapsed() < NEAR_VERSION_LINE;
+pub fn establish<'f>(
+    stream: Box<dyn Duplex>,
+    handshake: &'f mut Handshake<'_>,
+) -> BoxFuture<'f, Result<Session, Failure>> {
+    Box::pin(async move {
+        let (hop, attempt) = (handshake.hop, handshake.attempt);
+        attempt.trace.enter(&hop.place, Stage::Banner);
+        let buffer_bytes = if attempt.purpose.carries_streams() { STREAM_READ_BYTES } else { WAIT_READ_BYTES };
+        let (mut stream, greeted) = (BufReader::with_capacity(buffer_bytes, stream), Instant::now());
+        let version = banner::exchange(&mut stream, &format!("{}\r\n", banner::OUR_VERSION), &attempt.trace).await?;
+        let is_near = handshake.connect_took < NEAR_CONNECT && greeted.elapsed() < NEAR_VERSION_LINE;
 
-    let _turn = handshake.take_turn().await;
-    // Boxed, so that the attempts in the queue above stay small.
-    Box::pin(secure(stream, &version, if is_near { NEAR_WINDOW_BYTES } else { FAR_WINDOW_BYTES }, handshake)).await
+        let _turn = handshake.take_turn().await;
+        // Boxed, so that the attempts in the queue above stay small.
+        Box::pin(secure(stream, &version, if is_near { NEAR_WINDOW_BYTES } else { FAR_WINDOW_BYTES }, handshake)).await
+    })
 }
 
 async fn secure(

@@ -10,6 +10,7 @@ use std::{
     },
 };
 
+use futures_util::future::BoxFuture;
 use russh::keys::{Certificate, PublicKey};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -62,69 +63,71 @@ const OPTIONS: [&str; 20] = [
     "ServerAliveCountMax=1000",
 ];
 
-pub async fn establish(
+pub fn establish<'f>(
     stream: Box<dyn Duplex>,
-    config: &Source,
-    alias: &str,
-    handshake: &mut Handshake<'_>,
-) -> Result<Session, Failure> {
-    let (hop, trace) = (handshake.hop, &handshake.attempt.trace);
-    let local = |error: io::Error| cannot_run(&error);
-    let workspace = Workspace::new().map_err(local)?;
-    let mut to_ssh = workspace.pipe("to-ssh").and_then(pipe::Sender::from_file).map_err(local)?;
-    let from_ssh = workspace.pipe("from-ssh").and_then(pipe::Receiver::from_file).map_err(local)?;
-    let mut judged = workspace.pipe("judged").map_err(local)?;
-    let mut watchdog = spawn(&workspace, config, alias, handshake).await?;
-    let mut log = Log::new(watchdog.stderr.take());
+    config: &'f Source,
+    alias: &'f str,
+    handshake: &'f mut Handshake<'_>,
+) -> BoxFuture<'f, Result<Session, Failure>> {
+    Box::pin(async move {
+        let (hop, trace) = (handshake.hop, &handshake.attempt.trace);
+        let local = |error: io::Error| cannot_run(&error);
+        let workspace = Workspace::new().map_err(local)?;
+        let mut to_ssh = workspace.pipe("to-ssh").and_then(pipe::Sender::from_file).map_err(local)?;
+        let from_ssh = workspace.pipe("from-ssh").and_then(pipe::Receiver::from_file).map_err(local)?;
+        let mut judged = workspace.pipe("judged").map_err(local)?;
+        let mut watchdog = spawn(&workspace, config, alias, handshake).await?;
+        let mut log = Log::new(watchdog.stderr.take());
 
-    trace.enter(&hop.place, Stage::Banner);
-    let (mut from_ssh, mut its_version) = (BufReader::with_capacity(BUFFER_BYTES, from_ssh), String::new());
-    tokio::select! {
-        read = from_ssh.read_line(&mut its_version) => drop(read.map_err(local)?),
-        () = async { while log.next().await.is_some() {} } => return Err(log.failure(hop, Stage::Input)),
-    }
-    let mut stream = BufReader::with_capacity(BUFFER_BYTES, stream);
-    let version = banner::exchange(&mut stream, &its_version, trace).await?;
-    let server_version = String::from_utf8_lossy(&version);
-    let _turn = handshake.take_turn().await;
-    to_ssh.write_all(&[&version[..], b"\r\n"].concat()).await.map_err(local)?;
-
-    trace.enter(&hop.place, Stage::KeyExchange);
-    trace.heard(text!("server version: {}", quote(&server_version)));
-    let (closed, logged_in) = (watch::Sender::new(None), Arc::<AtomicBool>::default());
-    let relay =
-        AbortOnDropHandle::new(tokio::spawn(relay(stream, from_ssh, to_ssh, logged_in.clone(), closed.clone())));
-    let presented = loop {
-        let line = log.next().await.ok_or_else(|| log.failure(hop, Stage::KeyExchange))?;
-        if let Some(key) = line.strip_prefix(HOST_KEY_MARK) {
-            break read_host_key(key)?;
+        trace.enter(&hop.place, Stage::Banner);
+        let (mut from_ssh, mut its_version) = (BufReader::with_capacity(BUFFER_BYTES, from_ssh), String::new());
+        tokio::select! {
+            read = from_ssh.read_line(&mut its_version) => drop(read.map_err(local)?),
+            () = async { while log.next().await.is_some() {} } => return Err(log.failure(hop, Stage::Input)),
         }
-    };
+        let mut stream = BufReader::with_capacity(BUFFER_BYTES, stream);
+        let version = banner::exchange(&mut stream, &its_version, trace).await?;
+        let server_version = String::from_utf8_lossy(&version);
+        let _turn = handshake.take_turn().await;
+        to_ssh.write_all(&[&version[..], b"\r\n"].concat()).await.map_err(local)?;
 
-    trace.enter(&hop.place, Stage::HostKey);
-    handshake.trust.judge(&presented, trace)?;
-    workspace.write("trusted", &format!("* {}\n", keys::bare(&presented.key))).map_err(local)?;
-    judged.write_all(b"\n").map_err(local)?;
-
-    trace.enter(&hop.place, Stage::Login);
-    let mut is_signing = false;
-    loop {
-        // An agent may be waiting for a touch, which is not the server holding the login.
-        let offered = sign_in::link_in(&log.said.join("\n"), log.has_had_an_answer()).filter(|_| !is_signing);
-        let Some(line) = sign_in::awaiting(trace, async { offered }, log.next()).await else {
-            let link_closed = closed.borrow().is_some();
-            return Err(log.login_failure(hop, link_closed).await);
+        trace.enter(&hop.place, Stage::KeyExchange);
+        trace.heard(text!("server version: {}", quote(&server_version)));
+        let (closed, logged_in) = (watch::Sender::new(None), Arc::<AtomicBool>::default());
+        let relay =
+            AbortOnDropHandle::new(tokio::spawn(relay(stream, from_ssh, to_ssh, logged_in.clone(), closed.clone())));
+        let presented = loop {
+            let line = log.next().await.ok_or_else(|| log.failure(hop, Stage::KeyExchange))?;
+            if let Some(key) = line.strip_prefix(HOST_KEY_MARK) {
+                break read_host_key(key)?;
+            }
         };
-        is_signing = line.starts_with("Server accepts key") && (line.ends_with(" agent") || line.contains("-SK "));
-        // The server's banner is in the same log and can say anything, so the socket is the proof.
-        if line.starts_with("Entering interactive session") && workspace.path("control").exists() {
-            break;
+
+        trace.enter(&hop.place, Stage::HostKey);
+        handshake.trust.judge(&presented, trace)?;
+        workspace.write("trusted", &format!("* {}\n", keys::bare(&presented.key))).map_err(local)?;
+        judged.write_all(b"\n").map_err(local)?;
+
+        trace.enter(&hop.place, Stage::Login);
+        let mut is_signing = false;
+        loop {
+            // An agent may be waiting for a touch, which is not the server holding the login.
+            let offered = sign_in::link_in(&log.said.join("\n"), log.has_had_an_answer()).filter(|_| !is_signing);
+            let Some(line) = sign_in::awaiting(trace, async { offered }, log.next()).await else {
+                let link_closed = closed.borrow().is_some();
+                return Err(log.login_failure(hop, link_closed).await);
+            };
+            is_signing = line.starts_with("Server accepts key") && (line.ends_with(" agent") || line.contains("-SK "));
+            // The server's banner is in the same log and can say anything, so the socket is the proof.
+            if line.starts_with("Entering interactive session") && workspace.path("control").exists() {
+                break;
+            }
         }
-    }
-    logged_in.store(true, Ordering::Relaxed);
-    workspace.forget_keys();
-    let master = Master::start(workspace, watchdog, relay, log, closed);
-    Ok(Session::new(Arc::new(master), hop.place.clone(), hop.peer(printable(&server_version), presented)))
+        logged_in.store(true, Ordering::Relaxed);
+        workspace.forget_keys();
+        let master = Master::start(workspace, watchdog, relay, log, closed);
+        Ok(Session::new(Arc::new(master), hop.place.clone(), hop.peer(printable(&server_version), presented)))
+    })
 }
 
 async fn spawn(

@@ -248,9 +248,20 @@ impl Shell {
     }
 
     /// Runs a last script, with `input` as its standard input. Another script must have run before it.
-    pub async fn feed(mut self, script: &str, input: mpsc::Receiver<Vec<u8>>) -> Result<Answer, Failure> {
+    ///
+    /// `replaced` is a large file that the script removes. The shell holds it open, so that the reply does not wait
+    /// until its blocks are freed.
+    pub async fn feed(
+        mut self,
+        script: &str,
+        input: mpsc::Receiver<Vec<u8>>,
+        replaced: Option<&str>,
+    ) -> Result<Answer, Failure> {
         let end = pipes::ending_a_reply(&self.pipes()?.mark, "$status");
-        let line = self.last_line(&format!("(\nfork\n{script}\n); status=$?; {end}")).await?;
+        let holding =
+            |file| format!(r#"held={}; [ ! -f "$held" ] || [ ! -r "$held" ] || exec 8<"$held"; "#, script::word(file));
+        let holding = replaced.map(holding).unwrap_or_default();
+        let line = self.last_line(&format!("{holding}(\nfork\n{script}\n); status=$?; {end}")).await?;
         self.state = State::Spent;
         let mut answer = Answer::default();
         let status =

@@ -2,6 +2,7 @@
 
 use std::{future::pending, io, time::Duration};
 
+use futures_util::future::BoxFuture;
 use tokio::{
     io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt},
     sync::mpsc,
@@ -59,19 +60,26 @@ impl Pipes {
     }
 
     /// Sends `request` and then all of `input`, and gives the reply to `sink` as it comes. Returns the reply's last line.
-    pub async fn exchange(&mut self, request: &str, input: Input<'_>, sink: Sink<'_>) -> Result<String, End> {
-        let Stream { reader, writer, ending, .. } = &mut self.lease.stream;
-        self.is_sending = true;
-        let writing = async {
-            // A write fails when the shell has ended, and its output or its end says why.
-            let _ = write(writer, request, input).await;
-            self.is_sending = false;
-            pending().await
-        };
-        tokio::select! {
-            never = writing => never,
-            replied = read(&self.mark, reader, &mut self.stderr, ending, sink) => replied,
-        }
+    pub fn exchange<'f>(
+        &'f mut self,
+        request: &'f str,
+        input: Input<'f>,
+        sink: Sink<'f>,
+    ) -> BoxFuture<'f, Result<String, End>> {
+        Box::pin(async move {
+            let Stream { reader, writer, ending, .. } = &mut self.lease.stream;
+            self.is_sending = true;
+            let writing = async {
+                // A write fails when the shell has ended, and its output or its end says why.
+                let _ = write(writer, request, input).await;
+                self.is_sending = false;
+                pending().await
+            };
+            tokio::select! {
+                never = writing => never,
+                replied = read(&self.mark, reader, &mut self.stderr, ending, sink) => replied,
+            }
+        })
     }
 
     /// Sends a line that gets no reply.

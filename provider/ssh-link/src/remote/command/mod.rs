@@ -12,6 +12,8 @@ mod script;
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
+
 pub use self::claims::{CommandClaim, Successor};
 use self::{
     output::Output,
@@ -112,47 +114,49 @@ enum CommandEnd {
 
 impl Command<'_> {
     /// After a success, call [`HostClient::send_receipt`].
-    pub async fn run(&self, host: &HostClient) -> Result<Printed, Unfinished> {
-        let mut output = Output::new(self.logging, self.private_stdout);
-        output.counts_stdout = !self.is_a_release();
-        if let Some(Identity { role: Role::Work(_) | Role::Release, claimant, .. }) = &self.identity {
-            claimant.note_run();
-        }
-        let mut run = Run::new(self, host, &output);
-        let showing = async {
-            output.show_until_over_the_limit(host.reporter()).await;
-            host.stop();
-        };
-        let running = async {
-            tokio::select! {
-                end = run.see_through() => end,
-                () = showing => Ok(CommandEnd::OverTheLimit),
+    pub fn run<'f>(&'f self, host: &'f HostClient) -> BoxFuture<'f, Result<Printed, Unfinished>> {
+        Box::pin(async move {
+            let mut output = Output::new(self.logging, self.private_stdout);
+            output.counts_stdout = !self.is_a_release();
+            if let Some(Identity { role: Role::Work(_) | Role::Release, claimant, .. }) = &self.identity {
+                claimant.note_run();
             }
-        };
-        let end = host.run_unless_interrupted(Stage::Command, running).await;
-        output.show(host.reporter());
-        let has_failed = match &end {
-            Err(_) | Ok(CommandEnd::Cut(_) | CommandEnd::Unreachable(_)) => false,
-            // If only its reboot fails, the next `up` takes this result and goes on from there.
-            Ok(CommandEnd::Ended(end)) => !end.succeeded(),
-            Ok(_) => true,
-        };
-        let outcome = match end {
-            Ok(end) => self.conclude(end, &run, host, &output).await,
-            Err(failure) => {
-                let failure = output.explain_wait(self.interrupted(failure, &run));
-                run.stop().await;
-                Err(output.quoted_in(failure, false))
+            let mut run = Run::new(self, host, &output);
+            let showing = async {
+                output.show_until_over_the_limit(host.reporter()).await;
+                host.stop();
+            };
+            let running = async {
+                tokio::select! {
+                    end = run.see_through() => end,
+                    () = showing => Ok(CommandEnd::OverTheLimit),
+                }
+            };
+            let end = host.run_unless_interrupted(Stage::Command, running).await;
+            output.show(host.reporter());
+            let has_failed = match &end {
+                Err(_) | Ok(CommandEnd::Cut(_) | CommandEnd::Unreachable(_)) => false,
+                // If only its reboot fails, the next `up` takes this result and goes on from there.
+                Ok(CommandEnd::Ended(end)) => !end.succeeded(),
+                Ok(_) => true,
+            };
+            let outcome = match end {
+                Ok(end) => self.conclude(end, &run, host, &output).await,
+                Err(failure) => {
+                    let failure = output.explain_wait(self.interrupted(failure, &run));
+                    run.stop().await;
+                    Err(output.quoted_in(failure, false))
+                }
+            };
+            // A failure is reported once, so the next `up` runs the command again.
+            if outcome.is_err()
+                && has_failed
+                && let Some(forgetting) = run.forgetting("")
+            {
+                host.owe_receipt(forgetting);
             }
-        };
-        // A failure is reported once, so the next `up` runs the command again.
-        if outcome.is_err()
-            && has_failed
-            && let Some(forgetting) = run.forgetting("")
-        {
-            host.owe_receipt(forgetting);
-        }
-        outcome.map_err(|failure| Unfinished { failure, may_have_run: run.may_have_run(), has_failed })
+            outcome.map_err(|failure| Unfinished { failure, may_have_run: run.may_have_run(), has_failed })
+        })
     }
 
     async fn conclude(

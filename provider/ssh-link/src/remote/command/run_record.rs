@@ -20,7 +20,8 @@ pub enum Finding {
 pub fn judge(run: Option<&Fields>, key: &str) -> Finding {
     let Some(run) = run else { return Finding::Nothing };
     let (is_alive, status) = (run.has("alive"), run.get("status").parse().ok());
-    if !run.has("key") || !run.has("starter") {
+    // A stop that comes just after a run has been removed makes the file again, with only its own mark.
+    if (!run.has("key") || !run.has("starter")) && !run.has("stopped") {
         Finding::Damaged
     } else if run.get("key") != key || run.has("stopped") {
         // With a status, only a background process is left, which may never end.
@@ -58,6 +59,7 @@ mod tests {
             ("alive key=old starter=1 supervisor=2", EarlierVersionRuns),
             ("alive key=old starter=1 supervisor=2 status=0", Outdated),
             ("key=old starter=1 supervisor=2", Outdated),
+            ("stopped", Outdated),
             ("", Damaged),
             ("key=k", Damaged),
         ] {

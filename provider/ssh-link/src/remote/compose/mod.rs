@@ -5,6 +5,8 @@ mod failures;
 
 use std::{collections::BTreeMap, sync::Mutex};
 
+use futures_util::future::BoxFuture;
+
 pub use self::deployed::{Deployed, TaggedImage};
 pub(super) use self::failures::{explain, what_runs};
 use super::{command::exporting, files::Tree};
@@ -163,36 +165,39 @@ for_each "$found" print_state"#,
     }
 
     /// Removes the containers and networks of `projects`, unless another resource has deployed one of them since.
-    pub async fn take_down(
-        &self,
-        host: &HostClient,
-        claimant: &Claimant<'_>,
-        owners: &ProjectOwners,
-        projects: &[String],
-    ) -> Result<(), Failure> {
+    pub fn take_down<'f>(
+        &'f self,
+        host: &'f HostClient,
+        claimant: &'f Claimant<'_>,
+        owners: &'f ProjectOwners,
+        projects: &'f [String],
+    ) -> BoxFuture<'f, Result<(), Failure>> {
         const TAKEN_OVER: u32 = 3;
-        for project in projects.iter().filter(|project| !owners.has_another_than(claimant, project)) {
-            let script = format!(
-                r#"project={} owner=; [ -z "$j_dir" ] || read -r _ owner 2>/dev/null <"$j_dir/project.$project"
+        Box::pin(async move {
+            for project in projects.iter().filter(|project| !owners.has_another_than(claimant, project)) {
+                let script = format!(
+                    r#"project={} owner=; [ -z "$j_dir" ] || read -r _ owner 2>/dev/null <"$j_dir/project.$project"
 case $owner in '' | {}) ;; *) exit {TAKEN_OVER} ;; esac
 if has docker; then take_down "$project" || exit 1; let_go_of_images "$project"; fi
 [ -z "$j_dir" ] || rm -f "$j_dir/project.$project""#,
-                word(project),
-                claimant.holder.instance
-            );
-            let answer = self.ask(host, &script).await?;
-            match answer.status {
-                0 => {}
-                TAKEN_OVER => host
-                    .reporter()
-                    .info(&text!("the project {} stays, since another resource has deployed it since", value(project))),
-                _ => {
-                    let mut failure = failures::no_daemon().quoting("host says", &answer.stderr.text());
-                    failure.summary = text!("Compose could not take the project {} down", value(project));
-                    return Err(failure);
+                    word(project),
+                    claimant.holder.instance
+                );
+                let answer = self.ask(host, &script).await?;
+                match answer.status {
+                    0 => {}
+                    TAKEN_OVER => host.reporter().info(&text!(
+                        "the project {} stays, since another resource has deployed it since",
+                        value(project)
+                    )),
+                    _ => {
+                        let mut failure = failures::no_daemon().quoting("host says", &answer.stderr.text());
+                        failure.summary = text!("Compose could not take the project {} down", value(project));
+                        return Err(failure);
+                    }
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }

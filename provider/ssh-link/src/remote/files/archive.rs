@@ -42,7 +42,6 @@ pub struct Payload {
     /// These two count what an earlier attempt has sent too.
     pub files: usize,
     pub total: u64,
-    pub is_secret: bool,
 }
 
 pub struct Member {

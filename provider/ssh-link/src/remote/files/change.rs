@@ -27,7 +27,8 @@ pub const NOT_WRITABLE: u32 = 12;
 pub const OVERTAKEN: u32 = 13;
 /// The same, where a disk is too small for the payload. The script prints what `has_room` says.
 pub const NO_ROOM: u32 = 14;
-/// The same, where a file that was put together from what the host had is not the one that is wanted.
+/// The same, where a file that was put together from what the host had is not the one that is wanted, or
+/// has no room.
 pub const NOT_REUSABLE: u32 = 15;
 const IN_PLACE: &str = include_str!("in_place.sh");
 const INHERIT: &str = include_str!("inherit.sh");
@@ -178,8 +179,12 @@ impl Change<'_> {
     }
 
     fn sweeping(&self) -> String {
-        let folders = self.to_sweep.iter().map(|folder| word(folder)).chain([r#"${j_dir:+"$j_dir"}"#.into()]);
-        in_batches(&format!("sweep {}", self.prefix), folders).join("\n")
+        let folders = || self.to_sweep.iter().map(|folder| word(folder)).chain([r#"${j_dir:+"$j_dir"}"#.into()]);
+        // Kept drafts may have lost their note, as with a change of the user whose journal it is.
+        let kept = self.receiving.kept.is_none().then(|| resume::kept_prefix(&self.prefix));
+        let sweeps =
+            [&self.prefix].into_iter().chain(&kept).map(|prefix| in_batches(&format!("sweep {prefix}"), folders()));
+        sweeps.flatten().collect::<Vec<_>>().join("\n")
     }
 
     fn drafting(&self, base: &str, drafts: &[String], arrivals: &BTreeMap<&str, Vec<&str>>) -> String {

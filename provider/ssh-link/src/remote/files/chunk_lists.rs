@@ -13,22 +13,15 @@ use super::{
     delta::Delta,
     paths,
     payload::LARGE_BYTES,
-    receiver::in_journal,
+    receiver::{Receiver, hash_in, in_journal},
     record::FileRecord,
     tree::{Hash, Item, Tree},
 };
-use crate::{
-    base::Failure,
-    host::{
-        journal::Holder,
-        shell::{Shell, script::in_batches},
-    },
-};
+use crate::host::{journal::Holder, shell::script::in_batches};
 
 pub struct ChunkLists<'a> {
     pub holder: &'a Holder,
-    /// Those that the journal has.
-    pub names: &'a [String],
+    pub receiver: &'a Receiver,
 }
 
 /// A large file that takes the place of another.
@@ -45,41 +38,24 @@ impl ChunkLists<'_> {
     }
 
     /// By path, for those of `files` that can reuse enough.
-    pub async fn deltas(
-        &self,
-        mut files: Vec<Successor>,
-        tree: &Arc<Tree>,
-        shell: &mut Shell,
-    ) -> Result<BTreeMap<String, Delta>, Failure> {
-        let list_of = |file: &Successor| self.names.iter().find(|name| name.ends_with(&hex::encode(file.old_hash)));
-        files.retain(|file| list_of(file).is_some());
-        if files.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let lists = files.iter().filter_map(list_of).map(|name| in_journal(name));
-        let script = format!(
-            r#"lists() {{ for list; do if [ -r "$list" ]; then wc -c <"$list" && cat "$list"; else echo 0; fi; done; }}
-{}"#,
-            in_batches("lists", lists).join("\n")
-        );
-        let (printed, tree) = (shell.ask(&script).await?.stdout, tree.clone());
-        let comparing = spawn_blocking(move || {
-            let delta = |(file, old): (Successor, &[u8])| {
-                let old = ChunkList::decode(old).filter(|old| old.suits(tree.items[&file.name].size))?;
-                Some((file.path, Delta::between(&old, tree.chunks(&file.name, old.average_bits)?)?))
-            };
-            files.into_iter().zip(sized_items(&printed)).filter_map(delta).collect()
-        });
-        Ok(comparing.await.unwrap_or_default())
+    pub async fn deltas(&self, files: Vec<Successor>, tree: &Arc<Tree>) -> BTreeMap<String, Delta> {
+        let with_list = |file: Successor| {
+            let old = ChunkList::decode(self.receiver.old_chunk_lists.get(&file.old_hash)?)?;
+            old.suits(tree.items[&file.name].size).then_some((file, old))
+        };
+        let (files, tree) = (files.into_iter().filter_map(with_list).collect::<Vec<_>>(), tree.clone());
+        let delta = move |(file, old): (Successor, ChunkList)| {
+            Some((file.path, Delta::between(&old, tree.chunks(&file.name, old.average_bits)?)?))
+        };
+        spawn_blocking(|| files.into_iter().filter_map(delta).collect()).await.unwrap_or_default()
     }
 
     /// The commands that leave just the lists of files with these hashes, under this instance's name.
     pub fn pruning(&self, wanted: impl Iterator<Item = Hash>) -> Vec<String> {
-        let wanted: HashSet<_> = wanted.take_while(|_| !self.names.is_empty()).collect();
+        let wanted: HashSet<_> = wanted.take_while(|_| !self.receiver.chunk_lists.is_empty()).collect();
         let (mut lines, mut unwanted) = (Vec::new(), Vec::new());
-        for name in self.names {
-            let hash = name.rsplit('.').next().and_then(|digits| Hash::try_from(hex::decode(digits).ok()?).ok());
-            match hash.filter(|hash| wanted.contains(hash)).map(|hash| self.name_for(hash)) {
+        for name in &self.receiver.chunk_lists {
+            match hash_in(name).filter(|hash| wanted.contains(hash)).map(|hash| self.name_for(hash)) {
                 Some(own) if own == *name => {}
                 Some(own) => lines.push(format!("mv -f {} {}", in_journal(name), in_journal(&own))),
                 None => unwanted.push(in_journal(name)),
@@ -106,14 +82,4 @@ pub fn list_changed_files(tree: &Arc<Tree>, old: &FileRecord) {
             }
         });
     }
-}
-
-/// Each follows a line with its size.
-fn sized_items(mut printed: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let (line, rest) = printed.split_at(memchr::memchr(b'\n', printed)? + 1);
-        let item;
-        (item, printed) = rest.split_at_checked(str::from_utf8(line).ok()?.trim().parse().ok()?)?;
-        Some(item)
-    })
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Read};
 
-use bytes::{Buf, BufMut};
 use fastcdc::v2020::FastCDC;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,7 +12,6 @@ const MAX_AVERAGE_BITS: u8 = 20;
 const COUNT_BITS: u32 = 15;
 /// No chunk is more than 2 to this power times as long as the average, or as short.
 const SPREAD_BITS: u8 = 2;
-const CHUNK_RECORD_BYTES: usize = 11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Chunk {
@@ -34,10 +32,14 @@ pub fn average_bits_for(size: u64) -> u8 {
     u8::try_from(bits).unwrap_or(u8::MAX).clamp(MIN_AVERAGE_BITS, MAX_AVERAGE_BITS)
 }
 
+fn length_bits(average_bits: u8) -> u8 {
+    average_bits + SPREAD_BITS
+}
+
 impl ChunkList {
     pub fn of(mut content: impl Read, average_bits: u8) -> io::Result<Self> {
         let [min, average, max] =
-            [average_bits - SPREAD_BITS, average_bits, average_bits + SPREAD_BITS].map(|bits| 1u32 << bits);
+            [average_bits - SPREAD_BITS, average_bits, length_bits(average_bits)].map(|bits| 1u32 << bits);
         let (mut chunks, mut buffer) = (Vec::new(), Vec::new());
         loop {
             let is_last = content.by_ref().take(8 * u64::from(max)).read_to_end(&mut buffer)? == 0;
@@ -46,7 +48,10 @@ impl ChunkList {
             let is_settled = |offset: usize| is_last || offset + max as usize <= buffer.len();
             for chunk in FastCDC::new(&buffer, min, average, max).take_while(|chunk| is_settled(chunk.offset)) {
                 used = chunk.offset + chunk.length;
-                chunks.push(Chunk { hash: xxh3_64(&buffer[chunk.offset..used]), length: chunk.length as u64 });
+                chunks.push(Chunk {
+                    hash: xxh3_64(&buffer[chunk.offset..used]) >> length_bits(average_bits),
+                    length: chunk.length as u64,
+                });
             }
             if is_last {
                 return Ok(Self { average_bits, chunks });
@@ -60,22 +65,18 @@ impl ChunkList {
         average_bits_for(size) <= self.average_bits + 1
     }
 
-    /// `average_bits`, and for each chunk 8 bytes of its hash and 3 of its length.
+    /// `average_bits`, and for each chunk 8 bytes. Their low bits are its length less 1, and the others its hash.
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = vec![self.average_bits];
-        for chunk in &self.chunks {
-            bytes.put_u64(chunk.hash);
-            bytes.put_uint(chunk.length, 3);
-        }
-        bytes
+        let record = |chunk: &Chunk| (chunk.hash << length_bits(self.average_bits) | (chunk.length - 1)).to_be_bytes();
+        [self.average_bits].into_iter().chain(self.chunks.iter().flat_map(record)).collect()
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&average_bits, records) = bytes.split_first()?;
-        let chunk = |mut record: &[u8]| Chunk { hash: record.get_u64(), length: record.get_uint(3) };
-        let is_sound =
-            (MIN_AVERAGE_BITS..=MAX_AVERAGE_BITS).contains(&average_bits) && records.len() % CHUNK_RECORD_BYTES == 0;
-        is_sound.then(|| Self { average_bits, chunks: records.chunks(CHUNK_RECORD_BYTES).map(chunk).collect() })
+        let (&average_bits, records) =
+            bytes.split_first().filter(|(bits, _)| (MIN_AVERAGE_BITS..=MAX_AVERAGE_BITS).contains(bits))?;
+        let ((records, []), bits) = (records.as_chunks(), length_bits(average_bits)) else { return None };
+        let chunk = |record: u64| Chunk { hash: record >> bits, length: record % (1 << bits) + 1 };
+        Some(Self { average_bits, chunks: records.iter().copied().map(u64::from_be_bytes).map(chunk).collect() })
     }
 }
 

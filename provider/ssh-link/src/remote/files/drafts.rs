@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{paths, plan::Plan, survey::Survey};
 
 pub struct Drafts<'a> {
-    plan: &'a Plan,
+    all: Vec<Drafted<'a>>,
     name: String,
     /// The drafts of folders that are closed to new files, and whose old files are written in place.
     elsewhere: BTreeMap<&'a str, String>,
 }
 
 /// A path that is sent, and the folder whose draft holds it.
+#[derive(Clone, Copy)]
 pub struct Drafted<'a> {
     pub path: &'a str,
     pub folder: &'a str,
@@ -21,7 +22,11 @@ pub struct Drafted<'a> {
 
 impl<'a> Drafts<'a> {
     pub fn new(plan: &'a Plan, survey: &Survey, prefix: &str) -> Self {
-        let mut drafts = Self { plan, name: format!("{prefix}-{:08x}", fastrand::u32(..)), elsewhere: BTreeMap::new() };
+        // What lies in a new folder is drafted within that folder's draft, and arrives with it.
+        let is_sent = |path: &str| plan.writes.binary_search_by(|sent| sent.as_str().cmp(path)).is_ok();
+        let folder_of = |path| paths::above(path).find(|folder| !is_sent(folder)).unwrap_or("/");
+        let all = plan.writes.iter().map(|path| Drafted { path, folder: folder_of(path) }).collect();
+        let mut drafts = Self { all, name: format!("{prefix}-{:08x}", fastrand::u32(..)), elsewhere: BTreeMap::new() };
         let mut needs_nothing_new = BTreeMap::new();
         for Drafted { path, folder } in drafts.all().filter(|each| survey.at(each.folder).is_read_only) {
             *needs_nothing_new.entry(folder).or_insert(true) &= plan.in_place.contains(path);
@@ -34,12 +39,8 @@ impl<'a> Drafts<'a> {
         drafts
     }
 
-    /// What lies in a new folder is drafted within that folder's draft, and arrives with it.
-    pub fn all(&self) -> impl Iterator<Item = Drafted<'a>> + use<'a> {
-        let writes = &self.plan.writes;
-        let is_sent = move |path: &str| writes.binary_search_by(|sent| sent.as_str().cmp(path)).is_ok();
-        let folder_of = move |path| paths::above(path).find(|folder| !is_sent(folder)).unwrap_or("/");
-        writes.iter().map(move |path| Drafted { path, folder: folder_of(path) })
+    pub fn all(&self) -> impl Iterator<Item = Drafted<'a>> {
+        self.all.iter().copied()
     }
 
     /// Those that have a draft folder, sorted.

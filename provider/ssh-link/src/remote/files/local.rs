@@ -5,6 +5,8 @@ use std::{
     fs::{self, File, Metadata},
     io::{self, Read, Write},
     path::Path,
+    sync::mpsc,
+    thread,
 };
 
 use ring::digest::{Context, Digest, SHA256};
@@ -19,6 +21,9 @@ use crate::base::{Failure, Text, describe, files, hint, text, value};
 /// State holds a record of each, and the engine writes all of state after every step.
 const MAX_ENTRIES: usize = 200_000;
 const MAX_DEPTH: usize = 100;
+/// For less, a thread costs more than it saves.
+const READ_AHEAD_FROM_BYTES: u64 = 4 << 20;
+const BLOCK_BYTES: usize = 1 << 20;
 
 pub fn top(field: &str, path: &Path) -> Result<Metadata, Unread> {
     fs::metadata(path).map_err(|error| match error.kind() {
@@ -121,16 +126,49 @@ pub fn buffer() -> Vec<u8> {
 }
 
 pub fn sum_of_file(field: &str, path: &Path, buffer: &mut [u8]) -> Result<(Digest, u64), Failure> {
-    File::open(path).and_then(|file| sum_of(file, io::sink(), buffer)).map_err(|error| unreadable(field, path, &error))
+    let summing = |file: File| {
+        let (mut context, start) = (Context::new(&SHA256), READ_AHEAD_FROM_BYTES);
+        let mut size = add_to(&mut context, (&file).take(start), io::sink(), buffer)?;
+        if size == start {
+            size += add_reading_ahead(&mut context, &file)?;
+        }
+        Ok((context.finish(), size))
+    };
+    File::open(path).and_then(summing).map_err(|error| unreadable(field, path, &error))
+}
+
+/// Another thread reads while this one hashes. Returns the number of bytes.
+fn add_reading_ahead(context: &mut Context, file: &File) -> io::Result<u64> {
+    let (sender, blocks) = mpsc::sync_channel(2);
+    thread::scope(|scope| {
+        let reading = scope.spawn(move || {
+            let mut size = 0;
+            loop {
+                let mut block = Vec::with_capacity(BLOCK_BYTES);
+                size += file.take(BLOCK_BYTES as u64).read_to_end(&mut block)? as u64;
+                if block.is_empty() || sender.send(block).is_err() {
+                    return Ok(size);
+                }
+            }
+        });
+        blocks.iter().for_each(|block| context.update(&block));
+        reading.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()))
+    })
 }
 
 /// With its size.
-pub fn sum_of(mut bytes: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
-    let (mut context, mut size) = (Context::new(&SHA256), 0);
+pub fn sum_of(bytes: impl Read, copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
+    let mut context = Context::new(&SHA256);
+    let size = add_to(&mut context, bytes, copy, buffer)?;
+    Ok((context.finish(), size))
+}
+
+fn add_to(context: &mut Context, mut bytes: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<u64> {
+    let mut size = 0;
     while let count @ 1.. = bytes.read(buffer)? {
         context.update(&buffer[..count]);
         copy.write_all(&buffer[..count])?;
         size += count as u64;
     }
-    Ok((context.finish(), size))
+    Ok(size)
 }

@@ -39,6 +39,8 @@ mod undo;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use futures_util::future::BoxFuture;
+
 pub use self::{
     aspects::Aspects,
     bundle::{Archive, Asset},
@@ -102,36 +104,44 @@ impl Files<'_> {
     }
 
     /// With `step`, the files stay drafts. `None` means that the host has them in their places.
-    pub(super) async fn put_or_stage(
-        &self,
-        wanted: &Wanted<'_>,
-        record: &mut FileRecord,
-        step: Option<&Step<'_>>,
-    ) -> Result<Option<Staged>, Failure> {
-        let (mut may_reuse, mut losses) = (true, 0);
-        for _ in 0..MAX_PLANS {
-            match Box::pin(self.try_to_put(wanted, record, step, may_reuse)).await? {
-                Tried::Put => return Ok(None),
-                Tried::Staged(staged) => return Ok(Some(*staged)),
-                Tried::Failed(_, Remedy::PlanAgain) => {}
-                Tried::Failed(_, Remedy::SendWhole) if may_reuse => {
-                    self.host.reporter().debug(&"sending every file whole, since one did not come out right".into());
-                    may_reuse = false;
+    pub(super) fn put_or_stage<'f>(
+        &'f self,
+        wanted: &'f Wanted<'_>,
+        record: &'f mut FileRecord,
+        step: Option<&'f Step<'_>>,
+    ) -> BoxFuture<'f, Result<Option<Staged>, Failure>> {
+        Box::pin(async move {
+            let (mut may_reuse, mut losses) = (true, 0);
+            for _ in 0..MAX_PLANS {
+                match Box::pin(self.try_to_put(wanted, record, step, may_reuse)).await? {
+                    Tried::Put => return Ok(None),
+                    Tried::Staged(staged) => return Ok(Some(*staged)),
+                    Tried::Failed(_, Remedy::PlanAgain) => {}
+                    Tried::Failed(_, Remedy::SendWhole) if may_reuse => {
+                        self.host
+                            .reporter()
+                            .status(&"sending every file whole, since what the host has cannot be reused".into());
+                        may_reuse = false;
+                    }
+                    // A release has more to redo, and tries again by itself.
+                    Tried::Failed(_, Remedy::Resume) if step.is_none() && losses < MAX_LOSSES => {
+                        self.host.reporter().status(&"the connection was lost; logging in again".into());
+                        losses += 1;
+                    }
+                    Tried::Failed(failure, _) => return Err(failure),
                 }
-                // A release has more to redo, and tries again by itself.
-                Tried::Failed(_, Remedy::Resume) if step.is_none() && losses < MAX_LOSSES => {
-                    self.host.reporter().status(&"the connection was lost; logging in again".into());
-                    losses += 1;
-                }
-                Tried::Failed(failure, _) => return Err(failure),
             }
-        }
-        Err(transfer::overtaken())
+            Err(transfer::overtaken())
+        })
     }
 
     /// Marks the entries that the host no longer has as they were written, and returns their paths.
-    pub async fn compare(&self, path: &str, record: &mut FileRecord) -> Result<Vec<String>, Failure> {
-        self.run(self.compare_whole(path, record)).await
+    pub fn compare<'f>(
+        &'f self,
+        path: &'f str,
+        record: &'f mut FileRecord,
+    ) -> BoxFuture<'f, Result<Vec<String>, Failure>> {
+        Box::pin(async move { self.run(self.compare_whole(path, record)).await })
     }
 
     /// Whether `path` leads to another place than the one in `record`, and is not just another way to write that.
@@ -146,16 +156,18 @@ impl Files<'_> {
     }
 
     /// Removes what we made, unless another resource wants it too.
-    pub async fn remove(&self, record: &FileRecord) -> Result<(), Failure> {
-        self.run(async {
-            for _ in 0..MAX_PLANS {
-                if Box::pin(self.try_to_remove(record.clone())).await? {
-                    return Ok(());
+    pub fn remove<'f>(&'f self, record: &'f FileRecord) -> BoxFuture<'f, Result<(), Failure>> {
+        Box::pin(async move {
+            self.run(async {
+                for _ in 0..MAX_PLANS {
+                    if Box::pin(self.try_to_remove(record.clone())).await? {
+                        return Ok(());
+                    }
                 }
-            }
-            Err(transfer::overtaken())
+                Err(transfer::overtaken())
+            })
+            .await
         })
-        .await
     }
 
     async fn run<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {

@@ -13,10 +13,10 @@ use super::{
     paths,
     plan::{Entries, Plan},
     receiver::{Receiver, in_journal},
-    receiving::{Receiving, side_by_side},
+    receiving::{Receiving, side_by_side, writing_out},
     record::FileRecord,
     resume::{self, Kept, Partial, UploadNote},
-    room,
+    room::Room,
     survey::{Present, Survey},
     tree::Tree,
 };
@@ -65,7 +65,7 @@ struct LargeFile {
     /// The start of the names of its temporary files, at the top of its draft folder.
     stem: String,
     /// Below its draft folder, the file that gets what is sent: itself, or the new parts of a delta.
-    receiver: String,
+    target: String,
     /// How much of that an earlier attempt has left.
     kept_bytes: u64,
 }
@@ -73,12 +73,15 @@ struct LargeFile {
 impl Packer<'_> {
     pub async fn pack(&self, shell: &mut Shell) -> Result<(Receiving, Payload), Failure> {
         let (drafts, may_leave_entries) = (&self.change.drafts, shell.has_a_journal() && !self.is_secret);
-        let mut large = self.large_files(shell, may_leave_entries).await?;
+        let mut large = self.large_files(may_leave_entries).await;
         let (key, folders) = (self.key(&large), drafts.folders());
         let total: u64 = drafts.all().map(|each| self.bytes_to_send(each.path, large.get(each.path))).sum();
+        let is_private =
+            |path: &str| matches!(self.change.wanted[path], entry if entry.kind.is_folder() && entry.mode & 1 == 0);
+        // The note also stops a late `tar`, which would leave a private folder open.
+        let has_note = may_leave_entries && (total >= LARGE_BYTES || drafts.all().any(|each| is_private(each.path)));
         // A name with a line break could pass for another in a list of sums.
-        let can_resume =
-            may_leave_entries && total >= LARGE_BYTES && drafts.all().all(|each| !each.path.contains('\n'));
+        let can_resume = has_note && drafts.all().all(|each| !each.path.contains('\n'));
         let notes = &self.receiver.upload_notes;
         let resumed = notes.iter().find(|note| can_resume && self.may_reuse && resume::has_key(note, &key));
         let kept = match resumed {
@@ -87,7 +90,8 @@ impl Packer<'_> {
         };
         let mut receiving = Receiving {
             dropping_uploads: resume::dropping(notes.iter().filter(|note| kept.is_none() || Some(*note) != resumed)),
-            note: can_resume.then(|| self.note(&key, &folders)),
+            is_secret: self.is_secret,
+            note: has_note.then(|| self.note(&key, &folders)),
             listing_chunks: self.lists().pruning(self.hashes_in_use()),
             ..Receiving::default()
         };
@@ -99,27 +103,35 @@ impl Packer<'_> {
             files += usize::from(!entry.kind.is_folder());
             let kept_hash = kept.as_ref().and_then(|kept| kept.hashes.get(&position(&folders, &each)));
             if let Some(file) = large.remove(each.path) {
-                needs.push((each.folder, size.saturating_sub(file.kept_bytes)));
+                let rest = self.bytes_to_send(each.path, Some(&file)) - file.kept_bytes;
+                // What is sent of a file in parts is on the disk twice for a while.
+                let twice = if file.delta.is_some() || file.kept_bytes > 0 { rest } else { 0 };
+                needs.push((each.folder, size - file.kept_bytes, twice));
                 members.push(self.large_member(&each, file, may_leave_entries && !is_bare, &mut receiving));
             } else if !entry.kind.is_file() || kept_hash != Some(&entry.hash) {
-                needs.push((each.folder, size));
+                needs.push((each.folder, size, 0));
                 members.push(self.member(&each, &drafts.of(&each), entry.mode));
             }
         }
-        // Drafts that wait in the journal may be on another disk.
-        needs.retain(|(folder, _)| drafts.is_inside(folder));
-        receiving.room_checks = room::checks(needs.into_iter(), self.base, self.survey, shell.account.uid == 0);
         let end_mark = drafts.end_mark().filter(|_| !is_bare).map(|path| self.packed(&path));
-        let payload = Payload { tree: self.tree.clone(), members, end_mark, files, total, is_secret: self.is_secret };
+        let payload = Payload { tree: self.tree.clone(), members, end_mark, files, total };
         let bare = payload.members.first().filter(|_| is_bare);
         receiving.bare_file =
             bare.and_then(|file| Some((file.packed_as.rsplit('/').next()?.into(), file.size(self.tree))));
         let sampling = spawn_blocking(move || (archive::is_worth_compressing(&payload), payload)).await;
         let (shrinks, payload) = sampling.map_err(|_| archive::broke_off(self.tree))?;
+        // Drafts that wait in the journal may be on another disk.
+        needs.retain(|(folder, ..)| drafts.is_inside(folder));
+        let room = Room { base: self.base, survey: self.survey, is_root: shell.account.uid == 0, shrinks };
+        receiving.room_checks = room.checks(needs.iter().map(|&(folder, bytes, _)| (folder, bytes)));
+        if !receiving.rebuilding.is_empty() {
+            receiving.reuse_room_checks =
+                room.checks(needs.iter().map(|&(folder, bytes, twice)| (folder, bytes + twice)));
+        }
         Ok((Receiving { format: self.receiver.format.filter(|_| shrinks), kept, ..receiving }, payload))
     }
 
-    async fn large_files(&self, shell: &mut Shell, has_lists: bool) -> Result<BTreeMap<&str, LargeFile>, Failure> {
+    async fn large_files(&self, has_lists: bool) -> BTreeMap<&str, LargeFile> {
         let large = || self.change.drafts.all().filter(|each| self.size(each.path) >= LARGE_BYTES);
         let successor = |Drafted { path, .. }| {
             let found = Some(self.survey.at(path)).filter(|found| found.present == Present::File)?;
@@ -127,15 +139,15 @@ impl Packer<'_> {
             Some(Successor { path: path.to_owned(), name: self.name(path).to_owned(), old_hash })
         };
         let has_deltas = has_lists && self.may_reuse && self.receiver.has_tar;
-        let successors = large().filter_map(successor).filter(|_| has_deltas).collect();
-        let mut deltas = self.lists().deltas(successors, self.tree, shell).await?;
+        let successors = large().filter_map(successor).filter(|_| has_deltas).collect::<Vec<_>>();
+        let mut deltas = self.lists().deltas(successors, self.tree).await;
         let file = |Drafted { path, folder }| {
             let (delta, stem) = (deltas.remove(path), format!(".pulumi-ssh-{}", &digest([path])[..16]));
             let own_name = paths::below(folder, path).unwrap_or_default().to_owned();
-            let receiver = if delta.is_some() { format!("{stem}.new") } else { own_name };
-            (path, LargeFile { delta, stem, receiver, kept_bytes: 0 })
+            let target = if delta.is_some() { format!("{stem}.new") } else { own_name };
+            (path, LargeFile { delta, stem, target, kept_bytes: 0 })
         };
-        Ok(large().map(file).collect())
+        large().map(file).collect()
     }
 
     /// It is the same for two uploads only if they make the same drafts from the same bytes.
@@ -156,7 +168,7 @@ impl Packer<'_> {
             let lasting = paths::above(beside).next().unwrap_or("/").to_owned();
             (draft, lasting)
         });
-        UploadNote::new(self.holder, key, places)
+        UploadNote::new(self.holder, &self.change.prefix, key, places)
     }
 
     async fn find_kept(
@@ -167,10 +179,10 @@ impl Packer<'_> {
         large: &mut BTreeMap<&str, LargeFile>,
     ) -> Result<Option<Kept>, Failure> {
         let partial = |each: Drafted| {
-            let LargeFile { receiver, stem, delta, .. } = large.get(each.path)?;
+            let LargeFile { target, stem, delta, .. } = large.get(each.path)?;
             let (draft_number, own_name) = position(folders, &each);
             let rebuilt = delta.as_ref().map(|_| own_name);
-            Some(Partial { draft_number, name: receiver.clone(), rest: format!("{stem}.rest"), rebuilt })
+            Some(Partial { draft_number, name: target.clone(), rest: format!("{stem}.rest"), rebuilt })
         };
         let partials: Vec<_> = self.change.drafts.all().filter_map(partial).collect();
         let kept = Kept::find(shell, note, folders.len(), &partials).await?;
@@ -182,20 +194,20 @@ impl Packer<'_> {
 
     /// Also adds to `receiving` what the host has to do with it.
     fn large_member(&self, each: &Drafted, file: LargeFile, has_list: bool, receiving: &mut Receiving) -> Member {
-        let LargeFile { delta, stem, receiver, kept_bytes } = file;
+        let LargeFile { delta, stem, target, kept_bytes } = file;
         let (draft, size, hash) =
             (self.change.drafts.of_folder(each.folder), self.size(each.path), self.change.wanted[each.path].hash);
         let (rest, list, sum) =
             (format!("{stem}.rest"), paths::join(&draft, &format!("{stem}.chunks")), hex::encode(hash));
-        let (own, receiver_word) = (here(paths::below(each.folder, each.path).unwrap_or_default()), here(&receiver));
-        let mut steps = Vec::from_iter((kept_bytes > 0).then(|| format!("append {receiver_word} {}", here(&rest))));
+        let (own, target_word) = (here(paths::below(each.folder, each.path).unwrap_or_default()), here(&target));
+        let mut steps = Vec::from_iter((kept_bytes > 0).then(|| format!("append {target_word} {}", here(&rest))));
         if let Some(delta) = &delta {
-            let (draft, old, copying) = (word(&draft), word(each.path), side_by_side(delta.copying_old_parts()));
-            // The sync leaves little for the one before the rename to wait for.
-            let reusing = format!(r#"from={old} to={own}; [ -f "$from" ] && true >"$to" && {copying} && sync "$to""#);
+            let (draft, old, copying) = (word(&draft), word(each.path), writing_out(delta.copying_old_parts(), size));
+            let reusing = format!(r#"from={old} to={own}; [ -f "$from" ] && true >"$to" || exit; {copying}"#);
+            receiving.largest_old_file = receiving.largest_old_file.take().max(Some((size, each.path.to_owned())));
             receiving.reusing.push(format!("(enter {draft}; {reusing})"));
             let copying = side_by_side(delta.copying_new_parts());
-            steps.push(format!("from={receiver_word} to={own} && {copying}"));
+            steps.push(format!("from={target_word} to={own} && {copying}"));
         }
         steps.extend((!steps.is_empty()).then(|| format!("has_sum {sum} <{own}")));
         let is_whole = steps.is_empty();
@@ -209,7 +221,7 @@ impl Packer<'_> {
             chunks: has_list.then(|| {
                 Box::new(ChunksMember { packed_as: self.packed(&list), known: delta.map(|delta| delta.chunks) })
             }),
-            ..self.member(each, &paths::join(&draft, if kept_bytes > 0 { &rest } else { &receiver }), PRIVATE)
+            ..self.member(each, &paths::join(&draft, if kept_bytes > 0 { &rest } else { &target }), PRIVATE)
         }
     }
 
@@ -230,7 +242,7 @@ impl Packer<'_> {
     }
 
     fn lists(&self) -> ChunkLists<'_> {
-        ChunkLists { holder: self.holder, names: &self.receiver.chunk_lists }
+        ChunkLists { holder: self.holder, receiver: self.receiver }
     }
 
     fn bytes_to_send(&self, path: &str, large: Option<&LargeFile>) -> u64 {

@@ -10,7 +10,7 @@ use super::{
     payload::{self, Packer},
     place,
     plan::{self, Plan, Planner},
-    receiver::Receiver,
+    receiver::ReceiverQuestion,
     record::{Entry, FileRecord, Look},
     resume,
     rights::{Policy, chown_argument},
@@ -55,9 +55,10 @@ impl Files<'_> {
         let _turn = self.neighbours.turn(&self.claimant.host, places.collect()).await;
         let look = look_of(wanted, &record.look, &shell.account);
         let search = place::Search { path: &path, owner: &look.owner, group: look.group.as_deref() };
-        let asking = Receiver::script(&self.claimant.holder) + &search.script(Some(&probe_name(&record.token)));
+        let (question, placing) = (ReceiverQuestion::new(), search.script(Some(&probe_name(&record.token))));
+        let asking = placing + &question.script(&self.claimant.holder, &wanted.tree);
         let (in_journal, mut answer) = shell.read_claims(KIND, &asking).await?;
-        let receiver = Receiver::read(&mut answer.stdout);
+        let receiver = question.read(&mut answer.stdout);
         let place = search.read(&answer.stdout)?;
         refuse_if_unfit(&place, &wanted.tree)?;
         let root = if keeps_content { path } else { place.root };

@@ -11,13 +11,17 @@ use crate::{
 };
 
 const REBUILD: &str = include_str!("rebuild.sh");
+const EARLY_SYNC_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub struct Receiving {
     pub format: Option<Format>,
     /// The name in its draft folder and the size of a file that comes without an archive, and so needs no `tar`.
     pub bare_file: Option<(String, u64)>,
+    pub is_secret: bool,
     pub room_checks: Vec<String>,
+    /// For the further room that it takes to put files together from parts.
+    pub reuse_room_checks: Vec<String>,
     /// Removes the uploads that are not taken up.
     pub dropping_uploads: String,
     /// If this upload is worth keeping when it is cut.
@@ -25,6 +29,8 @@ pub struct Receiving {
     pub kept: Option<Kept>,
     /// These copy what old files can give to new ones, while the payload is on its way.
     pub reusing: Vec<String>,
+    /// The size of the largest such new file, and its path.
+    pub largest_old_file: Option<(u64, String)>,
     /// These complete such files and resumed ones, and check them.
     pub rebuilding: Vec<String>,
     /// These bring the journal's lists of chunks up to date. A list that is missing costs only time.
@@ -62,12 +68,13 @@ impl Receiving {
         // `mkdir -m` can clear the setgid bit, by which files take the group of their folder. If the note is gone, a later
         // attempt has the drafts.
         format!(
-            r#"{}umask 077; unset GZIP; {}
+            r#"{}{}umask 077; unset GZIP; {}
 {making}{}{reusing}{reading}; status=$?; wait
 [ $status = 0 ] || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
 [ -z "$note" ] || rm "$note" || exit {OVERTAKEN}
 "#,
             all_of(&self.room_checks, NO_ROOM),
+            all_of(&self.reuse_room_checks, NOT_REUSABLE),
             self.note.as_ref().map_or("note=".into(), UploadNote::writing),
             all_of(&in_batches("close", drafts.to_vec()), DRAFT_FAILED),
         )
@@ -78,4 +85,14 @@ impl Receiving {
 pub fn side_by_side(mut lines: Vec<String>) -> String {
     let second = in_groups(lines.split_off(lines.len() / 2));
     format!("{{ {{ :\n{}\n}} &\n{second}\nwait; }} 2>/dev/null", in_groups(lines))
+}
+
+/// The same for the lines that fill most of the file `$to`. A large one starts on its way to the disk after each
+/// quarter, which leaves little for the sync before the rename to wait for.
+pub fn writing_out(lines: Vec<String>, size: u64) -> String {
+    if size < EARLY_SYNC_BYTES {
+        return side_by_side(lines);
+    }
+    let quarter = |lines: &[String]| side_by_side(lines.to_vec()) + r#"; (sync "$to" &)"#;
+    lines.chunks(lines.len().div_ceil(4).max(1)).map(quarter).collect::<Vec<_>>().join("\n")
 }

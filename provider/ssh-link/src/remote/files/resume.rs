@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use super::{
     change::{FUNCTIONS as CHANGE, here},
     paths,
+    payload::LARGE_BYTES,
     receiver::{entries_of, in_journal},
     survey::{SUMS, parse_sum},
     tree::Hash,
@@ -33,10 +34,10 @@ pub struct UploadNote {
 
 impl UploadNote {
     /// `drafts` are the draft folders, each with a folder on its disk that stays if the copy is taken back.
-    pub fn new(holder: &Holder, key: &str, drafts: impl Iterator<Item = (String, String)>) -> Self {
+    pub fn new(holder: &Holder, prefix: &str, key: &str, drafts: impl Iterator<Item = (String, String)>) -> Self {
         let attempt = random_name();
         let place = |(number, (draft, folder)): (usize, (String, String))| {
-            (draft, paths::join(&folder, &format!(".pulumi-ssh-{attempt}.{number}")))
+            (draft, paths::join(&folder, &format!("{}-{attempt}.{number}", kept_prefix(prefix))))
         };
         Self {
             name: format!("upload.{}.{}.{key}.{attempt}", holder.resource, holder.instance),
@@ -48,13 +49,22 @@ impl UploadNote {
     pub fn writing(&self) -> String {
         let lines = self.places.iter().map(|(draft, kept)| format!("each {} {}", word(draft), word(kept)));
         let text = word(&lines.collect::<Vec<_>>().join("\n"));
-        format!("note={}; j_write {} {text} 2>/dev/null || note=", in_journal(&self.name), self.name)
+        format!(
+            "note={}; j_write {} \"stop_reader $j_self$j_newline\"{text} 2>/dev/null || note=",
+            in_journal(&self.name),
+            self.name
+        )
     }
 
     /// Does nothing once the upload is whole.
     pub fn setting_aside(&self) -> String {
         format!("set_upload_aside {}", in_journal(&self.name))
     }
+}
+
+/// The start of the names of kept folders, given that of the resource's draft folders.
+pub fn kept_prefix(prefix: &str) -> String {
+    format!("{prefix}.kept")
 }
 
 pub fn has_key(note: &str, key: &str) -> bool {
@@ -123,7 +133,8 @@ impl Kept {
             let removing = rebuilt.as_ref().map_or(":".into(), |name| format!("rm -f {}", here(name)));
             inside(*draft_number, &format!("{removing} && append {name} {rest} && wc -c <{name}"))
         });
-        let summing = (0..count).map(|number| inside(number, "find . -type f -size -2048 -print0 | xargs -0 $sum"));
+        let summing_small_files = format!("find . -type f -size -{} -print0 | xargs -0 $sum", LARGE_BYTES / 512);
+        let summing = (0..count).map(|number| inside(number, &summing_small_files));
         let script = format!("{functions}choose_sum\n{}", in_groups(sizing.chain(summing).collect()));
         let printed = String::from_utf8_lossy(&shell.ask(&script).await?.stdout).into_owned();
         let mut items = printed.split('\0');

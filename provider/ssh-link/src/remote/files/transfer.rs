@@ -26,7 +26,7 @@ const PIECES_AHEAD: usize = 1;
 pub enum Remedy {
     /// Another change has come between.
     PlanAgain,
-    /// What the host had of a file was not what it seemed.
+    /// What the host had of a file was not what it seemed, or there is no room to put the parts together.
     SendWhole,
     /// The link was lost, and the host keeps what has arrived.
     Resume,
@@ -56,11 +56,14 @@ pub async fn send(
     let files = text!("{} file{}", payload.files, if payload.files == 1 { "" } else { "s" });
     let progress = Progress::begin(host.reporter(), files, payload.total - payload.content_bytes());
     progress.set_total(payload.total);
-    let (is_secret, tree) = (payload.is_secret, payload.tree.clone());
+    let (is_secret, tree) = (change.receiving.is_secret, payload.tree.clone());
     let ((pieces, mut written), (link, input)) = (mpsc::channel(PIECES_AHEAD), upload::link());
     let writing = spawn_blocking(move || archive::write(&payload, pieces));
     let pieces = stream::poll_fn(move |context| written.poll_recv(context)).map(Ok);
-    let sending = join(shell.feed(&script, input), upload::send(pieces, change.receiving.format, &progress, link));
+    let sending = join(
+        shell.feed(&script, input, change.receiving.largest_old_file.as_ref().map(|(_, path)| path.as_str())),
+        upload::send(pieces, change.receiving.format, &progress, link),
+    );
     // The size of a secret says something about it.
     let (answer, sent) = if is_secret { sending.await } else { progress.shown_during(sending).await };
     let written = writing.await.unwrap_or_else(|_| Err(archive::broke_off(&tree)));
@@ -81,7 +84,7 @@ fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), Transfe
     let failure = match answer.status {
         0 => return Ok(()),
         OVERTAKEN => overtaken(),
-        NO_ROOM => room::lacking(&String::from_utf8_lossy(&answer.stdout)),
+        NO_ROOM => room::lacking(&String::from_utf8_lossy(&answer.stdout), change.receiving.is_secret),
         NOT_WRITABLE if !stderr.contains("Text file busy") => {
             anothers_file(String::from_utf8_lossy(&answer.stdout).as_ref())
         }

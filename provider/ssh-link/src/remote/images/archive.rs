@@ -41,7 +41,7 @@ struct Cursor {
 impl Archive<'_> {
     /// The classic store says nothing until it has put the whole image together, which can take minutes.
     pub async fn has_begun(&self) -> Result<(), Failure> {
-        let Export::Saved(spool) = &self.export else { return Ok(()) };
+        let Export::Spooled(spool) = &self.export else { return Ok(()) };
         spool.read(Span { offset: 0, size: 1 }).await.map(drop)
     }
 
@@ -68,7 +68,7 @@ impl Archive<'_> {
     }
 
     async fn next_early_layer(&self, cursor: &mut Cursor, left_out: usize) -> Result<Option<Vec<Piece>>, Failure> {
-        let Export::Saved(spool) = &self.export else { return Ok(None) };
+        let Export::Spooled(spool) = &self.export else { return Ok(None) };
         loop {
             let head = Span { offset: cursor.offset, size: BLOCK_BYTES + MAGIC_BYTES };
             let Some(bytes) = spool.read(head).await? else { return Ok(None) };

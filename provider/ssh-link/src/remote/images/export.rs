@@ -8,12 +8,12 @@ use super::{
     saved::{Saved, Span},
     spool::{Spool, Spools, unreadable},
 };
-use crate::base::{Failure, Reporter, quote, text};
+use crate::base::{Cause, Failure, Reporter, Stage, hint, quote, text};
 
 pub enum Export {
     /// Only the layers that are needed are read.
     Blobs(ContentStore, Arc<Saved>),
-    Saved(Arc<Spool>),
+    Spooled(Arc<Spool>),
 }
 
 impl Export {
@@ -24,23 +24,29 @@ impl Export {
                 Err(error) => reporter.debug(&text!("using `docker save`, after: {}", quote(&error.to_string()))),
             }
         }
-        Ok(Self::Saved(spools.begin(image).await?))
+        Ok(Self::Spooled(spools.begin(image).await?))
     }
 
     pub async fn described(&self) -> Result<Arc<Saved>, Failure> {
         match self {
             Self::Blobs(_, saved) => Ok(saved.clone()),
-            Self::Saved(spool) => spool.finished().await,
+            Self::Spooled(spool) => spool.finished().await,
         }
     }
 
     /// `span` lies in that of the layer with this digest.
     pub async fn read(&self, digest: &str, span: Span) -> Result<Vec<u8>, Failure> {
         let bytes = match self {
-            Self::Blobs(store, _) => Some(store.read(digest, span).await.map_err(|error| unreadable(&error))?),
-            Self::Saved(spool) => spool.read(span).await?,
+            Self::Blobs(store, _) => Some(store.read(digest, span).await.map_err(|error| lost_layer(&error))?),
+            Self::Spooled(spool) => spool.read(span).await?,
         };
         let whole = bytes.filter(|bytes| bytes.len() as u64 == span.size);
         whole.ok_or_else(|| unreadable(&io::ErrorKind::UnexpectedEof.into()))
     }
+}
+
+fn lost_layer(error: &io::Error) -> Failure {
+    Failure::new(Stage::Input, Cause::Fatal, "the local Docker daemon could not give a layer of the image")
+        .quoting("it says", &error.to_string())
+        .hint(hint!("if the image was removed or Docker was restarted here during the copy, run Pulumi again"))
 }

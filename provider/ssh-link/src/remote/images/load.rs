@@ -81,6 +81,7 @@ async fn attempt(
     let sizing = archive.size(left_out).map_ok(|size| progress.set_total(size));
     let sending = async {
         try_join(upload::send(archive.stream(left_out), Some(format), &progress, link), sizing).await?;
+        // Only a failure ends the load from this side. Otherwise the reply does.
         pending().await
     };
     let body = stream::poll_fn(move |context| sent.poll_recv(context));

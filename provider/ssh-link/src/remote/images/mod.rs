@@ -16,6 +16,7 @@ mod spool;
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 
 use self::{
@@ -85,84 +86,91 @@ pub fn check_daemon(docker: &DockerDaemon) -> Result<(), Failure> {
 
 impl Images<'_> {
     /// `earlier` is what this resource has put on the host before, the oldest first. Those that stay there stay in it.
-    pub async fn put(&self, wanted: Wanted<'_>, earlier: &mut Vec<Held>) -> Result<Held, Failure> {
-        let work = async {
-            if wanted.is_on_a_new_machine {
-                self.host.wait_for_cloud_init().await?;
-            }
-            let mut daemon = HostDaemon::wait_for(self.host, &self.docker, self.host.deadline()).await?;
-            let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
-            // Until the image is claimed, another resource may remove it.
-            let (id, mut claims, _naming) = loop {
-                let id = self.bring(&mut daemon, wanted.source.clone(), wanted.known_id).await?;
-                let naming = turn.lock().await;
-                let claims = LockedClaims::open(self.host, &self.claimant).await?;
-                if inspect(&mut daemon, &id).await?.is_some() {
-                    break (id, claims, naming);
+    pub fn put<'f>(&'f self, wanted: Wanted<'f>, earlier: &'f mut Vec<Held>) -> BoxFuture<'f, Result<Held, Failure>> {
+        Box::pin(async move {
+            let work = async {
+                if wanted.is_on_a_new_machine {
+                    self.host.wait_for_cloud_init().await?;
                 }
+                let mut daemon = HostDaemon::wait_for(self.host, &self.docker, self.host.deadline()).await?;
+                let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
+                // Until the image is claimed, another resource may remove it.
+                let (id, mut claims, _naming) = loop {
+                    let id = self.bring(&mut daemon, wanted.source.clone(), wanted.known_id).await?;
+                    let naming = turn.lock().await;
+                    let claims = LockedClaims::open(self.host, &self.claimant).await?;
+                    if inspect(&mut daemon, &id).await?.is_some() {
+                        break (id, claims, naming);
+                    }
+                };
+                let held = Held { id, name: wanted.name.map(ImageName::canonical) };
+                if let Some(ImageName { repository, tag, .. }) = wanted.name {
+                    let tagged =
+                        daemon.ask(format!("POST /images/{}/tag?repo={repository}&tag={tag}", held.id)).await?;
+                    if !tagged.is_ok() {
+                        return Err(refused("name the image", &tagged));
+                    }
+                }
+                let (mut still_there, kept) = (Vec::new(), newest_ids(earlier, &held, wanted.keep));
+                for mut old in earlier.drain(..) {
+                    old.name.take_if(|name| held.name.as_ref() == Some(name));
+                    // An image goes with its last name.
+                    let is_done = old.id == held.id && (old.name.is_none() || held.name.is_none());
+                    let stays = kept.contains(&old.id)
+                        || (!is_done && !matches!(take_away(&mut daemon, &old, &mut claims).await, Ok(true)));
+                    if stays {
+                        still_there.retain(|other| *other != old);
+                        still_there.push(old);
+                    }
+                }
+                *earlier = still_there;
+                claims.close(Some(&held)).await?;
+                Ok(held)
             };
-            let held = Held { id, name: wanted.name.map(ImageName::canonical) };
-            if let Some(ImageName { repository, tag, .. }) = wanted.name {
-                let tagged = daemon.ask(format!("POST /images/{}/tag?repo={repository}&tag={tag}", held.id)).await?;
-                if !tagged.is_ok() {
-                    return Err(refused("name the image", &tagged));
-                }
-            }
-            let (mut still_there, kept) = (Vec::new(), newest_ids(earlier, &held, wanted.keep));
-            for mut old in earlier.drain(..) {
-                old.name.take_if(|name| held.name.as_ref() == Some(name));
-                // An image goes with its last name.
-                let is_done = old.id == held.id && (old.name.is_none() || held.name.is_none());
-                let stays = kept.contains(&old.id)
-                    || (!is_done && !matches!(take_away(&mut daemon, &old, &mut claims).await, Ok(true)));
-                if stays {
-                    still_there.retain(|other| *other != old);
-                    still_there.push(old);
-                }
-            }
-            *earlier = still_there;
-            claims.close(Some(&held)).await?;
-            Ok(held)
-        };
-        self.host.run_unless_interrupted(Stage::Image, work).await
+            self.host.run_unless_interrupted(Stage::Image, work).await
+        })
     }
 
-    pub async fn look(&self, held: &Held) -> Result<Found, Failure> {
-        let work = async {
-            let mut daemon = self.daemon_that_is_up().await?;
-            Ok(match inspect(&mut daemon, held.name.as_ref().unwrap_or(&held.id)).await? {
-                Some(image) if image.id == held.id && image.is_whole() => Found::InPlace,
-                Some(_) => Found::Displaced,
-                None if inspect(&mut daemon, &held.id).await?.is_some() => Found::Displaced,
-                None => Found::Gone,
-            })
-        };
-        self.host.run_unless_interrupted(Stage::Image, work).await
+    pub fn look<'f>(&'f self, held: &'f Held) -> BoxFuture<'f, Result<Found, Failure>> {
+        Box::pin(async move {
+            let work = async {
+                let mut daemon = self.daemon_that_is_up().await?;
+                Ok(match inspect(&mut daemon, held.name.as_ref().unwrap_or(&held.id)).await? {
+                    Some(image) if image.id == held.id && image.is_whole() => Found::InPlace,
+                    Some(_) => Found::Displaced,
+                    None if inspect(&mut daemon, &held.id).await?.is_some() => Found::Displaced,
+                    None => Found::Gone,
+                })
+            };
+            self.host.run_unless_interrupted(Stage::Image, work).await
+        })
     }
 
-    pub async fn remove(&self, all: &[Held]) -> Result<(), Failure> {
-        let work = async {
-            let mut daemon = self.daemon_that_is_up().await?;
-            let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
-            let _naming = turn.lock().await;
-            let mut claims = LockedClaims::open(self.host, &self.claimant).await?;
-            for held in all {
-                if claims.may_be_incomplete() {
-                    self.host.reporter().warn(&text!(
+    pub fn remove<'f>(&'f self, all: &'f [Held]) -> BoxFuture<'f, Result<(), Failure>> {
+        Box::pin(async move {
+            let work = async {
+                let mut daemon = self.daemon_that_is_up().await?;
+                let turn = self.shared.naming.get(self.claimant.host.host_key.clone());
+                let _naming = turn.lock().await;
+                let mut claims = LockedClaims::open(self.host, &self.claimant).await?;
+                for held in all {
+                    if claims.may_be_incomplete() {
+                        self.host.reporter().warn(&text!(
                         "the image {} stays, since the host has no writable place for the journal that says whether \
                          another resource needs it",
                         value(&held.id)
                     ));
-                } else if !take_away(&mut daemon, held, &mut claims).await? {
-                    // An earlier name may have been secret, and Docker's own words have it too.
-                    self.host
-                        .reporter()
-                        .warn(&text!("the image {} is in use, so it stays on the host", value(&held.id)));
+                    } else if !take_away(&mut daemon, held, &mut claims).await? {
+                        // An earlier name may have been secret, and Docker's own words have it too.
+                        self.host
+                            .reporter()
+                            .warn(&text!("the image {} is in use, so it stays on the host", value(&held.id)));
+                    }
                 }
-            }
-            claims.close(None).await
-        };
-        self.host.run_unless_interrupted(Stage::Image, work).await
+                claims.close(None).await
+            };
+            self.host.run_unless_interrupted(Stage::Image, work).await
+        })
     }
 
     async fn daemon_that_is_up(&self) -> Result<HostDaemon<'_>, Failure> {

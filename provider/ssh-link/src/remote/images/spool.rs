@@ -46,12 +46,14 @@ impl Default for Spools {
 }
 
 impl Spools {
-    /// `None` if another image is being prepared.
+    /// `None` if another image is being prepared, or this one is in use. The caller keeps the result while it waits for
+    /// its host, and must not take up a place for images in use meanwhile.
     pub fn prepare(&self, image: &LocalImage) -> Result<Option<Arc<Spool>>, Failure> {
-        match self.prepared.clone().try_acquire_owned() {
-            Ok(place) => self.begin_in(place, image).map(Some),
-            Err(_) => Ok(self.existing(image)),
-        }
+        let spool = match self.prepared.clone().try_acquire_owned() {
+            Ok(place) => Some(self.begin_in(place, image)?),
+            Err(_) => self.existing(image),
+        };
+        Ok(spool.filter(|spool| Arc::ptr_eq(spool.place.semaphore(), &self.prepared)))
     }
 
     pub async fn begin(&self, image: &LocalImage) -> Result<Arc<Spool>, Failure> {
@@ -76,7 +78,7 @@ impl Spools {
         let saving = save(request.clone(), image.inspected.layers().to_vec(), file.clone(), progress);
         let task = AbortOnDropHandle::new(tokio::spawn(saving));
         let outcome = task.map(|ended| ended.unwrap_or_else(|error| Err(unreadable(&error.into())))).boxed().shared();
-        let spool = Arc::new(Spool { file, written, outcome, _place: place });
+        let spool = Arc::new(Spool { file, written, outcome, place });
         spools.insert(request, Arc::downgrade(&spool));
         Ok(spool)
     }
@@ -88,7 +90,7 @@ pub struct Spool {
     file: Arc<Mutex<File>>,
     written: watch::Receiver<u64>,
     outcome: Shared<BoxFuture<'static, Result<Arc<Saved>, Failure>>>,
-    _place: OwnedSemaphorePermit,
+    place: OwnedSemaphorePermit,
 }
 
 impl Spool {

@@ -7,6 +7,8 @@ mod failures;
 mod log;
 mod report;
 
+use futures_util::future::BoxFuture;
+
 pub(super) use self::report::{Part, quoting_the_end};
 use self::{log::Left, report::Report};
 use super::{
@@ -106,36 +108,45 @@ pub async fn forget(files: &Files<'_>) -> Result<(), Failure> {
 impl Release<'_> {
     /// After a failure that leaves the host in doubt, `record` covers all that we may have made there. Afterwards, call
     /// [`crate::host::HostClient::send_receipt`].
-    pub async fn run(&self, wanted: &Wanted<'_>, record: &mut FileRecord) -> Result<Released, Unreleased> {
-        let (before, mut losses, mut is_in_doubt) = (record.clone(), 0, false);
-        for plans in 0..MAX_PLANS {
-            record.clone_from(&before);
-            let step = format!("step.{}", random_name());
-            let (functions, staged) = match Box::pin(self.stage(wanted, record, &step, plans == 0)).await {
-                Ok(Some(staged)) => staged,
-                Ok(None) => return Ok(Released { id: self.earlier.id.clone(), deployed: None }),
-                Err(failure) if is_cut(&failure) && losses < MAX_LOSSES => {
-                    (losses, is_in_doubt) = (losses + 1, is_in_doubt || *record != before);
-                    self.files.host.reporter().status(&"the connection was lost; logging in again".into());
-                    continue;
+    pub fn run<'f>(
+        &'f self,
+        wanted: &'f Wanted<'_>,
+        record: &'f mut FileRecord,
+    ) -> BoxFuture<'f, Result<Released, Unreleased>> {
+        Box::pin(async move {
+            let (before, mut losses, mut is_in_doubt) = (record.clone(), 0, false);
+            for plans in 0..MAX_PLANS {
+                record.clone_from(&before);
+                let step = format!("step.{}", random_name());
+                let (functions, staged) = match Box::pin(self.stage(wanted, record, &step, plans == 0)).await {
+                    Ok(Some(staged)) => staged,
+                    Ok(None) => return Ok(Released { id: self.earlier.id.clone(), deployed: None }),
+                    Err(failure) if is_cut(&failure) && losses < MAX_LOSSES => {
+                        (losses, is_in_doubt) = (losses + 1, is_in_doubt || *record != before);
+                        self.files.host.reporter().status(&"the connection was lost; logging in again".into());
+                        continue;
+                    }
+                    Err(failure) => {
+                        let failure = if failure.stage == Stage::Session {
+                            failure.evidence("no file was changed")
+                        } else {
+                            failure
+                        };
+                        return Err(Unreleased { failure, is_in_doubt: is_in_doubt || *record != before });
+                    }
+                };
+                let step = if staged.is_some() { step.as_str() } else { "" };
+                let printed = Box::pin(self.activate(&functions, step, self.version(wanted))).await?;
+                let report = Report::parse(&printed.stdout);
+                if report.has("released") {
+                    return Ok(self.conclude(&report, staged, record));
                 }
-                Err(failure) => {
-                    let failure =
-                        if failure.stage == Stage::Session { failure.evidence("no file was changed") } else { failure };
-                    return Err(Unreleased { failure, is_in_doubt: is_in_doubt || *record != before });
+                if !report.has("overtaken") {
+                    return Err(self.failed(failures::cause(self.activation, &report, &printed.stderr), &report));
                 }
-            };
-            let step = if staged.is_some() { step.as_str() } else { "" };
-            let printed = Box::pin(self.activate(&functions, step, self.version(wanted))).await?;
-            let report = Report::parse(&printed.stdout);
-            if report.has("released") {
-                return Ok(self.conclude(&report, staged, record));
             }
-            if !report.has("overtaken") {
-                return Err(self.failed(failures::cause(self.activation, &report, &printed.stderr), &report));
-            }
-        }
-        Err(overtaken().into())
+            Err(overtaken().into())
+        })
     }
 
     fn log(&self) -> String {

@@ -2,39 +2,29 @@
 
 mod compression;
 mod progress;
+mod speed;
 
-use std::{
-    num::NonZero,
-    pin::pin,
-    sync::{LazyLock, Mutex},
-    thread,
+use std::{future::ready, pin::pin, sync::Mutex};
+
+use futures_util::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
+use tokio::{sync::mpsc, time::Instant};
+
+use self::{
+    compression::{CORES, Compressor},
+    speed::LinkSpeed,
 };
-
-use futures_util::{Stream, TryStreamExt};
-use tokio::{
-    sync::{Semaphore, mpsc},
-    task::spawn_blocking,
-    time::Instant,
-};
-use tokio_util::task::AbortOnDropHandle;
-
-use self::compression::{Effort, LinkSpeed};
 pub use self::{
     compression::{Format, shrinks},
     progress::{Progress, megabytes},
 };
 use crate::base::{Cause, Failure, Stage, describe, lock, text};
 
-/// Each piece is compressed by itself. Smaller ones would find fewer repetitions.
+/// Most pieces are compressed by themselves, and smaller ones would have fewer repetitions.
 pub const PIECE_BYTES: usize = 2 << 20;
 const MAX_PIECES_AHEAD: usize = 4;
 /// A piece goes to the link in slices, so that progress is smooth.
 const SLICE_BYTES: usize = 128 << 10;
 const SLICES_AHEAD: usize = 2;
-
-static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-/// A compressor needs several MB, so uploads to many hosts take turns.
-static COMPRESSORS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORES));
 
 #[derive(Default)]
 pub struct Piece {
@@ -55,14 +45,19 @@ pub async fn send(
     progress: &Progress<'_>,
     link: mpsc::Sender<Vec<u8>>,
 ) -> Result<(), Failure> {
-    let speed = Mutex::new(LinkSpeed::default());
-    let compressing = pieces.map_ok(|piece| {
+    let (speed, mut compressor) = (Mutex::new(LinkSpeed::default()), format.map(Compressor::new));
+    // The empty piece ends what the others have left open.
+    let last = Piece { is_compressed: true, ..Piece::default() };
+    let compressing = pieces.chain(stream::iter([Ok(last)])).map_ok(|piece| {
         let effort = lock(&speed).effort_for(&piece);
-        let task = AbortOnDropHandle::new(tokio::spawn(compress(piece, format, effort)));
-        async { task.await.unwrap_or_else(|error| Err(error.into())).map_err(|error| not_compressed(&error)) }
+        let bytes = match &mut compressor {
+            Some(compressor) => compressor.begin(piece.bytes, effort).left_future(),
+            None => ready(Ok(piece.bytes)).right_future(),
+        };
+        bytes.map_ok(move |bytes| (bytes, piece.content_bytes)).map_err(|error| not_compressed(&error))
     });
     let mut compressed = pin!(compressing.try_buffered((*CORES + 1).min(MAX_PIECES_AHEAD)));
-    while let Some(Piece { bytes, mut content_bytes, .. }) = compressed.try_next().await? {
+    while let Some((bytes, mut content_bytes)) = compressed.try_next().await? {
         let slices = bytes.chunks(SLICE_BYTES);
         for (slices_left, slice) in (1..=slices.len() as u64).rev().zip(slices) {
             let began = Instant::now();
@@ -76,12 +71,6 @@ pub async fn send(
         }
     }
     Ok(())
-}
-
-async fn compress(piece: Piece, format: Option<Format>, effort: Effort) -> std::io::Result<Piece> {
-    let Some(format) = format else { return Ok(piece) };
-    let _turn = COMPRESSORS.acquire().await;
-    spawn_blocking(move || Ok(Piece { bytes: format.compress(&piece.bytes, effort)?, ..piece })).await?
 }
 
 fn not_compressed(error: &std::io::Error) -> Failure {

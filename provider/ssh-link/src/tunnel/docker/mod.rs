@@ -16,6 +16,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     time::{Instant, timeout},
@@ -94,54 +95,61 @@ impl DockerService {
         }
     }
 
-    async fn deliver(&self, client: &mut dyn Client, opening: &[u8], exchange: &Exchange<'_>) -> Delivery {
-        let mut deliveries = 0;
-        loop {
-            let mut lease = match self.open().await {
-                Ok(lease) => lease,
-                Err(_) if self.connector.is_gone() => {
-                    EmptyDaemon::gone(&self.api_version).reply_to(client, opening).await;
+    fn deliver<'f>(
+        &'f self,
+        client: &'f mut dyn Client,
+        opening: &'f [u8],
+        exchange: &'f Exchange<'_>,
+    ) -> BoxFuture<'f, Delivery> {
+        Box::pin(async move {
+            let mut deliveries = 0;
+            loop {
+                let mut lease = match self.open().await {
+                    Ok(lease) => lease,
+                    Err(_) if self.connector.is_gone() => {
+                        EmptyDaemon::gone(&self.api_version).reply_to(client, opening).await;
+                        return Delivery::Served;
+                    }
+                    Err(refusal) => return Delivery::Reply(replies::bad_gateway(&self.reports.refused(&refusal))),
+                };
+                self.reports.served();
+                // A client that gave up while it was held no longer wants its request carried out.
+                if client.has_left().await {
                     return Delivery::Served;
                 }
-                Err(refusal) => return Delivery::Reply(replies::bad_gateway(&self.reports.refused(&refusal))),
-            };
-            self.reports.served();
-            // A client that gave up while it was held no longer wants its request carried out.
-            if client.has_left().await {
-                return Delivery::Served;
-            }
-            if let Some(head) = exchange.latest().head() {
-                self.connector.listed.forget_what_is_changed_by(head);
-            }
-            // The next request may be for a listed object, or for a host that only an operation knows the way to.
-            let is_last = !self.connector.listed.is_empty() || self.role == Role::Fallback;
-            let closing = is_last.then(|| request::without_keep_alive(opening.to_vec()));
-            let opening = closing.as_deref().unwrap_or(opening);
-            let Finish::Cut(end) = copy(client, &mut lease.stream, opening, exchange).await else {
-                return Delivery::Served;
-            };
-            let report = || self.reports.cut(&self.connector.daemon.explain_cut(lease.session(), &end));
-            let Latest::Unanswered { head, is_first } = exchange.latest() else {
-                // sshd's `ChannelTimeout` closes a connection that is only kept for the client's next request.
-                if !end.is_unexplained() {
-                    report();
+                if let Some(head) = exchange.latest().head() {
+                    self.connector.listed.forget_what_is_changed_by(head);
                 }
-                return Delivery::Abort;
-            };
-            self.pool.start_afresh(lease.session());
-            deliveries += 1;
-            // No byte reached the daemon, so sending the request once it is back is no replay.
-            if Daemon::was_never_reached(&end) && exchange.is_only_opening() && deliveries < MAX_DELIVERIES {
-                continue;
+                // The next request may be for a listed object, or for a host that only an operation knows the way to.
+                let is_last = !self.connector.listed.is_empty() || self.role == Role::Fallback;
+                let closing = is_last.then(|| request::without_keep_alive(opening.to_vec()));
+                let opening = closing.as_deref().unwrap_or(opening);
+                let Finish::Cut(end) = copy(client, &mut lease.stream, opening, exchange).await else {
+                    return Delivery::Served;
+                };
+                let report = || self.reports.cut(&self.connector.daemon.explain_cut(lease.session(), &end));
+                let Latest::Unanswered { head, is_first } = exchange.latest() else {
+                    // sshd's `ChannelTimeout` closes a connection that is only kept for the client's next request.
+                    if !end.is_unexplained() {
+                        report();
+                    }
+                    return Delivery::Abort;
+                };
+                self.pool.start_afresh(lease.session());
+                deliveries += 1;
+                // No byte reached the daemon, so sending the request once it is back is no replay.
+                if Daemon::was_never_reached(&end) && exchange.is_only_opening() && deliveries < MAX_DELIVERIES {
+                    continue;
+                }
+                let cause = report();
+                // If a connection that has served before closes on a read, HTTP clients ask again by themselves.
+                return if head.only_reads() && !is_first {
+                    Delivery::Abort
+                } else {
+                    Delivery::Reply(replies::bad_gateway(&cause))
+                };
             }
-            let cause = report();
-            // If a connection that has served before closes on a read, HTTP clients ask again by themselves.
-            return if head.only_reads() && !is_first {
-                Delivery::Abort
-            } else {
-                Delivery::Reply(replies::bad_gateway(&cause))
-            };
-        }
+        })
     }
 
     async fn open(&self) -> Result<Lease, Refusal> {
