@@ -11,7 +11,15 @@ from lab import Key
 from lab.cloud import RECORD, DataDisk
 from lab.images import images_on
 from lab.journal import leftovers, settle
-from lab.stored import add_local_daemon, copied_files, load_stored_image, new_stack, put_back
+from lab.stored import (
+    FILES,
+    add_local_daemon,
+    copied_files,
+    load_stored_image,
+    new_stack,
+    prepare_for_the_project,
+    put_back,
+)
 from lab.tools import REPOSITORY, plugin_binary, tool
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/stacks"
@@ -65,10 +73,26 @@ def test_every_release_is_kept():
     assert {folder.name for folder in FIXTURES.glob("*/")} >= {"0.1.0", "0.2.0", schema["version"]}
 
 
-def test_the_second_release_has_each_input_that_it_added():
+def inputs_by_kind(release):
     given = {}
-    for each in json.loads((FIXTURES / "0.2.0/export.json").read_text())["deployment"]["resources"]:
+    export = json.loads((FIXTURES / release / "export.json").read_text())
+    for each in export["deployment"]["resources"]:
         given.setdefault(each["type"].rpartition(":")[2], set()).update(each.get("inputs") or [])
+    return given
+
+
+def test_this_release_has_every_input_of_every_resource():
+    schema = json.loads((REPOSITORY / "schema.json").read_text())
+    given = inputs_by_kind(schema["version"])
+    for token, resource in schema["resources"].items():
+        if not resource.get("isComponent"):
+            assert set(resource["inputProperties"]) - given[token.rpartition(":")[2]] == set(), (
+                token
+            )
+
+
+def test_the_second_release_has_each_input_that_it_added():
+    given = inputs_by_kind("0.2.0")
     common = "connection machine until timeoutSeconds pollSeconds sudo sudoPassword"
     files = f"{common} path source mode owner group"
     for kind, inputs in {
@@ -100,6 +124,11 @@ def restore(lab, fixture):
     if stack.names("ssh:index:SshDockerImage"):
         add_local_daemon(lab, stack)
         load_stored_image(server, "app:1")
+    if stack.names("ssh:index:SshCompose"):
+        prepare_for_the_project(server)
+        compose = ["docker", "compose", "--project-directory", f"{FILES}/shop", "--profile", "web"]
+        home = f"HOME={server.accounts.home('root')}"
+        server.sandbox.run("env", home, "IMAGE=app:1", *compose, "up", "--detach")
     for name in stack.names("docker:index/volume:"):
         server.docker.post("/volumes/create", json.dumps({"Name": name}).encode())
     # The daemon chooses a container's id, so that is the one thing to change in the state.
@@ -263,6 +292,7 @@ def test_a_stored_stack_is_unchanged_and_can_be_destroyed(lab, fixture):
 
     stack.run("refresh", "--skip-preview")
     assert {each["urn"] for each in stack.resources()} == urns
+    assert stack.run("preview").changes("ssh:index:Ssh") == set()
 
     jumps = bastion.sshd.logins()
     assert server.docker.volumes() == set(volumes) != set()

@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
 from .cloud import Cloud
+from .compose import install_compose
 from .images import load_image, tar_of
 from .lab import Lab
 from .machine import Machine
 from .stack import Stack
-from .tools import SEARCH_PATH
+from .tools import SEARCH_PATH, tool
 
 # The program copies files to here. Each machine has its own /run.
 FILES = "/run/app"
@@ -20,6 +22,12 @@ IMAGE = "stored:1"
 def load_stored_image(machine: Machine, name: str) -> str:
     """The image has the same id on every computer."""
     return load_image(machine.docker, name, [tar_of({"version": b"1"})], architecture="amd64")
+
+
+def prepare_for_the_project(machine: Machine) -> None:
+    """The stored image has no program, so the project mounts one."""
+    install_compose(machine)
+    shutil.copy(tool("busybox"), machine.sandbox.path("/run/busybox"))
 
 
 def new_stack(lab: Lab, program: str, cloud: Cloud) -> Stack:

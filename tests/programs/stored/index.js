@@ -55,7 +55,7 @@ pulumi.all([plain.localHost, plain.localPort]).apply(async ([host, port]) => {
 
 // The lab's cloud has no VM that outlives a test, so another of its resources stands for one.
 const machine = new pulumi.CustomResource("cloud:index:Record", "vm", { text: "vm" }).id;
-new ssh.SshReady("ready-on-machine", { connection, machine });
+new ssh.SshReady("ready-on-machine", { connection, machine, timeoutSeconds: 120, pollSeconds: 1 });
 
 const sshd = { ...tcp, localPort: 19012 };
 const tied = dockerProvider("tied", { connection, machine, docker: { socketPath: "/run/docker.sock" }, forwards: { sshd } });
@@ -71,7 +71,7 @@ pulumi.all([network.localHost, network.localPorts.gate, network.socksUrl]).apply
 });
 
 const waiting = { until: { command: "true" }, timeoutSeconds: 120, pollSeconds: 1 };
-const asRoot = { connection, machine, ...waiting, sudo: true, sudoPassword: "never asked for" };
+const asRoot = { connection, machine, ...waiting, sudo: true, sudoUser: "root", sudoPassword: "never asked for" };
 const site = new ssh.SshDirectory("site", {
     ...asRoot,
     source: "site",
@@ -94,7 +94,30 @@ new ssh.SshCommand("setup", {
     delete: 'echo delete >>"$LOG"',
     triggers: [site.digest],
     reboot: "if-required",
+    check: "true",
     logging: "stdoutAndStderr",
 });
 
-new ssh.SshDockerImage("app", { ...asRoot, image: "stored:1", name: "app:1", docker: { command: "docker" } });
+const app = new ssh.SshDockerImage("app", { ...asRoot, image: "stored:1", name: "app:1", docker: { command: "docker" }, keep: 2 });
+
+const asset = new pulumi.asset.StringAsset("setting\n");
+const activate = "echo activate >>/run/activations";
+const config = new ssh.SshFile("asset", { ...asRoot, asset, path: "/run/app/etc/asset", activate });
+const archive = new pulumi.asset.AssetArchive({ "conf.d/asset": asset });
+new ssh.SshDirectory("archive", { ...asRoot, archive, path: "/run/app/archive", activate });
+
+new ssh.SshRead("file", { ...asRoot, path: config.path, secret: false, triggers });
+new ssh.SshRead("command", { connection, machine, command: "echo token" });
+
+new ssh.SshCompose("shop", {
+    ...asRoot,
+    source: "shop",
+    path: "/run/app/shop",
+    exclude: ["*.md"],
+    files: ["compose.yaml"],
+    project: "shop",
+    profiles: ["web"],
+    environment: { IMAGE: app.name },
+    healthSeconds: 60,
+    triggers,
+});

@@ -151,7 +151,9 @@ fn add_reading_ahead(context: &mut Context, file: &File) -> io::Result<u64> {
                 }
             }
         });
-        blocks.iter().for_each(|block| context.update(&block));
+        for block in blocks {
+            context.update(&block);
+        }
         reading.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()))
     })
 }
