@@ -273,7 +273,7 @@ def test_a_delta_or_a_resumed_copy_is_exact_whatever_has_happened(either_site, s
     def make_a_list_stale():
         """It gets to describe another file, which has the same bytes in other places."""
         (own,) = lists.glob(f"*/chunks.*.{sha256((path / 'one').read_bytes()).hexdigest()[:32]}")
-        listed, record = own.read_bytes(), 8
+        listed, record = own.read_bytes(), 5
         own.write_bytes(listed[:1] + listed[1 + record :] + listed[1 : 1 + record])
 
     def cut_and_damage_what_is_kept():

@@ -9,19 +9,18 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use ring::digest::{Context, SHA256};
 use tar::{Builder, EntryType, Header};
 use tokio::sync::mpsc;
 
 use super::{
+    checked::CheckedReader,
     chunks::{ChunkList, average_bits_for},
     payload::LARGE_BYTES,
-    reader::Reader,
-    tree::{Kind, Tree, shorten},
+    tree::{Kind, Tree},
 };
 use crate::{
     base::{Failure, hint, text, value},
-    remote::upload::{self, PIECE_BYTES, Piece},
+    remote::upload::{self, Piece},
 };
 
 /// Pieces grow from this size, so that the link soon has something to do.
@@ -97,9 +96,9 @@ fn sample(tree: &Tree, name: &str, offset: u128) -> Option<Vec<u8>> {
 }
 
 /// Reads the files, and so blocks. After a failure the end is left out, so that the host uses none of the payload.
-pub fn write(payload: &Payload, pieces: mpsc::Sender<Piece>) -> Result<(), Failure> {
-    let (tree, read) = (&payload.tree, Cell::new(0));
-    let mut link = Pieces { sender: pieces, bytes: Vec::new(), limit: FIRST_PIECE_BYTES, read: &read };
+pub fn write(payload: &Payload, max_piece_bytes: usize, pieces: mpsc::Sender<Piece>) -> Result<(), Failure> {
+    let (tree, read, limit) = (&payload.tree, Cell::new(0), FIRST_PIECE_BYTES.min(max_piece_bytes));
+    let mut link = Pieces { sender: pieces, bytes: Vec::new(), limit, max_limit: max_piece_bytes, read: &read };
     let written = match (&payload.end_mark, payload.members.first()) {
         (Some(end_mark), _) => write_archive(tree, &payload.members, end_mark, &mut link),
         (None, Some(file)) => write_bare(tree, file, &mut link),
@@ -141,10 +140,10 @@ fn write_archive(tree: &Tree, members: &[Member], end_mark: &str, link: &mut Pie
                     let list = || known.clone().or_else(|| tree.chunks(name, average_bits_for(item.size)));
                     (packed_as, scope.spawn(list))
                 });
-                let (mut content, size) = (Checked::open(tree, member, read)?, member.size(tree));
+                let (mut content, size) = (open(tree, member, read)?, member.size(tree));
                 let appended =
                     append(&mut archive, header(EntryType::Regular, *mode, size), packed_as, "", &mut content);
-                content.check(appended)?;
+                check(tree, member, content, appended)?;
                 if let Some((packed_as, listing)) = listing {
                     let list = listing.join().ok().flatten().map(|list| list.encode()).unwrap_or_default();
                     append(&mut archive, header(EntryType::Regular, 0o600, list.len() as u64), packed_as, "", &*list)?;
@@ -159,11 +158,23 @@ fn write_archive(tree: &Tree, members: &[Member], end_mark: &str, link: &mut Pie
 
 /// The host goes by the size, so the last byte is held back until the content has proved to be the one that was planned.
 fn write_bare(tree: &Tree, file: &Member, link: &mut Pieces) -> Result<(), Stopped> {
-    let (mut content, mut last) = (Checked::open(tree, file, link.read)?, Vec::new());
+    let (mut content, mut last) = (open(tree, file, link.read)?, Vec::new());
     let copied = io::copy(&mut content.by_ref().take(file.size(tree).saturating_sub(1)), link);
     let read = copied.and_then(|_| content.read_to_end(&mut last));
-    content.check(read.map(drop))?;
+    check(tree, file, content, read.map(drop))?;
     Ok(link.write_all(&last)?)
+}
+
+fn open<'a>(tree: &'a Tree, member: &Member, read: &'a Cell<u64>) -> Result<CheckedReader<'a>, Stopped> {
+    CheckedReader::open(tree, &member.name, member.ranges.clone(), read).map_err(Stopped::Here)
+}
+
+/// `copied` is how the reading and writing of `content` went.
+fn check(tree: &Tree, member: &Member, content: CheckedReader, copied: io::Result<()>) -> Result<(), Stopped> {
+    if copied.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Err(Stopped::ByTheHost);
+    }
+    if content.has_given_the_hashed_content() { Ok(()) } else { Err(Stopped::Here(has_changed(tree, &member.name))) }
 }
 
 pub fn broke_off(tree: &Tree) -> Failure {
@@ -214,55 +225,11 @@ fn append(
     archive.append(&entry, content)
 }
 
-/// What is sent of one file.
-struct Checked<'a> {
-    tree: &'a Tree,
-    member: &'a Member,
-    content: io::BufReader<Reader<'a>>,
-    /// For a whole file.
-    sum: Option<Context>,
-    count: u64,
-    read: &'a Cell<u64>,
-}
-
-impl<'a> Checked<'a> {
-    fn open(tree: &'a Tree, member: &'a Member, read: &'a Cell<u64>) -> Result<Self, Stopped> {
-        let size = tree.items[&member.name].size;
-        let ranges = member.ranges.clone().unwrap_or_else(|| std::iter::once(0..size).collect());
-        let content = tree.open(&member.name, 0).map_err(Stopped::Here)?.only(ranges);
-        let content = io::BufReader::with_capacity(if size < LARGE_BYTES { 0 } else { FIRST_PIECE_BYTES }, content);
-        Ok(Self { tree, member, content, sum: member.ranges.is_none().then(|| Context::new(&SHA256)), count: 0, read })
-    }
-
-    /// `copied` is how the reading and writing went.
-    fn check(self, copied: io::Result<()>) -> Result<(), Stopped> {
-        if copied.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            return Err(Stopped::ByTheHost);
-        }
-        let Self { tree, member, sum, count, .. } = self;
-        let has_its_hash = sum.is_none_or(|sum| shorten(sum.finish().as_ref()) == tree.items[&member.name].hash);
-        if has_its_hash && count == member.size(tree) {
-            Ok(())
-        } else {
-            Err(Stopped::Here(has_changed(tree, &member.name)))
-        }
-    }
-}
-
-impl Read for Checked<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.content.read(buffer)?;
-        self.sum.iter_mut().for_each(|sum| sum.update(&buffer[..count]));
-        self.count += count as u64;
-        self.read.set(self.read.get() + count as u64);
-        Ok(count)
-    }
-}
-
 struct Pieces<'a> {
     sender: mpsc::Sender<Piece>,
     bytes: Vec<u8>,
     limit: usize,
+    max_limit: usize,
     /// The bytes of content since the last piece.
     read: &'a Cell<u64>,
 }
@@ -273,7 +240,7 @@ impl Write for Pieces<'_> {
         self.bytes.reserve_exact(self.limit - self.bytes.len());
         self.bytes.extend_from_slice(&bytes[..count]);
         if self.bytes.len() == self.limit {
-            self.limit = PIECE_BYTES.min(2 * self.limit);
+            self.limit = self.max_limit.min(2 * self.limit);
             self.flush()?;
         }
         Ok(count)

@@ -22,7 +22,8 @@ close() {
 # `-m` gives the files the host's time. A small BusyBox lacks it, and then prints its usage before it has read anything.
 unpack() {
     umask 0
-    unset TAR_OPTIONS
+    # Only GNU `tar` reads this. By default it would read and write 10 kB at a time.
+    export TAR_OPTIONS=--blocking-factor=128
     said=$(tar -xmof - 2>&1) && return
     case $said in tar:*option*BusyBox*Usage:*) tar -xof -; return ;; esac
     printf '%s\n' "$said" >&2

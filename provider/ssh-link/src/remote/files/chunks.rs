@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use bytes::{Buf, BufMut};
 use fastcdc::v2020::FastCDC;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,6 +13,9 @@ const MAX_AVERAGE_BITS: u8 = 20;
 const COUNT_BITS: u32 = 15;
 /// No chunk is more than 2 to this power times as long as the average, or as short.
 const SPREAD_BITS: u8 = 2;
+/// For a chunk's hash and length together. A false match is rare, and costs only a second attempt.
+const RECORD_BYTES: usize = 5;
+const RECORD_BITS: u8 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Chunk {
@@ -49,7 +53,7 @@ impl ChunkList {
             for chunk in FastCDC::new(&buffer, min, average, max).take_while(|chunk| is_settled(chunk.offset)) {
                 used = chunk.offset + chunk.length;
                 chunks.push(Chunk {
-                    hash: xxh3_64(&buffer[chunk.offset..used]) >> length_bits(average_bits),
+                    hash: xxh3_64(&buffer[chunk.offset..used]) >> (64 - RECORD_BITS + length_bits(average_bits)),
                     length: chunk.length as u64,
                 });
             }
@@ -65,18 +69,22 @@ impl ChunkList {
         average_bits_for(size) <= self.average_bits + 1
     }
 
-    /// `average_bits`, and for each chunk 8 bytes. Their low bits are its length less 1, and the others its hash.
+    /// `average_bits`, and for each chunk 5 bytes. Their low bits are its length less 1, and the others its hash.
     pub fn encode(&self) -> Vec<u8> {
-        let record = |chunk: &Chunk| (chunk.hash << length_bits(self.average_bits) | (chunk.length - 1)).to_be_bytes();
-        [self.average_bits].into_iter().chain(self.chunks.iter().flat_map(record)).collect()
+        let mut bytes = vec![self.average_bits];
+        for chunk in &self.chunks {
+            bytes.put_uint(chunk.hash << length_bits(self.average_bits) | (chunk.length - 1), RECORD_BYTES);
+        }
+        bytes
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (&average_bits, records) =
             bytes.split_first().filter(|(bits, _)| (MIN_AVERAGE_BITS..=MAX_AVERAGE_BITS).contains(bits))?;
-        let ((records, []), bits) = (records.as_chunks(), length_bits(average_bits)) else { return None };
+        let bits = length_bits(average_bits);
         let chunk = |record: u64| Chunk { hash: record >> bits, length: record % (1 << bits) + 1 };
-        Some(Self { average_bits, chunks: records.iter().copied().map(u64::from_be_bytes).map(chunk).collect() })
+        let chunks = records.chunks_exact(RECORD_BYTES).map(|mut record| chunk(record.get_uint(RECORD_BYTES)));
+        Some(Self { average_bits, chunks: chunks.collect() })
     }
 }
 

@@ -10,6 +10,7 @@ use std::{
 };
 
 use ring::digest::{Context, Digest, SHA256};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{
     modes,
@@ -48,8 +49,8 @@ impl Listing<'_> {
         // All names come first, so that a folder beyond the limits is refused before anything is read.
         let ((mut items, stamp), mut buffer) = (self.names(top)?, buffer());
         for (name, item) in items.iter_mut().filter(|(_, item)| item.kind.is_file()) {
-            let (sum, size) = sum_of_file(self.field, &top.join(name), &mut buffer)?;
-            (item.hash, item.size) = (shorten(sum.as_ref()), size);
+            let Summed { sum, size, checksum } = sum_of_file(self.field, &top.join(name), &mut buffer)?;
+            (item.hash, item.size, item.checksum) = (shorten(sum.as_ref()), size, checksum);
         }
         Ok((items, stamp))
     }
@@ -125,52 +126,53 @@ pub fn buffer() -> Vec<u8> {
     vec![0; 256 * 1024]
 }
 
-pub fn sum_of_file(field: &str, path: &Path, buffer: &mut [u8]) -> Result<(Digest, u64), Failure> {
-    let summing = |file: File| {
-        let (mut context, start) = (Context::new(&SHA256), READ_AHEAD_FROM_BYTES);
-        let mut size = add_to(&mut context, (&file).take(start), io::sink(), buffer)?;
-        if size == start {
-            size += add_reading_ahead(&mut context, &file)?;
-        }
-        Ok((context.finish(), size))
-    };
-    File::open(path).and_then(summing).map_err(|error| unreadable(field, path, &error))
+pub struct Summed {
+    pub sum: Digest,
+    pub size: u64,
+    /// See [`Item::checksum`].
+    pub checksum: Option<u64>,
 }
 
-/// Another thread reads while this one hashes. Returns the number of bytes.
-fn add_reading_ahead(context: &mut Context, file: &File) -> io::Result<u64> {
-    let (sender, blocks) = mpsc::sync_channel(2);
+pub fn sum_of_file(field: &str, path: &Path, buffer: &mut [u8]) -> Result<Summed, Failure> {
+    let mut summing = |file: File| {
+        if file.metadata()?.len() >= READ_AHEAD_FROM_BYTES {
+            return sum_reading_ahead(&file);
+        }
+        sum_of(file, io::sink(), buffer).map(|(sum, size)| Summed { sum, size, checksum: None })
+    };
+    File::open(path).and_then(&mut summing).map_err(|error| unreadable(field, path, &error))
+}
+
+/// Another thread reads while this one hashes.
+fn sum_reading_ahead(file: &File) -> io::Result<Summed> {
+    let ((sender, blocks), mut context) = (mpsc::sync_channel(2), Context::new(&SHA256));
     thread::scope(|scope| {
         let reading = scope.spawn(move || {
-            let mut size = 0;
+            let (mut size, mut checksum) = (0, Xxh3Default::new());
             loop {
                 let mut block = Vec::with_capacity(BLOCK_BYTES);
                 size += file.take(BLOCK_BYTES as u64).read_to_end(&mut block)? as u64;
+                checksum.update(&block);
                 if block.is_empty() || sender.send(block).is_err() {
-                    return Ok(size);
+                    return Ok::<_, io::Error>((size, Some(checksum.digest())));
                 }
             }
         });
         for block in blocks {
             context.update(&block);
         }
-        reading.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()))
+        let (size, checksum) = reading.join().map_err(|_| io::ErrorKind::Other)??;
+        Ok(Summed { sum: context.finish(), size, checksum })
     })
 }
 
 /// With its size.
-pub fn sum_of(bytes: impl Read, copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
-    let mut context = Context::new(&SHA256);
-    let size = add_to(&mut context, bytes, copy, buffer)?;
-    Ok((context.finish(), size))
-}
-
-fn add_to(context: &mut Context, mut bytes: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<u64> {
-    let mut size = 0;
+pub fn sum_of(mut bytes: impl Read, mut copy: impl Write, buffer: &mut [u8]) -> io::Result<(Digest, u64)> {
+    let (mut context, mut size) = (Context::new(&SHA256), 0);
     while let count @ 1.. = bytes.read(buffer)? {
         context.update(&buffer[..count]);
         copy.write_all(&buffer[..count])?;
         size += count as u64;
     }
-    Ok(size)
+    Ok((context.finish(), size))
 }

@@ -5,6 +5,7 @@ mod aspects;
 mod bundle;
 mod causes;
 mod change;
+mod checked;
 mod chunk_lists;
 mod chunks;
 mod claims;

@@ -29,6 +29,10 @@ impl<'a> Reader<'a> {
         Self { storage, ranges: [range].into() }
     }
 
+    pub fn bytes_left(&self) -> u64 {
+        self.ranges.iter().map(|range| range.end - range.start).sum()
+    }
+
     pub fn only(self, ranges: Vec<Range<u64>>) -> Self {
         Self { ranges: ranges.into(), ..self }
     }

@@ -16,11 +16,11 @@ use crate::{
         HostClient,
         shell::{Answer, Shell},
     },
-    remote::upload::{self, Progress},
+    remote::upload::{self, PIECE_BYTES, Progress, SLICE_BYTES},
 };
 
 /// How many pieces may wait for a compressor.
-const PIECES_AHEAD: usize = 1;
+const PIECES_AHEAD: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Remedy {
@@ -58,7 +58,8 @@ pub async fn send(
     progress.set_total(payload.total);
     let (is_secret, tree) = (change.receiving.is_secret, payload.tree.clone());
     let ((pieces, mut written), (link, input)) = (mpsc::channel(PIECES_AHEAD), upload::link());
-    let writing = spawn_blocking(move || archive::write(&payload, pieces));
+    let piece_bytes = if change.receiving.format.is_some() { PIECE_BYTES } else { SLICE_BYTES };
+    let writing = spawn_blocking(move || archive::write(&payload, piece_bytes, pieces));
     let pieces = stream::poll_fn(move |context| written.poll_recv(context)).map(Ok);
     let sending = join(
         shell.feed(&script, input, change.receiving.largest_old_file.as_ref().map(|(_, path)| path.as_str())),

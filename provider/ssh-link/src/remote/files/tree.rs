@@ -13,7 +13,7 @@ use ring::digest::SHA256;
 use super::{
     chunks::ChunkList,
     exclude::Exclusions,
-    local::{Listing, buffer, mode_of, sum_of, sum_of_file, top, unreadable},
+    local::{Listing, Summed, buffer, mode_of, sum_of, sum_of_file, top, unreadable},
     modes::{self, Modes},
     paths,
     reader::{Reader, Storage},
@@ -51,6 +51,8 @@ pub struct Item {
     /// Of a file's content or a link's target.
     pub hash: Hash,
     pub size: u64,
+    /// The XXH3 of a large file. It shows at a tenth of the cost of `hash` that the file has not changed since.
+    pub checksum: Option<u64>,
     pub target: Option<Box<str>>,
     /// The bits for group and others that it lacks here.
     pub lacking: u32,
@@ -58,7 +60,7 @@ pub struct Item {
 
 impl Item {
     pub(super) fn of(kind: Kind, mode: u32) -> Self {
-        Self { kind, hash: Hash::default(), size: 0, target: None, lacking: modes::lacking(kind, mode) }
+        Self { kind, hash: Hash::default(), size: 0, checksum: None, target: None, lacking: modes::lacking(kind, mode) }
     }
 
     pub(super) fn of_file(mode: u32) -> Self {
@@ -147,8 +149,8 @@ impl Tree {
                 .into());
         }
         let stamp = Stamp::of(&metadata);
-        let (sum, size) = sum_of_file(field, &path, &mut buffer())?;
-        let item = Item { hash: shorten(sum.as_ref()), size, ..Item::of_file(mode_of(&metadata)) };
+        let Summed { sum, size, checksum } = sum_of_file(field, &path, &mut buffer())?;
+        let item = Item { hash: shorten(sum.as_ref()), size, checksum, ..Item::of_file(mode_of(&metadata)) };
         Ok(Self::new(field, Origin::Disk { top: path, stamp }, hex::encode(sum), [(String::new(), item)].into()))
     }
 

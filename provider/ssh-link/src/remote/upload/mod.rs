@@ -23,7 +23,7 @@ use crate::base::{Cause, Failure, Stage, describe, lock, text};
 pub const PIECE_BYTES: usize = 2 << 20;
 const MAX_PIECES_AHEAD: usize = 4;
 /// A piece goes to the link in slices, so that progress is smooth.
-const SLICE_BYTES: usize = 128 << 10;
+pub const SLICE_BYTES: usize = 128 << 10;
 const SLICES_AHEAD: usize = 2;
 
 #[derive(Default)]
@@ -58,13 +58,14 @@ pub async fn send(
     });
     let mut compressed = pin!(compressing.try_buffered((*CORES + 1).min(MAX_PIECES_AHEAD)));
     while let Some((bytes, mut content_bytes)) = compressed.try_next().await? {
-        let slices = bytes.chunks(SLICE_BYTES);
+        let slices =
+            if bytes.len() > SLICE_BYTES { bytes.chunks(SLICE_BYTES).map(Vec::from).collect() } else { vec![bytes] };
         for (slices_left, slice) in (1..=slices.len() as u64).rev().zip(slices) {
-            let began = Instant::now();
-            if link.send(slice.to_vec()).await.is_err() {
+            let (began, size) = (Instant::now(), slice.len());
+            if size > 0 && link.send(slice).await.is_err() {
                 return Ok(());
             }
-            lock(&speed).note(slice.len(), began.elapsed());
+            lock(&speed).note(size, began.elapsed());
             let share = content_bytes / slices_left;
             content_bytes -= share;
             progress.advance(share);
