@@ -10,7 +10,7 @@ const vm = new digitalocean.Droplet("vm", { image: "debian-13-x64", region: "fra
 // Each resource waits until the VM takes logins. With `machine`, a replaced VM gets everything again.
 const host = { connection: { host: vm.ipv4Address, user: "root", privateKey: key.privateKeyOpenssh }, machine: vm.id };
 
-// A new VM often runs an apt of its own. `until` is repeated until it passes, and the option waits for dpkg's lock.
+// A new VM often runs an apt of its own. `until` is repeated until it passes, and `Lock::Timeout` waits for dpkg.
 const until = { cloudInit: true, command: "apt-get update --error-on=any" };
 const create = "apt-get -o DPkg::Lock::Timeout=600 install -y docker.io docker-compose";
 const setup = new ssh.SshCommand("docker", { ...host, until, create });

@@ -201,6 +201,19 @@ def test_parts_that_have_no_room_are_not_sent(lab, source):
     assert sent() < 10 * MB + 2 * WINDOW
 
 
+@pytest.mark.parametrize("has_an_old_copy", [False, True], ids=["whole", "delta"])
+def test_a_large_source_that_changes_during_the_copy_is_not_deployed(lab, source, has_an_old_copy):
+    site, rng = Site(lab), random.Random(11)
+    file = write(source / "large", rng.randbytes(5 * MB if has_an_old_copy else 1))
+    folder, old = site.folder(site.disk, source), contents(source)
+    file.write_bytes(file.read_bytes() + rng.randbytes(5 * MB))
+    # The last step before the copy. It changes a byte that has to be sent.
+    until = {"command": f"echo | dd of={file} bs=1 seek={file.stat().st_size - 9} conv=notrunc"}
+    with pytest.raises(PluginError, match="`source` has large, which changed"):
+        site.change(folder, until=until)
+    assert contents(site.disk) == old
+
+
 def test_a_secret_leaves_no_part_no_hash_and_no_size(lab):
     site, hold, text = Site(lab), Hold(), Secret(random.Random(7).randbytes(1_500_000).hex())
     relay, access = behind_a_relay(site)
