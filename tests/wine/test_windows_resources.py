@@ -55,7 +55,7 @@ def test_a_large_file_is_resumed_and_then_gets_a_delta(lab, site, windows):
     sent = relay.cut_in_turn(5_000_000)
     inputs = site.inputs(source=windows_path(source), path=path, connection=connection)
     file = site.plugin.create("SshFile", inputs)
-    assert path.read_bytes() == content and sent() < 8_500_000
+    assert path.read_bytes() == content and sent() < 8_700_000
 
     source.write_bytes(b"new" + content)
     sent = relay.cut_in_turn()

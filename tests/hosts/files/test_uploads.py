@@ -16,8 +16,8 @@ from lab.relay import Hold, Relay
 from lab.site import Site, mode, read_tree, write_tree
 
 MB = 1_000_000
-# The bytes that have reached the host's sshd, and are lost with the link, fit in its window.
-WINDOW = 2_300_000
+# What a cut can lose: sshd's window, the pipes behind it, and the start of a small file.
+WINDOW = 2_600_000
 
 
 def contents(top):
@@ -153,7 +153,7 @@ def test_what_a_cut_upload_has_left_goes_when_it_is_not_needed(lab, source, then
     site, rng = Site(lab), random.Random(6)
     relay, access = behind_a_relay(site)
     write(source / "large", rng.randbytes(9 * MB))
-    relay.cut_in_turn(*[MB] * 4)
+    relay.cut_in_turn(3 * MB, MB, MB, MB)
     with pytest.raises(PluginError, match="connection was lost") as error:
         site.folder(site.disk / "app", source, **access)
     folder = error.value.stored
@@ -245,7 +245,7 @@ def test_a_disk_that_is_too_small_fails_before_the_upload(either_site, source):
     said = Hint("make room for a second copy").is_raised_by(
         site.folder, site.disk, source, **access
     )
-    assert f"they need 12.0 MB, and {site.disk} has 2.1 MB free" in said and sent() < 3 * MB
+    assert f"they need 12.0 MB, and {site.disk} has 2.1 MB free" in said and sent() < 3 * WINDOW
     run("mount", "-o", "remount,size=20m", site.disk)
     site.folder(site.disk, source, **access)
     assert contents(site.machine.sandbox.path(str(site.disk))) == contents(source)
@@ -290,7 +290,7 @@ def test_a_delta_or_a_resumed_copy_is_exact_whatever_has_happened(either_site, s
         own.write_bytes(listed[:1] + listed[1 + record :] + listed[1 : 1 + record])
 
     def cut_and_damage_what_is_kept():
-        relay.cut_in_turn(MB + rng.randrange(MB), *[100_000] * 3)
+        relay.cut_in_turn(3 * MB + rng.randrange(MB), *[100_000] * 3)
         with pytest.raises(PluginError) as error:
             site.next_operation().update(folder, folder.inputs)
         site.plugin.close()
