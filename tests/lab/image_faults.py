@@ -1,5 +1,7 @@
 """Faults that an image copy has to survive with every kind of daemon."""
 
+import random
+
 from .dockerd import DATA_ROOT
 from .images import (
     LIBRARY,
@@ -29,8 +31,9 @@ def copy_after_a_wrong_guess(shipping: Shipping) -> None:
 
 
 def build_a_large_one(shipping: Shipping, version: str) -> None:
-    """It has one layer more than `Shipping.build` gives, of 24 MB."""
-    load_image(shipping.local, "app:dev", [*app_layers(version), tar_of({"more": LIBRARY * 8})])
+    """It has one layer more than `Shipping.build` gives, of 24 MB that do not compress."""
+    more = tar_of({"more": random.Random(2).randbytes(8 * len(LIBRARY))})
+    load_image(shipping.local, "app:dev", [*app_layers(version), more])
 
 
 def set_disk_size(machine: Machine, megabytes: int) -> None:
