@@ -14,6 +14,9 @@ describe() {
 
 # Makes each folder, describes it and removes it. No other way shows on every system what a folder passes down.
 probe() (
+    # A cut link must not end this before the `rmdir`.
+    fork
+    trap '' HUP PIPE TERM
     umask 022
     for path; do
         is_real "${path%/*}" && continue
