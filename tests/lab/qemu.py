@@ -25,9 +25,8 @@ class QemuGuest(Guest):
         disks = []
         for name in ("root", "data"):
             disks += ["-drive", f"file={self.folder}/{name}.img,format=raw,if=none,id={name}"]
-        # Two namespaces of one controller, so that the kernel always names them in this order.
-        disks += ["-device", "nvme,serial=lab", "-device", "nvme-ns,drive=root,nsid=1"]
-        disks += ["-device", "nvme-ns,drive=data,nsid=2"]
+        # Two disks of one kind would get their names in either order.
+        disks += ["-device", "nvme,serial=lab,drive=root", "-device", "virtio-blk-pci,drive=data"]
         forward = f"hostfwd=tcp:{self.address}:{self.port}-:22"
         options = "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off"
         command = [VM / "qemu", "-nodefaults", "-display", "none", "-accel", "tcg", "-m", "2048"]
@@ -60,7 +59,7 @@ class QemuGuest(Guest):
         if not VM.exists():
             raise LabError(f"{VM} is missing: run `make vm-tools`")
         self.write("/etc/systemd/network/wire.network", NETWORK)
-        self.write("/etc/fstab", f"/dev/nvme0n2 {DATA} ext4 defaults 0 0")
+        self.write("/etc/fstab", f"/dev/vda {DATA} ext4 defaults 0 0")
         (merged := self.folder / "merged").mkdir()
         layers = f"{self.disk}:{VM}/modules:{GUEST}/root"
         making = ["sh", "-c", MAKE_ROOT, "sh", layers, merged, self.folder / "root.img"]
