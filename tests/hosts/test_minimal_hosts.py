@@ -59,9 +59,7 @@ def test_a_refresh_names_a_missing_program_and_reports_no_drift(lab, source):
 
 def test_esxi_has_neither_proc_nor_dev_fd(lab, source):
     site, gate = Site(lab, "esxi"), lab.folder("gate") / "open"
-    # Only the login's sessions lose it, since sshd needs it.
-    hiding = '/usr/bin/mount -t tmpfs tmpfs /proc && exec $SHELL -c "$SSH_ORIGINAL_COMMAND"'
-    site.machine.sshd.reconfigure(f"ForceCommand exec /usr/bin/unshare --mount sh -c '{hiding}'")
+    site.hide_proc()
     assert site.stdout("ls /proc; cat", stdin="fed") == "fed"
     folder = site.folder(site.disk / "app", write_tree(source, {"a": "1", "b/c": "2"}))
     assert read_tree(site.disk / "app") == read_tree(source) and site.plugin.read(folder) == folder

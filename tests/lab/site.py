@@ -89,6 +89,12 @@ class Site:
         """Updates a resource. A change to None removes that input."""
         return self.plugin.update(old, changed(old, **changes))
 
+    def hide_proc(self) -> None:
+        """Only the login's sessions lose it, since sshd needs it."""
+        hiding = '/usr/bin/mount -t tmpfs tmpfs /proc && exec $SHELL -c "$SSH_ORIGINAL_COMMAND"'
+        forced = f"ForceCommand exec /usr/bin/unshare --mount sh -c '{hiding}'"
+        self.machine.sshd.reconfigure(forced)
+
     def processes(self) -> str:
         """The arguments of every process on the machine, a line for each."""
         return self.machine.sandbox.run("ps", "-eww", "-o", "args")

@@ -169,22 +169,50 @@ def test_what_a_cut_upload_has_left_goes_when_it_is_not_needed(lab, source, then
     assert_nothing_is_left(site, folder)
 
 
-def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source):
-    site, rng, hold = either_site, random.Random(9), Hold()
+def leave_a_tar_waiting(site, source, size):
+    """Cancels an update while the network holds back its second half, and then runs it again."""
+    rng, hold = random.Random(9), Hold()
     relay, access = behind_a_relay(site)
+    folder = site.folder(site.disk, write_tree(source, {"first": "1"}), **access)
     for number in range(60):
-        write(source / f"private/{number}", rng.randbytes(50_000))
+        write(source / f"private/{number}", rng.randbytes(size // 60))
     (source / "private").chmod(0o700)
-    relay.cut_in_turn(MB, hold=hold)
-    copying = in_background(lambda: site.folder(site.disk, source, **access))
+    relay.cut_in_turn(size // 2, hold=hold)
+    copying = in_background(lambda: site.next_operation().update(folder, folder.inputs))
     assert hold.reached.wait(60)
     wait_until(lambda: list(site.disk.glob(".pulumi-ssh-*/private/*")), "the first files")
-    site.plugin.kill()
-    assert copying.exception()
-    site.next_operation()
-    site.folder(site.disk, source, **access)
+    site.plugin.cancel()
+    stored = copying.exception().stored
+    site.next_operation().update(stored, folder.inputs)
+    return hold
+
+
+@pytest.mark.parametrize("size", [900_000, 3 * MB], ids=["small", "resumable"])
+def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source, size):
+    site = either_site
+    hold = leave_a_tar_waiting(site, source, size)
     wait_until(lambda: "tar -x" not in site.processes(), "the first `tar` to be stopped")
     hold.end(deliver=True)
+    assert contents(site.disk) == contents(source)
+
+
+def test_without_proc_a_late_tar_is_found_by_ps(lab, source):
+    site = Site(lab)
+    site.hide_proc()
+    site.machine.install("ps", 'case $2 in pgid=) echo "$4" ;; *) echo "start of $4" ;; esac')
+    leave_a_tar_waiting(site, source, 900_000)
+    wait_until(lambda: "tar -x" not in site.processes(), "the first `tar` to be stopped")
+    assert contents(site.disk) == contents(source)
+
+
+@pytest.mark.parametrize("size", [900_000, 3 * MB], ids=["small", "resumable"])
+def test_a_late_tar_that_cannot_be_identified_keeps_its_closed_folder(lab, source, size):
+    site = Site(lab)
+    site.hide_proc()
+    hold = leave_a_tar_waiting(site, source, size)
+    assert [mode(draft) for draft in site.disk.glob(".pulumi-ssh-*")] == [0o700]
+    hold.end(deliver=True)
+    wait_until(lambda: not list(site.disk.glob(".pulumi-ssh-*")), "the first copy to clean up")
     assert contents(site.disk) == contents(source)
 
 

@@ -5,12 +5,37 @@
 # shellcheck disable=SC2015
 enter() { cd -P "$1" && [ "$PWD" = "$1" ] || { printf '%s\n' "$1 is no longer a real folder" >&2; exit 1; }; }
 
+# Names this shell in each of the draft folders, in a file that has the folder's own name.
+# shellcheck disable=SC2154 # The journal's functions set the variables.
+mark_as_reader() {
+    for filled; do printf '%s\n' "$j_self" >"$filled/${filled##*/}"; done
+    return 0
+} 2>/dev/null
+
+# The draft folder $1 has to stay unless this succeeds. Its shell may not have noticed a cut, and if the rest of the
+# archive came late, `tar` would make the folder again, open to all.
+# shellcheck disable=SC2154,SC3067 # Every `sh` in use has -O.
+stop_reader() (
+    if [ -L "$1" ] || [ ! -O "$1" ] || ! read -r reader <"$1/${1##*/}"; then exit 0; fi
+    if [ "$reader" = "$j_self" ] || ! j_is_alive "$reader"; then exit 0; fi
+    if [ -r /proc/self/stat ]; then
+        j_victims=
+        j_find_descendants "${reader%%-*}"
+    else
+        # Without the time of its start, another process may have got its number.
+        ps -o lstart= -p $$ >/dev/null || exit
+        j_victims=-$j_group
+    fi
+    # shellcheck disable=SC2086 # It is a list of numbers.
+    kill -KILL $j_victims || :
+) 2>/dev/null
+
 # Removes the drafts whose names start with $1 from the folders after it.
 sweep() {
     prefix=$1
     shift
     for folder; do
-        for left in "$folder/$prefix"-*; do [ ! -e "$left" ] || rm -rf "$left"; done
+        for left in "$folder/$prefix"-*; do [ ! -e "$left" ] || ! stop_reader "$left" || rm -rf "$left"; done
     done
 }
 

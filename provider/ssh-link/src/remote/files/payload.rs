@@ -18,7 +18,7 @@ use super::{
     resume::{self, Kept, Partial, UploadNote},
     room::Room,
     survey::{Present, Survey},
-    tree::Tree,
+    tree::{Hash, Tree},
 };
 use crate::{
     base::{Failure, digest},
@@ -74,16 +74,14 @@ impl Packer<'_> {
     pub async fn pack(&self, shell: &mut Shell) -> Result<(Receiving, Payload), Failure> {
         let (drafts, may_leave_entries) = (&self.change.drafts, shell.has_a_journal() && !self.is_secret);
         let mut large = self.large_files(may_leave_entries).await;
-        let (key, folders) = (self.key(&large), drafts.folders());
+        let folders = drafts.folders();
         let total: u64 = drafts.all().map(|each| self.bytes_to_send(each.path, large.get(each.path))).sum();
-        let is_private =
-            |path: &str| matches!(self.change.wanted[path], entry if entry.kind.is_folder() && entry.mode & 1 == 0);
-        // The note also stops a late `tar`, which would leave a private folder open.
-        let has_note = may_leave_entries && (total >= LARGE_BYTES || drafts.all().any(|each| is_private(each.path)));
+        let key = (may_leave_entries && total >= LARGE_BYTES).then(|| self.key(&large));
         // A name with a line break could pass for another in a list of sums.
-        let can_resume = has_note && drafts.all().all(|each| !each.path.contains('\n'));
+        let can_resume = self.may_reuse && drafts.all().all(|each| !each.path.contains('\n'));
         let notes = &self.receiver.upload_notes;
-        let resumed = notes.iter().find(|note| can_resume && self.may_reuse && resume::has_key(note, &key));
+        let resumed =
+            key.as_ref().filter(|_| can_resume).and_then(|key| notes.iter().find(|note| resume::has_key(note, key)));
         let kept = match resumed {
             Some(note) => self.find_kept(shell, note, &folders, &mut large).await?,
             None => None,
@@ -91,7 +89,7 @@ impl Packer<'_> {
         let mut receiving = Receiving {
             dropping_uploads: resume::dropping(notes.iter().filter(|note| kept.is_none() || Some(*note) != resumed)),
             is_secret: self.is_secret,
-            note: has_note.then(|| self.note(&key, &folders)),
+            note: key.map(|key| self.note(&key, &folders)),
             listing_chunks: self.lists().pruning(self.hashes_in_use()),
             ..Receiving::default()
         };
@@ -236,7 +234,7 @@ impl Packer<'_> {
     }
 
     /// A release may still go back to the old files.
-    fn hashes_in_use(&self) -> impl Iterator<Item = super::tree::Hash> {
+    fn hashes_in_use(&self) -> impl Iterator<Item = Hash> {
         let old = self.old.entries.values().filter(|_| self.change.staging.is_some());
         self.change.wanted.values().chain(old).map(|entry| entry.hash).filter(|_| !self.is_secret)
     }

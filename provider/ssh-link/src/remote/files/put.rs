@@ -3,7 +3,7 @@
 use super::{
     Files, Wanted,
     aspects::Aspects,
-    change::Change,
+    change::{self, Change},
     change_of,
     claims::{Claims, KIND},
     paths,
@@ -154,7 +154,8 @@ impl Files<'_> {
 
     /// The host cannot tell a cut from another failure, after which what it has kept would only fill its disk.
     async fn drop_uploads(&self) {
-        let dropping = trimmed(resume::FUNCTIONS) + &resume::dropping_all(&self.claimant.holder);
+        let dropping =
+            [change::FUNCTIONS, resume::FUNCTIONS].map(trimmed).concat() + &resume::dropping_all(&self.claimant.holder);
         if let Ok(mut shell) = self.shell().await {
             let _ = shell.ask_in_journal(&dropping).await;
             self.host.give_back(shell);

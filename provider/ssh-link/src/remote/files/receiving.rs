@@ -65,11 +65,13 @@ impl Receiving {
             lines if lines.is_empty() => lines,
             lines => format!("{{\n{lines}\n}} </dev/null >/dev/null 2>&1 &\n"),
         };
+        let marking = in_groups(in_batches("mark_as_reader", drafts.to_vec()));
         // `mkdir -m` can clear the setgid bit, by which files take the group of their folder. If the note is gone, a later
         // attempt has the drafts.
         format!(
             r#"{}{}umask 077; unset GZIP; {}
-{making}{}{reusing}{reading}; status=$?; wait
+{making}{}{marking}
+{reusing}{reading}; status=$?; wait
 [ $status = 0 ] || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
 [ -z "$note" ] || rm "$note" || exit {OVERTAKEN}
 "#,

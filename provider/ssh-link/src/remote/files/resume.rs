@@ -9,7 +9,7 @@ use super::{
     paths,
     payload::LARGE_BYTES,
     receiver::{entries_of, in_journal},
-    survey::{SUMS, parse_sum},
+    survey::{SUMS, named_sums},
     tree::Hash,
 };
 use crate::{
@@ -49,11 +49,7 @@ impl UploadNote {
     pub fn writing(&self) -> String {
         let lines = self.places.iter().map(|(draft, kept)| format!("each {} {}", word(draft), word(kept)));
         let text = word(&lines.collect::<Vec<_>>().join("\n"));
-        format!(
-            "note={}; j_write {} \"stop_reader $j_self$j_newline\"{text} 2>/dev/null || note=",
-            in_journal(&self.name),
-            self.name
-        )
+        format!("note={}; j_write {} {text} 2>/dev/null || note=", in_journal(&self.name), self.name)
     }
 
     /// Does nothing once the upload is whole.
@@ -142,9 +138,8 @@ impl Kept {
             partials.iter().map(|_| items.next().and_then(|size| size.trim().parse().ok()).unwrap_or(0)).collect();
         let mut hashes = HashMap::new();
         for (number, sums) in items.enumerate() {
-            for (sum, name) in sums.lines().filter_map(|line| line.split_once(' ')) {
-                let name = name.trim_start_matches([' ', '*']).strip_prefix("./");
-                hashes.extend(name.map(|name| (number, name.to_owned())).zip(parse_sum(sum)));
+            for (name, hash) in named_sums(sums) {
+                hashes.extend(name.strip_prefix("./").map(|name| (number, name.to_owned())).zip(hash));
             }
         }
         Ok(Some(Self { note: kept_name(note), folders, hashes, sizes }))

@@ -1,17 +1,8 @@
-# shellcheck shell=sh disable=SC2154,SC1090,SC2317,SC3067 # A note calls `each`, and every `sh` in use has -O.
+# shellcheck shell=sh disable=SC1090,SC2317,SC3067 # A note calls `each`, and every `sh` in use has -O.
 # Keeping the drafts of an upload that was cut, for the next attempt.
 #
-# An upload has a note in the journal until it is whole. That runs `stop_reader SHELL`, and for each draft folder
-# `each DRAFT PLACE_TO_KEEP_IT`. Whoever first learns of the cut renames the note, after which the upload cannot commit.
-
-# The host may not have noticed the cut. If the rest came late, `tar` would make the draft folders again, open to all.
-stop_reader() (
-    if [ "$1" = "$j_self" ] || ! j_is_alive "$1"; then exit 0; fi
-    j_victims=
-    j_find_descendants "${1%%-*}"
-    # shellcheck disable=SC2086 # It is a list of numbers.
-    kill -KILL $j_victims
-) 2>/dev/null
+# An upload has a note in the journal until it is whole. That runs `each DRAFT PLACE_TO_KEEP_IT` for each draft folder.
+# Whoever first learns of the cut renames the note, after which the upload cannot commit.
 
 # Runs the note $1, under the name that it has after a cut.
 run_note() {
@@ -21,13 +12,13 @@ run_note() {
 }
 
 set_upload_aside() {
-    each() { [ ! -d "$1" ] || [ -e "$2" ] || mv "$1" "$2" 2>/dev/null; }
+    each() { [ ! -d "$1" ] || [ -e "$2" ] || ! stop_reader "$1" || mv "$1" "$2" 2>/dev/null; }
     if [ -f "$1" ] || [ -f "${1%.*}.kept" ]; then run_note "$1"; fi
 }
 
 # Takes the paths of notes.
 drop_uploads() {
-    each() { rm -rf "$1" "$2"; }
+    each() { ! stop_reader "$1" || rm -rf "$1" "$2"; }
     for dropped; do
         [ ! -f "$dropped" ] || { run_note "$dropped"; rm -f "${dropped%.*}.kept"; }
     done

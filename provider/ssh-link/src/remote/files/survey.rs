@@ -268,8 +268,8 @@ impl Questions<'_> {
                 (b'.' | b'/', b'o') => note(&whole, &|found| found.has_other_owner = true),
                 (b'.' | b'/', _) => drop(survey.inherited.insert(whole.into_owned())),
                 (b's', _) => {
-                    for (sum, name) in rest.lines().filter_map(|line| line.split_once(' ')) {
-                        note(name.trim_start_matches([' ', '*']), &|found| found.hash = parse_sum(sum));
+                    for (name, hash) in named_sums(&rest) {
+                        note(name, &|found| found.hash = hash);
                     }
                 }
                 (b'S', _) => {
@@ -301,7 +301,13 @@ pub fn described(item: &str) -> impl Iterator<Item = (&str, u32, Ids)> {
     })
 }
 
-pub fn parse_sum(hex: &str) -> Option<Hash> {
+/// Reads the lines that a program like `sha256sum` prints.
+pub fn named_sums(printed: &str) -> impl Iterator<Item = (&str, Option<Hash>)> {
+    let lines = printed.lines().filter_map(|line| line.split_once(' '));
+    lines.map(|(sum, name)| (name.trim_start_matches([' ', '*']), parse_sum(sum)))
+}
+
+fn parse_sum(hex: &str) -> Option<Hash> {
     u128::from_str_radix(hex.get(..32)?, 16).ok().map(u128::to_be_bytes)
 }
 
