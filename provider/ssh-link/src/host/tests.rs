@@ -51,7 +51,7 @@ impl Rig {
             cancelled: CancellationToken::new(),
             time_limit: None,
         };
-        Box::pin(HostClient::connect(&self.logins, destination)).await
+        HostClient::connect(&self.logins, destination).await
     }
 
     /// Whether the host seemed gone, and the whole seconds that took.

@@ -32,7 +32,7 @@ pub async fn file(host: &HostClient, path: &str) -> Result<Option<String>, Failu
 /// The command is kept out of the journal, so that what it prints never rests on the host.
 pub async fn output(host: &HostClient, text: &str, is_secret: bool) -> Result<String, Unfinished> {
     let command = Command { field: "command", text, is_secret, private_stdout: Some(MAX_BYTES), ..Command::default() };
-    let printed = Box::pin(command.run(host)).await?;
+    let printed = command.run(host).await?;
     as_text("command", printed.private_stdout).map_err(|failure| Unfinished {
         failure,
         may_have_run: true,

@@ -72,7 +72,7 @@ impl Host<'_> {
     }
 
     pub(super) async fn reaches_the_recorded_host(&self) -> bool {
-        let connected = Box::pin(HostClient::connect(&self.shared().logins, self.destination.clone())).await;
+        let connected = HostClient::connect(&self.shared().logins, self.destination.clone()).await;
         connected.is_ok_and(|client| client.pins().target() == self.destination.pins.target())
     }
 

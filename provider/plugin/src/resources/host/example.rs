@@ -62,7 +62,7 @@ impl HostResource for SshEnabledUnit {
 async fn run(text: &str, unit: &str, host: &Host<'_>) -> Result<String, Stop> {
     let environment = [("UNIT".into(), unit.into())].into();
     let command = Command { field: "unit", text, environment, ..Command::default() };
-    Ok(Box::pin(command.run(host.client().await?)).await.map_err(|unfinished| unfinished.failure)?.stdout)
+    Ok(command.run(host.client().await?).await.map_err(|unfinished| unfinished.failure)?.stdout)
 }
 
 #[test]

@@ -246,7 +246,7 @@ impl Release<'_> {
     async fn run_on_host(&self, script: &str, version: String) -> Result<Printed, command::Unfinished> {
         let field = if let Activation::Compose(_) = self.activation { "docker compose up" } else { "activate" };
         let (text, identity) = (&format!("{{\n{script}\nexit 0\n}} </dev/null\n"), Some(self.identity(version)));
-        Box::pin(Command { field, text, identity, ..Command::default() }.run(self.files.host)).await
+        Command { field, text, identity, ..Command::default() }.run(self.files.host).await
     }
 
     fn conclude(&self, report: &Report, staged: Option<Staged>, record: &mut FileRecord) -> Released {

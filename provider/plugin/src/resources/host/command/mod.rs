@@ -166,7 +166,7 @@ impl Declared<SshCommand> {
         };
         let version = json!([script.name(), self.text(script), self.surroundings(), again_for]).to_string();
         let command = Command { identity: Some(Identity { claimant, role, version }), ..self.command(script) };
-        Ok(Box::pin(command.run(client)).await)
+        Ok(command.run(client).await)
     }
 
     fn command(&self, script: Script) -> Command<'_> {
@@ -262,7 +262,7 @@ impl HostResource for SshCommand {
         if inputs.text(Script::Check).is_none() {
             return Ok(Some(state));
         }
-        let has_failed_its_check = match Box::pin(inputs.command(Script::Check).run(host.client().await?)).await {
+        let has_failed_its_check = match inputs.command(Script::Check).run(host.client().await?).await {
             Ok(_) => state.has_failed_its_check.cleared(),
             // A missing `directory` fails it too.
             Err(mut run) if run.has_failed || run.failure.stage == Stage::Input => {

@@ -226,7 +226,7 @@ impl<I: FileInputs> HostResource for I {
     async fn observe(Stored { inputs, state }: Stored<Self>, host: &Host) -> Result<Option<State>, Stop> {
         let mut record = state.record_on(Machine::Same);
         let files = files(host, &record).await?;
-        let drifted = Box::pin(files.compare(inputs.placement().path, &mut record)).await?;
+        let drifted = files.compare(inputs.placement().path, &mut record).await?;
         if !drifted.is_empty() {
             host.logger.info(&text!("changed on the host: {}", preview::listed(&drifted)));
         }
@@ -239,7 +239,7 @@ impl<I: FileInputs> HostResource for I {
         let record = stored.state.record();
         let files = files(host, record).await?;
         release::end(&stored, &files, host).await?;
-        Ok(Box::pin(files.remove(record)).await?)
+        Ok(files.remove(record).await?)
     }
 
     async fn fingerprint(

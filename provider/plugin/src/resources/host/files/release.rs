@@ -114,7 +114,7 @@ pub(super) async fn put<I: FileInputs>(
     if change.machine == Machine::New && matches!(activation, Activation::Compose(_)) {
         files.host.wait_for_cloud_init().await?;
     }
-    match Box::pin(Release { files, activation, earlier: &earlier }.run(wanted, record)).await {
+    match (Release { files, activation, earlier: &earlier }).run(wanted, record).await {
         Ok(Released { id, deployed }) => {
             if let Some(deployed) = &deployed {
                 releases.owners.note(&files.claimant, &deployed.project);

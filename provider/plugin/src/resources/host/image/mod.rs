@@ -218,7 +218,7 @@ impl HostResource for SshDockerImage {
             (local.as_ref().ok().and_then(LocalImage::created), *machine == Machine::New);
         let wanted = Wanted { source: local, known_id, name: name.as_ref(), is_on_a_new_machine, keep: new.keep() };
         let mut earlier = on_host.map(ImageRecord::everything).unwrap_or_default();
-        let held = Box::pin(new.images(host, &instance).await?.put(wanted, &mut earlier)).await?;
+        let held = new.images(host, &instance).await?.put(wanted, &mut earlier).await?;
         let (local_id, created) = match same.filter(|old| old.held.id == held.id) {
             Some(old) => (old.local_id.clone(), old.created),
             None => (local_id.unwrap_or_default(), created),
