@@ -169,8 +169,8 @@ def test_what_a_cut_upload_has_left_goes_when_it_is_not_needed(lab, source, then
     assert_nothing_is_left(site, folder)
 
 
-def leave_a_tar_waiting(site, source, size):
-    """Cancels an update while the network holds back its second half, and then runs it again."""
+def leave_a_tar_waiting(site, source, size, way="kill"):
+    """Ends an update while the network holds back its second half, and then runs it again."""
     rng, hold = random.Random(9), Hold()
     relay, access = behind_a_relay(site)
     folder = site.folder(site.disk, write_tree(source, {"first": "1"}), **access)
@@ -181,16 +181,18 @@ def leave_a_tar_waiting(site, source, size):
     copying = in_background(lambda: site.next_operation().update(folder, folder.inputs))
     assert hold.reached.wait(60)
     wait_until(lambda: list(site.disk.glob(".pulumi-ssh-*/private/*")), "the first files")
-    site.plugin.cancel()
-    stored = copying.exception().stored
+    getattr(site.plugin, way)()
+    stored = copying.exception().stored or folder
     site.next_operation().update(stored, folder.inputs)
     return hold
 
 
-@pytest.mark.parametrize("size", [900_000, 3 * MB], ids=["small", "resumable"])
-def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source, size):
+@pytest.mark.parametrize(
+    ("size", "way"), [(900_000, "kill"), (3 * MB, "cancel")], ids=["small", "resumable"]
+)
+def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source, size, way):
     site = either_site
-    hold = leave_a_tar_waiting(site, source, size)
+    hold = leave_a_tar_waiting(site, source, size, way)
     wait_until(lambda: "tar -x" not in site.processes(), "the first `tar` to be stopped")
     hold.end(deliver=True)
     assert contents(site.disk) == contents(source)
@@ -213,6 +215,28 @@ def test_a_late_tar_that_cannot_be_identified_keeps_its_closed_folder(lab, sourc
     assert [mode(draft) for draft in site.disk.glob(".pulumi-ssh-*")] == [0o700]
     hold.end(deliver=True)
     wait_until(lambda: not list(site.disk.glob(".pulumi-ssh-*")), "the first copy to clean up")
+    assert contents(site.disk) == contents(source)
+
+
+def test_a_shell_that_has_begun_to_commit_is_not_stopped(lab, source):
+    site, gate = Site(lab), lab.folder("gate")
+    old = {f"{name}/file": "old" for name in "abc"}
+    folder = site.folder(site.disk, write_tree(source, old))
+    pausing = f"if mkdir {gate}/reached; then until [ -e {gate}/open ]; do sleep 0.05; done; fi"
+    site.machine.install(
+        "mv", f'/usr/bin/mv "$@" || exit; case $* in *" ..") {pausing} 2>/dev/null ;; esac'
+    )
+    write_tree(source, dict.fromkeys(old, "new"))
+    copying = in_background(lambda: site.next_operation().update(folder, folder.inputs))
+    wait_until((gate / "reached").exists, "the first rename")
+    site.plugin.kill()
+    assert copying.exception()
+    write_tree(source, old | {"extra": "1"})
+    copying = in_background(lambda: site.next_operation().update(folder, folder.inputs))
+    wait_until(lambda: list(site.disk.glob(".pulumi-ssh-*/extra")) or copying.done(), "the drafts")
+    assert "bin/mv" in site.processes()
+    (gate / "open").touch()
+    copying.result()
     assert contents(site.disk) == contents(source)
 
 

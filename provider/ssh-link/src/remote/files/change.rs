@@ -10,7 +10,7 @@ use super::{
     durability, paths,
     plan::{Adjustment, Entries, Plan},
     receiving::Receiving,
-    resume,
+    resume::{self, UploadNote},
     staging::Staging,
     survey::Present,
     tree::Kind,
@@ -107,7 +107,7 @@ impl Change<'_> {
 
     pub fn functions(&self) -> String {
         let in_place = if self.plan.in_place.is_empty() { "" } else { IN_PLACE };
-        let has_uploads = self.receiving.note.is_some() || !self.receiving.dropping_uploads.is_empty();
+        let has_uploads = self.receiving.is_resumable() || !self.receiving.dropping_uploads.is_empty();
         let resuming = if has_uploads { resume::FUNCTIONS } else { "" };
         // The cause of a failure is read from what the host says.
         format!(
@@ -169,8 +169,10 @@ impl Change<'_> {
     /// Those of an upload that is not whole are kept for the next attempt.
     pub fn dropping_drafts(&self) -> String {
         let end_mark = self.drafts.end_mark().as_deref().map(word);
-        let mut lines = Vec::from_iter(self.receiving.note.as_ref().map(resume::UploadNote::setting_aside));
-        lines.extend(in_batches("rm -rf", self.draft_folders().into_iter().chain(end_mark)));
+        let note = self.receiving.note.as_ref();
+        let mut lines = Vec::from_iter(note.and_then(UploadNote::setting_aside));
+        let paths = self.draft_folders().into_iter().chain(end_mark).chain(note.and_then(UploadNote::path_to_remove));
+        lines.extend(in_batches("rm -rf", paths));
         lines.join("\n")
     }
 

@@ -5,16 +5,18 @@
 # shellcheck disable=SC2015
 enter() { cd -P "$1" && [ "$PWD" = "$1" ] || { printf '%s\n' "$1 is no longer a real folder" >&2; exit 1; }; }
 
-# Names this shell in each of the draft folders, in a file that has the folder's own name.
-# shellcheck disable=SC2154 # The journal's functions set the variables.
-mark_as_reader() {
-    for filled; do printf '%s\n' "$j_self" >"$filled/${filled##*/}"; done
+# While a shell fills a draft folder, that has a file of its own name which names the shell. This writes $1 to that file
+# in the folders after it.
+set_reader() {
+    reader=$1
+    shift
+    for filled; do printf '%s\n' "$reader" >"$filled/${filled##*/}"; done
     return 0
 } 2>/dev/null
 
 # The draft folder $1 has to stay unless this succeeds. Its shell may not have noticed a cut, and if the rest of the
 # archive came late, `tar` would make the folder again, open to all.
-# shellcheck disable=SC2154,SC3067 # Every `sh` in use has -O.
+# shellcheck disable=SC2154,SC3067 # The journal's functions set the variables, and every `sh` in use has -O.
 stop_reader() (
     if [ -L "$1" ] || [ ! -O "$1" ] || ! read -r reader <"$1/${1##*/}"; then exit 0; fi
     if [ "$reader" = "$j_self" ] || ! j_is_alive "$reader"; then exit 0; fi

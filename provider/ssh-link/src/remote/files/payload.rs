@@ -89,7 +89,7 @@ impl Packer<'_> {
         let mut receiving = Receiving {
             dropping_uploads: resume::dropping(notes.iter().filter(|note| kept.is_none() || Some(*note) != resumed)),
             is_secret: self.is_secret,
-            note: key.map(|key| self.note(&key, &folders)),
+            note: (shell.has_a_journal() && !folders.is_empty()).then(|| self.note(key.as_deref(), &folders)),
             listing_chunks: self.lists().pruning(self.hashes_in_use()),
             ..Receiving::default()
         };
@@ -158,7 +158,7 @@ impl Packer<'_> {
         digest(self.change.drafts.all().map(describe))[..16].to_owned()
     }
 
-    fn note(&self, key: &str, folders: &[&str]) -> UploadNote {
+    fn note(&self, key: Option<&str>, folders: &[&str]) -> UploadNote {
         let (drafts, made) = (&self.change.drafts, &self.change.plan.folders);
         let places = folders.iter().map(|folder| {
             let draft = drafts.of_folder(folder);

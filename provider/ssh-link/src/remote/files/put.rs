@@ -146,7 +146,7 @@ impl Files<'_> {
         if failed.changed_nothing {
             *record = if is_staged { before.clone() } else { with_folders(before.clone(), record, &plan) };
         }
-        if failed.changed_nothing && failed.remedy.is_none() && change.receiving.note.is_some() {
+        if failed.changed_nothing && failed.remedy.is_none() && change.receiving.is_resumable() {
             self.drop_uploads().await;
         }
         failed.remedy.map_or(Err(failed.failure.clone()), |remedy| Ok(Tried::Failed(failed.failure, remedy)))

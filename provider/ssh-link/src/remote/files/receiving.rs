@@ -24,7 +24,7 @@ pub struct Receiving {
     pub reuse_room_checks: Vec<String>,
     /// Removes the uploads that are not taken up.
     pub dropping_uploads: String,
-    /// If this upload is worth keeping when it is cut.
+    /// `None` without a journal.
     pub note: Option<UploadNote>,
     pub kept: Option<Kept>,
     /// These copy what old files can give to new ones, while the payload is on its way.
@@ -38,6 +38,10 @@ pub struct Receiving {
 }
 
 impl Receiving {
+    pub fn is_resumable(&self) -> bool {
+        self.note.as_ref().is_some_and(|note| note.is_resumable)
+    }
+
     /// `drafts` are the draft folders, as words. An archive's names start at the folder `base`.
     pub fn script(&self, base: &str, drafts: &[String], end_mark: Option<&str>) -> String {
         let unpacking = end_mark.map(|end_mark| self.unpacking(base, drafts, end_mark)).unwrap_or_default();
@@ -65,13 +69,16 @@ impl Receiving {
             lines if lines.is_empty() => lines,
             lines => format!("{{\n{lines}\n}} </dev/null >/dev/null 2>&1 &\n"),
         };
-        let marking = in_groups(in_batches("mark_as_reader", drafts.to_vec()));
+        // A shell that may have begun to commit must not be stopped, so its name goes before its note does.
+        let [naming, unnaming] =
+            [r#"set_reader "$j_self""#, "set_reader ''"].map(|call| in_groups(in_batches(call, drafts.to_vec())));
         // `mkdir -m` can clear the setgid bit, by which files take the group of their folder. If the note is gone, a later
         // attempt has the drafts.
         format!(
             r#"{}{}umask 077; unset GZIP; {}
-{making}{}{marking}
+{making}{}{naming}
 {reusing}{reading}; status=$?; wait
+{unnaming}
 [ $status = 0 ] || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
 [ -z "$note" ] || rm "$note" || exit {OVERTAKEN}
 "#,

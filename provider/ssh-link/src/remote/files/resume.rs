@@ -30,18 +30,27 @@ pub struct UploadNote {
     name: String,
     /// For each draft folder, that and the place to keep it.
     places: Vec<(String, String)>,
+    /// If not, the note only lets a later attempt remove the drafts.
+    pub is_resumable: bool,
 }
 
 impl UploadNote {
-    /// `drafts` are the draft folders, each with a folder on its disk that stays if the copy is taken back.
-    pub fn new(holder: &Holder, prefix: &str, key: &str, drafts: impl Iterator<Item = (String, String)>) -> Self {
-        let attempt = random_name();
+    /// `drafts` are the draft folders, each with a folder on its disk that stays if the copy is taken back. An upload
+    /// without a `key` is never taken up.
+    pub fn new(
+        holder: &Holder,
+        prefix: &str,
+        key: Option<&str>,
+        drafts: impl Iterator<Item = (String, String)>,
+    ) -> Self {
+        let (attempt, is_resumable, key) = (random_name(), key.is_some(), key.unwrap_or("none"));
         let place = |(number, (draft, folder)): (usize, (String, String))| {
             (draft, paths::join(&folder, &format!("{}-{attempt}.{number}", kept_prefix(prefix))))
         };
         Self {
             name: format!("upload.{}.{}.{key}.{attempt}", holder.resource, holder.instance),
             places: drafts.enumerate().map(place).collect(),
+            is_resumable,
         }
     }
 
@@ -49,12 +58,20 @@ impl UploadNote {
     pub fn writing(&self) -> String {
         let lines = self.places.iter().map(|(draft, kept)| format!("each {} {}", word(draft), word(kept)));
         let text = word(&lines.collect::<Vec<_>>().join("\n"));
-        format!("note={}; j_write {} {text} 2>/dev/null || note=", in_journal(&self.name), self.name)
+        // A sync would be much of the time of a small copy.
+        let writing =
+            if self.is_resumable { format!("j_write {} {text}", self.name) } else { format!(r#"put {text} >"$note""#) };
+        format!("note={}; {{ {writing}; }} 2>/dev/null || note=", in_journal(&self.name))
     }
 
     /// Does nothing once the upload is whole.
-    pub fn setting_aside(&self) -> String {
-        format!("set_upload_aside {}", in_journal(&self.name))
+    pub fn setting_aside(&self) -> Option<String> {
+        self.is_resumable.then(|| format!("set_upload_aside {}", in_journal(&self.name)))
+    }
+
+    /// As a word, if it is to be removed with the drafts.
+    pub fn path_to_remove(&self) -> Option<String> {
+        (!self.is_resumable).then(|| in_journal(&self.name))
     }
 }
 

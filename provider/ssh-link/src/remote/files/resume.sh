@@ -4,10 +4,10 @@
 # An upload has a note in the journal until it is whole. That runs `each DRAFT PLACE_TO_KEEP_IT` for each draft folder.
 # Whoever first learns of the cut renames the note, after which the upload cannot commit.
 
-# Runs the note $1, under the name that it has after a cut.
+# Runs the note $1, under the name that it has after a cut. A power cut may have damaged it.
 run_note() {
     mv -f "$1" "${1%.*}.kept" 2>/dev/null
-    [ ! -f "${1%.*}.kept" ] || . "${1%.*}.kept"
+    [ ! -f "${1%.*}.kept" ] || (. "${1%.*}.kept")
     return 0
 }
 

@@ -76,7 +76,7 @@ pub async fn send(
 
 fn judge(answer: Result<Answer, Failure>, change: &Change) -> Result<(), TransferFailure> {
     let answer = answer.map_err(|failure| {
-        let remedy = (is_cut(&failure) && change.receiving.note.is_some()).then_some(Remedy::Resume);
+        let remedy = (is_cut(&failure) && change.receiving.is_resumable()).then_some(Remedy::Resume);
         TransferFailure { failure, changed_nothing: false, remedy }
     })?;
     let changed_nothing =
