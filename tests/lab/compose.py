@@ -23,8 +23,8 @@ SERVE = "trap exit TERM; echo serving $(cat /version); sleep 1000 & wait"
 BEHAVIOURS = {"crashing": "echo out of cheese; sleep 1; exit 3", "leaving": "echo bye"}
 HEALTH_CHECK = {
     "test": ["CMD-SHELL", "echo asked; [ $(cat /version) != sick ] && [ ! -e /sick ]"],
-    "interval": "200ms",
-    "retries": 5,
+    "interval": "1s",
+    "retries": 2,
 }
 
 

@@ -95,7 +95,7 @@ def test_an_update_is_red_if_the_project_has_not_waited_for_its_image(old_shop, 
 
     # The tag moves while the project is being released.
     gate = shop.lab.folder("gate")
-    check = {"test": ["CMD-SHELL", "[ -e /gate/open ]"], "interval": "200ms", "retries": 1000}
+    check = {"test": ["CMD-SHELL", "[ -e /gate/open ]"], "interval": "1s", "retries": 200}
     shop.write({"web": service("app:dev", healthcheck=check, volumes=[f"{gate}:/gate"])})
     plugin = shop.next_operation()
     releasing = in_background(lambda: plugin.update(project, project.inputs))
