@@ -207,11 +207,35 @@ def test_a_service_that_is_declared_to_end_is_waited_for_though_nothing_depends_
         shop.create()
 
     shop.write({"web": service(healthcheck=None, restart="no")})
-    message = Hint("If it is a server, give it a health").is_raised_by(shop.create, healthSeconds=2)
+    message = Hint("If it is a server, take away its").is_raised_by(shop.create, healthSeconds=2)
     assert "the service web did not finish" in message
-    shop.write({"web": service(restart="no")})
-    shop.create()
+    shop.write({"web": service(healthcheck=None)})
+    shop.create(healthSeconds=2)
     assert shop.running() == {"shop-web-1": "one"}
+
+
+def test_a_healthy_server_is_no_one_off_though_it_never_restarts(old_shop):
+    shop = old_shop
+    shop.add_image("leaving")
+    shop.write({"web": service(restart="no")})
+    old = shop.create()
+    shop.write({"web": service("app:leaving", restart="no")})
+    Hint("disable its health check").is_raised_by(shop.update, old)
+    assert shop.running() == {"shop-web-1": "one"}
+    shop.write({"web": service("app:leaving", restart="no", healthcheck={"disable": True})})
+    shop.update(old)
+
+
+def test_an_unchanged_one_off_that_hangs_is_stopped_on_the_way_back(old_shop):
+    shop, gate = old_shop, old_shop.lab.folder("gate")
+    hanging = ["sh", "-c", "trap exit TERM; [ ! -e /gate/closed ] || sleep 1000 & wait"]
+    job = service(healthcheck=None, restart="no", volumes=[f"{gate}:/gate"], command=hanging)
+    shop.write({"job": job})
+    old = shop.create()
+    (gate / "closed").touch()
+    with pytest.raises(PluginError, match="the service job did not finish"):
+        shop.update(old, triggers=[1], healthSeconds=3)
+    assert shop.running() == {}
 
 
 def test_a_service_that_leaves_comes_back_as_the_container_that_it_was(shop):

@@ -5,6 +5,8 @@ from lab import PluginError
 from lab.compose import service
 from lab.hints import Hint
 
+FAILING = service(healthcheck=None, command=["sh", "-c", "exit 1"])
+
 
 def write(shop, back, **more):
     db = service(network_mode=None, networks=["default", "back"], volumes=["/anonymous"])
@@ -33,9 +35,8 @@ def test_new_settings_of_a_network_are_applied_and_go_back(shop):
     project = shop.update(project, triggers=[1])
     assert shop.starts() == starts
 
-    failing = service(healthcheck=None, command=["sh", "-c", "exit 1"])
     refused = {"ipam": {"config": [{"subnet": "10.9.0.0/24", "gateway": "10.8.0.1"}]}}
-    for back, more in [(None, {"failing": failing}), (refused, {})]:
+    for back, more in [(None, {"failing": FAILING}), (refused, {})]:
         write(shop, back, **more)
         with pytest.raises(PluginError, match="the earlier release runs again"):
             shop.update(project)
@@ -61,3 +62,44 @@ def test_a_network_is_not_taken_from_the_container_of_another(old_shop):
     run("docker", "network", "disconnect", "shop_back", "guest")
     shop.update(project)
     assert shop.docker.get("/networks/shop_back")["Internal"]
+
+
+def test_a_sidecar_keeps_a_network_when_its_service_starts_again(shop):
+    def write(back, **more):
+        db = service(network_mode=None, networks=["back"])
+        side = service(network_mode="service:db")
+        shop.write({"db": db, "side": side} | more, networks={"back": back})
+
+    def has_a_network():
+        return "eth" in shop.read("shop-side-1", "/proc/net/dev")
+
+    write(None)
+    project = shop.create()
+    write({"internal": True}, failing=FAILING)
+    with pytest.raises(PluginError, match="the earlier release runs again"):
+        shop.update(project)
+    assert has_a_network()
+    write({"internal": True})
+    project = shop.update(project)
+    assert has_a_network()
+    shop.machine.sandbox.run("docker", "stop", "shop-db-1")
+    shop.update(shop.refresh(project))
+    assert has_a_network()
+
+
+def test_the_network_of_a_failed_release_gives_its_addresses_back(old_shop):
+    def write(subnets, **more):
+        networks = {
+            name: {"ipam": {"config": [{"subnet": each}]}} for name, each in subnets.items()
+        }
+        db = service(network_mode=None, networks=list(subnets))
+        shop.write({"db": db} | more, networks=networks)
+
+    shop = old_shop
+    write({"back": "10.9.0.0/24"})
+    project = shop.create()
+    write({"back": "10.10.0.0/24", "front": "10.9.0.0/24"}, failing=FAILING)
+    with pytest.raises(PluginError, match="the earlier release runs again"):
+        shop.update(project)
+    assert shop.running() == {"shop-db-1": "one"}
+    assert "shop_front" not in [each["Name"] for each in shop.docker.get("/networks")]

@@ -175,14 +175,15 @@ def test_a_renamed_resource_keeps_its_project_running(old_shop):
     assert (shop.containers(), shop.path.exists()) == ({}, False)
 
 
-def test_a_project_that_moves_to_a_clone_of_its_host_is_taken_down(lab, old_shop):
+@pytest.mark.parametrize("machines", [("vm-1", "vm-2"), (None, None)], ids=["named", "unnamed"])
+def test_a_project_that_moves_to_a_clone_of_its_host_is_taken_down(lab, old_shop, machines):
     shop, clone = old_shop, Deployment(lab)
     clone.machine.sshd.host_keys = shop.machine.sshd.host_keys
     clone.machine.sshd.restart()
     for each in (shop, clone):
         each.write({"web": service()})
-    old = shop.create(machine="vm-1")
-    clone.create(name="moved", machine="vm-2")
+    old = shop.create(machine=machines[0])
+    clone.create(name="moved", machine=machines[1])
     clone.plugin.delete(old)
     assert (shop.containers(), clone.running()) == ({}, {"shop-web-1": "one"})
 

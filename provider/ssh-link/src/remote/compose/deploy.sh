@@ -45,6 +45,7 @@ deploy() {
     [ -z "$builds" ] || let_go_of_images "$project"
     report project "$project"
     report running $(for_each "$now" print_if_running)
+    report containers $(for_each "$now" print_id)
     report jobs $jobs
     report images $(for_each "$now" print_image)
 }

@@ -20,6 +20,8 @@ pub struct Deployed {
     /// By service, for those that name their image by a tag.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, TaggedImage>,
+    #[serde(skip)]
+    pub container_ids: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -41,6 +43,7 @@ impl Deployed {
             project: words("project").pop()?,
             running: words("running"),
             jobs: words("jobs"),
+            container_ids: words("containers"),
             images: words("images").chunks(3).filter_map(tagged).collect(),
         })
     }
@@ -83,7 +86,13 @@ mod tests {
     fn a_refresh_names_each_service_that_does_not_run_as_it_was_left() {
         let running = ["web", "web", "import"].map(String::from).into();
         let images = [("web".into(), TaggedImage { name: "app:dev".into(), id: "a".into() })].into();
-        let deployed = Deployed { project: "shop".into(), running, jobs: vec!["import".into()], images };
+        let deployed = Deployed {
+            project: "shop".into(),
+            running,
+            jobs: vec!["import".into()],
+            images,
+            container_ids: Vec::new(),
+        };
         for (listing, expected) in [
             ("web running 0 healthy\nweb running 0 starting\nimport running 0 -", ""),
             ("web running 0 -\nweb running 0 -\nimport exited 0 -\nmigrate exited 1 -", ""),

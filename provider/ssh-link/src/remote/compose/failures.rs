@@ -81,10 +81,12 @@ fn what_went_wrong(part: &Part) -> Text {
 
 fn advice_on(part: &Part) -> Hint {
     match (part.word(1), part.word(2), part.word(4)) {
-        ("exited", "0", _) => hint!("if this service is meant to end, give it `restart: \"no\"`"),
+        ("exited", "0", _) => hint!(
+            "if this service is meant to end, give it `restart: \"no\"`, and disable its health check if it has one"
+        ),
         ("running", _, "0") if part.word(3) == "-" => hint!(
-            "if it just takes longer, raise `healthSeconds`. If it is a server, give it a health check, or take away its \
-             `restart: \"no\"`, which declares that it ends"
+            "if it just takes longer, raise `healthSeconds`. If it is a server, take away its `restart: \"no\"`, which \
+             declares that it ends"
         ),
         ("running", _, "0") => hint!(
             "mend what its log names. If it only needs longer, raise `healthSeconds`, and the `start_period` of its health check"

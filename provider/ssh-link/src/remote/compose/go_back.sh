@@ -1,17 +1,18 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2046 # Other files set the variables. Names and ids have no spaces.
 # Bringing back the containers that the undo log describes.
 
-# A new container that restarted without its files would make folders in their places.
+# Stops what the release has started. A new container that restarted without its files would make folders in their places.
 deactivate() {
     [ -e "$log/projects" ] || return 0
     use_new
     earlier=$(cat "$log/containers") projects=$(cat "$log/projects")
-    set -- $(for_each "$(containers $projects)" print_if_new)
+    were_up=$(for_each "$earlier" print_if_up)
+    set -- $(for_each "$(containers $projects)" print_if_started_since)
     [ $# = 0 ] || run_docker stop "$@" >/dev/null
 }
 
-is_new() { case $earlier in *"$id "*) return 1 ;; esac; }
-print_if_new() { ! is_new || echo "$id"; }
+print_if_up() { ! is_up || put "$id "; }
+print_if_started_since() { ! is_up || lists "$were_up" "$id" || echo "$id"; }
 
 reactivate() {
     [ -e "$log/projects" ] || { report untouched && return; }
@@ -59,7 +60,18 @@ bring_back() {
 
 restore_networks() {
     compare_networks || return
-    [ -z "$outdated_networks" ] || { check_network_users "$now" && remove_outdated_networks && now=$(containers $projects); }
+    check_network_users "$now" || return
+    add_networks_of_the_failed_release
+    [ -z "$outdated_networks" ] || { remove_outdated_networks && now=$(containers $projects); }
+}
+
+# Such a network may have the addresses of an earlier one. It stays if a container of another is on it.
+add_networks_of_the_failed_release() {
+    named=" $(lines_of name | cut -d ' ' -f 2 | tr '\n' ' ')"
+    for extra in $(run_docker network ls --filter "label=com.docker.compose.project=$project" --format '{{.Name}}'); do
+        case $earlier in *[=,]"$extra",*) continue ;; esac
+        lists "$named" "$extra" || [ -n "$(print_other_users "$extra" "$now")" ] || outdated_networks="$outdated_networks $extra"
+    done
 }
 
 # Sets $known to the services that had containers, and $ran to those that ran.

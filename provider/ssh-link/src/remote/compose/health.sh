@@ -4,6 +4,7 @@
 # Takes services, whose containers exist. Those in $awaited have to end or turn healthy. If one fails, this reports why.
 start_and_watch() {
     [ $# != 0 ] || return 0
+    stop_those_without_their_network || return
     watched=$* deadline=$(($(date +%s) + health_seconds))
     until_the_deadline with_overrides up --detach --no-recreate --no-build --pull never --no-deps "$@" >&2
     has_started=$? began=$(date +%s)
@@ -63,8 +64,15 @@ judge() {
     esac
 }
 
-# A server can crash with status 0. One with a health check, or one that ran until now, is a job only if that is declared.
-may_end() { lists "$jobs" "$service" || { [ "$health" = - ] && ! lists "$(services_that_ran)" "$service"; }; }
+# A server can crash with status 0. One that has a health check or ran until now is a job only if that is declared, and
+# one of which both are true is none.
+may_end() {
+    if lists "$(services_that_ran)" "$service"; then
+        [ "$health" = - ] && lists "$jobs" "$service"
+    else
+        [ "$health" = - ] || lists "$jobs" "$service"
+    fi
+}
 
 services_that_ran() { for_each "$earlier" print_if_it_ran; }
 print_if_it_ran() { [ "$its_project" != "$project" ] || ! is_up || put "$service "; }

@@ -54,18 +54,23 @@ struct Owner {
     host: HostId,
     project: String,
     instance: String,
+    container_ids: Vec<String>,
 }
 
 impl ProjectOwners {
-    pub fn note(&self, claimant: &Claimant, project: &str) {
+    pub fn note(&self, claimant: &Claimant, deployed: &Deployed) {
         let (host, instance) = (claimant.host.clone(), claimant.holder.instance.clone());
-        lock(&self.0).push(Owner { host, project: project.into(), instance });
+        let (project, container_ids) = (deployed.project.clone(), deployed.container_ids.clone());
+        lock(&self.0).push(Owner { host, project, instance, container_ids });
     }
 
-    fn has_another_than(&self, claimant: &Claimant, project: &str) -> bool {
+    /// Their ids tell whether they are on the same daemon, which a host key does not.
+    fn containers_of_successors(&self, claimant: &Claimant, project: &str) -> Vec<String> {
         let owners = lock(&self.0);
-        let latest = owners.iter().rfind(|owner| owner.project == project && owner.host.may_be(&claimant.host));
-        latest.is_some_and(|owner| owner.instance != claimant.holder.instance)
+        let namesakes =
+            owners.iter().rev().filter(|owner| owner.project == project && owner.host.may_be(&claimant.host));
+        let successors = namesakes.take_while(|owner| owner.instance != claimant.holder.instance);
+        successors.flat_map(|owner| owner.container_ids.clone()).collect()
     }
 }
 
@@ -173,13 +178,16 @@ for_each "$found" print_state"#,
         projects: &'f [String],
     ) -> BoxFuture<'f, Result<(), Failure>> {
         const TAKEN_OVER: u32 = 3;
+        let words = |ids: Vec<String>| ids.iter().map(|id| word(id)).collect::<Vec<_>>().join(" ");
         Box::pin(async move {
-            for project in projects.iter().filter(|project| !owners.has_another_than(claimant, project)) {
+            for project in projects {
                 let script = format!(
-                    r#"project={} owner=; [ -z "$j_dir" ] || read -r _ owner 2>/dev/null <"$j_dir/project.$project"
+                    r#"for id in {}; do ! run_docker container inspect "$id" >/dev/null 2>&1 || exit 0; done
+project={} owner=; [ -z "$j_dir" ] || read -r _ owner 2>/dev/null <"$j_dir/project.$project"
 case $owner in '' | {}) ;; *) exit {TAKEN_OVER} ;; esac
 if has docker; then take_down "$project" || exit 1; let_go_of_images "$project"; fi
 [ -z "$j_dir" ] || rm -f "$j_dir/project.$project""#,
+                    words(owners.containers_of_successors(claimant, project)),
                     word(project),
                     claimant.holder.instance
                 );

@@ -1,5 +1,5 @@
-# shellcheck shell=sh disable=SC2154,SC2086 # Other files set the variables. Names and ids have no spaces.
-# Making a network again whose settings have changed. Before 2.31, Compose uses any network that has the right name.
+# shellcheck shell=sh disable=SC2154,SC2086,SC2046 # Other files set the variables. Names and ids have no spaces.
+# Keeping containers on the networks that their files describe. Before 2.31, Compose uses any network that has the right name.
 
 # Sets $outdated_networks, and $network_overrides, which label each new network with its settings.
 compare_networks() {
@@ -31,9 +31,15 @@ compose_hashes_networks() {
 # Only the containers of the description $1 may be taken off a network.
 check_network_users() {
     for network in $outdated_networks; do
-        for user in $(run_docker ps --all --no-trunc --filter "network=$network" --format '{{.ID}}={{.Names}}'); do
-            case $1 in *"${user%%=*} "*) ;; *) report network-in-use "$network" "${user#*=}" && return 1 ;; esac
-        done
+        for user in $(print_other_users "$network" "$1"); do report network-in-use "$network" "$user" && return 1; done
+    done
+    return 0
+}
+
+# Names the containers on the network $1 that the description $2 lacks.
+print_other_users() {
+    for user in $(run_docker ps --all --no-trunc --filter "network=$1" --format '{{.ID}}={{.Names}}'); do
+        case $2 in *"${user%%=*} "*) ;; *) echo "${user#*=}" ;; esac
     done
 }
 
@@ -54,3 +60,15 @@ keeps_its_networks() {
         case ,${networks#*=} in *",$network,"*) ;; *) return 1 ;; esac
     done
 }
+
+# A container that uses another's network loses it for good when that one stops, so it has to start again after it.
+stop_those_without_their_network() {
+    case $earlier in *" container:"*) ;; *) return 0 ;; esac
+    now=$(containers "$project") || return
+    stopped=$(for_each "$now" print_if_stopped)
+    set -- $(for_each "$now" print_if_without_its_network)
+    [ $# = 0 ] || to_its_end run_docker stop "$@" >/dev/null
+}
+
+print_if_stopped() { is_up || put "container:$id "; }
+print_if_without_its_network() { ! is_up || ! lists "$stopped" "${networks%%=*}" || echo "$id"; }

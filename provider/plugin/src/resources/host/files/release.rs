@@ -117,7 +117,7 @@ pub(super) async fn put<I: FileInputs>(
     match (Release { files, activation, earlier: &earlier }).run(wanted, record).await {
         Ok(Released { id, deployed }) => {
             if let Some(deployed) = &deployed {
-                releases.owners.note(&files.claimant, &deployed.project);
+                releases.owners.note(&files.claimant, deployed);
             }
             Ok(ReleaseRecord { id, deployed, ..ReleaseRecord::default() })
         }
