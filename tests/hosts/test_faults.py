@@ -40,10 +40,16 @@ def cut_points(relay, work, count):
 
 
 def test_a_link_that_died_between_two_commands_costs_neither(either_site):
+    def shells():
+        lines = either_site.machine.sandbox.run("ps", "-eww", "-o", "pid,args").splitlines()
+        return {line.split()[0] for line in lines if "sh -s" in line}
+
     relay, connection = behind_a_relay(either_site)
     either_site.command("true", connection=connection)
+    earlier = shells()
     relay.cut()
-    settle(either_site.machine)
+    # A receipt that the cut has lost is sent again, by a new shell that stays.
+    wait_until(lambda: not shells() & earlier, "the shells of the cut link to end")
     assert either_site.stdout("echo second", connection=connection) == "second\n"
 
 
@@ -245,6 +251,7 @@ def test_ctrl_c_reaches_what_has_left_the_process_group_and_starts_nothing_more(
 @pytest.mark.parametrize(
     "trees", [({"x/a": "1"}, {"x": "2", "y": "3"}), ({"x": "1"}, {"x/a": "2"})]
 )
+@pytest.mark.kinds_take_turns
 def test_a_change_of_kind_that_was_cut_short(lab, site, trees, then):
     old, new = (write_tree(lab.folder("source"), tree) for tree in trees)
     relay, connection = behind_a_relay(site)
