@@ -15,8 +15,9 @@ from lab.tools import SEARCH_PATH, peer  # noqa: E402
 from lab.workstation import Workstation  # noqa: E402
 
 Stack.takes_shortcuts = True
-# This key exchange is most of the cost of a login by OpenSSH 9.2. The benchmark keeps it.
+# These are most of the cost of a login to OpenSSH 9.2. The benchmark keeps them.
 Sshd.common_config = ("KexAlgorithms -sntrup*",)
+Sshd.executes_itself_again = False
 # The daemon starts short-lived copies of itself, which need not collect their garbage.
 Dockerd.common_variables = ("GOGC=400",)
 

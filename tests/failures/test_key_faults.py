@@ -88,7 +88,7 @@ def test_a_key_in_the_format_of_ssh_com(follow, machine, key):
     follow(Hint("convert it with `puttygen"), wrong, right, fix=lambda: run(*convert))
 
 
-@pytest.mark.parametrize("problem", ["cipher", "rounds"])
+@pytest.mark.parametrize("problem", ["cipher", pytest.param("rounds", marks=pytest.mark.long)])
 def test_a_key_that_is_encrypted_in_an_odd_way(follow, machine, key, problem):
     path, change = key.path, [tool("ssh-keygen"), "-p", "-f", key.path]
     if problem == "cipher":

@@ -19,11 +19,14 @@ mount -t overlay -o lowerdir=/var,upperdir=var,workdir=var.work overlay /var"""
 
 
 @functools.cache
+def _version() -> tuple[int, ...]:
+    said = subprocess.run([tool("sshd"), "-V"], capture_output=True, text=True, check=False).stderr
+    return tuple(map(int, re.findall(r"OpenSSH_(\d+)\.(\d+)", said)[0]))
+
+
 def _without_penalties() -> list[str]:
     """From 9.8 on, the failed logins of one test would shut out the next on a shared machine."""
-    said = subprocess.run([tool("sshd"), "-V"], capture_output=True, text=True, check=False).stderr
-    version = tuple(map(int, re.findall(r"OpenSSH_(\d+)\.(\d+)", said)[0]))
-    return ["PerSourcePenalties no"] if version >= (9, 8) else []
+    return ["PerSourcePenalties no"] if _version() >= (9, 8) else []
 
 
 class Sshd:
@@ -31,6 +34,8 @@ class Sshd:
 
     # What every server gets, unless its own `config` has the option.
     common_config: tuple[str, ...] = ()
+    # Whether each connection starts the program afresh. From 9.8 on it always does.
+    executes_itself_again = True
     WRONG_PASSWORD = r"Failed (?:password|keyboard-interactive/pam) for"
     LOGIN_BEGUN = r"Accepted |Failed |Postponed |authenticating user|[Ii]nvalid user"
 
@@ -91,6 +96,8 @@ class Sshd:
             "-f",
             folder / "sshd_config",
         ]
+        if not (self.executes_itself_again or self.is_new or _version() >= (9, 8)):
+            command.append("-r")
         self._service = self._sandbox.start(*command, log=self._log)
         self._service.wait_for_log(LISTENING, starts + 1)
 

@@ -166,6 +166,7 @@ def test_a_folder_and_a_file_in_it_by_way_of_a_symlink(site, source):
     assert read_tree(site.disk / "app") == {}
 
 
+@pytest.mark.kinds_take_turns
 def test_a_copy_that_is_always_overtaken_gives_up(site):
     site.machine.install("wc", '/usr/bin/wc "$@"; rm /var/lib/pulumi-ssh/v1/shell.*')
     Hint("run Pulumi again when they have finished").is_raised_by(site.file, site.disk / "file")

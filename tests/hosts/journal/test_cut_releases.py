@@ -92,6 +92,7 @@ def test_files_that_cut_the_link_are_taken_back_and_the_same_up_says_so(either_s
 
 
 @pytest.mark.parametrize("then", ["the same", "a bad one", "a delete"])
+@pytest.mark.kinds_take_turns
 def test_after_a_good_release_that_never_reached_the_state(site, then):
     path, log, gate = site.disk / "conf", site.disk / "log", site.disk / "gate"
     activate = f"cat {path} >>{log}; until [ -e {gate} ]; do sleep 0.1; done; ! grep bad {path}"

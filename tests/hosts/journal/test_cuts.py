@@ -101,7 +101,7 @@ class Gated:
         create = (
             f"echo began >>{self.log}; echo waiting >&2; "
             f"until [ -e {self.gate} ]; do sleep 0.05; done; "
-            f"seq 2000000; echo ended >>{self.log}; {ending}"
+            f"/usr/bin/seq 2000000; echo ended >>{self.log}; {ending}"
         )
         connection = site.connection(host=self.relay.address)
         self.inputs = site.inputs(create=create, connection=connection, pollSeconds=0.05) | inputs

@@ -158,6 +158,7 @@ def test_output_that_neither_the_link_nor_the_disk_took_is_not_passed_off_as_who
 
 
 @pytest.mark.parametrize("damage", [b"", b"\0" * 300, b"outline=v2:AAAA delete=\xff\n"])
+@pytest.mark.kinds_take_turns
 def test_a_damaged_claim_stops_the_deletes_that_it_may_concern(site, damage):
     old, new = renamed(site)
     for claim in journal(site.machine).glob("*/claim.*"):
