@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from lab import PluginError, in_background, wait_until
 from lab.hints import Hint
-from lab.journal import settle
+from lab.journal import settle, shells
 from lab.relay import Relay
 from lab.site import Site, read_tree, write_tree
 
@@ -40,16 +40,14 @@ def cut_points(relay, work, count):
 
 
 def test_a_link_that_died_between_two_commands_costs_neither(either_site):
-    def shells():
-        lines = either_site.machine.sandbox.run("ps", "-eww", "-o", "pid,args").splitlines()
-        return {line.split()[0] for line in lines if "sh -s" in line}
-
     relay, connection = behind_a_relay(either_site)
     either_site.command("true", connection=connection)
-    earlier = shells()
+    earlier = shells(either_site.machine)
     relay.cut()
     # A receipt that the cut has lost is sent again, by a new shell that stays.
-    wait_until(lambda: not shells() & earlier, "the shells of the cut link to end")
+    wait_until(
+        lambda: not shells(either_site.machine) & earlier, "the shells of the cut link to end"
+    )
     assert either_site.stdout("echo second", connection=connection) == "second\n"
 
 

@@ -24,8 +24,12 @@ def leftovers(machine: Machine) -> list[Path]:
     return [path for top in tops for path in (top, *top.rglob("*"))]
 
 
+def shells(machine: Machine) -> set[str]:
+    """The process ids of the plugin's shells."""
+    lines = machine.sandbox.run("ps", "-eww", "-o", "pid,args").splitlines()
+    return {line.split()[0] for line in lines if "sh -s" in line}
+
+
 def settle(machine: Machine) -> None:
     """Waits until the plugin's shells, and the commands that they started, have ended."""
-    wait_until(
-        lambda: "sh -s" not in machine.sandbox.run("ps", "-eww", "-o", "args"), "our shells to end"
-    )
+    wait_until(lambda: not shells(machine), "our shells to end")
