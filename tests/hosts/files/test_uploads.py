@@ -188,7 +188,9 @@ def leave_a_tar_waiting(site, source, size, way="kill"):
 
 
 @pytest.mark.parametrize(
-    ("size", "way"), [(900_000, "kill"), (3 * MB, "cancel")], ids=["small", "resumable"]
+    ("size", "way"),
+    [(900_000, "kill"), (3 * MB, "kill"), (3 * MB, "cancel")],
+    ids=["small", "resumable", "cancelled"],
 )
 def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source, size, way):
     site = either_site
