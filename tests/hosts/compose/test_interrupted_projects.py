@@ -115,3 +115,29 @@ def test_a_service_that_is_being_stopped_at_ctrl_c_runs_again(old_shop):
     plugin.close()
     settle(shop.machine)
     assert set(shop.running()) == {"shop-web-1", "shop-worker-1"}
+
+
+def test_a_service_that_is_being_started_at_ctrl_c_is_stopped(shop):
+    folder = shop.lab.folder("runtime")
+    delaying = f'case " $* " in *" create "*) echo >{folder}/starting; sleep 2 ;; esac'
+    (folder / "slow").write_text(f'#!/bin/sh\n{delaying}\nexec runc "$@"\n')
+    (folder / "slow").chmod(0o755)
+    shop.docker.stop()
+    shop.docker.settings["runtimes"] = {"slow": {"path": str(folder / "slow")}}
+    shop.docker.start()
+    # Going back keeps the container of a one-off, so only a stop ends it.
+    hanging = ["sh", "-c", "trap exit TERM; [ ! -e /gate/closed ] || sleep 1000 & wait"]
+    job = service(healthcheck=None, restart="no", volumes=[f"{folder}:/gate"], command=hanging)
+    shop.write({"web": service(), "job": job | {"runtime": "slow"}})
+    old = shop.create()
+    (folder / "starting").rename(folder / "closed")
+
+    plugin = shop.next_operation()
+    updating = in_background(lambda: plugin.update(old, changed(old, triggers=[1])))
+    wait_until((folder / "starting").exists, "the start")
+    plugin.cancel()
+    assert "goes back" in str(updating.exception())
+    plugin.close()
+    settle(shop.machine)
+    assert shop.running() == {"shop-web-1": "one"}
+    assert shop.containers()["shop-job-1"]["State"]["ExitCode"] != 0, "it has not started"

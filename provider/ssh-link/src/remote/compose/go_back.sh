@@ -2,6 +2,7 @@
 # Bringing back the containers that the undo log describes.
 
 # Stops what the release has started. A new container that restarted without its files would make folders in their places.
+# Docker describes a container only once a start that is under way has ended, so none is missed.
 deactivate() {
     [ -e "$log/projects" ] || return 0
     use_new
