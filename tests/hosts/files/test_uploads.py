@@ -13,7 +13,7 @@ from lab import PluginError, Secret, in_background, wait_until
 from lab.hints import Hint
 from lab.journal import journal, leftovers, settle
 from lab.relay import Hold, Relay
-from lab.site import Site, mode, read_tree, write_tree
+from lab.site import Site, changed, mode, read_tree, write_tree
 
 MB = 1_000_000
 # What a cut can lose: sshd's window, the pipes behind it, and the start of a small file.
@@ -169,11 +169,17 @@ def test_what_a_cut_upload_has_left_goes_when_it_is_not_needed(lab, source, then
     assert_nothing_is_left(site, folder)
 
 
-def leave_a_tar_waiting(site, source, size, way="kill"):
+def leave_a_tar_waiting(site, source, size, way="kill", activate=None):
     """Ends an update while the network holds back its second half, and then runs it again."""
-    rng, hold = random.Random(9), Hold()
     relay, access = behind_a_relay(site)
-    folder = site.folder(site.disk, write_tree(source, {"first": "1"}), **access)
+    folder = site.folder(site.disk, write_tree(source, {"first": "1"}), activate=activate, **access)
+    hold, stored = end_an_update_halfway(site, source, relay, folder, size, way)
+    site.next_operation().update(stored, folder.inputs)
+    return hold
+
+
+def end_an_update_halfway(site, source, relay, folder, size, way="kill"):
+    rng, hold = random.Random(9), Hold()
     for number in range(60):
         write(source / f"private/{number}", rng.randbytes(size // 60))
     (source / "private").chmod(0o700)
@@ -182,19 +188,17 @@ def leave_a_tar_waiting(site, source, size, way="kill"):
     assert hold.reached.wait(60)
     wait_until(lambda: list(site.disk.glob(".pulumi-ssh-*/private/*")), "the first files")
     getattr(site.plugin, way)()
-    stored = copying.exception().stored or folder
-    site.next_operation().update(stored, folder.inputs)
-    return hold
+    return hold, copying.exception().stored or folder
 
 
 @pytest.mark.parametrize(
-    ("size", "way"),
-    [(900_000, "kill"), (3 * MB, "kill"), (3 * MB, "cancel")],
-    ids=["small", "resumable", "cancelled"],
+    "case",
+    [(900_000, "kill"), (3 * MB, "kill"), (3 * MB, "cancel"), (900_000, "kill", "true")],
+    ids=["small", "resumable", "cancelled", "release"],
 )
-def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source, size, way):
+def test_the_late_bytes_of_a_cut_upload_open_no_private_folder(either_site, source, case):
     site = either_site
-    hold = leave_a_tar_waiting(site, source, size, way)
+    hold = leave_a_tar_waiting(site, source, *case)
     wait_until(lambda: "tar -x" not in site.processes(), "the first `tar` to be stopped")
     hold.end(deliver=True)
     assert contents(site.disk) == contents(source)
@@ -209,11 +213,27 @@ def test_without_proc_a_late_tar_is_found_by_ps(lab, source):
     assert contents(site.disk) == contents(source)
 
 
+@pytest.mark.parametrize("activate", [None, "true"], ids=["copy", "release"])
 @pytest.mark.parametrize("size", [900_000, 3 * MB], ids=["small", "resumable"])
-def test_a_late_tar_that_cannot_be_identified_keeps_its_closed_folder(lab, source, size):
+def test_a_late_tar_that_cannot_be_identified_keeps_its_closed_folder(lab, source, size, activate):
     site = Site(lab)
     site.hide_proc()
-    hold = leave_a_tar_waiting(site, source, size)
+    hold = leave_a_tar_waiting(site, source, size, activate=activate)
+    assert [mode(draft) for draft in site.disk.glob(".pulumi-ssh-*")] == [0o700]
+    hold.end(deliver=True)
+    wait_until(lambda: not list(site.disk.glob(".pulumi-ssh-*")), "the first copy to clean up")
+    assert contents(site.disk) == contents(source)
+
+
+def test_the_late_upload_of_a_user_does_not_land_on_a_newer_one_of_root(lab, source):
+    site = Site(lab)
+    relay = Relay(lab, site.machine)
+    connection = site.connection(host=relay.address, user="app")
+    folder = site.folder(site.disk, write_tree(source, {"z": "1"}), connection=connection)
+    hold, _ = end_an_update_halfway(site, write_tree(source, {"z": "2"}), relay, folder, 900_000)
+    for version in "34":
+        write_tree(source, {"z": version})
+        folder = site.next_operation().update(folder, changed(folder, connection=site.connection()))
     assert [mode(draft) for draft in site.disk.glob(".pulumi-ssh-*")] == [0o700]
     hold.end(deliver=True)
     wait_until(lambda: not list(site.disk.glob(".pulumi-ssh-*")), "the first copy to clean up")

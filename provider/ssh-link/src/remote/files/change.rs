@@ -166,13 +166,23 @@ impl Change<'_> {
         format!("commit() {{ {claiming}\n{}{}\n}}", all_of(&commit, 1), self.noting())
     }
 
-    /// Those of an upload that is not whole are kept for the next attempt.
+    /// For the shell that has made them.
     pub fn dropping_drafts(&self) -> String {
+        self.removing_drafts("rm -rf")
+    }
+
+    /// For any shell, while the one that makes them may still be at work.
+    pub fn discarding_drafts(&self) -> String {
+        self.removing_drafts("drop_drafts")
+    }
+
+    /// Those of an upload that is not whole are kept for the next attempt.
+    fn removing_drafts(&self, command: &str) -> String {
         let end_mark = self.drafts.end_mark().as_deref().map(word);
         let note = self.receiving.note.as_ref();
         let mut lines = Vec::from_iter(note.and_then(UploadNote::setting_aside));
         let paths = self.draft_folders().into_iter().chain(end_mark).chain(note.and_then(UploadNote::path_to_remove));
-        lines.extend(in_batches("rm -rf", paths));
+        lines.extend(in_batches(command, paths));
         lines.join("\n")
     }
 
@@ -186,7 +196,9 @@ impl Change<'_> {
         let kept = self.receiving.kept.is_none().then(|| resume::kept_prefix(&self.prefix));
         let sweeps =
             [&self.prefix].into_iter().chain(&kept).map(|prefix| in_batches(&format!("sweep {prefix}"), folders()));
-        sweeps.flatten().collect::<Vec<_>>().join("\n")
+        let foreign =
+            in_batches(&format!("sweep_foreign {}", self.prefix), self.drafts.folders().into_iter().map(word));
+        sweeps.flatten().chain(foreign).collect::<Vec<_>>().join("\n")
     }
 
     fn drafting(&self, base: &str, drafts: &[String], arrivals: &BTreeMap<&str, Vec<&str>>) -> String {

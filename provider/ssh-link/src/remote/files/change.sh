@@ -6,11 +6,15 @@
 enter() { cd -P "$1" && [ "$PWD" = "$1" ] || { printf '%s\n' "$1 is no longer a real folder" >&2; exit 1; }; }
 
 # While a shell fills a draft folder, that has a file of its own name which names the shell. This writes $1 to that file
-# in the folders after it.
+# in the folders after it, and sets $is_swept if another user has marked one of them since.
+# shellcheck disable=SC2034 # The caller uses it.
 set_reader() {
     reader=$1
     shift
-    for filled; do printf '%s\n' "$reader" >"$filled/${filled##*/}"; done
+    for filled; do
+        printf '%s\n' "$reader" >"$filled/${filled##*/}"
+        [ ! -e "$filled/${filled##*/}.swept" ] || is_swept=yes
+    done
     return 0
 } 2>/dev/null
 
@@ -18,8 +22,10 @@ set_reader() {
 # archive came late, `tar` would make the folder again, open to all.
 # shellcheck disable=SC2154,SC3067 # The journal's functions set the variables, and every `sh` in use has -O.
 stop_reader() (
-    if [ -L "$1" ] || [ ! -O "$1" ] || ! read -r reader <"$1/${1##*/}"; then exit 0; fi
+    if [ -L "$1" ] || [ ! -f "$1/${1##*/}" ] || ! read -r reader <"$1/${1##*/}"; then exit 0; fi
     if [ "$reader" = "$j_self" ] || ! j_is_alive "$reader"; then exit 0; fi
+    # Another user could name any process. Their shell gets no news from this user's journal, so a mark keeps it from committing.
+    [ -O "$1" ] || { mkdir "$1/${1##*/}.swept"; exit 1; }
     if [ -r /proc/self/stat ]; then
         j_victims=
         j_find_descendants "${reader%%-*}"
@@ -32,14 +38,27 @@ stop_reader() (
     kill -KILL $j_victims || :
 ) 2>/dev/null
 
+# Removes draft folders that another shell may still be filling.
+drop_drafts() {
+    for left; do [ ! -e "$left" ] || ! stop_reader "$left" || rm -rf "$left"; done
+}
+
 # Removes the drafts whose names start with $1 from the folders after it.
 sweep() {
     prefix=$1
     shift
-    for folder; do
-        for left in "$folder/$prefix"-*; do [ ! -e "$left" ] || ! stop_reader "$left" || rm -rf "$left"; done
-    done
+    for folder; do drop_drafts "$folder/$prefix"-*; done
 }
+
+# The same for only those of another user, which this user's journal does not know.
+# shellcheck disable=SC3067 # Every `sh` in use has -O.
+sweep_foreign() {
+    prefix=$1
+    shift
+    for folder; do
+        for left in "$folder/$prefix"-*; do [ -O "$left" ] || drop_drafts "$left"; done
+    done
+} 2>/dev/null
 
 # A default ACL overrides the umask. `chmod` can clear a folder's setgid bit, so it runs only where it is needed.
 close() {

@@ -75,12 +75,13 @@ impl Receiving {
         // `mkdir -m` can clear the setgid bit, by which files take the group of their folder. If the note is gone, a later
         // attempt has the drafts.
         format!(
-            r#"{}{}umask 077; unset GZIP; {}
+            r#"{}{}umask 077; unset GZIP is_swept; {}
 {making}{}{naming}
 {reusing}{reading}; status=$?; wait
 {unnaming}
 [ $status = 0 ] || {{ [ -z "$note" ] || [ -e "$note" ] || exit {OVERTAKEN}; exit {DRAFT_FAILED}; }}
 [ -z "$note" ] || rm "$note" || exit {OVERTAKEN}
+[ -z "$is_swept" ] || exit {OVERTAKEN}
 "#,
             all_of(&self.room_checks, NO_ROOM),
             all_of(&self.reuse_room_checks, NOT_REUSABLE),

@@ -48,16 +48,22 @@ impl Staging<'_> {
             script(name, format!("work() {{\n{body}\n}}\nregardless work {}", change.journal.topics))
         };
         let folders = in_batches("rmdir 2>/dev/null", change.plan.folders.iter().rev().map(|folder| word(folder)));
-        let unmaking = format!("{}\n{}\n{}", change.dropping_drafts(), folders.join("\n"), self.unclaiming);
+        let unmaking = format!("{}\n{}", folders.join("\n"), self.unclaiming);
+        // The claim is made before the commit only together with folders.
+        let discarding =
+            format!("{}\n{}", change.discarding_drafts(), if folders.is_empty() { ":" } else { &unmaking });
         let undoing = undo.undoing().iter().map(|line| format!("({line}) || failed=1")).collect();
-        let undoing =
-            format!("failed=0\n{}\n{unmaking}\n({}) 2>/dev/null\nreturn $failed", in_groups(undoing), change.syncing());
+        let undoing = format!(
+            "failed=0\n{}\n{}\n{unmaking}\n({}) 2>/dev/null\nreturn $failed",
+            in_groups(undoing),
+            change.dropping_drafts(),
+            change.syncing()
+        );
         let mut files = vec![
             r#"mkdir -p "$step" && true >"$step/news""#.into(),
             writing("functions", &(change.functions() + &trimmed(undo::FUNCTIONS))),
             writing("changed", &undo.changed_paths(self.root)),
-            // The claim is made before the commit only together with folders.
-            locked("discard", if folders.is_empty() { change.dropping_drafts() + "\n:" } else { unmaking }),
+            locked("discard", discarding),
             locked("undo", undoing),
         ];
         files.extend(
