@@ -217,11 +217,14 @@ def test_a_service_that_is_declared_to_end_is_waited_for_though_nothing_depends_
 def test_a_healthy_server_is_no_one_off_though_it_never_restarts(old_shop):
     shop = old_shop
     shop.add_image("leaving")
-    shop.write({"web": service(restart="no")})
+    ending_cleanly = ["sh", "-c", "trap 'exit 0' TERM; sleep 1000 & wait"]
+    shop.write({"web": service(restart="no", command=ending_cleanly)})
     old = shop.create()
+    shop.machine.sandbox.run("docker", "stop", "shop-web-1")
+    old = shop.refresh(old)
+    assert shop.changes(old)
     shop.write({"web": service("app:leaving", restart="no")})
     Hint("disable its health check").is_raised_by(shop.update, old)
-    assert shop.running() == {"shop-web-1": "one"}
     shop.write({"web": service("app:leaving", restart="no", healthcheck={"disable": True})})
     shop.update(old)
 

@@ -64,29 +64,6 @@ def test_a_network_is_not_taken_from_the_container_of_another(old_shop):
     assert shop.docker.get("/networks/shop_back")["Internal"]
 
 
-def test_a_sidecar_keeps_a_network_when_its_service_starts_again(shop):
-    def write(back, **more):
-        db = service(network_mode=None, networks=["back"])
-        side = service(network_mode="service:db")
-        shop.write({"db": db, "side": side} | more, networks={"back": back})
-
-    def has_a_network():
-        return "eth" in shop.read("shop-side-1", "/proc/net/dev")
-
-    write(None)
-    project = shop.create()
-    write({"internal": True}, failing=FAILING)
-    with pytest.raises(PluginError, match="the earlier release runs again"):
-        shop.update(project)
-    assert has_a_network()
-    write({"internal": True})
-    project = shop.update(project)
-    assert has_a_network()
-    shop.machine.sandbox.run("docker", "stop", "shop-db-1")
-    shop.update(shop.refresh(project))
-    assert has_a_network()
-
-
 def test_the_network_of_a_failed_release_gives_its_addresses_back(old_shop):
     def write(subnets, **more):
         networks = {
@@ -103,3 +80,25 @@ def test_the_network_of_a_failed_release_gives_its_addresses_back(old_shop):
         shop.update(project)
     assert shop.running() == {"shop-db-1": "one"}
     assert "shop_front" not in [each["Name"] for each in shop.docker.get("/networks")]
+
+
+def test_going_back_removes_the_networks_that_the_release_made_and_no_other(old_shop):
+    def write(**more):
+        joining = {name: service(network_mode=None, networks=[name]) for name in ("back", "shared")}
+        joining["shared"]["profiles"] = ["proxy"]
+        networks, volumes = dict.fromkeys(["back", "shared", "front"]), {"x": {"external": True}}
+        shop.write(joining | more, networks=networks, volumes=volumes if "new" in more else {})
+
+    def networks():
+        return sorted(each["Name"] for each in shop.docker.get("/networks"))
+
+    shop = old_shop
+    write()
+    project, before = shop.update(shop.create(profiles=["proxy"]), profiles=None), networks()
+    assert "shop_shared" in before
+    never_made = service(network_mode=None, networks=["front"], volumes=["x:/x"])
+    for more in [{"new": never_made}, {"failing": FAILING}]:
+        write(**more)
+        with pytest.raises(PluginError, match=r"could not create|ended with status 1"):
+            shop.update(project)
+        assert networks() == before

@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2046 # Other files set the variables. Names and ids have no spaces.
 # The activation of a Compose project. `use_new` and `use_earlier` choose a release's folder, options and variables.
 #
-# The undo log gets `projects`, their `containers` as they were found, and a copy of each one's `project.NAME`.
+# The undo log gets `projects`, their `containers` as they were found, a copy of each one's `project.NAME`, the `networks`
+# that were missing, and the sidecars that were `ownerless`.
 
 # The substitution lasts until every program has ended, so after a TERM none is at work while we go back.
 activate() {
@@ -25,6 +26,7 @@ deploy() {
     earlier=$(cat "$log/containers") projects=$(cat "$log/projects") builds=$(from_model builds)
     [ "$projects" = "$project" ] || found=$(containers $projects)
     compare_networks && check_network_users "$found" || return
+    echo "$missing_networks" >>"$log/networks" || return
     # shellcheck disable=SC2034 # `with_overrides` uses it.
     overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)"; done)
 
@@ -46,7 +48,6 @@ deploy() {
     report project "$project"
     report running $(for_each "$now" print_if_running)
     report containers $(for_each "$now" print_id)
-    report jobs $jobs
     report images $(for_each "$now" print_image)
 }
 
@@ -84,9 +85,14 @@ note_project() (
     umask 077
     ! grep -qsxF "$1" "$log/projects" || exit 0
     [ ! -e "$j_dir/project.$1" ] || cp "$j_dir/project.$1" "$log" || exit
+    for_each "$2" print_if_ownerless >>"$log/ownerless" || exit
     put "$2$j_newline" >>"$log/containers" && echo "$1" >>"$log/projects" || exit
     sync "$log/containers" "$log/projects" "$log" 2>/dev/null || :
 )
+
+print_if_ownerless() {
+    case $networks in container:*) case $(owner_of_lost_network) in gone | stopped) put "$id " ;; esac ;; esac
+}
 
 # A new value has Compose make the service again. It is the last step that changed one of its mounts, or else as it is.
 files_label() {
@@ -115,7 +121,7 @@ print_the_way_to() {
 print_files_label() {
     [ "$its_project $service" = "$project $this_service" ] || return
     case $state:$health in running:unhealthy | restarting:* | paused:* | dead:*) echo sick && exit ;; esac
-    case $networks in container:*) ;; *=) echo sick && exit ;; esac
+    case $networks in container:*) [ "$(owner_of_lost_network)" != gone ] ;; *=) false ;; esac || { echo sick && exit; }
     keeps_its_networks || { echo sick && exit; }
     echo "$files"
 }

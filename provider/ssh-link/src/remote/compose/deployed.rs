@@ -15,8 +15,6 @@ pub struct Deployed {
     pub project: String,
     /// A service is here once for each of its containers.
     pub running: Vec<String>,
-    /// These may have ended since.
-    pub jobs: Vec<String>,
     /// By service, for those that name their image by a tag.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, TaggedImage>,
@@ -42,7 +40,6 @@ impl Deployed {
         Some(Self {
             project: words("project").pop()?,
             running: words("running"),
-            jobs: words("jobs"),
             container_ids: words("containers"),
             images: words("images").chunks(3).filter_map(tagged).collect(),
         })
@@ -59,7 +56,7 @@ impl Deployed {
             let problem = own().find_map(|fields| match fields[1..] {
                 ["running", _, "unhealthy", ..] => Some("is unhealthy"),
                 ["running", ..] => None,
-                ["exited", "0", ..] if self.jobs.iter().any(|job| job == service) => None,
+                ["without-network", ..] => Some("has lost the network that it shares with another container"),
                 ["restarting", ..] => Some("keeps restarting"),
                 _ => Some("is stopped"),
             });
@@ -86,16 +83,14 @@ mod tests {
     fn a_refresh_names_each_service_that_does_not_run_as_it_was_left() {
         let running = ["web", "web", "import"].map(String::from).into();
         let images = [("web".into(), TaggedImage { name: "app:dev".into(), id: "a".into() })].into();
-        let deployed = Deployed {
-            project: "shop".into(),
-            running,
-            jobs: vec!["import".into()],
-            images,
-            container_ids: Vec::new(),
-        };
+        let deployed = Deployed { project: "shop".into(), running, images, container_ids: Vec::new() };
         for (listing, expected) in [
             ("web running 0 healthy\nweb running 0 starting\nimport running 0 -", ""),
-            ("web running 0 -\nweb running 0 -\nimport exited 0 -\nmigrate exited 1 -", ""),
+            ("web running 0 -\nweb running 0 -\nimport exited 0 -\nmigrate exited 1 -", "import is stopped"),
+            (
+                "web running 0 -\nweb running 0 -\nimport without-network 0 -",
+                "import has lost the network that it shares with another container",
+            ),
             ("web running 0 -\nweb exited 0 -\nimport exited 1 -", "import is stopped, web is stopped"),
             (
                 "web running 0 unhealthy\nweb running 0 -\nimport restarting 1 -",

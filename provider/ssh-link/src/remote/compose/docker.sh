@@ -47,6 +47,20 @@ lists() { case " $1 " in *" $2 "*) ;; *) return 1 ;; esac; }
 
 is_up() { case $state in running | restarting | paused) ;; *) return 1 ;; esac; }
 
+# A sidecar is a container that uses the network of another, its owner. When the owner stops, the sidecar loses that network
+# until it is started again. This prints nothing if all is well, and else whether the owner is `gone`, `stopped` or `restarted`.
+owner_of_lost_network() {
+    case $networks in container:*) ;; *) return 0 ;; esac
+    set -- - "$started" "${networks%%=*}"
+    while [ "${3#container:}" != "$3" ]; do
+        sidecar_started=$2
+        set -- $(run_docker container inspect --format '{{.State.Status}} {{.State.StartedAt}} {{.HostConfig.NetworkMode}}' \
+            "${3#container:}" 2>/dev/null)
+        case $1 in running | paused) ;; '') echo gone && return ;; *) echo stopped && return ;; esac
+        awk 'BEGIN { exit ARGV[1] > ARGV[2] }' "${2%Z}" "${sidecar_started%Z}" || { echo restarted && return; }
+    done
+}
+
 # Compose makes a container under the name <id of the old one>_<name>, and renames it once the old one is gone. This removes
 # those of the description $1 for which it did not get that far, and fails if there are none.
 drop_half_made() {

@@ -24,6 +24,7 @@ reactivate() {
     done
     if [ "$(for_each "$now" print_identity | sort)" = "$(for_each "$earlier" print_identity | sort)" ]; then
         [ -n "$earlier" ] || for each in $projects; do take_down "$each"; done >/dev/null 2>&1
+        for made in $(networks_of_the_failed_release); do run_docker network rm "$made"; done >/dev/null 2>&1
         report untouched
     elif ! bring_back; then
         report now
@@ -42,6 +43,8 @@ bring_back() {
     for each in $projects; do lists "$(for_each "$earlier" print_project)" "$each" || take_down "$each" >&2; done
     [ -n "$earlier" ] || { report nothing-ran && return; }
     for_each "$earlier" give_name_back
+    # A sidecar whose owner did not run cannot be started, and must not keep the others from starting.
+    ownerless=$(cat "$log/ownerless" 2>/dev/null)
     use_earlier
     project='' known='' ran=''
     if find_files && read_model; then
@@ -62,23 +65,26 @@ bring_back() {
 restore_networks() {
     compare_networks || return
     check_network_users "$now" || return
-    add_networks_of_the_failed_release
+    for made in $(networks_of_the_failed_release); do
+        lists "$outdated_networks" "$made" || outdated_networks="$outdated_networks $made"
+    done
     [ -z "$outdated_networks" ] || { remove_outdated_networks && now=$(containers $projects); }
 }
 
-# Such a network may have the addresses of an earlier one. It stays if a container of another is on it.
-add_networks_of_the_failed_release() {
-    named=" $(lines_of name | cut -d ' ' -f 2 | tr '\n' ' ')"
-    for extra in $(run_docker network ls --filter "label=com.docker.compose.project=$project" --format '{{.Name}}'); do
-        case $earlier in *[=,]"$extra",*) continue ;; esac
-        lists "$named" "$extra" || [ -n "$(print_other_users "$extra" "$now")" ] || outdated_networks="$outdated_networks $extra"
+# Their addresses may be those of an earlier network, or of a later one. One that has another's container on it is left out.
+networks_of_the_failed_release() {
+    were_missing=$(tr '\n' ' ' 2>/dev/null <"$log/networks")
+    for each in $projects; do
+        for made in $(run_docker network ls --filter "label=com.docker.compose.project=$each" --format '{{.Name}}'); do
+            ! lists "$were_missing" "$made" || [ -n "$(print_other_users "$made" "$now")" ] || echo "$made"
+        done
     done
 }
 
 # Sets $known to the services that had containers, and $ran to those that ran.
 # shellcheck disable=SC2034 # `with_overrides` uses two of the variables.
 create_earlier_services() {
-    builds=$(from_model builds) overrides=''
+    builds=$(from_model builds) overrides='' to_start=$(for_each "$earlier" print_if_to_start)
     for service in $services; do
         this_service=$service
         set -f
@@ -86,7 +92,7 @@ create_earlier_services() {
         set +f
         [ $# != 0 ] || continue
         known="$known $service" files=$1 settings=$(pin_image "$3") current=$(for_each "$now" print_settings)
-        ! lists "$(services_that_ran)" "$service" || ran="$ran $service"
+        ! lists "$to_start" "$service" || ran="$ran $service"
         # Compose does not connect a container again that it has taken off a network.
         case $current in '' | *" $4 "*) ;; *) files=restored.$attempt ;; esac
         # Replicas cannot be given a volume each.
@@ -100,8 +106,12 @@ print_project() { put "$its_project "; }
 print_if_unknown() { case $earlier in *" $its_project $service "*) ;; *) echo "$id" ;; esac; }
 print_networks() { put "$id:$networks "; }
 print_if_gone() { lists "$intact" "$id:$networks" || echo "$id"; }
-print_if_not_in_the_files() { ! is_up || { [ "$its_project" = "$project" ] && lists "$known" "$service"; } || echo "$id"; }
+print_if_to_start() { lists "$ownerless" "$id" || print_if_it_ran; }
 give_name_back() { case $now in *"$id ${name}_earlier "*) run_docker rename "$id" "$name" ;; esac; }
+
+print_if_not_in_the_files() {
+    ! is_up || lists "$ownerless" "$id" || { [ "$its_project" = "$project" ] && lists "$known" "$service"; } || echo "$id"
+}
 
 print_settings() {
     [ "$its_project $service" != "$project $this_service" ] || put "$files $content $image $networks $volumes$j_newline"

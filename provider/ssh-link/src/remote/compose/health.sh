@@ -4,8 +4,9 @@
 # Takes services, whose containers exist. Those in $awaited have to end or turn healthy. If one fails, this reports why.
 start_and_watch() {
     [ $# != 0 ] || return 0
+    watched=$*
     stop_those_without_their_network || return
-    watched=$* deadline=$(($(date +%s) + health_seconds))
+    deadline=$(($(date +%s) + health_seconds))
     until_the_deadline with_overrides up --detach --no-recreate --no-build --pull never --no-deps "$@" >&2
     has_started=$? began=$(date +%s)
     now=$(containers "$project") || return
@@ -64,10 +65,10 @@ judge() {
     esac
 }
 
-# A server can crash with status 0. One that has a health check or ran until now is a job only if that is declared, and
-# one of which both are true is none.
+# A server can crash with status 0. One that has a health check or was left running is a job only if that is declared, and
+# one of which both are true is none. $servers are those that the release in state left running.
 may_end() {
-    if lists "$(services_that_ran)" "$service"; then
+    if lists "$servers $(services_that_ran)" "$service"; then
         [ "$health" = - ] && lists "$jobs" "$service"
     else
         [ "$health" = - ] || lists "$jobs" "$service"

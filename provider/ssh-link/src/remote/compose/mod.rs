@@ -121,14 +121,15 @@ impl Project {
     }
 
     /// Defines what release.sh needs. Each release comes with its folder.
-    pub(super) fn functions(&self, root: &str, (earlier, earlier_root): (&Self, &str), earlier_name: &str) -> String {
+    pub(super) fn functions(&self, root: &str, (earlier, earlier_root): (&Self, &str), deployed: &Deployed) -> String {
         // Going back gets no less time than the release had.
         let earlier = Self { health_seconds: earlier.health_seconds.max(self.health_seconds), ..earlier.clone() };
         format!(
-            "{}model_program={} earlier_project={} attempt={}\nuse_new() {{\n{}\n}}\nuse_earlier() {{\n{}\n}}",
+            "{}model_program={} earlier_project={} servers={} attempt={}\nuse_new() {{\n{}\n}}\nuse_earlier() {{\n{}\n}}",
             ACTIVATION.map(trimmed).concat(),
             word(&trimmed(MODEL)),
-            word(earlier_name),
+            word(&deployed.project),
+            word(&deployed.running.join(" ")),
             random_name(),
             self.choosing(root),
             earlier.choosing(earlier_root)
@@ -156,6 +157,7 @@ found=$(containers {}) || exit
 print_state() {{
 case $service in {}*) tag= ;; esac
 [ -z "$tag" ] || tag=$(run_docker image inspect --format '{{{{.Id}}}}' "$tag" 2>/dev/null)
+! is_up || [ -z "$(owner_of_lost_network)" ] || state=without-network
 echo "$service $state $code $health $image $tag"
 }}
 for_each "$found" print_state"#,

@@ -1,17 +1,21 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2046 # Other files set the variables. Names and ids have no spaces.
 # Keeping containers on the networks that their files describe. Before 2.31, Compose uses any network that has the right name.
 
-# Sets $outdated_networks, and $network_overrides, which label each new network with its settings.
+# Sets $missing_networks, $outdated_networks, and $network_overrides, which label each new network with its settings.
 compare_networks() {
-    outdated_networks='' network_overrides='' keys=$(from_model network)
+    missing_networks='' outdated_networks='' network_overrides='' keys=$(from_model network)
     [ -n "$keys" ] || return 0
     # A Compose that has left its own hash also compares it.
     existing=$(run_docker network ls --filter "label=com.docker.compose.project=$project" \
-        --format '{{if not (.Label "com.docker.compose.config-hash")}} {{.Name}}={{.Label "pulumi-ssh.settings"}} {{end}}') || return
+        --format '|{{.Name}}={{if .Label "com.docker.compose.config-hash"}}hashed{{else}}{{.Label "pulumi-ssh.settings"}}{{end}}|') || return
     for key in $keys; do
         network=$(lines_of "name $key") wanted=$(settings_label "$key")
         [ -z "$wanted" ] || network_overrides="$network_overrides\"$key\": {\"labels\": {\"pulumi-ssh.settings\": \"$wanted\"}}, "
-        case $existing in *" $network=$wanted "*) ;; *" $network="*) outdated_networks="$outdated_networks $network" ;; esac
+        case $existing in
+        *"|$network=$wanted|"* | *"|$network=hashed|"*) ;;
+        *"|$network="*) outdated_networks="$outdated_networks $network" ;;
+        *) missing_networks="$missing_networks $network" ;;
+        esac
     done
     # Our label would be part of that hash, so a `docker compose up` by hand would make the network again.
     [ -z "$network_overrides" ] || ! compose_hashes_networks || network_overrides=
@@ -61,14 +65,12 @@ keeps_its_networks() {
     done
 }
 
-# A container that uses another's network loses it for good when that one stops, so it has to start again after it.
+# Such a sidecar has to start again, after its owner.
 stop_those_without_their_network() {
     case $earlier in *" container:"*) ;; *) return 0 ;; esac
     now=$(containers "$project") || return
-    stopped=$(for_each "$now" print_if_stopped)
     set -- $(for_each "$now" print_if_without_its_network)
     [ $# = 0 ] || to_its_end run_docker stop "$@" >/dev/null
 }
 
-print_if_stopped() { is_up || put "container:$id "; }
-print_if_without_its_network() { ! is_up || ! lists "$stopped" "${networks%%=*}" || echo "$id"; }
+print_if_without_its_network() { ! is_up || ! lists "$watched" "$service" || [ -z "$(owner_of_lost_network)" ] || echo "$id"; }

@@ -45,7 +45,7 @@ pub struct Earlier {
     pub activation: Option<Activation>,
     /// Where its files are.
     pub root: String,
-    pub project: String,
+    pub deployed: Deployed,
     /// It may not be what runs, so there is an activation even if no file changes.
     pub is_in_doubt: bool,
 }
@@ -196,7 +196,7 @@ impl Release<'_> {
                 let root = shell.account.absolute(wanted.path);
                 let earlier = if let Activation::Compose(earlier) = earlier { earlier } else { new };
                 let earlier_root = if self.earlier.root.is_empty() { &root } else { &self.earlier.root };
-                new.functions(&root, (earlier, earlier_root), &self.earlier.project)
+                new.functions(&root, (earlier, earlier_root), &self.earlier.deployed)
             }
             (new, earlier) => {
                 let [new, earlier] = [new, earlier].map(|activation| match activation {

@@ -89,7 +89,7 @@ fn earlier<I: FileInputs>(Stored { inputs, state }: &Stored<I>) -> Earlier {
         id: record.id,
         activation: inputs.activation(),
         root: state.record().root().to_owned(),
-        project: record.deployed.map(|deployed| deployed.project).unwrap_or_default(),
+        deployed: record.deployed.unwrap_or_default(),
     }
 }
 
