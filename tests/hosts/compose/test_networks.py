@@ -86,19 +86,25 @@ def test_going_back_removes_the_networks_that_the_release_made_and_no_other(old_
     def write(**more):
         joining = {name: service(network_mode=None, networks=[name]) for name in ("back", "shared")}
         joining["shared"]["profiles"] = ["proxy"]
-        networks, volumes = dict.fromkeys(["back", "shared", "front"]), {"x": {"external": True}}
+        networks = {"back": {"name": "fixed"}, "shared": None, "front": None}
+        volumes = {"x": {"external": True}}
         shop.write(joining | more, networks=networks, volumes=volumes if "new" in more else {})
 
     def networks():
-        return sorted(each["Name"] for each in shop.docker.get("/networks"))
+        return {each["Name"]: each["Id"] for each in shop.docker.get("/networks")}
 
     shop = old_shop
     write()
     project, before = shop.update(shop.create(profiles=["proxy"]), profiles=None), networks()
     assert "shop_shared" in before
     never_made = service(network_mode=None, networks=["front"], volumes=["x:/x"])
-    for more in [{"new": never_made}, {"failing": FAILING}]:
+    failing = {"failing": FAILING}
+    for more, changes in [
+        ({"new": never_made}, {}),
+        (failing, {}),
+        (failing, {"project": "store"}),
+    ]:
         write(**more)
         with pytest.raises(PluginError, match=r"could not create|ended with status 1"):
-            shop.update(project)
+            shop.update(project, **changes)
         assert networks() == before

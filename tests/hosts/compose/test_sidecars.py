@@ -3,6 +3,7 @@
 import pytest
 from lab import PluginError
 from lab.compose import service
+from lab.hints import Hint
 
 FAILING = service(healthcheck=None, command=["sh", "-c", "exit 1"])
 OWNER = service(network_mode=None, networks=["back"])
@@ -58,8 +59,17 @@ def test_a_refresh_sees_a_lost_network_and_the_next_release_brings_it_back(old_s
         assert [name for name in owners if not has_a_network(shop, f"shop-{name}-1")] == []
     assert shop.changes(shop.refresh(project)) == []
 
+    run("docker", "stop", "vpn")
+    starts = shop.starts()
+    message = Hint("start that container").is_raised_by(shop.update, project, triggers=[1])
+    assert "the service guest uses the network of the container vpn" in message
+    assert shop.starts() == starts
+    run("docker", "start", "vpn")
+    shop.update(project, triggers=[1])
+    assert has_a_network(shop, "shop-guest-1")
 
-def test_a_sidecar_whose_owner_was_stopped_does_not_hold_up_going_back(old_shop):
+
+def test_a_sidecar_whose_owner_was_stopped_or_gone_does_not_hold_up_going_back(old_shop):
     shop, services = old_shop, {"db": OWNER, "side": service(network_mode="service:db")}
     shop.write(services | {"web": service()}, networks={"back": None})
     project = shop.create()
@@ -68,3 +78,22 @@ def test_a_sidecar_whose_owner_was_stopped_does_not_hold_up_going_back(old_shop)
     with pytest.raises(PluginError, match=WENT_BACK):
         shop.update(project)
     assert shop.running() == {"shop-side-1": "one", "shop-web-1": "one"}
+    shop.machine.sandbox.run("docker", "rm", "shop-db-1")
+    with pytest.raises(PluginError, match=WENT_BACK):
+        shop.update(project)
+    assert shop.running() == {"shop-web-1": "one"}
+
+
+def test_a_failed_takeover_leaves_an_unchanged_sidecar_alone(shop):
+    services = {
+        "db": OWNER | {"container_name": "vpn"},
+        "side": service(network_mode="container:vpn", depends_on=["db"]),
+    }
+    shop.write(services, networks={"back": None})
+    by_hand = ["--file", shop.source / "compose.yaml", "--project-name", "shop", "up", "--wait"]
+    shop.machine.sandbox.run("docker", "compose", *by_hand)
+    starts = shop.starts()
+    shop.write(services | {"failing": FAILING}, networks={"back": None})
+    with pytest.raises(PluginError, match=WENT_BACK):
+        shop.create(project="shop")
+    assert shop.starts() == starts

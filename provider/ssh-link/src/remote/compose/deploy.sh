@@ -25,7 +25,7 @@ deploy() {
         note_project "$earlier_project" "$(containers "$earlier_project")" || return
     earlier=$(cat "$log/containers") projects=$(cat "$log/projects") builds=$(from_model builds)
     [ "$projects" = "$project" ] || found=$(containers $projects)
-    compare_networks && check_network_users "$found" || return
+    compare_networks && check_network_users "$found" && check_outside_owners || return
     echo "$missing_networks" >>"$log/networks" || return
     # shellcheck disable=SC2034 # `with_overrides` uses it.
     overrides=$(for service in $services; do override "$service" "$(files_label)" "$(content_label)"; done)
@@ -37,6 +37,7 @@ deploy() {
     for_each "$found" make_way
     to_its_end remove_outdated_networks || { report not-created && return 1; }
     to_its_end with_overrides up --no-start --no-build --pull missing >&2 || { report not-created && return 1; }
+    to_its_end follow_new_owners $services >&2 || { report not-created && return 1; }
     # shellcheck disable=SC2034 # `judge` uses it.
     awaited=$jobs
     start_and_watch $services || return
@@ -90,10 +91,6 @@ note_project() (
     sync "$log/containers" "$log/projects" "$log" 2>/dev/null || :
 )
 
-print_if_ownerless() {
-    case $networks in container:*) case $(owner_of_lost_network) in gone | stopped) put "$id " ;; esac ;; esac
-}
-
 # A new value has Compose make the service again. It is the last step that changed one of its mounts, or else as it is.
 files_label() {
     this_service=$service
@@ -121,7 +118,7 @@ print_the_way_to() {
 print_files_label() {
     [ "$its_project $service" = "$project $this_service" ] || return
     case $state:$health in running:unhealthy | restarting:* | paused:* | dead:*) echo sick && exit ;; esac
-    case $networks in container:*) [ "$(owner_of_lost_network)" != gone ] ;; *=) false ;; esac || { echo sick && exit; }
+    case $networks in container:*) ;; *=) echo sick && exit ;; esac
     keeps_its_networks || { echo sick && exit; }
     echo "$files"
 }

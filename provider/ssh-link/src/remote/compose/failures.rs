@@ -49,6 +49,12 @@ pub fn explain(parts: &[Part], printed: &str) -> Failure {
             value(parts[0].word(1))
         ))
         .hint(hint!("take that container off with `docker network disconnect`, and connect it again after the release")),
+        ("owner-stopped", service) => failure(text!(
+            "the service {} uses the network of the container {}, which does not run and is no service of this project",
+            value(service),
+            value(parts[0].word(1))
+        ))
+        .hint(hint!("start that container, or have this resource depend on the one that does")),
         ("not-valid", _) => Failure::input("source", "has a project that Compose refuses").hint(mend()),
         ("not-created", _) => failure("Compose could not create the containers").hint(mend()),
         ("no-image", _) => failure("Compose could not pull or build an image").hint(hint!(

@@ -90,7 +90,7 @@ create_earlier_services() {
         set -f
         set -- $(for_each "$earlier" print_settings)
         set +f
-        [ $# != 0 ] || continue
+        if [ $# = 0 ] || lists "$ownerless" "gone:$service"; then continue; fi
         known="$known $service" files=$1 settings=$(pin_image "$3") current=$(for_each "$now" print_settings)
         ! lists "$to_start" "$service" || ran="$ran $service"
         # Compose does not connect a container again that it has taken off a network.
@@ -99,7 +99,7 @@ create_earlier_services() {
         [ $# != 5 ] || pin_volumes "$5"
         overrides=$overrides$(override "$service" "$files" "$2" "$settings")
     done
-    [ -z "$known" ] || with_overrides up --no-start --no-build --pull never --no-deps $known >&2
+    [ -z "$known" ] || { with_overrides up --no-start --no-build --pull never --no-deps $known && follow_new_owners $known; } >&2
 }
 
 print_project() { put "$its_project "; }

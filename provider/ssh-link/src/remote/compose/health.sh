@@ -5,7 +5,7 @@
 start_and_watch() {
     [ $# != 0 ] || return 0
     watched=$*
-    stop_those_without_their_network || return
+    prepare_sidecars_to_start || return
     deadline=$(($(date +%s) + health_seconds))
     until_the_deadline with_overrides up --detach --no-recreate --no-build --pull never --no-deps "$@" >&2
     has_started=$? began=$(date +%s)
@@ -65,13 +65,13 @@ judge() {
     esac
 }
 
-# A server can crash with status 0. One that has a health check or was left running is a job only if that is declared, and
-# one of which both are true is none. $servers are those that the release in state left running.
+# A server can crash with status 0. One that has a health check or ran until now is a job only if that is declared. One that
+# has a health check is no job if it ran until now, or is among the $servers that the release in state left running.
 may_end() {
-    if lists "$servers $(services_that_ran)" "$service"; then
-        [ "$health" = - ] && lists "$jobs" "$service"
+    if [ "$health" = - ]; then
+        lists "$jobs" "$service" || ! lists "$(services_that_ran)" "$service"
     else
-        [ "$health" = - ] || lists "$jobs" "$service"
+        lists "$jobs" "$service" && ! lists "$servers $(services_that_ran)" "$service"
     fi
 }
 

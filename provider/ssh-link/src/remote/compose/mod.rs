@@ -24,10 +24,11 @@ use crate::{
 };
 
 const DOCKER: &str = include_str!("docker.sh");
-const ACTIVATION: [&str; 6] = [
+const ACTIVATION: [&str; 7] = [
     DOCKER,
     include_str!("model.sh"),
     include_str!("networks.sh"),
+    include_str!("sidecars.sh"),
     include_str!("health.sh"),
     include_str!("deploy.sh"),
     include_str!("go_back.sh"),

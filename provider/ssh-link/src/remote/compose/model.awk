@@ -2,11 +2,11 @@
 #
 #   project NAME            image SERVICE NAME      builds SERVICE          container NAME
 #   service SERVICE         mount SERVICE PATH      content SERVICE TEXT    variable NAME
-#   job SERVICE             pulls SERVICE           joins SERVICE NAME      sidecar SERVICE OWNER
+#   job SERVICE             pulls SERVICE           joins SERVICE NAME      sidecar SERVICE MODE
 #   network KEY             name KEY NAME           setting KEY TEXT
 #
 # A job is a service that is declared to end. A service pulls if it may do so even when the host has its image.
-# A sidecar uses the network of the service OWNER, which it names by its container.
+# A sidecar uses another's network. Its mode is service:NAME for any service of the project, and else container:NAME.
 # A network is one that is not external. Its settings are those that are not the default.
 # Content is what Compose copies into a container, from the compose file or
 # from a variable. The value of such a variable is read from the key x-pulumi-ssh-NAME.
@@ -43,8 +43,8 @@ key[1] != "services" { next }
 depth == 2 { services[++count] = key[2] }
 depth == 3 && key[3] == "image" { image[key[2]] = value }
 depth == 3 && key[3] == "build" { has_build[key[2]] = 1 }
-depth == 3 && key[3] == "container_name" { print "container", value; service_of["container:" value] = key[2] }
-depth == 3 && key[3] == "network_mode" { network_mode[key[2]] = value }
+depth == 3 && key[3] == "container_name" { print "container", value; as_service["container:" value] = "service:" key[2] }
+depth == 3 && key[3] == "network_mode" && value ~ /^(container|service):/ { network_mode[key[2]] = value }
 depth == 3 && key[3] == "pull_policy" && value !~ /^(never|missing|if_not_present|build)$/ { print "pulls", key[2] }
 depth == 3 && key[3] == "restart" && value == "no" { print "job", key[2] }
 depth == 4 && key[3] == "networks" { joiner[++joins] = key[2]; joined[joins] = key[4] }
@@ -57,10 +57,11 @@ depth == 5 && key[5] == "source" && (key[3] == "configs" || key[3] == "secrets")
 
 END {
     print "project", project
-    for (at = 1; at <= count; at++) service_of["container:" project "-" services[at] "-1"] = services[at]
+    for (at = 1; at <= count; at++) as_service["container:" project "-" services[at] "-1"] = "service:" services[at]
     for (at = 1; at <= count; at++) {
         print "service", services[at]
-        if (network_mode[services[at]] in service_of) print "sidecar", services[at], service_of[network_mode[services[at]]]
+        mode = network_mode[services[at]]
+        if (mode != "") print "sidecar", services[at], (mode in as_service ? as_service[mode] : mode)
         # An id names an image that exists, and no build can get it.
         if (services[at] in has_build && !(services[at] in image && image[services[at]] ~ /^sha256:/)) print "builds", services[at]
         print "image", services[at], (services[at] in image ? image[services[at]] : project "-" services[at])

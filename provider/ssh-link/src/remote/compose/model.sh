@@ -58,8 +58,6 @@ lines_of() {
 
 # Prints the part of an override file that gives the service $1 our labels $2 and $3, of which `-` is none, and the settings $4.
 override() {
-    # Compose makes a sidecar again with its owner, and after it, only if it names the owner as a service.
-    case $model in *"${j_newline}sidecar $1 "*) set -- "$1" "$2" "$3" "\"network_mode\": \"service:$(from_model "sidecar $1")\", $4" ;; esac
     [ "$2$3$4" != -- ] || return 0
     labels=
     [ "$2" = - ] || labels="\"pulumi-ssh.files\": \"$2\", "
@@ -67,7 +65,8 @@ override() {
     put "\"$1\": {\"labels\": {$labels}, $4}, "
 }
 
-external_volumes=
+external_volumes='' start_order=''
 with_overrides() {
-    put "{\"services\": {$overrides}, \"volumes\": {$external_volumes}, \"networks\": {$network_overrides}}" | compose --file=- "$@"
+    put "{\"services\": {$overrides}, \"volumes\": {$external_volumes}, \"networks\": {$network_overrides}}$start_order" |
+        compose --file=- "$@"
 }

@@ -5,14 +5,15 @@
 compare_networks() {
     missing_networks='' outdated_networks='' network_overrides='' keys=$(from_model network)
     [ -n "$keys" ] || return 0
-    # A Compose that has left its own hash also compares it.
-    existing=$(run_docker network ls --filter "label=com.docker.compose.project=$project" \
-        --format '|{{.Name}}={{if .Label "com.docker.compose.config-hash"}}hashed{{else}}{{.Label "pulumi-ssh.settings"}}{{end}}|') || return
+    # We leave alone the networks of other projects, and those on which Compose has left a hash that it compares itself.
+    is_left_alone="or (ne (.Label \"com.docker.compose.project\") \"$project\") (.Label \"com.docker.compose.config-hash\")"
+    existing=$(run_docker network ls \
+        --format "|{{.Name}}={{if $is_left_alone}}any{{else}}{{.Label \"pulumi-ssh.settings\"}}{{end}}|") || return
     for key in $keys; do
         network=$(lines_of "name $key") wanted=$(settings_label "$key")
         [ -z "$wanted" ] || network_overrides="$network_overrides\"$key\": {\"labels\": {\"pulumi-ssh.settings\": \"$wanted\"}}, "
         case $existing in
-        *"|$network=$wanted|"* | *"|$network=hashed|"*) ;;
+        *"|$network=$wanted|"* | *"|$network=any|"*) ;;
         *"|$network="*) outdated_networks="$outdated_networks $network" ;;
         *) missing_networks="$missing_networks $network" ;;
         esac
@@ -64,13 +65,3 @@ keeps_its_networks() {
         case ,${networks#*=} in *",$network,"*) ;; *) return 1 ;; esac
     done
 }
-
-# Such a sidecar has to start again, after its owner.
-stop_those_without_their_network() {
-    case $earlier in *" container:"*) ;; *) return 0 ;; esac
-    now=$(containers "$project") || return
-    set -- $(for_each "$now" print_if_without_its_network)
-    [ $# = 0 ] || to_its_end run_docker stop "$@" >/dev/null
-}
-
-print_if_without_its_network() { ! is_up || ! lists "$watched" "$service" || [ -z "$(owner_of_lost_network)" ] || echo "$id"; }
