@@ -229,6 +229,17 @@ def test_a_healthy_server_is_no_one_off_though_it_never_restarts(old_shop):
     shop.update(old)
 
 
+def test_a_server_that_has_stopped_since_its_release_is_still_no_one_off(old_shop):
+    shop = old_shop
+    shop.add_image("leaving")
+    shop.write({"web": service(healthcheck=None)})
+    old = shop.create()
+    shop.machine.sandbox.run("docker", "stop", "shop-web-1")
+    shop.write({"web": service("app:leaving", healthcheck=None)})
+    with pytest.raises(PluginError, match="the service web ended with status 0"):
+        shop.update(old)
+
+
 def test_an_unchanged_one_off_that_hangs_is_stopped_on_the_way_back(old_shop):
     shop, gate = old_shop, old_shop.lab.folder("gate")
     hanging = ["sh", "-c", "trap exit TERM; [ ! -e /gate/closed ] || sleep 1000 & wait"]

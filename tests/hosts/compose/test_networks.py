@@ -47,6 +47,26 @@ def test_new_settings_of_a_network_are_applied_and_go_back(shop):
     assert facts("renamed") == (False, None, 1)
 
 
+def test_a_named_network_stays_with_a_renamed_project_and_is_not_taken_by_another(old_shop):
+    def is_internal():
+        return shop.docker.get("/networks/fixed")["Internal"]
+
+    shop = old_shop
+    write(shop, {"name": "fixed"})
+    project = shop.create()
+    write(shop, {"name": "fixed", "internal": True})
+    project = shop.update(project, project="store")
+    assert is_internal()
+    project = shop.update(project, project="market")
+    write(shop, {"name": "fixed"})
+    shop.update(project)
+    assert not is_internal()
+
+    write(shop, {"name": "fixed", "internal": True})
+    shop.create("other", path=shop.path.with_name("other"))
+    assert not is_internal()
+
+
 def test_a_network_is_not_taken_from_the_container_of_another(old_shop):
     shop, run = old_shop, old_shop.machine.sandbox.run
     write(shop, None)

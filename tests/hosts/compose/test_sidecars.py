@@ -69,19 +69,72 @@ def test_a_refresh_sees_a_lost_network_and_the_next_release_brings_it_back(old_s
     assert has_a_network(shop, "shop-guest-1")
 
 
-def test_a_sidecar_whose_owner_was_stopped_or_gone_does_not_hold_up_going_back(old_shop):
-    shop, services = old_shop, {"db": OWNER, "side": service(network_mode="service:db")}
-    shop.write(services | {"web": service()}, networks={"back": None})
+def test_going_back_restores_a_sidecar_whose_owner_was_stopped_or_gone(shop):
+    def write(web, image="app:one", volume="/data"):
+        owners = {"side": "service:db", "by-name": "container:shop-db-1", "guest": "container:vpn"}
+        sidecars = {
+            name: service(image, network_mode=owner, volumes=[volume])
+            for name, owner in owners.items()
+        }
+        shop.write({"db": OWNER, "web": web} | sidecars, networks={"back": None})
+
+    def images_and_volumes():
+        return {
+            name: (
+                each["Image"],
+                [(mount["Name"], mount["Destination"]) for mount in each["Mounts"]],
+            )
+            for name, each in shop.containers().items()
+        }
+
+    run = shop.machine.sandbox.run
+    starting = ["docker", "run", "--detach", "--name", "vpn", "--network", "outside", "app:one"]
+    run("docker", "network", "create", "outside")
+    run(*starting)
+    shop.add_image("two")
+    write(service())
     project = shop.create()
-    shop.machine.sandbox.run("docker", "stop", "shop-db-1")
-    shop.write(services | {"web": FAILING}, networks={"back": None})
+    run("docker", "stop", "shop-db-1")
+    write(FAILING)
     with pytest.raises(PluginError, match=WENT_BACK):
         shop.update(project)
-    assert shop.running() == {"shop-side-1": "one", "shop-web-1": "one"}
-    shop.machine.sandbox.run("docker", "rm", "shop-db-1")
+    assert {"shop-side-1", "shop-guest-1", "shop-web-1"} <= set(shop.running())
+
+    run("docker", "rm", "--force", "shop-db-1", "vpn")
+    run(*starting)
+    before = images_and_volumes()
+    write(FAILING, "app:two", "/moved")
     with pytest.raises(PluginError, match=WENT_BACK):
         shop.update(project)
-    assert shop.running() == {"shop-web-1": "one"}
+    assert images_and_volumes() == before
+    assert shop.running() == dict.fromkeys(["vpn", "shop-guest-1", "shop-web-1"], "one")
+    assert has_a_network(shop, "shop-guest-1")
+
+
+def test_a_sidecar_follows_the_name_of_its_owner_to_another_service_or_replica(shop):
+    def write(owner, **more):
+        services = {
+            owner: OWNER | {"container_name": "vpn"},
+            "side": service(network_mode="container:vpn"),
+            "db": OWNER | {"deploy": {"replicas": 2}},
+            "second": service(network_mode="container:shop-db-2"),
+        }
+        shop.write(services | more, networks={"back": None})
+
+    def owner_of(container):
+        named = shop.containers()[container]["HostConfig"]["NetworkMode"].removeprefix("container:")
+        return shop.docker.get(f"/containers/{named}/json")["Config"]["Labels"]
+
+    write("old")
+    project = shop.create()
+    assert owner_of("shop-second-1")["com.docker.compose.container-number"] == "2"
+    write("new", failing=FAILING)
+    with pytest.raises(PluginError, match=f"(?s)failing ended with status 1.*{WENT_BACK}"):
+        shop.update(project)
+    assert owner_of("shop-side-1")["com.docker.compose.service"] == "old" and has_a_network(shop)
+    write("new")
+    shop.update(project)
+    assert owner_of("shop-side-1")["com.docker.compose.service"] == "new" and has_a_network(shop)
 
 
 def test_a_failed_takeover_leaves_an_unchanged_sidecar_alone(shop):

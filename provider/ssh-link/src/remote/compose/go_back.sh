@@ -81,18 +81,18 @@ networks_of_the_failed_release() {
     done
 }
 
-# Sets $known to the services that had containers, and $ran to those that ran.
+# Sets $known to the services that had containers, and $ran to those that ran and can again.
 # shellcheck disable=SC2034 # `with_overrides` uses two of the variables.
 create_earlier_services() {
-    builds=$(from_model builds) overrides='' to_start=$(for_each "$earlier" print_if_to_start)
+    builds=$(from_model builds) overrides='' were_running=$(services_that_ran)
     for service in $services; do
         this_service=$service
         set -f
         set -- $(for_each "$earlier" print_settings)
         set +f
-        if [ $# = 0 ] || lists "$ownerless" "gone:$service"; then continue; fi
-        known="$known $service" files=$1 settings=$(pin_image "$3") current=$(for_each "$now" print_settings)
-        ! lists "$to_start" "$service" || ran="$ran $service"
+        [ $# != 0 ] || continue
+        known="$known $service" files=$1 settings=$(pin_image "$3")$(pin_missing_owner "$4") current=$(for_each "$now" print_settings)
+        ! can_start_among "$service" "$were_running" || ran="$ran $service"
         # Compose does not connect a container again that it has taken off a network.
         case $current in '' | *" $4 "*) ;; *) files=restored.$attempt ;; esac
         # Replicas cannot be given a volume each.
@@ -106,7 +106,6 @@ print_project() { put "$its_project "; }
 print_if_unknown() { case $earlier in *" $its_project $service "*) ;; *) echo "$id" ;; esac; }
 print_networks() { put "$id:$networks "; }
 print_if_gone() { lists "$intact" "$id:$networks" || echo "$id"; }
-print_if_to_start() { lists "$ownerless" "$id" || print_if_it_ran; }
 give_name_back() { case $now in *"$id ${name}_earlier "*) run_docker rename "$id" "$name" ;; esac; }
 
 print_if_not_in_the_files() {

@@ -65,13 +65,13 @@ judge() {
     esac
 }
 
-# A server can crash with status 0. One that has a health check or ran until now is a job only if that is declared. One that
-# has a health check is no job if it ran until now, or is among the $servers that the release in state left running.
+# A server can crash with status 0. One that has a health check or was left running is a job only if that is declared, and
+# one of which both are true is none. $servers are those that the release in state left running, and may have stopped since.
 may_end() {
-    if [ "$health" = - ]; then
-        lists "$jobs" "$service" || ! lists "$(services_that_ran)" "$service"
+    if lists "$servers $(services_that_ran)" "$service"; then
+        [ "$health" = - ] && lists "$jobs" "$service"
     else
-        lists "$jobs" "$service" && ! lists "$servers $(services_that_ran)" "$service"
+        [ "$health" = - ] || lists "$jobs" "$service"
     fi
 }
 

@@ -3,10 +3,10 @@
 #   project NAME            image SERVICE NAME      builds SERVICE          container NAME
 #   service SERVICE         mount SERVICE PATH      content SERVICE TEXT    variable NAME
 #   job SERVICE             pulls SERVICE           joins SERVICE NAME      sidecar SERVICE MODE
-#   network KEY             name KEY NAME           setting KEY TEXT
+#   network KEY             name KEY NAME           setting KEY TEXT        owner SERVICE OWNER
 #
 # A job is a service that is declared to end. A service pulls if it may do so even when the host has its image.
-# A sidecar uses another's network. Its mode is service:NAME for any service of the project, and else container:NAME.
+# A sidecar uses another's network. Its mode is service:NAME or container:NAME, and it has an owner if that is one of the services.
 # A network is one that is not external. Its settings are those that are not the default.
 # Content is what Compose copies into a container, from the compose file or
 # from a variable. The value of such a variable is read from the key x-pulumi-ssh-NAME.
@@ -43,7 +43,7 @@ key[1] != "services" { next }
 depth == 2 { services[++count] = key[2] }
 depth == 3 && key[3] == "image" { image[key[2]] = value }
 depth == 3 && key[3] == "build" { has_build[key[2]] = 1 }
-depth == 3 && key[3] == "container_name" { print "container", value; as_service["container:" value] = "service:" key[2] }
+depth == 3 && key[3] == "container_name" { print "container", value; service_of["container:" value] = key[2] }
 depth == 3 && key[3] == "network_mode" && value ~ /^(container|service):/ { network_mode[key[2]] = value }
 depth == 3 && key[3] == "pull_policy" && value !~ /^(never|missing|if_not_present|build)$/ { print "pulls", key[2] }
 depth == 3 && key[3] == "restart" && value == "no" { print "job", key[2] }
@@ -57,11 +57,18 @@ depth == 5 && key[5] == "source" && (key[3] == "configs" || key[3] == "secrets")
 
 END {
     print "project", project
-    for (at = 1; at <= count; at++) as_service["container:" project "-" services[at] "-1"] = "service:" services[at]
+    for (at = 1; at <= count; at++) {
+        name = services[at]
+        service_of["service:" name] = name
+        service_of["container:" project "-" name "-#"] = service_of["container:" project "_" name "_#"] = name
+    }
     for (at = 1; at <= count; at++) {
         print "service", services[at]
         mode = network_mode[services[at]]
-        if (mode != "") print "sidecar", services[at], (mode in as_service ? as_service[mode] : mode)
+        if (mode != "") print "sidecar", services[at], mode
+        # Any replica's number stands for its service.
+        if (!(mode in service_of)) sub(/[0-9]+$/, "#", mode)
+        if (mode in service_of) print "owner", services[at], service_of[mode]
         # An id names an image that exists, and no build can get it.
         if (services[at] in has_build && !(services[at] in image && image[services[at]] ~ /^sha256:/)) print "builds", services[at]
         print "image", services[at], (services[at] in image ? image[services[at]] : project "-" services[at])

@@ -5,21 +5,28 @@
 compare_networks() {
     missing_networks='' outdated_networks='' network_overrides='' keys=$(from_model network)
     [ -n "$keys" ] || return 0
-    # We leave alone the networks of other projects, and those on which Compose has left a hash that it compares itself.
-    is_left_alone="or (ne (.Label \"com.docker.compose.project\") \"$project\") (.Label \"com.docker.compose.config-hash\")"
+    # A Compose that has left its own hash also compares it.
     existing=$(run_docker network ls \
-        --format "|{{.Name}}={{if $is_left_alone}}any{{else}}{{.Label \"pulumi-ssh.settings\"}}{{end}}|") || return
+        --format '|{{.Name}}={{if .Label "com.docker.compose.config-hash"}}hashed{{else}}{{.Label "pulumi-ssh.settings"}}{{end}}|') || return
     for key in $keys; do
         network=$(lines_of "name $key") wanted=$(settings_label "$key")
         [ -z "$wanted" ] || network_overrides="$network_overrides\"$key\": {\"labels\": {\"pulumi-ssh.settings\": \"$wanted\"}}, "
         case $existing in
-        *"|$network=$wanted|"* | *"|$network=any|"*) ;;
-        *"|$network="*) outdated_networks="$outdated_networks $network" ;;
+        *"|$network=$wanted|"* | *"|$network=hashed|"*) ;;
+        *"|$network="*) belongs_to_another "$network" || outdated_networks="$outdated_networks $network" ;;
         *) missing_networks="$missing_networks $network" ;;
         esac
     done
     # Our label would be part of that hash, so a `docker compose up` by hand would make the network again.
     [ -z "$network_overrides" ] || ! compose_hashes_networks || network_overrides=
+}
+
+# A project that has no container has given up its networks. That is so after it has been renamed.
+belongs_to_another() {
+    maker=$(run_docker network inspect --format '{{index .Labels "com.docker.compose.project"}}' "$1")
+    [ -n "$maker" ] || return 0
+    for each in $projects; do [ "$each" != "$maker" ] || return 1; done
+    [ -n "$(containers "$maker")" ]
 }
 
 # It is empty for a network without settings.
