@@ -98,7 +98,8 @@ def test_going_back_restores_a_sidecar_whose_owner_was_stopped_or_gone(shop):
     write(FAILING)
     with pytest.raises(PluginError, match=WENT_BACK):
         shop.update(project)
-    assert {"shop-side-1", "shop-guest-1", "shop-web-1"} <= set(shop.running())
+    running = ["vpn", "shop-side-1", "shop-by-name-1", "shop-guest-1", "shop-web-1"]
+    assert shop.running() == dict.fromkeys(running, "one")
 
     run("docker", "rm", "--force", "shop-db-1", "vpn")
     run(*starting)
